@@ -1,0 +1,42 @@
+// The description of one device call: what kernels record and what the host turns into words.
+#pragma once
+
+#include <heddle/abi/integers.hpp>
+
+namespace heddle::abi {
+
+// clang-format off
+enum class Kind : uint8_t {
+  none, sync, barrier, alltoall, alltoallv, alltoalls, broadcast, fcollect, reduce, reducescatter,
+  put, get, put_signal, signal, atomic, wait, quiet, query, fabric, global_exit
+};
+enum class Scope : uint8_t { thread, warp, block, warpgroup, grid, stream };
+enum class Type : uint8_t { bytes, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64, e4m3, e5m2, other };
+enum class Operator : uint8_t { none, sum, prod, min, max, bit_and, bit_or, bit_xor, maxloc, other };
+enum class Route : uint8_t { peer, multimem, fabric, bulk, network };
+// clang-format on
+
+enum class Algorithm : uint8_t {
+  flags,     ///< no payload: sync and barrier
+  one_shot,  ///< one round through the mailbox, flag in the data
+  two_shot,  ///< two such rounds, over one slice per member
+  direct,    ///< straight between the callers' buffers, between barriers
+};
+
+struct alignas(8) Call {
+  Kind kind;
+  Scope scope;
+  Type type;
+  Operator op;
+  Algorithm algorithm;
+  Route route;
+  bool staged;         ///< the caller gave shared memory
+  uint8_t last_block;  ///< blocks of a grid-wide call, less one
+  int32_t pe;          ///< the root of a broadcast, or the target of a one-sided call
+  uint32_t epoch;      ///< the channel's epoch on entry: equal on members that are in the same call
+  uint64_t count;      ///< elements
+  uint64_t dst;        ///< addresses as the caller passed them
+  uint64_t src;
+};
+
+}  // namespace heddle::abi

@@ -1,0 +1,72 @@
+// What kernels tell the host through pinned memory: long waits and failures.
+#pragma once
+
+#include <heddle/abi/call.hpp>
+
+namespace heddle::abi {
+
+inline constexpr int kWaitSlots = 64;
+/// A wait younger than this is neither published nor aborted.
+inline constexpr uint32_t kQuietWaitMs = 200;
+/// How long a failing kernel gives the host to print its report before it asserts.
+inline constexpr uint32_t kFailureGraceMs = 10000;
+
+enum class Awaited : uint8_t {
+  member,   ///< a flag from team rank `rank`, or from any member if that is negative (the multicast counter)
+  blocks,   ///< the other local blocks of a grid-wide call
+  value,    ///< a user's variable at `address`, compared with `wanted` by `compare` (NVSHMEM_CMP_*)
+  engine,   ///< a bulk or fabric operation
+  network,  ///< the proxy: room in its ring or an answer from PE `rank`
+};
+
+/// Rewritten every few milliseconds while a wait lasts and never cleared: a slot whose `sequence`
+/// stands still is stale. `sequence` is odd while the rest is being written.
+struct WaitReport {
+  uint32_t sequence;
+  uint32_t waited_ms;
+  Awaited awaited;
+  uint8_t compare;
+  int16_t channel;
+  int16_t team;  ///< negative outside collectives
+  int16_t rank;
+  uint64_t address;
+  uint64_t seen;
+  uint64_t wanted;
+  Call call;
+};
+
+enum class Fault : uint32_t {
+  none,
+  invalid_team,      ///< never made, destroyed, or this PE is no member
+  invalid_channel,   ///< value: the channel, or the last one that a grid-wide call needs
+  pe_out_of_range,   ///< `call.pe`; value: the size of the team or job
+  dst_outside_heap,  ///< `call.dst`; value: the bytes from there
+  src_outside_heap,  ///< `call.src`; value: the bytes from there
+  overlap,           ///< `call.dst` and `call.src`
+  misaligned,        ///< value: the alignment that `call.dst` and `call.src` need
+  invalid_operator,  ///< value: the signal operator or comparison
+  needs_staging,     ///< the team has endpoints only and the call gave no shared memory
+  staging_too_small, ///< value: the fewest bytes that serve
+  unreachable,       ///< no route to `call.pe`
+  no_multicast,      ///< a multicast address was asked of a team, or a range, that has none
+  fabric_error,      ///< value: the code in the fabric's error report
+  count_overflow,    ///< alltoallv: team rank `call.pe` would write past the destination; value: the end it needs
+  global_exit,       ///< not a fault; value: the status
+};
+
+/// The first failure of this PE. `fault` is written last, with release.
+struct FailureReport {
+  Fault fault;
+  int32_t team;
+  uint64_t value;
+  Call call;
+};
+
+struct Reports {
+  /// Set by the host once it has said why the job ends. Waiting and failing kernels then assert.
+  uint32_t abort;
+  FailureReport failure;
+  WaitReport waits[kWaitSlots];
+};
+
+}  // namespace heddle::abi
