@@ -1,0 +1,48 @@
+// How a process finds the rest of its job.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <string>
+
+namespace heddle::bootstrap {
+
+inline constexpr int kMaxPes = 1024;
+
+enum class LauncherKind {
+  automatic,  ///< PMIx or PMI where the environment shows one, else a single process
+  single,
+  pmix,
+  pmi,
+  mpi,
+  unique_id,
+};
+
+/// The `internal` bytes of nvshmemx_uniqueid_t.
+using UniqueId = std::array<char, 124>;
+
+/// Where TCP sockets listen. Only unique ids and jobs that span hosts have any.
+struct SocketOptions {
+  std::string
+      interface;  ///< NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME: "eth,ib" prefixes, "=eth0" exact, "^docker" all but
+  std::string family;   ///< NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY: AF_INET or AF_INET6; empty prefers AF_INET
+  std::string session;  ///< NVSHMEM_BOOTSTRAP_UID_SESSION_ID: "host:port" at which new unique ids listen
+};
+
+struct Options {
+  LauncherKind launcher = LauncherKind::automatic;
+  /// mpi: points to an MPI_Comm. Null means MPI_COMM_WORLD, and starts MPI if the program has not.
+  const void* mpi_comm = nullptr;
+  UniqueId id{};  ///< unique_id, as are the next two
+  int rank = 0;
+  int size = 1;
+  SocketOptions sockets;
+  /// A wait for other PEs that lasts this long ends the job, naming them. Zero: never.
+  std::chrono::milliseconds timeout{0};
+};
+
+/// Makes an id that any process can join a job by, for as long as this one lives.
+/// All ids of a process share one socket and one thread, so an unused id costs nothing.
+[[nodiscard]] UniqueId make_unique_id(const SocketOptions& sockets);
+
+}  // namespace heddle::bootstrap
