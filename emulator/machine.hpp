@@ -1,0 +1,31 @@
+// What the machine model (machine/) offers the execution half. Beyond this, cudart/ asks the driver API
+// about devices: cuInit, cuDeviceGetCount, cuDeviceGetAttribute, cuDeviceGetName, cuDeviceGetUuid,
+// cuDeviceTotalMem, cuDeviceGetPCIBusId, cuDeviceCanAccessPeer, cuMemGetInfo and cuGetProcAddress.
+#pragma once
+
+#include <span>
+
+namespace heddle::emulator::machine {
+
+/// The device of the calling thread's context, or -1 if it has none.
+int current_device();
+/// Makes the primary context of `device`, which is valid, active and current.
+void use_device(int device);
+/// The device whose virtual memory mapping holds `address`, or -1.
+int device_of_mapping(const void* address);
+
+// All of the following run on the block's OS thread.
+
+void on_block_begin(int threads);
+/// Every thread has returned, or the kernel has `failed`. Nothing may stay held back.
+void on_block_end(bool failed);
+/// Between two passes over the block's threads, outside any of them. `idle`: the block only polled.
+void on_pass(bool idle);
+/// These threads have met in a block, named or warp barrier (not in a shuffle or a vote).
+void on_sync(std::span<const int> threads);
+/// The running thread called __threadfence() or __threadfence_system().
+void on_thread_fence();
+/// The running thread is about to apply atomicAdd or one of its kin to `address`.
+void on_user_atomic(const void* address);
+
+}  // namespace heddle::emulator::machine
