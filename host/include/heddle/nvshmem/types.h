@@ -1,0 +1,76 @@
+// The host-only types and constants of the NVSHMEM API. Valid C.
+#pragma once
+
+#include <heddle/nvshmem/constants.h>
+#include <limits.h>
+
+// NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): C, with NVSHMEM's names
+
+enum {
+  NVSHMEM_THREAD_SINGLE = 0,
+  NVSHMEM_THREAD_FUNNELED = 1,
+  NVSHMEM_THREAD_SERIALIZED = 2,
+  NVSHMEM_THREAD_MULTIPLE = 3
+};
+
+enum {
+  NVSHMEMX_INIT_THREAD_PES = 1,
+  NVSHMEMX_INIT_WITH_MPI_COMM = 2,
+  NVSHMEMX_INIT_WITH_SHMEM = 4,
+  NVSHMEMX_INIT_WITH_UNIQUEID = 8
+};
+
+enum {
+  NVSHMEM_STATUS_NOT_INITIALIZED = 0,
+  NVSHMEM_STATUS_IS_BOOTSTRAPPED = 1,
+  NVSHMEM_STATUS_IS_INITIALIZED = 2,
+  NVSHMEM_STATUS_LIMITED_MPG = 3,
+  NVSHMEM_STATUS_FULL_MPG = 4,
+  NVSHMEM_STATUS_INVALID = INT_MAX
+};
+
+/// Travels between processes as raw bytes.
+typedef struct {
+  int version;
+  char internal[124];
+} nvshmemx_uniqueid_t;
+
+typedef struct {
+  int version;
+  nvshmemx_uniqueid_t* id;
+  int myrank;
+  int nranks;
+} nvshmemx_uniqueid_args_t;
+
+typedef struct {
+  int version;
+  nvshmemx_uniqueid_args_t uid_args;
+  char content[96];
+} nvshmemx_init_args_t;
+
+/// Init reads only the fields that its flags select; the others may hold anything.
+typedef struct {
+  int version;
+  void* mpi_comm;  ///< points to an MPI_Comm
+  nvshmemx_init_args_t args;
+} nvshmemx_init_attr_t;
+
+typedef uint64_t nvshmemx_team_uniqueid_t;
+
+typedef struct {
+  int version;
+  int num_contexts;
+  nvshmemx_team_uniqueid_t uniqueid;
+  char padding[48];
+} nvshmem_team_config_t;
+
+#define NVSHMEM_TEAM_CONFIG_MASK_NUM_CONTEXTS 1L
+#define NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID 2L
+
+// clang-format off
+#define NVSHMEMX_UNIQUEID_INITIALIZER {1, {0}}
+#define NVSHMEMX_INIT_ATTR_INITIALIZER {1, NULL, {1, {1, NULL, -1, -1}, {0}}}
+#define NVSHMEM_TEAM_CONFIG_INITIALIZER {1, 0, 0, {0}}
+// clang-format on
+
+// NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)

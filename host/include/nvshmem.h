@@ -1,0 +1,29 @@
+// The NVSHMEM API, for C, C++, CUDA and NVRTC. Define NVSHMEM_HOSTLIB_ONLY first to leave out device code.
+#pragma once
+
+#include <heddle/instructions/sides.h>
+
+#ifdef __cplusplus
+extern "C++" {  // in case the includer has opened extern "C"
+#endif
+
+#ifndef __CUDACC_RTC__
+// Programs count on getting these from here.
+// NOLINTBEGIN(modernize-deprecated-headers)
+#include <assert.h>
+#include <cuda_runtime.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+// NOLINTEND(modernize-deprecated-headers)
+
+#include <heddle/nvshmem/library.h>
+#ifdef __cplusplus
+#include <heddle/nvshmem/launch.hpp>
+#endif
+#endif
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,4 @@
+// One of NVSHMEM's header paths. Each gives the whole API.
+#pragma once
+
+#include <nvshmem.h>
