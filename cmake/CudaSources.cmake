@@ -1,0 +1,25 @@
+# heddle_cuda_sources(<target> <file.cu>...)
+#
+# Adds CUDA files to a target: nvcc builds them for a GPU, the host compiler for the emulator. There the
+# emulator's wrapper is a compiler launcher, so compile_commands.json names the compiler and tools can use it.
+function(heddle_cuda_sources target)
+  set(files "")
+  foreach(file IN LISTS ARGN)
+    cmake_path(ABSOLUTE_PATH file NORMALIZE)
+    list(APPEND files "${file}")
+  endforeach()
+  target_sources(${target} PRIVATE ${files})
+
+  get_property(wrapper GLOBAL PROPERTY HEDDLE_EMULATOR_WRAPPER)
+  if(NOT wrapper)
+    return()
+  endif()
+  get_property(options GLOBAL PROPERTY HEDDLE_EMULATOR_OPTIONS)
+  set_property(SOURCE ${files} TARGET_DIRECTORY ${target} PROPERTY LANGUAGE CXX)
+  set_property(SOURCE ${files} TARGET_DIRECTORY ${target} APPEND PROPERTY COMPILE_OPTIONS ${options})
+  set_property(SOURCE ${files} TARGET_DIRECTORY ${target} APPEND PROPERTY OBJECT_DEPENDS "${wrapper}")
+  get_property(launcher TARGET ${target} PROPERTY CXX_COMPILER_LAUNCHER)
+  if(NOT wrapper IN_LIST launcher)
+    set_property(TARGET ${target} PROPERTY CXX_COMPILER_LAUNCHER "${wrapper}" ${launcher})
+  endif()
+endfunction()

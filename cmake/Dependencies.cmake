@@ -1,0 +1,27 @@
+# Every outside library, found once. docs/install.md lists the packages.
+
+find_package(Threads REQUIRED)
+find_package(CUDAToolkit 12.4 REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(CLI11 2 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2)
+
+# Each of these three serves one plug-in, which is left out without it.
+pkg_check_modules(pmix IMPORTED_TARGET pmix>=4)
+pkg_check_modules(ucx IMPORTED_TARGET ucx)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+
+if(HEDDLE_EMULATOR)
+  find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+endif()
+
+# The toolkit's headers for files that the host compiler builds. Since CUDA 13, CCCL has its own folder.
+list(GET CUDAToolkit_INCLUDE_DIRS 0 HEDDLE_CUDA_INCLUDE_DIR)
+add_library(heddle_cuda_headers INTERFACE)
+foreach(folder "${HEDDLE_CUDA_INCLUDE_DIR}" "${HEDDLE_CUDA_INCLUDE_DIR}/cccl")
+  if(EXISTS "${folder}")
+    target_include_directories(heddle_cuda_headers SYSTEM INTERFACE "$<BUILD_INTERFACE:${folder}>")
+  endif()
+endforeach()

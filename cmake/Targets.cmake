@@ -1,0 +1,58 @@
+# Helpers for the folders' CMakeLists.txt, and the target that programs link.
+
+if(HEDDLE_EMULATOR)
+  set_property(GLOBAL PROPERTY HEDDLE_EMULATOR_WRAPPER "${PROJECT_SOURCE_DIR}/emulator/heddle-emulate")
+  # Emulated kernels build much faster at -O1, and their speed is not a measure of anything.
+  set_property(GLOBAL PROPERTY HEDDLE_EMULATOR_OPTIONS
+    -O1 -funwind-tables -Wno-unknown-pragmas "-I${PROJECT_SOURCE_DIR}/emulator/include"
+    "-isystem${HEDDLE_CUDA_INCLUDE_DIR}" "-isystem${HEDDLE_CUDA_INCLUDE_DIR}/cccl")
+endif()
+
+# heddle_add_folders(<pattern>...): adds each folder that matches and has a CMakeLists.txt.
+function(heddle_add_folders)
+  foreach(pattern IN LISTS ARGN)
+    file(GLOB lists CONFIGURE_DEPENDS "${pattern}/CMakeLists.txt")
+    foreach(list IN LISTS lists)
+      cmake_path(GET list PARENT_PATH folder)
+      add_subdirectory("${folder}")
+    endforeach()
+  endforeach()
+endfunction()
+
+# heddle_plugin(<name> SOURCES <file>... [LIBRARIES <library>...]): builds and installs lib/heddle/<name>.so.
+function(heddle_plugin name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_library(${name} MODULE ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+  set_target_properties(${name} PROPERTIES
+    PREFIX ""
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/heddle"
+    INSTALL_RPATH "$ORIGIN/.."
+    INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${name} LIBRARY DESTINATION lib/heddle)
+  set_property(GLOBAL APPEND PROPERTY HEDDLE_PLUGINS ${name})
+endfunction()
+
+# Defines heddle::heddle, once the libraries exist.
+function(heddle_define_program_target)
+  add_library(heddle_program INTERFACE)
+  add_library(heddle::heddle ALIAS heddle_program)
+  target_compile_features(heddle_program INTERFACE cxx_std_17)
+  target_include_directories(heddle_program INTERFACE
+    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/device>"
+    "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/host/include>"
+    "$<INSTALL_INTERFACE:include>")
+  target_link_libraries(heddle_program INTERFACE heddle_cuda_headers)
+  foreach(library heddle_device heddle heddle_emulator)
+    if(TARGET ${library})
+      target_link_libraries(heddle_program INTERFACE ${library})
+    endif()
+  endforeach()
+  if(NOT HEDDLE_EMULATOR)
+    target_link_libraries(heddle_program INTERFACE CUDA::cudart_static)
+  endif()
+  get_property(plugins GLOBAL PROPERTY HEDDLE_PLUGINS)
+  if(plugins)
+    add_dependencies(heddle_program ${plugins})
+  endif()
+endfunction()

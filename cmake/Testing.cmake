@@ -1,0 +1,72 @@
+# How test programs are built and registered. docs/testing.md says how to run them.
+
+find_package(GTest REQUIRED)
+
+# heddle_test_program(<name> SOURCES <file>... [LIBRARIES <library>...]): builds bin/<name>.
+function(heddle_test_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  set(cuda_files ${arg_SOURCES})
+  list(FILTER cuda_files INCLUDE REGEX "\\.cu$")
+  list(FILTER arg_SOURCES EXCLUDE REGEX "\\.cu$")
+  add_executable(${name} ${arg_SOURCES})
+  if(cuda_files)
+    heddle_cuda_sources(${name} ${cuda_files})
+  endif()
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} heddle_cuda_headers)
+endfunction()
+
+# heddle_test(NAME <name> COMMAND <target or program> <argument>...
+#             [PES <n>...]         one test, <name>.<n>pe, under mpirun for each; without it the command runs alone
+#             [SAMPLE_PES <n>...]  those of PES that the default run takes (all, if left out)
+#             [ENV <NAME=value>...] [TIMEOUT <seconds>]
+#             [FULL_ONLY]          only for scripts/test --full
+#             [EMULATOR_ONLY] [GPU_ONLY]
+#             [NO_GPU_NEEDED])     in the cuda build, also runs on a machine without a GPU
+# Exit status 77 means skipped.
+function(heddle_test)
+  cmake_parse_arguments(PARSE_ARGV 0 arg "FULL_ONLY;EMULATOR_ONLY;GPU_ONLY;NO_GPU_NEEDED" "NAME;TIMEOUT"
+                        "COMMAND;PES;SAMPLE_PES;ENV")
+  if(arg_UNPARSED_ARGUMENTS OR NOT arg_NAME OR NOT arg_COMMAND)
+    message(FATAL_ERROR "heddle_test needs NAME and COMMAND, and does not know: ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if((arg_EMULATOR_ONLY AND NOT HEDDLE_EMULATOR) OR (arg_GPU_ONLY AND HEDDLE_EMULATOR))
+    return()
+  endif()
+  list(POP_FRONT arg_COMMAND program)
+  if(TARGET "${program}")
+    set(program "$<TARGET_FILE:${program}>")
+  endif()
+  if(NOT arg_TIMEOUT)
+    set(arg_TIMEOUT 120)
+  endif()
+  if(HEDDLE_SANITIZE)
+    math(EXPR arg_TIMEOUT "${arg_TIMEOUT} * 5")
+  endif()
+  # The launcher's own limit comes first, so that it can stop the PEs in order.
+  math(EXPR last_resort "${arg_TIMEOUT} + 40")
+  set(device cpu)
+  if(NOT HEDDLE_EMULATOR AND NOT arg_NO_GPU_NEEDED)
+    set(device gpu)
+  endif()
+  if(NOT arg_PES)
+    set(arg_PES alone)
+  endif()
+
+  foreach(pes IN LISTS arg_PES)
+    set(name "${arg_NAME}")
+    if(NOT pes STREQUAL "alone")
+      string(APPEND name ".${pes}pe")
+    endif()
+    set(label sample)
+    if(arg_FULL_ONLY OR (arg_SAMPLE_PES AND NOT pes IN_LIST arg_SAMPLE_PES))
+      set(label full)
+    endif()
+    add_test(NAME "${name}" COMMAND "${PROJECT_SOURCE_DIR}/tests/launch" ${device} ${pes} ${arg_TIMEOUT}
+                                    "${program}" ${arg_COMMAND})
+    set_tests_properties("${name}" PROPERTIES
+      LABELS "${label}" ENVIRONMENT "${arg_ENV}" SKIP_RETURN_CODE 77 TIMEOUT ${last_resort})
+    if(device STREQUAL "gpu")
+      set_tests_properties("${name}" PROPERTIES RESOURCE_LOCK gpu)
+    endif()
+  endforeach()
+endfunction()
