@@ -1,0 +1,10 @@
+// The atomic operations on a remote word, as the host, kernels and the network proxy name them.
+#pragma once
+
+#include <heddle/abi/integers.hpp>
+
+namespace heddle::abi {
+
+enum class Update : uint8_t { fetch, set, add, bit_and, bit_or, bit_xor, compare_swap };
+
+}  // namespace heddle::abi
