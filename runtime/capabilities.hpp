@@ -1,0 +1,46 @@
+// What one GPU offers, found by really trying, and why it does not offer the rest.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace heddle::runtime {
+
+struct Capabilities {
+  std::string name;
+  std::string uuid;
+  std::string bus_id;
+  int architecture = 0;  ///< 90 for sm_90
+  int multiprocessors = 0;
+  uint64_t memory = 0;
+  uint64_t granularity = 0;  ///< serves mapping, multicast binding and endpoint binding alike
+  bool mps = false;
+
+  // Each is empty if the feature works, and else says why not.
+  std::string no_descriptors;
+  std::string no_fabric_handles;
+  std::string no_multicast;
+  std::string no_endpoints;
+  std::string no_multicast_endpoints;
+  bool counted_endpoints = false;
+  bool own_endpoint = false;
+};
+
+/// Throws if there is no driver or no GPU.
+int visible_gpus();
+/// The PCI bus id of a visible GPU. Makes no context.
+std::string bus_id_of(int ordinal);
+/// Makes no context. Throws if the GPU cannot hold a symmetric heap at all.
+Capabilities probe_gpu(int ordinal);
+
+struct RouteStatus {
+  std::string route;
+  bool available;
+  std::string reason;  ///< why not, or what it runs on
+};
+/// Peer, multimem, fabric, bulk and network, as far as one GPU can tell.
+std::vector<RouteStatus> route_statuses(const Capabilities& gpu);
+
+}  // namespace heddle::runtime

@@ -1,0 +1,71 @@
+// The running job as host calls see it. Whatever fails throws heddle::Error.
+#pragma once
+
+#include <cstddef>
+#include <heddle/abi/state.hpp>
+#include <memory>
+
+struct CUstream_st;
+
+namespace heddle::runtime {
+
+class Job;
+class Resources;
+
+/// Exists from the end of init to the last finalize.
+class Session {
+ public:
+  explicit Session(Job& job);
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  /// The host's copy of what kernels read. Its pointers are device addresses.
+  [[nodiscard]] const abi::State& state() const;
+  /// The host's copy of a team; `first_channel` is not kept up. Throws unless this PE is a member.
+  [[nodiscard]] const abi::TeamState& team(int handle) const;
+  /// The most blocks that a stream collective on the team may use: equal on all members.
+  [[nodiscard]] int stream_blocks(int handle) const;
+  /// The world PE of a member. Throws if the team has no such rank.
+  [[nodiscard]] int pe_of(int handle, int rank) const;
+
+  /// The private, non-blocking stream of the plain host calls.
+  [[nodiscard]] CUstream_st* stream() const;
+  void synchronize_stream() const;
+
+  /// The abi::Reach bits of a PE.
+  [[nodiscard]] uint8_t reach(int pe) const;
+  [[nodiscard]] bool in_heap(const void* address, size_t bytes) const;
+  /// The peer's copy, or null if the peer is not mapped or the address is outside the heap.
+  [[nodiscard]] void* peer_pointer(const void* address, int pe) const;
+
+  void check_pe(int pe) const;
+  /// `argument` names the parameter in the message. An empty range always passes.
+  void check_heap_range(const char* argument, const void* address, size_t count,
+                        size_t element_bytes = 1) const;
+
+  /// Heap, teams and the rest; see resources.hpp.
+  [[nodiscard]] Resources& resources() const { return *resources_; }
+
+ private:
+  std::unique_ptr<Resources> resources_;
+};
+
+/// The ready session. Finishes init, with all PEs and on the current GPU, if that was put off.
+/// Throws before init and after finalize.
+Session& session();
+/// Null unless init has finished.
+Session* session_if_ready();
+
+/// A static object of this type has `on_init` run at the end of every init, once the state blocks are
+/// filled, and `on_finalize` before every tear-down. Stream kernels are loaded this way, since loading
+/// one later could wait for a kernel that waits for it.
+struct SessionHook {
+  explicit SessionHook(void (*on_init)(Session&), void (*on_finalize)(Session&) = nullptr) noexcept;
+
+  void (*on_init)(Session&);
+  void (*on_finalize)(Session&);
+  const SessionHook* next;
+};
+
+}  // namespace heddle::runtime
