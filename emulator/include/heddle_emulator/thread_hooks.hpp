@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#pragma GCC visibility push(default)
 namespace heddle::emulator {
 
 bool in_kernel();
@@ -15,3 +16,4 @@ uint64_t nanoseconds();
 [[noreturn]] void assert_fail(const char* message, const char* file, unsigned line, const char* function);
 
 }  // namespace heddle::emulator
+#pragma GCC visibility pop
