@@ -1,0 +1,165 @@
+// Loads, stores, atomics and fences on memory that other PEs can see. Strong forms have system scope.
+#pragma once
+
+#include <cuda/std/type_traits>
+#include <heddle/instructions/config.cuh>
+
+#ifdef HEDDLE_EMULATOR
+#include <string.h>
+
+#include <heddle_emulator/memory_hooks.hpp>
+#endif
+
+namespace heddle::instr {
+
+/// Sixteen bytes move in one instruction, but only each half is a single access.
+struct alignas(16) Word16 {
+  uint64_t low;
+  uint64_t high;
+};
+
+// clang-format off
+template <int Bytes> struct WordOf;
+template <> struct WordOf<1> { using type = uint8_t; };
+template <> struct WordOf<2> { using type = uint16_t; };
+template <> struct WordOf<4> { using type = uint32_t; };
+template <> struct WordOf<8> { using type = uint64_t; };
+template <> struct WordOf<16> { using type = Word16; };
+// clang-format on
+
+/// Raw bits of a width that one instruction moves.
+template <int Bytes>
+using Word = typename WordOf<Bytes>::type;
+
+template <class To, class From>
+HEDDLE_DEVICE To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof to);
+  return to;
+}
+
+enum class Atomic : uint8_t { add, bit_and, bit_or, bit_xor, exchange, compare_exchange };
+
+// T is any trivially copyable type of 1, 2, 4, 8 or 16 bytes, at an address aligned to its size.
+// Weak accesses take any address space; strong ones take global memory, 2 to 16 bytes.
+
+#ifdef HEDDLE_EMULATOR
+
+template <emulator::Order kOrder, class T>
+HEDDLE_DEVICE T emulated_load(const T* address) {
+  T value;
+  emulator::load(&value, address, sizeof(T), kOrder);
+  return value;
+}
+template <class T>
+HEDDLE_DEVICE T load(const T* address) {
+  return emulated_load<emulator::Order::weak>(address);
+}
+template <class T>
+HEDDLE_DEVICE T load_relaxed(const T* address) {
+  return emulated_load<emulator::Order::relaxed>(address);
+}
+template <class T>
+HEDDLE_DEVICE void store(T* address, T value) {
+  emulator::store(address, &value, sizeof(T), emulator::Order::weak);
+}
+template <class T>
+HEDDLE_DEVICE void store_relaxed(T* address, T value) {
+  emulator::store(address, &value, sizeof(T), emulator::Order::relaxed);
+}
+template <Atomic kOp, class Bits>
+HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
+  return static_cast<Bits>(
+      emulator::atomic(static_cast<emulator::Atomic>(kOp), address, sizeof(Bits), value, expected));
+}
+
+HEDDLE_DEVICE void fence_release() { emulator::fence(emulator::Fence::release); }
+HEDDLE_DEVICE void fence_acquire() { emulator::fence(emulator::Fence::acquire); }
+HEDDLE_DEVICE void fence_acq_rel() { emulator::fence(emulator::Fence::acq_rel); }
+HEDDLE_DEVICE void fence_device() { emulator::fence(emulator::Fence::acq_rel); }
+HEDDLE_DEVICE void fence_alias() { emulator::fence(emulator::Fence::alias); }
+
+#else
+
+template <class T>
+HEDDLE_DEVICE T load(const T* address) {
+  return bit_cast<T>(Word<sizeof(T)>(*reinterpret_cast<const Word<sizeof(T)>*>(address)));
+}
+template <class T>
+HEDDLE_DEVICE void store(T* address, T value) {
+  *reinterpret_cast<Word<sizeof(T)>*>(address) = bit_cast<Word<sizeof(T)> >(value);
+}
+
+template <class T>
+HEDDLE_DEVICE T load_relaxed(const T* address) {
+  Word<sizeof(T)> word;
+  if constexpr (sizeof(T) == 2) {
+    asm volatile("ld.relaxed.sys.global.b16 %0, [%1];" : "=h"(word) : "l"(address) : "memory");
+  } else if constexpr (sizeof(T) == 4) {
+    asm volatile("ld.relaxed.sys.global.b32 %0, [%1];" : "=r"(word) : "l"(address) : "memory");
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("ld.relaxed.sys.global.b64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");
+  } else {
+    asm volatile("ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2];"
+                 : "=l"(word.low), "=l"(word.high)
+                 : "l"(address)
+                 : "memory");
+  }
+  return bit_cast<T>(word);
+}
+
+template <class T>
+HEDDLE_DEVICE void store_relaxed(T* address, T value) {
+  const auto word = bit_cast<Word<sizeof(T)> >(value);
+  if constexpr (sizeof(T) == 2) {
+    asm volatile("st.relaxed.sys.global.b16 [%0], %1;" ::"l"(address), "h"(word) : "memory");
+  } else if constexpr (sizeof(T) == 4) {
+    asm volatile("st.relaxed.sys.global.b32 [%0], %1;" ::"l"(address), "r"(word) : "memory");
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("st.relaxed.sys.global.b64 [%0], %1;" ::"l"(address), "l"(word) : "memory");
+  } else {
+    asm volatile("st.relaxed.sys.global.v2.b64 [%0], {%1, %2};" ::"l"(address), "l"(word.low), "l"(word.high)
+                 : "memory");
+  }
+}
+
+/// Every atomic: relaxed, on uint32_t or uint64_t. Returns the old value.
+template <Atomic kOp, class Bits>
+HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
+  using Native = cuda::std::conditional_t<sizeof(Bits) == 4, unsigned, unsigned long long>;
+  auto* native = reinterpret_cast<Native*>(address);
+  if constexpr (kOp == Atomic::add) return atomicAdd_system(native, Native{value});
+  if constexpr (kOp == Atomic::bit_and) return atomicAnd_system(native, Native{value});
+  if constexpr (kOp == Atomic::bit_or) return atomicOr_system(native, Native{value});
+  if constexpr (kOp == Atomic::bit_xor) return atomicXor_system(native, Native{value});
+  if constexpr (kOp == Atomic::exchange) return atomicExch_system(native, Native{value});
+  if constexpr (kOp == Atomic::compare_exchange)
+    return atomicCAS_system(native, Native{expected}, Native{value});
+}
+
+HEDDLE_DEVICE void fence_acq_rel() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
+/// Orders against the other blocks of this GPU only.
+HEDDLE_DEVICE void fence_device() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
+/// Orders accesses to one location through its unicast and its multicast address.
+HEDDLE_DEVICE void fence_alias() { asm volatile("fence.proxy.alias;" ::: "memory"); }
+
+// The ISA has one-sided fences from sm_90 on. There an acquire only drops the L1 cache.
+#if __CUDA_ARCH__ >= 900
+HEDDLE_DEVICE void fence_release() { asm volatile("fence.release.sys;" ::: "memory"); }
+HEDDLE_DEVICE void fence_acquire() { asm volatile("fence.acquire.sys;" ::: "memory"); }
+#else
+HEDDLE_DEVICE void fence_release() { fence_acq_rel(); }
+HEDDLE_DEVICE void fence_acquire() { fence_acq_rel(); }
+#endif
+
+#endif
+
+template <class T>
+HEDDLE_DEVICE T load_acquire(const T* address) {
+  const T value = load_relaxed(address);
+  fence_acquire();
+  return value;
+}
+
+}  // namespace heddle::instr

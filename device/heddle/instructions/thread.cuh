@@ -1,0 +1,77 @@
+// The running thread: where it is, how it meets others, how it waits and how it ends.
+#pragma once
+
+#include <heddle/instructions/config.cuh>
+
+#ifdef HEDDLE_EMULATOR
+#include <heddle_emulator/thread_hooks.hpp>
+#elif !defined(__CUDACC_RTC__)
+// Declared here because <assert.h> hides it under NDEBUG.
+extern "C" __device__ void __assertfail(const char* message, const char* file, unsigned line,
+                                        const char* function, size_t char_size);
+#endif
+
+namespace heddle::instr {
+
+HEDDLE_DEVICE uint32_t thread_in_block() {
+  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+HEDDLE_DEVICE uint32_t threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
+HEDDLE_DEVICE uint32_t block_in_grid() {
+  return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
+}
+HEDDLE_DEVICE uint32_t blocks_in_grid() { return gridDim.x * gridDim.y * gridDim.z; }
+
+HEDDLE_DEVICE void sync_block() { __syncthreads(); }
+HEDDLE_DEVICE void sync_warp(uint32_t lanes) { __syncwarp(lanes); }
+/// Keeps the compiler from moving accesses across; emits nothing.
+HEDDLE_DEVICE void sync_thread() { asm volatile("" ::: "memory"); }
+
+/// The fewest bits that count `values` different values.
+HEDDLE_DEVICE uint32_t ceil_log2(uint32_t values) {
+  return 32U - static_cast<uint32_t>(__clz(static_cast<int>(values - 1)));
+}
+
+#ifdef HEDDLE_EMULATOR
+
+/// Failed polls between two visits to a wait's slow path. A power of two.
+inline constexpr uint32_t kPollsPerCheck = 16;
+
+inline bool in_kernel() { return emulator::in_kernel(); }
+HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
+  emulator::named_barrier(static_cast<int>(id), static_cast<int>(threads));
+}
+HEDDLE_DEVICE void pause() { emulator::yield(); }
+HEDDLE_DEVICE uint64_t nanoseconds() { return emulator::nanoseconds(); }
+HEDDLE_DEVICE void end_kernel(const char* message) { emulator::assert_fail(message, "heddle", 0, ""); }
+
+#else
+
+inline constexpr uint32_t kPollsPerCheck = 4096;
+
+__host__ __device__ constexpr bool in_kernel() {
+#ifdef __CUDA_ARCH__
+  return true;
+#else
+  return false;
+#endif
+}
+HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
+}
+/// Follows every failed poll. A GPU needs nothing here: the poll's own latency paces it.
+HEDDLE_DEVICE void pause() {}
+HEDDLE_DEVICE uint64_t nanoseconds() {
+  uint64_t now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+/// By assert, never by trap: under MPS a trap takes down every client of the GPU.
+HEDDLE_DEVICE void end_kernel(const char* message) {
+  __assertfail(message, "heddle", 0, "", sizeof(char));
+  __builtin_unreachable();
+}
+
+#endif
+
+}  // namespace heddle::instr

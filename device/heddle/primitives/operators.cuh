@@ -1,0 +1,106 @@
+// The built-in reduction operators, and the names under which types and operators appear in reports.
+#pragma once
+
+#include <heddle/instructions/arithmetic.cuh>
+
+// Complete only in files that include <cuda_fp8.h>, which is slow to compile.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+struct __nv_fp8_e4m3;
+struct __nv_fp8_e5m2;
+struct __nv_fp8x2_e4m3;
+struct __nv_fp8x2_e5m2;
+// NOLINTEND(bugprone-reserved-identifier)
+
+namespace heddle {
+namespace detail {
+
+// clang-format off
+/// For a float narrower than fp32, the type that holds two of them.
+template <class T> struct PairOf { using type = void; };
+template <> struct PairOf<__half> { using type = __half2; };
+template <> struct PairOf<__nv_bfloat16> { using type = __nv_bfloat162; };
+template <> struct PairOf<__nv_fp8_e4m3> { using type = __nv_fp8x2_e4m3; };
+template <> struct PairOf<__nv_fp8_e5m2> { using type = __nv_fp8x2_e5m2; };
+
+template <class T> inline constexpr abi::Type kOtherType = abi::Type::other;
+template <> inline constexpr abi::Type kOtherType<void> = abi::Type::bytes;
+template <> inline constexpr abi::Type kOtherType<float> = abi::Type::f32;
+template <> inline constexpr abi::Type kOtherType<double> = abi::Type::f64;
+template <> inline constexpr abi::Type kOtherType<__half> = abi::Type::f16;
+template <> inline constexpr abi::Type kOtherType<__nv_bfloat16> = abi::Type::bf16;
+template <> inline constexpr abi::Type kOtherType<__nv_fp8_e4m3> = abi::Type::e4m3;
+template <> inline constexpr abi::Type kOtherType<__nv_fp8_e5m2> = abi::Type::e5m2;
+// clang-format on
+
+template <class T, bool = cuda::std::is_integral_v<T>>
+inline constexpr abi::Type kTypeOf = kOtherType<T>;
+template <class T>
+inline constexpr abi::Type kTypeOf<T, true> =
+    sizeof(T) > 8
+        ? abi::Type::other
+        : static_cast<abi::Type>(static_cast<int>(abi::Type::i8) + (cuda::std::is_signed_v<T> ? 0 : 1) +
+                                 (sizeof(T) == 8 ? 6 : static_cast<int>(sizeof(T) / 2 * 2)));
+
+}  // namespace detail
+
+template <class T>
+inline constexpr abi::Type type_of = detail::kTypeOf<cuda::std::remove_cv_t<T>>;
+template <class T>
+inline constexpr bool is_narrow_float =
+    !cuda::std::is_void_v<typename detail::PairOf<cuda::std::remove_cv_t<T>>::type>;
+template <class T>
+inline constexpr bool is_float = cuda::std::is_floating_point_v<T> || is_narrow_float<T>;
+
+/// A built-in operator. Integers wrap. Reductions of narrow floats run in fp32 and round once.
+template <abi::Operator kOp>
+struct Builtin {
+  static constexpr abi::Operator id = kOp;
+
+  template <class T>
+  HEDDLE_DEVICE T operator()(T a, T b) const {
+    using abi::Operator;
+    if constexpr (kOp == Operator::bit_and || kOp == Operator::bit_or || kOp == Operator::bit_xor) {
+      static_assert(cuda::std::is_integral_v<T>, "heddle::And, Or and Xor take integers");
+      return static_cast<T>(kOp == Operator::bit_and ? a & b : (kOp == Operator::bit_or ? a | b : a ^ b));
+    } else if constexpr (cuda::std::is_floating_point_v<T>) {
+      return instr::exact<kOp>(a, b);
+    } else if constexpr (is_narrow_float<T>) {
+      return T(instr::exact<kOp>(static_cast<float>(a), static_cast<float>(b)));
+    } else if constexpr (kOp == Operator::min) {
+      return b < a ? b : a;
+    } else if constexpr (kOp == Operator::max) {
+      return a < b ? b : a;
+    } else if constexpr (cuda::std::is_integral_v<T>) {
+      using Wrapping = decltype(cuda::std::make_unsigned_t<T>{} + 0U);
+      const auto x = static_cast<Wrapping>(a);
+      const auto y = static_cast<Wrapping>(b);
+      return static_cast<T>(kOp == Operator::sum ? x + y : x * y);
+    } else if constexpr (kOp == Operator::sum) {
+      return a + b;
+    } else {
+      return a * b;
+    }
+  }
+};
+
+using Sum = Builtin<abi::Operator::sum>;
+using Prod = Builtin<abi::Operator::prod>;
+using Min = Builtin<abi::Operator::min>;
+using Max = Builtin<abi::Operator::max>;
+using And = Builtin<abi::Operator::bit_and>;
+using Or = Builtin<abi::Operator::bit_or>;
+using Xor = Builtin<abi::Operator::bit_xor>;
+
+/// A user's functor is `other`, unless this is specialised for it.
+template <class Op>
+inline constexpr abi::Operator operator_of = abi::Operator::other;
+template <abi::Operator kOp>
+inline constexpr abi::Operator operator_of<Builtin<kOp>> = kOp;
+
+template <class Op>
+inline constexpr bool is_builtin = cuda::std::is_same_v<Op, Builtin<operator_of<Op>>>;
+template <class Op>
+inline constexpr bool is_bitwise =
+    cuda::std::is_same_v<Op, And> || cuda::std::is_same_v<Op, Or> || cuda::std::is_same_v<Op, Xor>;
+
+}  // namespace heddle
