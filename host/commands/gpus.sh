@@ -32,7 +32,13 @@ start_mps() {
   # Not under TMPDIR: the path of a Unix socket is limited to about 100 bytes.
   private_mps=$(mktemp -d /tmp/heddle-mps.XXXXXX) || return 1
   export CUDA_MPS_PIPE_DIRECTORY=$private_mps CUDA_MPS_LOG_DIRECTORY=$private_mps
-  nvidia-cuda-mps-control -d </dev/null >/dev/null && return 0
+  if nvidia-cuda-mps-control -d </dev/null >/dev/null; then
+    # No trap runs on SIGKILL, so a process outside this session watches for that.
+    # shellcheck disable=SC2016
+    setsid -f bash -c 'source "$1"; clean_up_after "$2" "$3"' - "${BASH_SOURCE[0]}" $$ "$private_mps" \
+      </dev/null >/dev/null 2>&1
+    return 0
+  fi
   rm -rf "$private_mps"
   unset private_mps CUDA_MPS_PIPE_DIRECTORY CUDA_MPS_LOG_DIRECTORY
   return 1
@@ -43,6 +49,18 @@ stop_mps() {
   echo "quit -t 5" | timeout 20 nvidia-cuda-mps-control >/dev/null 2>&1 || true
   rm -rf "$private_mps"
   unset private_mps CUDA_MPS_PIPE_DIRECTORY CUDA_MPS_LOG_DIRECTORY
+}
+
+# clean_up_after PID FOLDER: if PID dies and leaves its daemon in FOLDER, ends its job and then the daemon.
+clean_up_after() {
+  local job
+  private_mps=$2
+  while [[ -d $private_mps ]] && kill -0 "$1"; do sleep 0.5; done
+  [[ -d $private_mps ]] || return 0
+  if read -r job <"$private_mps/job" && kill -TERM "$job"; then
+    timeout 20 tail --pid="$job" -s 0.1 -f /dev/null
+  fi
+  stop_mps
 }
 
 # share_gpus PES GPUS: gives each PE an equal share of its GPU's threads, unless the user chose one.
