@@ -43,31 +43,33 @@ HEDDLE_DEVICE Real exact(Real a, Real b) {
 #endif
 }
 
-/// Sum (wrapping), min or max of the 8- or 16-bit integers packed in two words.
+/// `a kOp b` on each of the 8- or 16-bit integers in two words, for sum and prod (wrapping), min and max.
 template <abi::Operator kOp, class Int>
 HEDDLE_DEVICE uint32_t packed(uint32_t a, uint32_t b) {
   using abi::Operator;
-#ifdef HEDDLE_EMULATOR
-  uint32_t result = 0;
-  for (uint32_t shift = 0; shift < 32; shift += 8 * sizeof(Int)) {
-    const auto x = static_cast<Int>(a >> shift);
-    const auto y = static_cast<Int>(b >> shift);
-    const Int extreme = (x < y) == (kOp == Operator::min) ? x : y;
-    result |= uint32_t{static_cast<Word<sizeof(Int)>>(kOp == Operator::sum ? x + y : extreme)} << shift;
-  }
-  return result;
-#else
+#ifndef HEDDLE_EMULATOR
   constexpr bool kBytes = sizeof(Int) == 1;
+  constexpr bool kSigned = cuda::std::is_signed_v<Int>;
   if constexpr (kOp == Operator::sum) {
     return kBytes ? __vadd4(a, b) : __vadd2(a, b);
-  } else if constexpr (cuda::std::is_signed_v<Int>) {
-    if constexpr (kOp == Operator::min) return kBytes ? __vmins4(a, b) : __vmins2(a, b);
-    if constexpr (kOp == Operator::max) return kBytes ? __vmaxs4(a, b) : __vmaxs2(a, b);
-  } else {
-    if constexpr (kOp == Operator::min) return kBytes ? __vminu4(a, b) : __vminu2(a, b);
-    if constexpr (kOp == Operator::max) return kBytes ? __vmaxu4(a, b) : __vmaxu2(a, b);
-  }
+  } else if constexpr (kOp == Operator::min) {
+    return kSigned ? (kBytes ? __vmins4(a, b) : __vmins2(a, b)) : (kBytes ? __vminu4(a, b) : __vminu2(a, b));
+  } else if constexpr (kOp == Operator::max) {
+    return kSigned ? (kBytes ? __vmaxs4(a, b) : __vmaxs2(a, b)) : (kBytes ? __vmaxu4(a, b) : __vmaxu2(a, b));
+  } else
 #endif
+  {
+    uint32_t result = 0;
+    HEDDLE_UNROLL
+    for (uint32_t shift = 0; shift < 32; shift += 8 * sizeof(Int)) {
+      const uint32_t x = a >> shift;
+      const uint32_t y = b >> shift;
+      const uint32_t extreme = (static_cast<Int>(x) < static_cast<Int>(y)) == (kOp == Operator::min) ? x : y;
+      const uint32_t item = kOp == Operator::sum ? x + y : (kOp == Operator::prod ? x * y : extreme);
+      result |= uint32_t{static_cast<Word<sizeof(Int)>>(item)} << shift;
+    }
+    return result;
+  }
 }
 
 /// Two narrow floats to fp32, exactly. `Pair` is __half2, __nv_bfloat162 or one of the fp8x2 types.

@@ -1,0 +1,189 @@
+// Reduce-copy: combines N sources element by element and writes the result to M destinations.
+//   1. Find the widest pack that all addresses allow.
+//   2. Move the body in such packs, with many loads in flight in each thread.
+//   3. Move the elements before and after it one by one.
+#pragma once
+
+#include <heddle/groups.cuh>
+#include <heddle/primitives/pack_access.cuh>
+#include <heddle/primitives/sides.cuh>
+
+namespace heddle {
+namespace detail {
+
+/// A thread's place among those that share a move. Threads, unlike wider groups, take adjacent packs.
+template <bool kAlone>
+struct Lanes {
+  static constexpr uint32_t kAbreast = kAlone ? 1 : kWarpSize;
+  uint32_t rank;
+  uint32_t size;
+};
+
+template <class Group>
+HEDDLE_DEVICE auto lanes_of(Group group) {
+  return Lanes<Group::scope == abi::Scope::thread>{group.rank(), group.size()};
+}
+
+/// Registers for data: what a kernel of 64 has left beside its addresses and counters.
+inline constexpr int kDataRegisters = 32;
+
+/// Loads `kUnroll` packs, `stride` bytes apart, as far as `left` bytes reach, and leaves their combination.
+template <class T, class P, int kUnroll, uint32_t kStride, class Sources, class Op>
+HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uint64_t at, uint32_t left, Op& op) {
+  const auto load = [&](P(&into)[kUnroll], int source) {
+    const auto address = sources[source];
+    HEDDLE_UNROLL
+    for (int u = 0; u < kUnroll; ++u) {
+      if (u == 0 || u * kStride < left) into[u] = load_pack<P, Op>(address, at + u * kStride);
+    }
+  };
+  if constexpr (kIsSingle<Sources>) {
+    load(packs, 0);
+  } else {
+    using Total = Accumulator<T, Op, P>;
+    constexpr int kRoom = (kDataRegisters - kUnroll * Total::kRegisters) / (kUnroll * int{(sizeof(P) + 3) / 4});
+    constexpr int kBatch = kRoom < 1 || sizeof(P) < 16 ? 1 : (kRoom < 4 ? kRoom : 4);
+    Total totals[kUnroll];
+    load(packs, 0);
+    int source = 1;
+    // The first source's loads are still in flight when the first batch goes out.
+    do {
+      P batch[kBatch][kUnroll] = {};
+      HEDDLE_UNROLL
+      for (int b = 0; b < kBatch; ++b) {
+        if (source + b < sources.size()) load(batch[b], source + b);
+      }
+      HEDDLE_UNROLL
+      for (int u = 0; u < kUnroll; ++u) {
+        if (source == 1) totals[u].start(packs[u]);
+        HEDDLE_UNROLL
+        for (int b = 0; b < kBatch; ++b) {
+          // A pack past the end holds zeros, which a user's functor need not accept.
+          if (source + b < sources.size() && (is_builtin<Op> || u * kStride < left)) totals[u].add(op, batch[b][u]);
+        }
+      }
+      source += kBatch;
+    } while (source < sources.size());
+    HEDDLE_UNROLL
+    for (int u = 0; u < kUnroll; ++u) packs[u] = totals[u].result();
+  }
+}
+
+/// Moves bytes [begin, end) in packs of type P. Each run of 32 threads takes `kUnroll` rows of 32 packs, so
+/// that accesses coalesce and a thread's packs lie at constant offsets.
+template <class T, class P, int kUnroll, bool kAlone, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE void move_packs(Lanes<kAlone> lanes, const Sources& sources, const Destinations& destinations,
+                              uint64_t begin, uint64_t end, Op& op) {
+  constexpr uint32_t kAbreast = Lanes<kAlone>::kAbreast;
+  constexpr uint32_t kStride = kAbreast * sizeof(P);
+  HEDDLE_NO_UNROLL
+  for (uint64_t turn = lanes.rank;; turn += kAlone ? 1 : lanes.size) {
+    const uint64_t at = begin + turn / kAbreast * (kUnroll * kStride) + turn % kAbreast * sizeof(P);
+    if (at >= end) return;
+    const uint32_t left = end - at < kUnroll * kStride ? static_cast<uint32_t>(end - at) : kUnroll * kStride;
+    P packs[kUnroll] = {};
+    gather_packs<T, P, kUnroll, kStride>(packs, sources, at, left, op);
+    HEDDLE_NO_UNROLL
+    for (int d = 0; d < destinations.size(); ++d) {
+      const auto address = destinations[d];
+      HEDDLE_UNROLL
+      for (int u = 0; u < kUnroll; ++u) {
+        if (u == 0 || u * kStride < left) store_pack(address, at + u * kStride, packs[u]);
+      }
+    }
+  }
+}
+
+/// Packs per thread and turn: as asked, or else what keeps about eight loads in flight.
+template <int kAsked, class T, class Op, class P, class Sources>
+HEDDLE_DEVICE constexpr int unroll_for() {
+  if constexpr (kAsked > 0) {
+    return kAsked;
+  } else if constexpr (sizeof(P) > 16) {
+    return 1;
+  } else if constexpr (kIsSingle<Sources>) {
+    return sizeof(P) >= 4 ? 8 : 4;
+  } else {
+    return Accumulator<T, Op, P>::kRegisters > 8 ? 1 : 2;
+  }
+}
+
+template <int kUnroll = 0, bool kAlone, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources, const Destinations& destinations,
+                                  uint64_t count, Op op) {
+  using T = ElementOf<Destinations>;
+  static_assert(cuda::std::is_same_v<T, ElementOf<Sources>>, "sources and destinations must have one element type");
+  if (sources.size() <= 0 || destinations.size() <= 0) return;
+  const auto move = [&](auto pack, uint64_t begin, uint64_t end) {
+    using P = decltype(pack);
+    move_packs<T, P, unroll_for<kUnroll, T, Op, P, Sources>()>(lanes, sources, destinations, begin, end, op);
+  };
+
+  const uint64_t bytes = count * sizeof(T);
+  uint64_t body_begin = bytes;
+  uint64_t body_end = bytes;
+  if constexpr (kFitsOneWord<T> && sizeof(typename ElementPack<T>::Word) < 16) {
+    // Peeling whole elements aligns all addresses at once only as far as their low bits agree.
+    const uint32_t first = low_bits(destinations[0]);
+    const uint32_t skew = skew_of(sources, first) | skew_of(destinations, first) | (first % sizeof(T)) | 16;
+    const uint32_t width = skew & (0 - skew);
+    const uint32_t head = (0 - first) & (width - 1);
+    if (width >= 4 && width >= sizeof(T) && width > alignof(T) && head + width <= bytes) {
+      body_begin = head;
+      body_end = bytes - ((bytes - head) & (width - 1));
+      if (width == 16) move(Pack<16>{}, body_begin, body_end);
+      if constexpr (alignof(T) < 8 && sizeof(T) <= 8) {
+        if (width == 8) move(Pack<8>{}, body_begin, body_end);
+      }
+      if constexpr (alignof(T) < 4 && sizeof(T) <= 4) {
+        if (width == 4) move(Pack<4>{}, body_begin, body_end);
+      }
+    }
+  }
+  HEDDLE_NO_UNROLL
+  for (int tail = body_begin == 0 ? 1 : 0; tail < (body_end == bytes ? 1 : 2); ++tail) {
+    move(ElementPack<T>{}, tail != 0 ? body_end : 0, tail != 0 ? bytes : body_begin);
+  }
+}
+
+/// The operator of a copy, which has one source and never applies it.
+struct NoOperator {};
+
+template <bool kAlone>
+HEDDLE_OUTLINE void copy_bytes_on(Lanes<kAlone> lanes, char* dst, const char* src, uint64_t bytes) {
+  reduce_copy_on(lanes, as_side(src), as_side(dst), bytes, NoOperator{});
+}
+
+/// `copy_to` for one destination and any type, compiled once per file.
+template <class Group>
+HEDDLE_DEVICE void copy_bytes(Group group, void* dst, const void* src, uint64_t bytes) {
+  copy_bytes_on(lanes_of(group), static_cast<char*>(dst), static_cast<const char*>(src), bytes);
+}
+
+}  // namespace detail
+
+/// destinations[j][i] = sources[0][i] op sources[1][i] op ..., in that order, for i below `count`.
+/// A side is a pointer, a Multicast address, or what `strided`, `indexed` or `over` returns; a multicast source
+/// is reduced by the switch. A destination may equal a source but not overlap it otherwise.
+/// Every thread of `group` calls it. It neither synchronises nor fences.
+/// `kUnroll` is the number of packs that a thread loads from each source at once; 0 chooses.
+template <int kUnroll = 0, class Group, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE void reduce_copy(Group group, Sources sources, Destinations destinations, size_t count, Op op) {
+  HEDDLE_REQUIRE_GROUP(Group);
+  detail::reduce_copy_on<kUnroll>(detail::lanes_of(group), detail::as_side(sources), detail::as_side(destinations),
+                                  count, op);
+}
+
+/// N sources to one local destination.
+template <int kUnroll = 0, class Group, class Sources, class T, class Op = Sum>
+HEDDLE_DEVICE void reduce_to(Group group, Sources sources, T* destination, size_t count, Op op = {}) {
+  reduce_copy<kUnroll>(group, sources, destination, count, op);
+}
+
+/// One source to N destinations, bit for bit.
+template <int kUnroll = 0, class Group, class T, class Destinations>
+HEDDLE_DEVICE void copy_to(Group group, const T* source, Destinations destinations, size_t count) {
+  reduce_copy<kUnroll>(group, source, destinations, count, detail::NoOperator{});
+}
+
+}  // namespace heddle

@@ -1,0 +1,81 @@
+// One call's view of a team's channel: its rounds, its flags and its mailbox.
+//
+// In every round each member writes to every member and waits for every member. So a member that enters
+// round e + 2 has heard from all in round e + 1, which each sent only after it had read all of round e:
+// two buffers, taken in turn, need no further flow control.
+#pragma once
+
+#include <heddle/groups.cuh>
+#include <heddle/wait.cuh>
+
+namespace heddle::detail {
+
+/// The unit that is stored and polled as one access: four bytes of payload under a flag.
+HEDDLE_DEVICE uint64_t flagged(uint32_t payload, uint32_t flag) { return uint64_t{flag} << 32 | payload; }
+HEDDLE_DEVICE uint32_t flag_of(uint64_t word) { return static_cast<uint32_t>(word >> 32); }
+
+/// A sender's slot has 64 bytes at least. Its first word is written in every round that uses flags.
+struct Exchange {
+  Team team;
+  TeamShape shape;
+  uint32_t epoch;  ///< of the current round
+  uint32_t hash;   ///< of the call, in the upper 16 bits; never 0
+
+  HEDDLE_DEVICE int size() const { return shape.size; }
+  HEDDLE_DEVICE int rank() const { return shape.rank; }
+  HEDDLE_DEVICE int pe(int member) const { return team.pe(shape, member); }
+  HEDDLE_DEVICE bool has(abi::TeamRoutes route) const { return (shape.routes & route) != 0; }
+
+  HEDDLE_DEVICE void next_round() { ++epoch; }
+  HEDDLE_DEVICE uint32_t flag() const { return (epoch & state().epoch_mask) | hash; }
+
+  HEDDLE_DEVICE uint32_t slot_bytes() const {
+    return team.channel() == 0 ? shape.large_slot_bytes : shape.small_slot_bytes;
+  }
+  /// Both buffers: 2 * size() slots.
+  HEDDLE_DEVICE char* mailbox() const {
+    const auto channel = static_cast<uint32_t>(team.channel());
+    return team.area() + (channel == 0 ? 0 : abi::kLargeMailboxBytes + (channel - 1) * state().small_mailbox_bytes);
+  }
+  /// Where `sender` writes to this PE in the current round: a symmetric address.
+  HEDDLE_DEVICE char* slot(int sender) const {
+    return mailbox() + ((epoch & 1) * static_cast<uint32_t>(size()) + static_cast<uint32_t>(sender)) * slot_bytes();
+  }
+
+  /// A wait for `sender`, or for several members if that is negative.
+  HEDDLE_DEVICE WaitSite site(int sender, abi::Awaited awaited = abi::Awaited::member) const {
+    WaitSite site{awaited};
+    site.rank = static_cast<int16_t>(sender);
+    site.team = static_cast<int16_t>(team.handle());
+    site.channel = static_cast<int16_t>(team.channel());
+    return site;
+  }
+};
+
+/// Waits, spread over the group, until every member's slot starts with this round's flag, and acquires what
+/// the members released before. The caller syncs the group afterwards.
+template <class Group>
+HEDDLE_DEVICE void await_flags(Group group, const Exchange& x) {
+  // A lone thread polls several members at once, or it would pay a round trip to L2 for each.
+  constexpr int kBatch = Group::scope == abi::Scope::thread ? 4 : 1;
+  const uint32_t flag = x.flag();
+  HEDDLE_NO_UNROLL
+  for (int first = static_cast<int>(group.rank()); first < x.size(); first += kBatch * static_cast<int>(group.size())) {
+    const char* slot = x.slot(first);
+    wait_until(
+        [&] {
+          uint32_t differs = 0;
+          HEDDLE_UNROLL
+          for (int b = 0; b < kBatch; ++b) {
+            const auto* word = reinterpret_cast<const uint64_t*>(slot + b * x.slot_bytes());
+            const uint32_t seen = b == 0 || first + b < x.size() ? flag_of(instr::load_relaxed(word)) : flag;
+            differs |= seen ^ flag;
+          }
+          return differs == 0;
+        },
+        [&] { return x.site(kBatch == 1 ? first : -1); });
+    instr::fence_acquire();
+  }
+}
+
+}  // namespace heddle::detail
