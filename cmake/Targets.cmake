@@ -1,10 +1,10 @@
 # Helpers for the folders' CMakeLists.txt, and the target that programs link.
 
 if(HEDDLE_EMULATOR)
-  set_property(GLOBAL PROPERTY HEDDLE_EMULATOR_WRAPPER "${PROJECT_SOURCE_DIR}/emulator/heddle-emulate")
+  set_property(GLOBAL PROPERTY HEDDLE_EMULATOR_WRAPPER "${PROJECT_BINARY_DIR}/bin/heddle-emulate")
   # Emulated kernels build much faster at -O1, and their speed is not a measure of anything.
   set_property(GLOBAL PROPERTY HEDDLE_EMULATOR_OPTIONS
-    -O1 -funwind-tables -Wno-unknown-pragmas "-I${PROJECT_SOURCE_DIR}/emulator/include"
+    -O1 "-I${PROJECT_SOURCE_DIR}/emulator/include" "-I${PROJECT_SOURCE_DIR}/emulator/include/heddle_emulator/shadow"
     "-isystem${HEDDLE_CUDA_INCLUDE_DIR}" "-isystem${HEDDLE_CUDA_INCLUDE_DIR}/cccl")
 endif()
 

@@ -20,6 +20,9 @@ inline constexpr size_t kSharedBytesPerMultiprocessor = size_t{228} << 10;
 /// HEDDLE_EMULATE_SMS.
 int multiprocessors();
 
+/// How many device, managed and pinned allocations have not been freed.
+size_t live_allocations();
+
 /// The running CUDA thread's linear index in its block. Only in a kernel.
 int thread_index();
 /// Whether `address` is in the running block's static or dynamic shared memory.

@@ -3,7 +3,7 @@
 // cuDeviceTotalMem, cuDeviceGetPCIBusId, cuDeviceCanAccessPeer, cuMemGetInfo and cuGetProcAddress.
 #pragma once
 
-#include <span>
+#include <cstddef>
 
 namespace heddle::emulator::machine {
 
@@ -13,6 +13,8 @@ int current_device();
 void use_device(int device);
 /// The device whose virtual memory mapping holds `address`, or -1.
 int device_of_mapping(const void* address);
+/// memset, except that zeroing mapped memory takes none of the host's.
+void fill(void* address, int value, size_t bytes);
 
 // All of the following run on the block's OS thread.
 
@@ -21,8 +23,6 @@ void on_block_begin(int threads);
 void on_block_end(bool failed);
 /// Between two passes over the block's threads, outside any of them. `idle`: the block only polled.
 void on_pass(bool idle);
-/// These threads have met in a block, named or warp barrier (not in a shuffle or a vote).
-void on_sync(std::span<const int> threads);
 /// The running thread called __threadfence() or __threadfence_system().
 void on_thread_fence();
 /// The running thread is about to apply atomicAdd or one of its kin to `address`.

@@ -29,9 +29,10 @@ bool is_among(const std::string& word, std::string_view words) {
 }
 
 bool takes_value(const std::string& option) {
-  return is_among(option,
-                  " -o -x -I -D -U -L -l -B -T -u -z -e -MF -MT -MQ -include -imacros -isystem -iquote -idirafter"
-                  " -isysroot --sysroot --param -Xlinker -Xassembler -Xpreprocessor -Xclang -target ");
+  return is_among(
+      option,
+      " -o -x -I -D -U -L -l -B -T -u -z -e -MF -MT -MQ -include -imacros -isystem -iquote -idirafter"
+      " -isysroot --sysroot --param -Xlinker -Xassembler -Xpreprocessor -Xclang -target ");
 }
 
 std::string file_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
@@ -39,7 +40,9 @@ std::string without_suffix(const std::string& path) {
   return file_name(path).find('.') == std::string::npos ? path : path.substr(0, path.rfind('.'));
 }
 
-void append(Command& command, const Command& words) { command.insert(command.end(), words.begin(), words.end()); }
+void append(Command& command, const Command& words) {
+  command.insert(command.end(), words.begin(), words.end());
+}
 
 int run(Command command) {
   std::vector<char*> words;
@@ -103,7 +106,8 @@ void add_input(Invocation& invocation, const std::string& path, const std::strin
 Invocation parse(const Command& words) {
   Invocation invocation;
   size_t at = 0;
-  if (words.size() > 1 && is_among(file_name(words[0]), " ccache sccache ")) invocation.launcher = {words[at++]};
+  if (words.size() > 1 && is_among(file_name(words[0]), " ccache sccache "))
+    invocation.launcher = {words[at++]};
   invocation.preprocess = invocation.compile = {words[at++]};
   std::string language = "none";
   for (; at < words.size(); ++at) {
@@ -138,11 +142,13 @@ bool has_option(const Command& command, std::string_view prefix) {
 Command preprocess_command(const Invocation& invocation, const std::string& source) {
   Command command = invocation.preprocess;
   // First, so that it also precedes the user's own -include files.
-  command.insert(command.begin() + 1, {"-DHEDDLE_EMULATOR_REWRITE", "-include", "heddle_emulator/prelude.hpp"});
+  command.insert(command.begin() + 1,
+                 {"-DHEDDLE_EMULATOR_REWRITE", "-include", "heddle_emulator/prelude.hpp"});
   append(command, {"-E", "-x", "c++", source});
   if (has_option(command, "-MD") || has_option(command, "-MMD")) {
     // The defaults would be named after the temporary file.
-    const std::string object = invocation.output.empty() ? without_suffix(file_name(source)) + ".o" : invocation.output;
+    const std::string object =
+        invocation.output.empty() ? without_suffix(file_name(source)) + ".o" : invocation.output;
     if (!has_option(command, "-MF")) append(command, {"-MF", without_suffix(object) + ".d"});
     if (!has_option(command, "-MT") && !has_option(command, "-MQ")) append(command, {"-MQ", object});
   }
@@ -182,7 +188,8 @@ int compile(const Command& words) {
   for (const size_t index : invocation.cuda_sources) {
     std::string& source = invocation.compile[index];
     Command preprocess = preprocess_command(invocation, source);
-    source = invocation.preprocess_only ? invocation.output : temporaries.add(without_suffix(file_name(source)) + ".ii");
+    source = invocation.preprocess_only ? invocation.output
+                                        : temporaries.add(without_suffix(file_name(source)) + ".ii");
     if (!source.empty()) append(preprocess, {"-o", source});
     if (const int status = run(preprocess); status != 0) return status;
     if (!invocation.preprocess_only) rewrite_file(source);
@@ -190,7 +197,8 @@ int compile(const Command& words) {
   if (invocation.preprocess_only) return 0;
 
   Command command = invocation.launcher;
-  append(command, invocation.has_other_inputs ? invocation.compile : without_preprocessor_options(invocation.compile));
+  append(command,
+         invocation.has_other_inputs ? invocation.compile : without_preprocessor_options(invocation.compile));
   // Kernels are found through the unwind tables, and CUDA code puns types freely.
   append(command, {"-funwind-tables", "-fno-strict-aliasing", "-Wno-unknown-pragmas"});
   return run(command);

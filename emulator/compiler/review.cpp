@@ -17,10 +17,13 @@ constexpr std::pair<std::string_view, std::string_view> kNotEmulated[] = {
     {"/include/mma.h", "WMMA"},
 };
 
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
 
 bool is_heddle_header(std::string_view path) {
-  return contains(path, "device/heddle/") || contains(path, "include/heddle") || contains(path, "include/nvshmem");
+  return contains(path, "device/heddle/") || contains(path, "include/heddle") ||
+         contains(path, "include/nvshmem");
 }
 
 void warn_of_gpu_tests(const std::string& path) {
@@ -47,8 +50,9 @@ void review_files(const TokenList& list) {
   for (const SourceFile& file : list.files) {
     for (const auto& [part, library] : kNotEmulated) {
       if (!contains(file.path, part)) continue;
-      throw CompileError(list.files[1].path + ": error: the emulator does not support " + std::string(library) +
-                         " (" + file.path + " is included); guard its use with #ifndef HEDDLE_EMULATOR");
+      throw CompileError(list.files[1].path + ": error: the emulator does not support " +
+                         std::string(library) + " (" + file.path +
+                         " is included); guard its use with #ifndef HEDDLE_EMULATOR");
     }
     if (!file.system && !is_heddle_header(file.path)) warn_of_gpu_tests(file.path);
   }

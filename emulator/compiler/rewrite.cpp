@@ -49,7 +49,8 @@ class Rewriter {
       if (text(at) != "(") continue;
       if (text(at - 1) == kLaunchBounds) {
         bounds = one_line(at + 1, closing(at));
-      } else if (at > marker && !past_parameters && !is_one_of(at - 1, {"__attribute__", "noexcept", "decltype"})) {
+      } else if (at > marker && !past_parameters &&
+                 !is_one_of(at - 1, {"__attribute__", "noexcept", "decltype"})) {
         parameters = at;
       }
       at = closing(at);
@@ -97,7 +98,8 @@ class Rewriter {
         declared = declared || !dynamic || text(at + 1) == "]";
       }
     }
-    if (dynamic && !declared) fail(marker, "the emulator needs extern __shared__ to declare an array, as in T name[]");
+    if (dynamic && !declared)
+      fail(marker, "the emulator needs extern __shared__ to declare an array, as in T name[]");
     edits_[specifiers].before += "static thread_local ";
   }
 
@@ -124,7 +126,8 @@ class Rewriter {
     edits_[closing(close + 3)].after += ")";
   }
 
-  /// Lets the block's other threads run during `while (CONDITION);`, `while (CONDITION) {}` and do-while loops.
+  /// Lets the block's other threads run during `while (CONDITION);`, `while (CONDITION) {}` and do-while
+  /// loops.
   void rewrite_spin_loop(size_t keyword) {
     if (text(keyword + 1) != "(" || is_one_of(keyword + 2, {"0", "false", "auto"})) return;
     const size_t close = closing(keyword + 1);
@@ -237,7 +240,8 @@ class Rewriter {
 
   [[noreturn]] void fail(size_t at, const std::string& message) const {
     const Token& token = list_.tokens[at < list_.tokens.size() ? at : list_.tokens.size() - 1];
-    throw CompileError(list_.files[token.file].path + ":" + std::to_string(token.line) + ": error: " + message);
+    throw CompileError(list_.files[token.file].path + ":" + std::to_string(token.line) +
+                       ": error: " + message);
   }
 
   [[nodiscard]] std::string edited_source() const {

@@ -17,8 +17,8 @@ struct CompileError : std::runtime_error {
 /// `list` holds the tokens of `source`. Throws CompileError.
 std::string rewrite(std::string_view source, const TokenList& list);
 
-/// Throws CompileError if a library that cannot be emulated is among the files, and warns of users' files that
-/// ask the preprocessor whether they are compiled for a GPU.
+/// Throws CompileError if a library that cannot be emulated is among the files, and warns of users' files
+/// that ask the preprocessor whether they are compiled for a GPU.
 void review_files(const TokenList& list);
 
 }  // namespace heddle::emulator

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "emulator/cudart/capture.hpp"
+#include "emulator/execution.hpp"
 #include "emulator/machine.hpp"
 
 namespace heddle::emulator {
@@ -90,6 +91,11 @@ Allocation allocation_at(const void* address) {
   return allocation;
 }
 
+size_t live_allocations() {
+  const Lock lock(allocations().mutex);
+  return allocations().by_address.size();
+}
+
 void free_allocations_of(int device) {
   const Lock lock(allocations().mutex);
   std::erase_if(allocations().by_address, [&](const auto& entry) {
@@ -102,9 +108,15 @@ void free_allocations_of(int device) {
 
 using namespace heddle::emulator;
 
-cudaError_t cudaMalloc(void** address, size_t bytes) { return allocate_now(address, bytes, cudaMemoryTypeDevice); }
-cudaError_t cudaMallocHost(void** address, size_t bytes) { return allocate_now(address, bytes, cudaMemoryTypeHost); }
-cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned /*flags*/) { return cudaMallocHost(address, bytes); }
+cudaError_t cudaMalloc(void** address, size_t bytes) {
+  return allocate_now(address, bytes, cudaMemoryTypeDevice);
+}
+cudaError_t cudaMallocHost(void** address, size_t bytes) {
+  return allocate_now(address, bytes, cudaMemoryTypeHost);
+}
+cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned /*flags*/) {
+  return cudaMallocHost(address, bytes);
+}
 cudaError_t cudaMallocManaged(void** address, size_t bytes, unsigned /*flags*/) {
   return allocate_now(address, bytes, cudaMemoryTypeManaged);
 }
@@ -170,7 +182,8 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 }
 
 // Managed memory has only one place to be, so advice about it needs only to be valid.
-cudaError_t cudaMemAdvise(const void* address, size_t bytes, cudaMemoryAdvise /*advice*/, cudaMemLocation /*place*/) {
+cudaError_t cudaMemAdvise(const void* address, size_t bytes, cudaMemoryAdvise /*advice*/,
+                          cudaMemLocation /*place*/) {
   return api([&] {
     const Allocation allocation = allocation_at(address);
     require(allocation.type == cudaMemoryTypeManaged && bytes <= allocation.bytes);

@@ -17,7 +17,9 @@ inline void require(bool condition, cudaError_t error = cudaErrorInvalidValue) {
   if (!condition) throw Refusal{error};
 }
 
-inline void require_no_sticky_error() { require(sticky_error() == 0, static_cast<cudaError_t>(sticky_error())); }
+inline void require_no_sticky_error() {
+  require(sticky_error() == 0, static_cast<cudaError_t>(sticky_error()));
+}
 
 /// Keeps `error` for cudaGetLastError, and returns it.
 cudaError_t remember(cudaError_t error);

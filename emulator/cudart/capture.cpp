@@ -9,7 +9,8 @@ thread_local cudaStreamCaptureMode thread_mode = cudaStreamCaptureModeGlobal;
 unsigned long long captures_begun = 0;
 
 bool forbids_unsafe_calls(const Capture& capture) {
-  if (thread_mode == cudaStreamCaptureModeRelaxed || capture.mode == cudaStreamCaptureModeRelaxed) return false;
+  if (thread_mode == cudaStreamCaptureModeRelaxed || capture.mode == cudaStreamCaptureModeRelaxed)
+    return false;
   return capture.thread == std::this_thread::get_id() ||
          (thread_mode == cudaStreamCaptureModeGlobal && capture.mode == cudaStreamCaptureModeGlobal);
 }
@@ -55,8 +56,9 @@ void follow(Stream& stream, const CapturePoint& point) {
 void begin_capture(Stream& stream, cudaStreamCaptureMode mode) {
   require(!stream.legacy, cudaErrorStreamCaptureUnsupported);
   require(!stream.captured.capture, cudaErrorIllegalState);
-  add_branch(stream, std::make_shared<Capture>(Capture{
-                         .graph = {}, .mode = mode, .thread = std::this_thread::get_id(), .id = ++captures_begun}));
+  add_branch(stream,
+             std::make_shared<Capture>(Capture{
+                 .graph = {}, .mode = mode, .thread = std::this_thread::get_id(), .id = ++captures_begun}));
 }
 
 Graph end_capture(Stream& stream) {
@@ -79,7 +81,9 @@ Graph end_capture(Stream& stream) {
   return graph;
 }
 
-cudaStreamCaptureMode exchange_capture_mode(cudaStreamCaptureMode mode) { return std::exchange(thread_mode, mode); }
+cudaStreamCaptureMode exchange_capture_mode(cudaStreamCaptureMode mode) {
+  return std::exchange(thread_mode, mode);
+}
 
 Stream& usable_stream(cudaStream_t handle) {
   Stream& stream = find_stream(handle);
@@ -95,7 +99,8 @@ Stream& usable_stream(cudaStream_t handle) {
 void refuse_during_capture() {
   for (const auto& [handle, stream] : all_streams()) {
     Capture* capture = stream->captured.capture.get();
-    if (capture != nullptr && forbids_unsafe_calls(*capture)) spoil(*capture, cudaErrorStreamCaptureUnsupported);
+    if (capture != nullptr && forbids_unsafe_calls(*capture))
+      spoil(*capture, cudaErrorStreamCaptureUnsupported);
   }
 }
 

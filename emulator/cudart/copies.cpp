@@ -5,6 +5,7 @@
 
 #include "emulator/cudart/allocations.hpp"
 #include "emulator/cudart/capture.hpp"
+#include "emulator/machine.hpp"
 
 using namespace heddle::emulator;
 
@@ -28,7 +29,8 @@ bool check_rows(const void* first, size_t pitch, Extent extent) {
 
 void copy_rows(void* to, size_t to_pitch, const void* from, size_t from_pitch, Extent extent) {
   for (size_t row = 0; row < extent.height; ++row) {
-    std::memmove(static_cast<char*>(to) + row * to_pitch, static_cast<const char*>(from) + row * from_pitch, extent.width);
+    std::memmove(static_cast<char*>(to) + row * to_pitch, static_cast<const char*>(from) + row * from_pitch,
+                 extent.width);
   }
 }
 
@@ -42,8 +44,8 @@ void issue(Lock& lock, Stream& stream, Form form, bool wait, Work work) {
   }
 }
 
-cudaError_t copy(void* to, size_t to_pitch, const void* from, size_t from_pitch, Extent extent, cudaMemcpyKind kind,
-                 Form form, cudaStream_t handle) {
+cudaError_t copy(void* to, size_t to_pitch, const void* from, size_t from_pitch, Extent extent,
+                 cudaMemcpyKind kind, Form form, cudaStream_t handle) {
   return api([&] {
     require(kind <= cudaMemcpyDefault, cudaErrorInvalidMemcpyDirection);
     if (extent.width == 0 || extent.height == 0) return;
@@ -59,7 +61,9 @@ cudaError_t copy(void* to, size_t to_pitch, const void* from, size_t from_pitch,
       // The caller may reuse pageable memory as soon as the call returns.
       std::vector<char> staged(extent.width * extent.height);
       copy_rows(staged.data(), extent.width, from, from_pitch, extent);
-      submit(stream, [=, staged = std::move(staged)] { copy_rows(to, to_pitch, staged.data(), extent.width, extent); });
+      submit(stream, [=, staged = std::move(staged)] {
+        copy_rows(to, to_pitch, staged.data(), extent.width, extent);
+      });
     } else {
       issue(lock, stream, form, wait, [=] { copy_rows(to, to_pitch, from, from_pitch, extent); });
     }
@@ -73,7 +77,8 @@ cudaError_t fill(void* to, size_t pitch, int value, Extent extent, Form form, cu
     const bool wait = form == Form::plain && allocation_at(to).type == cudaMemoryTypeHost;
     Lock lock = lock_streams();
     issue(lock, usable_stream(handle), form, wait, [=] {
-      for (size_t row = 0; row < extent.height; ++row) std::memset(static_cast<char*>(to) + row * pitch, value, extent.width);
+      for (size_t row = 0; row < extent.height; ++row)
+        machine::fill(static_cast<char*>(to) + row * pitch, value, extent.width);
     });
   });
 }
@@ -89,8 +94,8 @@ cudaError_t with_symbol(const void* symbol, size_t offset, Use use) {
 
 }  // namespace
 
-cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width, size_t height,
-                         cudaMemcpyKind kind) {
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
+                         size_t height, cudaMemcpyKind kind) {
   return copy(to, to_pitch, from, from_pitch, {width, height}, kind, Form::plain, nullptr);
 }
 
@@ -103,7 +108,8 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
   return cudaMemcpy2D(to, bytes, from, bytes, bytes, 1, kind);
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
   return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
 }
 
@@ -111,8 +117,8 @@ cudaError_t cudaMemcpyPeer(void* to, int /*to_device*/, const void* from, int /*
   return cudaMemcpy(to, from, bytes, cudaMemcpyDefault);
 }
 
-cudaError_t cudaMemcpyPeerAsync(void* to, int /*to_device*/, const void* from, int /*from_device*/, size_t bytes,
-                                cudaStream_t stream) {
+cudaError_t cudaMemcpyPeerAsync(void* to, int /*to_device*/, const void* from, int /*from_device*/,
+                                size_t bytes, cudaStream_t stream) {
   return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream);
 }
 
@@ -120,7 +126,8 @@ cudaError_t cudaMemset2D(void* to, size_t pitch, int value, size_t width, size_t
   return fill(to, pitch, value, {width, height}, Form::plain, nullptr);
 }
 
-cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height, cudaStream_t stream) {
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int value, size_t width, size_t height,
+                              cudaStream_t stream) {
   return fill(to, pitch, value, {width, height}, Form::async, stream);
 }
 
@@ -130,22 +137,26 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stre
   return cudaMemset2DAsync(to, bytes, value, bytes, 1, stream);
 }
 
-cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset, cudaMemcpyKind kind) {
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
+                               cudaMemcpyKind kind) {
   return with_symbol(symbol, offset, [&](void* to) { return cudaMemcpy(to, from, bytes, kind); });
 }
 
 cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t bytes, size_t offset,
                                     cudaMemcpyKind kind, cudaStream_t stream) {
-  return with_symbol(symbol, offset, [&](void* to) { return cudaMemcpyAsync(to, from, bytes, kind, stream); });
+  return with_symbol(symbol, offset,
+                     [&](void* to) { return cudaMemcpyAsync(to, from, bytes, kind, stream); });
 }
 
-cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset, cudaMemcpyKind kind) {
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset,
+                                 cudaMemcpyKind kind) {
   return with_symbol(symbol, offset, [&](void* from) { return cudaMemcpy(to, from, bytes, kind); });
 }
 
-cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset, cudaMemcpyKind kind,
-                                      cudaStream_t stream) {
-  return with_symbol(symbol, offset, [&](void* from) { return cudaMemcpyAsync(to, from, bytes, kind, stream); });
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, size_t bytes, size_t offset,
+                                      cudaMemcpyKind kind, cudaStream_t stream) {
+  return with_symbol(symbol, offset,
+                     [&](void* from) { return cudaMemcpyAsync(to, from, bytes, kind, stream); });
 }
 
 cudaError_t cudaGetSymbolAddress(void** address, const void* symbol) {

@@ -19,7 +19,9 @@ struct Preferences {
   std::set<int> peers;
 };
 
-Preferences& preferences() { return immortal<std::map<int, Preferences>>()[std::max(machine::current_device(), 0)]; }
+Preferences& preferences() {
+  return immortal<std::map<int, Preferences>>()[std::max(machine::current_device(), 0)];
+}
 
 /// The two APIs number their errors alike.
 void check(CUresult result) { require(result == CUDA_SUCCESS, static_cast<cudaError_t>(result)); }
@@ -39,7 +41,9 @@ int valid(int device) {
 /// Zero for what the machine does not describe.
 int attribute_of(int device, cudaDeviceAttr attribute) {
   int value = 0;
-  return cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(attribute), device) == CUDA_SUCCESS ? value : 0;
+  return cuDeviceGetAttribute(&value, static_cast<CUdevice_attribute>(attribute), device) == CUDA_SUCCESS
+             ? value
+             : 0;
 }
 
 cudaDeviceProp properties_of(int device) {
@@ -183,8 +187,9 @@ cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
 }
 
 cudaError_t cudaDeviceDisablePeerAccess(int peer) {
-  return with_preferences(
-      [&](Preferences& preferences) { require(preferences.peers.erase(valid(peer)) == 1, cudaErrorPeerAccessNotEnabled); });
+  return with_preferences([&](Preferences& preferences) {
+    require(preferences.peers.erase(valid(peer)) == 1, cudaErrorPeerAccessNotEnabled);
+  });
 }
 
 cudaError_t cudaSetDeviceFlags(unsigned flags) {
@@ -216,7 +221,8 @@ cudaError_t cudaDriverGetVersion(int* version) {
 }
 
 cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
-                                             unsigned long long flags, cudaDriverEntryPointQueryResult* status) {
+                                             unsigned long long flags,
+                                             cudaDriverEntryPointQueryResult* status) {
   return api_without_context([&] {
     CUdriverProcAddressQueryResult found{};
     check(cuGetProcAddress(name, function, static_cast<int>(version), flags, &found));

@@ -49,7 +49,8 @@ constexpr ErrorText kErrors[] = {
     HEDDLE_ERROR(cudaErrorNotPermitted, "operation not permitted"),
     HEDDLE_ERROR(cudaErrorNotSupported, "operation not supported"),
     HEDDLE_ERROR(cudaErrorStreamCaptureUnsupported, "operation not permitted when stream is capturing"),
-    HEDDLE_ERROR(cudaErrorStreamCaptureInvalidated, "operation failed due to a previous error during capture"),
+    HEDDLE_ERROR(cudaErrorStreamCaptureInvalidated,
+                 "operation failed due to a previous error during capture"),
     HEDDLE_ERROR(cudaErrorStreamCaptureMerge, "operation would merge two captures"),
     HEDDLE_ERROR(cudaErrorStreamCaptureUnmatched, "the capture did not begin in this stream"),
     HEDDLE_ERROR(cudaErrorStreamCaptureUnjoined, "capturing stream has unjoined work"),
@@ -76,14 +77,17 @@ ErrorText text_of(cudaError_t error) {
 cudaError_t remember(cudaError_t error) { return last_error = error; }
 
 void require_host_code() {
-  if (in_kernel()) fault(cudaErrorNotSupported, "launches and CUDA runtime calls inside kernels are not emulated.");
+  if (in_kernel())
+    fault(cudaErrorNotSupported, "launches and CUDA runtime calls inside kernels are not emulated.");
 }
 
 }  // namespace heddle::emulator
 
 using namespace heddle::emulator;
 
-cudaError_t cudaPeekAtLastError() { return sticky_error() != 0 ? static_cast<cudaError_t>(sticky_error()) : last_error; }
+cudaError_t cudaPeekAtLastError() {
+  return sticky_error() != 0 ? static_cast<cudaError_t>(sticky_error()) : last_error;
+}
 
 cudaError_t cudaGetLastError() {
   const cudaError_t error = cudaPeekAtLastError();

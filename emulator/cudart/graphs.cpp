@@ -11,7 +11,9 @@ struct Executable {
 };
 
 Handles<cudaGraph_t, Graph>& graphs() { return immortal<Handles<cudaGraph_t, Graph>>(); }
-Handles<cudaGraphExec_t, Executable>& executables() { return immortal<Handles<cudaGraphExec_t, Executable>>(); }
+Handles<cudaGraphExec_t, Executable>& executables() {
+  return immortal<Handles<cudaGraphExec_t, Executable>>();
+}
 
 /// Branches run side by side, since their kernels may wait for each other.
 void replay(const Graph& graph) {
@@ -66,11 +68,13 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   });
 }
 
-cudaError_t cudaStreamGetCaptureInfo(cudaStream_t handle, cudaStreamCaptureStatus* status, unsigned long long* id,
-                                     cudaGraph_t* graph, const cudaGraphNode_t** dependencies,
-                                     const cudaGraphEdgeData** edges, size_t* count) {
+cudaError_t cudaStreamGetCaptureInfo(cudaStream_t handle, cudaStreamCaptureStatus* status,
+                                     unsigned long long* id, cudaGraph_t* graph,
+                                     const cudaGraphNode_t** dependencies, const cudaGraphEdgeData** edges,
+                                     size_t* count) {
   return locked_api([&] {
-    require(graph == nullptr && dependencies == nullptr && edges == nullptr && count == nullptr, cudaErrorNotSupported);
+    require(graph == nullptr && dependencies == nullptr && edges == nullptr && count == nullptr,
+            cudaErrorNotSupported);
     const Stream& stream = find_stream(handle);
     for (const auto& [other_handle, other] : all_streams()) {
       require(!stream.legacy || !other->captured.capture || !implicitly_ordered(stream, *other),
@@ -103,29 +107,34 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
   return locked_api([&] { graphs().remove(graph); });
 }
 
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long /*flags*/) {
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 unsigned long long /*flags*/) {
   return locked_api([&] {
     require(executable != nullptr);
     *executable = executables().add(std::make_shared<Executable>(Executable{graphs()[graph], nullptr}));
   });
 }
 
-cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long flags) {
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                          unsigned long long flags) {
   return cudaGraphInstantiate(executable, graph, flags);
 }
 
-cudaError_t cudaGraphExecUpdate(cudaGraphExec_t handle, cudaGraph_t graph, cudaGraphExecUpdateResultInfo* result) {
+cudaError_t cudaGraphExecUpdate(cudaGraphExec_t handle, cudaGraph_t graph,
+                                cudaGraphExecUpdateResultInfo* result) {
   return locked_api([&] {
     Executable& executable = *executables()[handle];
     const bool alike = topology(*executable.graph) == topology(*graphs()[graph]);
-    out(result) = {alike ? cudaGraphExecUpdateSuccess : cudaGraphExecUpdateErrorTopologyChanged, nullptr, nullptr};
+    out(result) = {alike ? cudaGraphExecUpdateSuccess : cudaGraphExecUpdateErrorTopologyChanged, nullptr,
+                   nullptr};
     require(alike, cudaErrorGraphExecUpdateFailure);
     executable.graph = graphs()[graph];
   });
 }
 
 cudaError_t cudaGraphUpload(cudaGraphExec_t executable, cudaStream_t stream) {
-  return locked_api([&] { enqueue(usable_stream(stream), nullptr, {executables()[executable]->last_replay}); });
+  return locked_api(
+      [&] { enqueue(usable_stream(stream), nullptr, {executables()[executable]->last_replay}); });
 }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t handle, cudaStream_t stream_handle) {
@@ -133,7 +142,8 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t handle, cudaStream_t stream_handle) 
     Executable& executable = *executables()[handle];
     Stream& stream = usable_stream(stream_handle);
     if (stream.captured.capture) spoil(*stream.captured.capture, cudaErrorStreamCaptureUnsupported);
-    executable.last_replay = enqueue(stream, [graph = executable.graph] { replay(*graph); }, {executable.last_replay});
+    executable.last_replay =
+        enqueue(stream, [graph = executable.graph] { replay(*graph); }, {executable.last_replay});
   });
 }
 

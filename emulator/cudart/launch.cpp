@@ -50,7 +50,8 @@ cudaError_t with_kernel(const void* stub, Body body) {
 }
 
 int occupancy(const Kernel& kernel, uint64_t threads, size_t shared_bytes) {
-  const bool fits = threads <= static_cast<uint64_t>(kernel.max_threads) && shared_bytes <= kernel.max_shared_bytes;
+  const bool fits =
+      threads <= static_cast<uint64_t>(kernel.max_threads) && shared_bytes <= kernel.max_shared_bytes;
   return fits ? blocks_per_multiprocessor(threads, shared_bytes) : 0;
 }
 
@@ -122,9 +123,15 @@ void launch_kernel(Kernel* kernel, const char* name, ThreadBody body, const void
     const Lock lock = lock_streams();
     validate(*kernel, wanted);
     const auto* first = static_cast<const char*>(closure);
-    submit(usable_stream(wanted.stream),
-           [launch = Launch{name, body, {first, first + bytes}, wanted.grid, wanted.block, wanted.shared_bytes,
-                            wanted.cooperative}] { Grid::run(launch); });
+    Stream& stream = usable_stream(wanted.stream);
+    submit(stream, [launch = Launch{name,
+                                    body,
+                                    {first, first + bytes},
+                                    stream.device,
+                                    wanted.grid,
+                                    wanted.block,
+                                    wanted.shared_bytes,
+                                    wanted.cooperative}] { Grid::run(launch); });
   });
 }
 

@@ -116,7 +116,8 @@ bool implicitly_ordered(const Stream& a, const Stream& b) {
 Markers backlog(const Stream& stream) {
   Markers markers;
   for (const auto& [handle, other] : queues().streams) {
-    if (other.get() == &stream || implicitly_ordered(stream, *other)) add_unless_reached(markers, other->tail);
+    if (other.get() == &stream || implicitly_ordered(stream, *other))
+      add_unless_reached(markers, other->tail);
   }
   return markers;
 }

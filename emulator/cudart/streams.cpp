@@ -83,7 +83,9 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
   return cudaStreamCreateWithPriority(stream, flags, kLeastPriority);
 }
 
-cudaError_t cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, cudaStreamDefault); }
+cudaError_t cudaStreamCreate(cudaStream_t* stream) {
+  return cudaStreamCreateWithFlags(stream, cudaStreamDefault);
+}
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   return api([&] {
@@ -98,8 +100,12 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) { return read_field(stream, &Stream::flags, flags); }
-cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) { return read_field(stream, &Stream::device, device); }
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
+  return read_field(stream, &Stream::flags, flags);
+}
+cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) {
+  return read_field(stream, &Stream::device, device);
+}
 cudaError_t cudaStreamGetPriority(cudaStream_t stream, int* priority) {
   return read_field(stream, &Stream::priority, priority);
 }
@@ -121,7 +127,8 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t handle, cudaHostFn_t function, void*
   });
 }
 
-cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t callback, void* data, unsigned flags) {
+cudaError_t cudaStreamAddCallback(cudaStream_t handle, cudaStreamCallback_t callback, void* data,
+                                  unsigned flags) {
   return with_stream(handle, [&](Stream& stream) {
     require(callback != nullptr && flags == 0);
     if (stream.captured.capture) spoil(*stream.captured.capture, cudaErrorStreamCaptureUnsupported);
@@ -145,7 +152,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t handle, cudaEvent_t event_handle, u
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return api([&] {
-    require(event != nullptr && flags <= (cudaEventBlockingSync | cudaEventDisableTiming | cudaEventInterprocess));
+    require(event != nullptr &&
+            flags <= (cudaEventBlockingSync | cudaEventDisableTiming | cudaEventInterprocess));
     active_device();
     const Lock lock = lock_streams();
     *event = events().add(std::make_shared<Event>(Event{.flags = flags, .marker = {}, .captured = {}}));

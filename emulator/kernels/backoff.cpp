@@ -23,7 +23,8 @@ constexpr uint64_t kAvoidYieldFor = 200 * kMillisecond;
 std::atomic<uint64_t> avoid_yield_until;
 
 void nap(uint64_t duration) {
-  const timespec time{.tv_sec = 0, .tv_nsec = static_cast<long>(std::clamp(duration, kMicrosecond, kLongestSleep))};
+  const timespec time{.tv_sec = 0,
+                      .tv_nsec = static_cast<long>(std::clamp(duration, kMicrosecond, kLongestSleep))};
   nanosleep(&time, nullptr);
 }
 

@@ -2,8 +2,7 @@
 
 #include <bit>
 #include <cstdio>
-
-#include "emulator/machine.hpp"
+#include <span>
 
 namespace heddle::emulator {
 namespace {
@@ -89,7 +88,6 @@ void Barriers::try_open_block(Named& barrier) {
   uint32_t votes = 0;
   for (const int thread : std::span(ready_).subspan(first)) votes += seats_[thread].value;
   for (const int thread : std::span(ready_).subspan(first)) seats_[thread].result = votes;
-  synchronize_released(first);
 }
 
 void Barriers::try_open_warp(int warp, uint32_t mask) {
@@ -106,14 +104,11 @@ void Barriers::try_open_warp(int warp, uint32_t mask) {
   });
   if (!agreed) return;
 
-  const size_t first = ready_.size();
   exchanging_[warp] &= ~lanes;
   release(warp, lanes, lanes);
-  if (plain_barrier) {
-    synchronize_released(first);
-  } else {
-    for_each_thread(warp, lanes, [&](int thread) { std::copy(values.begin(), values.end(), seats_[thread].values); });
-  }
+  if (plain_barrier) return;
+  for_each_thread(warp, lanes,
+                  [&](int thread) { std::copy(values.begin(), values.end(), seats_[thread].values); });
 }
 
 void Barriers::release(int warp, uint32_t lanes, uint32_t result) {
@@ -123,12 +118,11 @@ void Barriers::release(int warp, uint32_t lanes, uint32_t result) {
   });
 }
 
-void Barriers::synchronize_released(size_t first) { machine::on_sync(std::span(ready_).subspan(first)); }
-
 std::string Barriers::describe() const {
   std::string text;
   const auto add_line = [&](int count, int first, const std::string& place) {
-    text += "\n  " + std::to_string(count) + " in " + place + ", the first being thread " + std::to_string(first);
+    text +=
+        "\n  " + std::to_string(count) + " in " + place + ", the first being thread " + std::to_string(first);
   };
   for (int id = 0; id < named_in_use_; ++id) {
     int count = 0;
@@ -145,7 +139,8 @@ std::string Barriers::describe() const {
       uint32_t lanes = 0;
       for_each_thread(warp, rest, [&](int thread) {
         const Seat& seat = seats_[thread];
-        if (seat.mask == first.mask && (seat.values == nullptr) == (first.values == nullptr)) lanes |= lane_bit(thread);
+        if (seat.mask == first.mask && (seat.values == nullptr) == (first.values == nullptr))
+          lanes |= lane_bit(thread);
       });
       std::array<char, 64> place{};
       std::snprintf(place.data(), place.size(), "%s with mask 0x%08x",

@@ -50,7 +50,6 @@ class Barriers {
   void try_open_block(Named& barrier);
   void try_open_warp(int warp, uint32_t mask);
   void release(int warp, uint32_t lanes, uint32_t result);
-  void synchronize_released(size_t first);
 
   std::vector<int>& ready_;
   std::vector<Seat> seats_;

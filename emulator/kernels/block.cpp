@@ -37,6 +37,7 @@ std::string to_string(uint3 place) {
 }  // namespace
 
 Block::Block(Grid& grid) : grid_(grid), fibers_(volume(grid.launch().block)) {
+  machine::use_device(grid.launch().device);
   current_block = this;
   blockDim = grid.launch().block;
   gridDim = grid.launch().grid;
@@ -158,11 +159,13 @@ void Block::report_deadlock() {
 
 std::string Block::describe() const {
   const Launch& launch = grid_.launch();
-  return "kernel " + std::string(launch.name) + ", block " + to_string(coordinates(index_.load(), launch.grid));
+  return "kernel " + std::string(launch.name) + ", block " +
+         to_string(coordinates(index_.load(), launch.grid));
 }
 
 std::string Block::describe_thread() const {
-  return describe() + ", thread " + to_string(coordinates(static_cast<unsigned>(thread()), grid_.launch().block));
+  return describe() + ", thread " +
+         to_string(coordinates(static_cast<unsigned>(thread()), grid_.launch().block));
 }
 
 uint64_t Block::cpu_nanoseconds() const {

@@ -10,7 +10,8 @@
 #include "heddle_emulator/intrinsics.hpp"
 
 // <assert.h> declares it only without NDEBUG.
-extern "C" [[noreturn]] void c_library_assert_fail(const char*, const char*, unsigned, const char*) asm("__assert_fail");
+extern "C" [[noreturn]] void c_library_assert_fail(const char*, const char*, unsigned,
+                                                   const char*) asm("__assert_fail");
 
 namespace heddle::emulator {
 namespace {
@@ -76,7 +77,8 @@ void named_barrier(int id, int threads) {
 uint32_t warp_exchange(uint32_t mask, uint64_t value, uint64_t* values) {
   Block& block = running_block("A warp function");
   if ((mask >> block.thread() % kWarpSize & 1U) == 0) {
-    fault(cudaErrorIllegalInstruction, "the mask of a __syncwarp, shuffle or vote leaves out the calling lane.");
+    fault(cudaErrorIllegalInstruction,
+          "the mask of a __syncwarp, shuffle or vote leaves out the calling lane.");
   }
   block.barriers().arrive_in_warp(block.thread(), mask, value, values);
   return block.park();
@@ -94,7 +96,8 @@ void grid_barrier() {
   Block& block = running_block("grid_group::sync");
   if (!launched_cooperatively()) {
     fault(cudaErrorLaunchFailure,
-          "a grid can synchronise only if cudaLaunchCooperativeKernel or nvshmemx_collective_launch started it.");
+          "a grid can synchronise only if cudaLaunchCooperativeKernel or nvshmemx_collective_launch started "
+          "it.");
   }
   block_barrier(false);
   if (block.thread() == 0) {
@@ -117,7 +120,8 @@ void thread_fence() {
 void before_atomic(const void* address, unsigned bytes) {
   Block& block = running_block("An atomic function");
   if (reinterpret_cast<uintptr_t>(address) % bytes != 0) {
-    fault(cudaErrorMisalignedAddress, "an atomic on " + std::to_string(bytes) + " bytes has a misaligned address.");
+    fault(cudaErrorMisalignedAddress,
+          "an atomic on " + std::to_string(bytes) + " bytes has a misaligned address.");
   }
   block.may_spin();
   machine::on_user_atomic(address);
@@ -127,7 +131,8 @@ void fault(int error, const std::string& message) {
   if (!in_kernel()) fatal(message);
   if (sticky_error() == 0) {
     std::fflush(stdout);
-    std::fprintf(stderr, "heddle emulator: %s: %s\n", Block::current()->describe_thread().c_str(), message.c_str());
+    std::fprintf(stderr, "heddle emulator: %s: %s\n", Block::current()->describe_thread().c_str(),
+                 message.c_str());
   }
   raise_sticky_error(error);
   // The caller's frame, which owns the message, is never unwound.
@@ -141,8 +146,9 @@ void assert_fail(const char* message, const char* file, unsigned line, const cha
   if (!in_kernel()) c_library_assert_fail(message, file, line, function);
   if (sticky_error() == 0) {
     std::fflush(stdout);
-    std::fprintf(stderr, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", file, line,
-                 function, blockIdx.x, blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z, message);
+    std::fprintf(stderr, "%s:%u: %s: block: [%u,%u,%u], thread: [%u,%u,%u] Assertion `%s` failed.\n", file,
+                 line, function, blockIdx.x, blockIdx.y, blockIdx.z, threadIdx.x, threadIdx.y, threadIdx.z,
+                 message);
   }
   raise_sticky_error(cudaErrorAssert);
   Block::current()->abandon_thread();

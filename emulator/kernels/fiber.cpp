@@ -37,8 +37,8 @@ char* map_stack(size_t number) {
   void* mapping = mmap(nullptr, guard + kStackBytes + 64 * kCacheLine, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (mapping == MAP_FAILED || (number < kMaxGuardedStacks && mprotect(mapping, guard, PROT_NONE) != 0)) {
-    fatal("cannot map a stack for CUDA thread number " + std::to_string(number) + ": " + std::strerror(errno) +
-          ". Lower HEDDLE_EMULATE_SMS, or raise ulimit -v or vm.max_map_count.");
+    fatal("cannot map a stack for CUDA thread number " + std::to_string(number) + ": " +
+          std::strerror(errno) + ". Lower HEDDLE_EMULATE_SMS, or raise ulimit -v or vm.max_map_count.");
   }
   // Staggered, or the tops of all stacks would share one cache set.
   return static_cast<char*>(mapping) + guard + number % 64 * kCacheLine;
@@ -89,7 +89,8 @@ void Fiber::leave() {
 void Fiber::enter(context::transfer_t from) {
   auto* fiber = static_cast<Fiber*>(from.data);
   fiber->scheduler_ = from.fctx;
-  if (sanitized()) __sanitizer_finish_switch_fiber(nullptr, &fiber->scheduler_stack_, &fiber->scheduler_stack_bytes_);
+  if (sanitized())
+    __sanitizer_finish_switch_fiber(nullptr, &fiber->scheduler_stack_, &fiber->scheduler_stack_bytes_);
   fiber->entry_();
 }
 

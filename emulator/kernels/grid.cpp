@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <system_error>
+#include <utility>
 
 #include "emulator/kernels/block.hpp"
 
@@ -14,8 +15,9 @@ std::atomic<uint64_t> launches;
 
 int blocks_per_multiprocessor(uint64_t threads, size_t shared_bytes) {
   const uint64_t whole_warps = (threads + kWarpSize - 1) / kWarpSize * kWarpSize;
-  return static_cast<int>(std::min<uint64_t>({kMaxBlocksPerMultiprocessor, kMaxThreadsPerMultiprocessor / whole_warps,
-                                              kSharedBytesPerMultiprocessor / std::max<size_t>(shared_bytes, 1)}));
+  return static_cast<int>(
+      std::min<uint64_t>({kMaxBlocksPerMultiprocessor, kMaxThreadsPerMultiprocessor / whole_warps,
+                          kSharedBytesPerMultiprocessor / std::max<size_t>(shared_bytes, 1)}));
 }
 
 Grid::Grid(const Launch& launch)
@@ -58,10 +60,12 @@ void Grid::widen(uint64_t resident) {
   if (resident_ >= resident || next_block_ >= blocks_) return;
   const std::lock_guard lock(mutex_);
   try {
-    for (; resident_ < resident && next_block_ < blocks_; ++resident_) helpers_.emplace_back([this] { work(); });
+    for (; resident_ < resident && next_block_ < blocks_; ++resident_)
+      helpers_.emplace_back([this] { work(); });
   } catch (const std::system_error& error) {
-    fatal("cannot start a thread for resident block " + std::to_string(resident_) + " of kernel " + launch_.name +
-          ": " + error.what() + ". Launch fewer blocks, lower HEDDLE_EMULATE_SMS or raise ulimit -u.");
+    fatal("cannot start a thread for resident block " + std::to_string(resident_) + " of kernel " +
+          launch_.name + ": " + error.what() +
+          ". Launch fewer blocks, lower HEDDLE_EMULATE_SMS or raise ulimit -u.");
   }
 }
 

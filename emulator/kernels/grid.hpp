@@ -14,6 +14,7 @@ struct Launch {
   const char* name = nullptr;
   ThreadBody body = nullptr;
   std::vector<char> closure;
+  int device = 0;
   dim3 grid;
   dim3 block;
   size_t shared_bytes = 0;

@@ -40,8 +40,8 @@ uint64_t number_setting(const char* name, uint64_t fallback, uint64_t lowest, ui
   uint64_t value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value, hexadecimal ? 16 : 10);
   if (error != std::errc{} || end != text.end() || value < lowest || value > highest) {
-    fatal(std::string(name) + "=" + setting + " is not a whole number from " + std::to_string(lowest) + " to " +
-          std::to_string(highest) + ".");
+    fatal(std::string(name) + "=" + setting + " is not a whole number from " + std::to_string(lowest) +
+          " to " + std::to_string(highest) + ".");
   }
   return value;
 }
@@ -59,7 +59,8 @@ int multiprocessors() {
 }
 
 uint64_t process_seed() {
-  static const uint64_t seed = Random(number_setting("HEDDLE_EMULATE_SEED", 1, 0, UINT64_MAX))() + launcher_rank();
+  static const uint64_t seed =
+      Random(number_setting("HEDDLE_EMULATE_SEED", 1, 0, UINT64_MAX))() + launcher_rank();
   return Random(seed)();
 }
 

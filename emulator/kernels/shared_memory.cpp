@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "emulator/execution.hpp"
@@ -34,7 +35,8 @@ thread_local std::vector<Range> static_ranges;
 void poison_unused_part() {
   if (!sanitized()) return;
   __asan_unpoison_memory_region(dynamic_buffer.get(), dynamic_bytes);
-  __asan_poison_memory_region(dynamic_buffer.get() + dynamic_bytes, kSharedBytesPerBlockOptIn - dynamic_bytes);
+  __asan_poison_memory_region(dynamic_buffer.get() + dynamic_bytes,
+                              kSharedBytesPerBlockOptIn - dynamic_bytes);
 }
 
 int add_thread_local_range(dl_phdr_info* object, size_t /*size*/, void* /*data*/) {

@@ -1,4 +1,5 @@
-// Static shared memory is the program's thread-local storage. Dynamic shared memory is a buffer per OS thread.
+// Static shared memory is the program's thread-local storage. Dynamic shared memory is a buffer per OS
+// thread.
 #pragma once
 
 #include <cstddef>

@@ -13,7 +13,8 @@ using Operand = std::enable_if_t<true, T>;
 
 template <class T, class Update>
 T atomic_update(T* address, Update update) {
-  static_assert(sizeof(T) == 2 || sizeof(T) == 4 || sizeof(T) == 8, "the emulator's atomics take 2, 4 or 8 bytes");
+  static_assert(sizeof(T) == 2 || sizeof(T) == 4 || sizeof(T) == 8,
+                "the emulator's atomics take 2, 4 or 8 bytes");
   using Bits = std::conditional_t<sizeof(T) == 2, unsigned short,
                                   std::conditional_t<sizeof(T) == 4, unsigned, unsigned long long>>;
   before_atomic(address, sizeof(T));
@@ -47,24 +48,25 @@ T wrapping_difference(T a, T b) {
 
 }  // namespace heddle::emulator
 
-#define HEDDLE_ATOMIC(name, expression)                                                              \
-  template <class T>                                                                                 \
-  T name(T* address, heddle::emulator::Operand<T> value) {                                           \
+#define HEDDLE_ATOMIC(name, expression)                                                                  \
+  template <class T>                                                                                     \
+  T name(T* address, heddle::emulator::Operand<T> value) {                                               \
     return heddle::emulator::atomic_update(address, [=]([[maybe_unused]] T old) { return expression; }); \
   }
-#define HEDDLE_ATOMICS(scope)                                                                          \
-  HEDDLE_ATOMIC(atomicAdd##scope, heddle::emulator::wrapping_sum(old, value))                          \
-  HEDDLE_ATOMIC(atomicSub##scope, heddle::emulator::wrapping_difference(old, value))                   \
-  HEDDLE_ATOMIC(atomicExch##scope, value)                                                              \
-  HEDDLE_ATOMIC(atomicMin##scope, (value < old ? value : old))                                         \
-  HEDDLE_ATOMIC(atomicMax##scope, (old < value ? value : old))                                         \
-  HEDDLE_ATOMIC(atomicInc##scope, (old >= value ? 0 : old + 1))                                        \
-  HEDDLE_ATOMIC(atomicDec##scope, (old == 0 || old > value ? value : old - 1))                         \
-  HEDDLE_ATOMIC(atomicAnd##scope, (old & value))                                                       \
-  HEDDLE_ATOMIC(atomicOr##scope, (old | value))                                                        \
-  HEDDLE_ATOMIC(atomicXor##scope, (old ^ value))                                                       \
-  template <class T>                                                                                   \
-  T atomicCAS##scope(T* address, heddle::emulator::Operand<T> expected, heddle::emulator::Operand<T> value) { \
+#define HEDDLE_ATOMICS(scope)                                                                              \
+  HEDDLE_ATOMIC(atomicAdd##scope, heddle::emulator::wrapping_sum(old, value))                              \
+  HEDDLE_ATOMIC(atomicSub##scope, heddle::emulator::wrapping_difference(old, value))                       \
+  HEDDLE_ATOMIC(atomicExch##scope, value)                                                                  \
+  HEDDLE_ATOMIC(atomicMin##scope, (value < old ? value : old))                                             \
+  HEDDLE_ATOMIC(atomicMax##scope, (old < value ? value : old))                                             \
+  HEDDLE_ATOMIC(atomicInc##scope, (old >= value ? 0 : old + 1))                                            \
+  HEDDLE_ATOMIC(atomicDec##scope, (old == 0 || old > value ? value : old - 1))                             \
+  HEDDLE_ATOMIC(atomicAnd##scope, (old & value))                                                           \
+  HEDDLE_ATOMIC(atomicOr##scope, (old | value))                                                            \
+  HEDDLE_ATOMIC(atomicXor##scope, (old ^ value))                                                           \
+  template <class T>                                                                                       \
+  T atomicCAS##scope(T* address, heddle::emulator::Operand<T> expected,                                    \
+                     heddle::emulator::Operand<T> value) {                                                 \
     return heddle::emulator::atomic_update(address, [=](T old) { return old == expected ? value : old; }); \
   }
 HEDDLE_ATOMICS()

@@ -60,7 +60,9 @@ inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
 
 inline int __mulhi(int a, int b) { return static_cast<int>(int64_t{a} * b >> 32); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<unsigned>(uint64_t{a} * b >> 32); }
-inline long long __mul64hi(long long a, long long b) { return static_cast<long long>(__int128_t{a} * b >> 64); }
+inline long long __mul64hi(long long a, long long b) {
+  return static_cast<long long>(__int128_t{a} * b >> 64);
+}
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   return static_cast<unsigned long long>(__uint128_t{a} * b >> 64);
 }
@@ -88,17 +90,17 @@ T __ldg(const T* address) {
 }
 
 // Programs poll with these, so each load really happens.
-#define HEDDLE_CACHED_LOAD(name)    \
-  template <class T>                \
-  T name(const T* address) {        \
-    heddle::emulator::may_spin();   \
-    return *address;                \
+#define HEDDLE_CACHED_LOAD(name)  \
+  template <class T>              \
+  T name(const T* address) {      \
+    heddle::emulator::may_spin(); \
+    return *address;              \
   }
-#define HEDDLE_CACHED_STORE(name)                                \
-  template <class T, class Value>                                \
-  void name(T* address, Value value) {                           \
-    *address = value;                                            \
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);                     \
+#define HEDDLE_CACHED_STORE(name)            \
+  template <class T, class Value>            \
+  void name(T* address, Value value) {       \
+    *address = value;                        \
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); \
   }
 HEDDLE_CACHED_LOAD(__ldca)
 HEDDLE_CACHED_LOAD(__ldcg)

@@ -23,7 +23,8 @@ Kernel* register_kernel(void* label, Unpacker unpack, int max_threads);
 void configure_launch(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr);
 void launch_kernel(Kernel* kernel, const char* name, ThreadBody body, const void* closure, size_t bytes);
 void* dynamic_shared_memory();
-[[gnu::error("the emulator does not support inline PTX; guard it with #ifndef HEDDLE_EMULATOR")]] void inline_ptx();
+[[gnu::error("the emulator does not support inline PTX; guard it with #ifndef HEDDLE_EMULATOR")]] void
+inline_ptx();
 
 }  // namespace heddle::emulator
 #pragma GCC visibility pop

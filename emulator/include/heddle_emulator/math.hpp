@@ -83,18 +83,18 @@ inline float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 inline float __double2float_rn(double x) { return static_cast<float>(x); }
 
-#define HEDDLE_ARITHMETIC(prefix, Real)                          \
-  inline Real prefix##add_rn(Real a, Real b) { return a + b; }   \
-  inline Real prefix##sub_rn(Real a, Real b) { return a - b; }   \
-  inline Real prefix##mul_rn(Real a, Real b) { return a * b; }   \
-  inline Real prefix##div_rn(Real a, Real b) { return a / b; }   \
-  inline Real prefix##rcp_rn(Real x) { return 1 / x; }           \
+#define HEDDLE_ARITHMETIC(prefix, Real)                        \
+  inline Real prefix##add_rn(Real a, Real b) { return a + b; } \
+  inline Real prefix##sub_rn(Real a, Real b) { return a - b; } \
+  inline Real prefix##mul_rn(Real a, Real b) { return a * b; } \
+  inline Real prefix##div_rn(Real a, Real b) { return a / b; } \
+  inline Real prefix##rcp_rn(Real x) { return 1 / x; }         \
   inline Real prefix##sqrt_rn(Real x) { return sqrt(x); }
 HEDDLE_ARITHMETIC(__f, float)
 HEDDLE_ARITHMETIC(__d, double)
 #undef HEDDLE_ARITHMETIC
 
-#define HEDDLE_CONVERSIONS(Real, name, Integer)                                                           \
+#define HEDDLE_CONVERSIONS(Real, name, Integer)                                                            \
   inline Integer __##Real##2##name##_rn(Real x) { return heddle::emulator::saturated<Integer>(rint(x)); }  \
   inline Integer __##Real##2##name##_rz(Real x) { return heddle::emulator::saturated<Integer>(trunc(x)); } \
   inline Integer __##Real##2##name##_ru(Real x) { return heddle::emulator::saturated<Integer>(ceil(x)); }  \

@@ -24,25 +24,31 @@ const void* symbol_holding(const T& symbol, size_t bytes, size_t offset) {
 template <class T>
 cudaError_t cudaMemcpyToSymbol(const T& symbol, const void* source, size_t bytes, size_t offset = 0,
                                cudaMemcpyKind kind = cudaMemcpyHostToDevice) {
-  return ::cudaMemcpyToSymbol(heddle::emulator::symbol_holding(symbol, bytes, offset), source, bytes, offset, kind);
+  return ::cudaMemcpyToSymbol(heddle::emulator::symbol_holding(symbol, bytes, offset), source, bytes, offset,
+                              kind);
 }
 
 template <class T>
 cudaError_t cudaMemcpyToSymbolAsync(const T& symbol, const void* source, size_t bytes, size_t offset = 0,
-                                    cudaMemcpyKind kind = cudaMemcpyHostToDevice, cudaStream_t stream = nullptr) {
-  return ::cudaMemcpyToSymbolAsync(heddle::emulator::symbol_holding(symbol, bytes, offset), source, bytes, offset, kind, stream);
+                                    cudaMemcpyKind kind = cudaMemcpyHostToDevice,
+                                    cudaStream_t stream = nullptr) {
+  return ::cudaMemcpyToSymbolAsync(heddle::emulator::symbol_holding(symbol, bytes, offset), source, bytes,
+                                   offset, kind, stream);
 }
 
 template <class T>
 cudaError_t cudaMemcpyFromSymbol(void* destination, const T& symbol, size_t bytes, size_t offset = 0,
                                  cudaMemcpyKind kind = cudaMemcpyDeviceToHost) {
-  return ::cudaMemcpyFromSymbol(destination, heddle::emulator::symbol_holding(symbol, bytes, offset), bytes, offset, kind);
+  return ::cudaMemcpyFromSymbol(destination, heddle::emulator::symbol_holding(symbol, bytes, offset), bytes,
+                                offset, kind);
 }
 
 template <class T>
 cudaError_t cudaMemcpyFromSymbolAsync(void* destination, const T& symbol, size_t bytes, size_t offset = 0,
-                                      cudaMemcpyKind kind = cudaMemcpyDeviceToHost, cudaStream_t stream = nullptr) {
-  return ::cudaMemcpyFromSymbolAsync(destination, heddle::emulator::symbol_holding(symbol, bytes, offset), bytes, offset, kind, stream);
+                                      cudaMemcpyKind kind = cudaMemcpyDeviceToHost,
+                                      cudaStream_t stream = nullptr) {
+  return ::cudaMemcpyFromSymbolAsync(destination, heddle::emulator::symbol_holding(symbol, bytes, offset),
+                                     bytes, offset, kind, stream);
 }
 
 template <class T>

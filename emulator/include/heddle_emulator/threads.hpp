@@ -33,7 +33,9 @@ inline constexpr int warpSize = 32;
 
 namespace heddle::emulator {
 
-inline unsigned linear_thread() { return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z); }
+inline unsigned linear_thread() {
+  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
 inline int lane() { return static_cast<int>(linear_thread() % warpSize); }
 
 /// One value from each lane of a mask.
@@ -84,8 +86,12 @@ T shuffle(uint32_t mask, T value, int source) {
 
 inline void __syncthreads() { heddle::emulator::block_barrier(false); }
 inline int __syncthreads_count(int predicate) { return heddle::emulator::block_barrier(predicate != 0); }
-inline int __syncthreads_and(int predicate) { return heddle::emulator::block_barrier(predicate == 0) == 0 ? 1 : 0; }
-inline int __syncthreads_or(int predicate) { return heddle::emulator::block_barrier(predicate != 0) != 0 ? 1 : 0; }
+inline int __syncthreads_and(int predicate) {
+  return heddle::emulator::block_barrier(predicate == 0) == 0 ? 1 : 0;
+}
+inline int __syncthreads_or(int predicate) {
+  return heddle::emulator::block_barrier(predicate != 0) != 0 ? 1 : 0;
+}
 inline void __syncwarp(unsigned mask = ~0U) { heddle::emulator::warp_exchange(mask, 0, nullptr); }
 // Inlined even at -O0, since the return address tells call sites apart.
 [[gnu::always_inline]] inline unsigned __activemask() { return heddle::emulator::converged_lanes(); }
@@ -133,9 +139,9 @@ unsigned __match_all_sync(unsigned mask, T value, int* all_equal) {
   return *all_equal != 0 ? mask : 0;
 }
 
-#define HEDDLE_WARP_REDUCTION(name, expression)                                                  \
-  template <class T>                                                                             \
-  T __reduce_##name##_sync(unsigned mask, T value) {                                             \
+#define HEDDLE_WARP_REDUCTION(name, expression)                                                    \
+  template <class T>                                                                               \
+  T __reduce_##name##_sync(unsigned mask, T value) {                                               \
     return heddle::emulator::LaneValues<T>(mask, value).fold([](T a, T b) { return expression; }); \
   }
 HEDDLE_WARP_REDUCTION(add, static_cast<T>(static_cast<unsigned>(a) + static_cast<unsigned>(b)))
