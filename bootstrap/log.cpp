@@ -92,4 +92,9 @@ std::string name_pes(std::span<const int> pes) {
   return text;
 }
 
+std::string name_seconds(std::chrono::milliseconds duration) {
+  const auto tenths = duration.count() / 100;
+  return std::to_string(tenths / 10) + (tenths % 10 != 0 ? "." + std::to_string(tenths % 10) : "") + " s";
+}
+
 }  // namespace heddle::log

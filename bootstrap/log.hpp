@@ -1,6 +1,7 @@
 // Messages of the form "heddle: PE n: ...", each in one write so that PEs do not interleave.
 #pragma once
 
+#include <chrono>
 #include <span>
 #include <string>
 #include <string_view>
@@ -27,5 +28,7 @@ void trace(std::string_view message);
 
 /// "PE 3" or "PEs 0-2, 5", cut short when it grows long.
 [[nodiscard]] std::string name_pes(std::span<const int> pes);
+/// "30 s" or "0.5 s".
+[[nodiscard]] std::string name_seconds(std::chrono::milliseconds duration);
 
 }  // namespace heddle::log

@@ -5,7 +5,7 @@
 
 namespace heddle::bootstrap {
 
-/// The address of `symbol` in heddle/libheddle_`name`.so beside this library. The plug-in stays loaded.
+/// The address of `symbol` in heddle/heddle_`name`.so beside this library. The plug-in stays loaded.
 /// Throws Error, naming `package` as what to install.
 [[nodiscard]] void* load_plugin(std::string_view name, const char* symbol, std::string_view package);
 
