@@ -1,0 +1,48 @@
+// Turns what kernels report, and waits that last too long, into one message for the job.
+#pragma once
+
+#include <chrono>
+#include <heddle/abi/reports.hpp>
+#include <heddle/abi/state.hpp>
+#include <memory>
+#include <span>
+
+namespace heddle::bootstrap {
+class Channel;
+}
+
+namespace heddle::runtime::diagnosis {
+
+struct Limits {
+  std::chrono::milliseconds stall_report;  ///< HEDDLE_STALL_REPORT; zero: never
+  std::chrono::milliseconds timeout;       ///< HEDDLE_TIMEOUT; zero: never
+};
+
+/// Works on the channel's monitor thread, and takes its tick and end callbacks. The channel outlives it.
+class Watcher {
+ public:
+  Watcher(bootstrap::Channel& channel, Limits limits);
+  ~Watcher();
+  Watcher(const Watcher&) = delete;
+  Watcher& operator=(const Watcher&) = delete;
+
+  /// From now on kernels may run, in the context that is current. `reports` is the host's address of
+  /// `state.reports`.
+  void attach(const abi::State& state, abi::Reports& reports);
+  /// No kernel runs any more, and the device's memory is about to go. Harmless without `attach`.
+  void detach();
+
+  /// `members` are world PEs, in team order.
+  void add_team(int handle, std::span<const int> members);
+  void remove_team(int handle);
+
+ private:
+  class Core;
+  std::unique_ptr<Core> core_;
+};
+
+// Where the host is, for stall reports. `name` lives as long as the process.
+void enter_host_call(const char* name) noexcept;
+void leave_host_call() noexcept;
+
+}  // namespace heddle::runtime::diagnosis
