@@ -22,9 +22,11 @@ struct Capabilities {
   std::string no_descriptors;
   std::string no_fabric_handles;
   std::string no_multicast;
+  std::string no_bulk;
   std::string no_endpoints;
   std::string no_multicast_endpoints;
-  bool counted_endpoints = false;
+  uint64_t endpoint_limit = 0;          ///< the largest endpoint
+  uint64_t counted_endpoint_limit = 0;  ///< likewise with counted writes; 0 without them
   bool own_endpoint = false;
 };
 

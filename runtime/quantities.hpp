@@ -21,7 +21,8 @@ std::optional<bool> parse_switch(std::string_view text);
 /// The shortest exact spelling that `parse_size` reads back: "64K", "1000".
 std::string format_size(uint64_t bytes);
 
-/// Without surrounding white space, in lower case.
+std::string_view trimmed(std::string_view text);
+/// Trimmed and in lower case.
 std::string normalised(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 

@@ -1,4 +1,4 @@
-// What the environment asks of Heddle. One table in settings_table.cpp gives the parser, the help and the
+// What the environment asks of Heddle. One table in settings.cpp gives the parser, the help and the
 // docs.
 #pragma once
 
@@ -9,11 +9,13 @@
 #include <string>
 #include <vector>
 
+#include "bootstrap/log.hpp"
+#include "bootstrap/options.hpp"
+
 namespace heddle::runtime {
 
 enum class RouteChoice : uint8_t { automatic, peer, multimem, fabric, bulk, network };
 enum class AlgorithmChoice : uint8_t { automatic, one_shot, two_shot, direct };
-enum class Verbosity : uint8_t { error, warn, info, debug };
 using ScopeSizes = std::array<uint32_t, abi::kTunedScopes>;  ///< thread, warp, block
 
 /// The defaults are in the table; `read_settings({})` gives them.
@@ -24,6 +26,7 @@ struct Settings {
   bool map_peers{};
   bool multicast{};
   bool fabric_handles{};
+  bool network{};
   std::vector<int> domains;  ///< empty: as the hardware has them
   uint64_t heap_limit{};     ///< 0: the memory of the smallest GPU
   uint64_t heap_step{};
@@ -34,9 +37,14 @@ struct Settings {
   uint32_t max_blocks{};
   double timeout{};       ///< seconds; 0: never
   double stall_report{};  ///< seconds; 0: never
-  Verbosity verbosity{};
+  log::Level log_level{};
+  std::string log_file;
   bool print_settings{};
   bool ignore_mps_share{};
+  bootstrap::LauncherKind launcher{};
+  std::string socket_interface;
+  std::string socket_family;
+  std::string rendezvous;
   uint32_t flag_bits{};
   uint32_t first_epoch{};
 
