@@ -30,6 +30,7 @@
   S##_DEVICE(R, nvshmemx##name##_block, params, args, op, Block)
 
 // Transfers. Only the width of an element matters, so typed and untyped names share an operation.
+// So do the non-blocking names: their operation is done when the blocking one is.
 #define HEDDLE_COPY_NAMES(S, name, T, op)                                                                  \
   HEDDLE_AT_ALL_SCOPES(S, void, name, (T* dest, const T* source, size_t nelems, int pe),                   \
                        (dest, source, nelems, pe), op)
@@ -44,11 +45,11 @@
                        (dest, source, nelems, sig_addr, sig_value, sig_op, pe), op)
 #define HEDDLE_CONTIGUOUS_NAMES(S, put_name, get_name, T, width)            \
   HEDDLE_COPY_NAMES(S, put_name, T, put<width>)                             \
-  HEDDLE_COPY_NAMES(S, put_name##_nbi, T, put_nbi<width>)                   \
+  HEDDLE_COPY_NAMES(S, put_name##_nbi, T, put<width>)                   \
   HEDDLE_COPY_NAMES(S, get_name, T, get<width>)                             \
-  HEDDLE_COPY_NAMES(S, get_name##_nbi, T, get_nbi<width>)                   \
+  HEDDLE_COPY_NAMES(S, get_name##_nbi, T, get<width>)                   \
   HEDDLE_PUT_SIGNAL_NAMES(S, put_name##_signal, T, put_signal<width>)       \
-  HEDDLE_PUT_SIGNAL_NAMES(S, put_name##_signal_nbi, T, put_signal_nbi<width>)
+  HEDDLE_PUT_SIGNAL_NAMES(S, put_name##_signal_nbi, T, put_signal<width>)
 #define HEDDLE_TYPED_TRANSFER_NAMES(t, T, S)                                                                 \
   HEDDLE_AT_HOST_THREAD_AND_STREAM(S, void, _##t##_p, (T* dest, T value, int pe), (dest, value, pe), put_value) \
   HEDDLE_AT_HOST_THREAD_AND_STREAM(S, T, _##t##_g, (const T* source, int pe), (source, pe), get_value)       \

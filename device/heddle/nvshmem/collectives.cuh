@@ -1,0 +1,79 @@
+// The collective operations that names.h refers to, in kernels.
+#pragma once
+
+#include <heddle/device.cuh>
+
+namespace heddle {
+namespace nvshmem {
+
+/// Of two (value, location) pairs, the one with the larger value; of equal values, the lower location.
+struct MaxLoc {
+  HEDDLE_DEVICE double2 operator()(double2 a, double2 b) const {
+    return b.x > a.x || (b.x == a.x && b.y < a.y) ? b : a;
+  }
+};
+
+}  // namespace nvshmem
+
+template <>
+inline constexpr abi::Operator operator_of<nvshmem::MaxLoc> = abi::Operator::maxloc;
+
+namespace nvshmem {
+// Each file has its own copy, because what these call depends on the file's HEDDLE_STAGING_BYTES.
+namespace {
+
+template <abi::Operator kOp>
+using Operator = cuda::std::conditional_t<kOp == abi::Operator::maxloc, MaxLoc, Builtin<kOp>>;
+
+/// The `mem` names count bytes.
+template <class T>
+HEDDLE_DEVICE auto* typed(const T* address) {
+  using Element = cuda::std::conditional_t<cuda::std::is_void_v<T>, unsigned char, T>;
+  return static_cast<Element*>(const_cast<T*>(address));
+}
+
+template <class Group>
+HEDDLE_DEVICE int barrier(Group group, int team) {
+  heddle::barrier(group, team);
+  return 0;
+}
+template <class Group>
+HEDDLE_DEVICE int sync(Group group, int team) {
+  heddle::sync(group, team);
+  return 0;
+}
+template <class Group, class T>
+HEDDLE_DEVICE int broadcast(Group group, int team, T* dest, const T* source, size_t count, int root) {
+  heddle::broadcast(group, team, typed(dest), typed(source), count, root);
+  return 0;
+}
+template <class Group, class T>
+HEDDLE_DEVICE int fcollect(Group group, int team, T* dest, const T* source, size_t count) {
+  heddle::fcollect(group, team, typed(dest), typed(source), count);
+  return 0;
+}
+template <class Group, class T>
+HEDDLE_DEVICE int alltoall(Group group, int team, T* dest, const T* source, size_t count) {
+  heddle::alltoall(group, team, typed(dest), typed(source), count);
+  return 0;
+}
+template <class Group, class T>
+HEDDLE_DEVICE int alltoalls(Group group, int team, T* dest, const T* source, ptrdiff_t dst, ptrdiff_t sst,
+                            size_t count) {
+  heddle::alltoalls(group, team, dest, source, dst, sst, count);
+  return 0;
+}
+template <abi::Operator kOp, class Group, class T>
+HEDDLE_DEVICE int reduce(Group group, int team, T* dest, const T* source, size_t count) {
+  heddle::reduce(group, team, dest, source, count, Operator<kOp>{});
+  return 0;
+}
+template <abi::Operator kOp, class Group, class T>
+HEDDLE_DEVICE int reducescatter(Group group, int team, T* dest, const T* source, size_t count) {
+  heddle::reducescatter(group, team, dest, source, count, Operator<kOp>{});
+  return 0;
+}
+
+}  // namespace
+}  // namespace nvshmem
+}  // namespace heddle

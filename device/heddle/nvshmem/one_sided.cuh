@@ -1,0 +1,132 @@
+// The one-sided operations that names.h refers to, in kernels: NVSHMEM's argument lists onto the C++ API.
+#pragma once
+
+#include <heddle/nvshmem/constants.h>
+
+#include <heddle/rma/rma.cuh>
+
+namespace heddle::nvshmem {
+
+static_assert(int{Signal::kSet} == NVSHMEM_SIGNAL_SET && int{Signal::kAdd} == NVSHMEM_SIGNAL_ADD);
+static_assert(static_cast<int>(Compare::gt) == NVSHMEM_CMP_GT &&
+              static_cast<int>(Compare::ge) == NVSHMEM_CMP_GE);
+
+// Transfers.
+
+template <size_t kWidth>
+HEDDLE_DEVICE detail::Bytes<kWidth>* elements(const void* address) {
+  return static_cast<detail::Bytes<kWidth>*>(const_cast<void*>(address));
+}
+
+template <size_t kWidth, class Group>
+HEDDLE_DEVICE void put(Group group, void* dest, const void* source, size_t count, int pe) {
+  heddle::put(group, elements<kWidth>(dest), elements<kWidth>(source), count, pe);
+}
+template <size_t kWidth, class Group>
+HEDDLE_DEVICE void get(Group group, void* dest, const void* source, size_t count, int pe) {
+  heddle::get(group, elements<kWidth>(dest), elements<kWidth>(source), count, pe);
+}
+template <size_t kWidth, class Group>
+HEDDLE_DEVICE void put_strided(Group group, void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst,
+                               size_t count, int pe) {
+  heddle::put_strided(group, elements<kWidth>(dest), elements<kWidth>(source), dst, sst, count, pe);
+}
+template <size_t kWidth, class Group>
+HEDDLE_DEVICE void get_strided(Group group, void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst,
+                               size_t count, int pe) {
+  heddle::get_strided(group, elements<kWidth>(dest), elements<kWidth>(source), dst, sst, count, pe);
+}
+template <class T>
+HEDDLE_DEVICE void put_value(Thread, T* dest, T value, int pe) {
+  heddle::put_value(dest, value, pe);
+}
+template <class T>
+HEDDLE_DEVICE T get_value(Thread, const T* source, int pe) {
+  return heddle::get_value(source, pe);
+}
+
+// Signals.
+
+template <size_t kWidth, class Group>
+HEDDLE_DEVICE void put_signal(Group group, void* dest, const void* source, size_t count, uint64_t* signal,
+                              uint64_t value, int op, int pe) {
+  heddle::put_signal(group, elements<kWidth>(dest), elements<kWidth>(source), count,
+                     Signal{signal, value, static_cast<Signal::Op>(op)}, pe);
+}
+HEDDLE_DEVICE void signal_op(Thread, uint64_t* signal, uint64_t value, int op, int pe) {
+  send_signal({signal, value, static_cast<Signal::Op>(op)}, pe);
+}
+HEDDLE_DEVICE uint64_t signal_fetch(Thread, const uint64_t* signal) { return fetch_signal(signal); }
+template <class T>
+HEDDLE_DEVICE T signal_wait_until(Thread, T* signal, int compare, T wanted) {
+  return heddle::wait_until(signal, static_cast<Compare>(compare), wanted);
+}
+
+// Atomics.
+
+template <Update kUpdate, class T>
+HEDDLE_DEVICE void update(Thread, T* dest, T value, int pe) {
+  atomic_update<kUpdate>(dest, value, pe);
+}
+template <Update kUpdate, class T>
+HEDDLE_DEVICE T fetch_update(Thread, T* dest, T value, int pe) {
+  return atomic_fetch_update<kUpdate>(dest, value, pe);
+}
+template <class T>
+HEDDLE_DEVICE void increment(Thread, T* dest, int pe) {
+  atomic_update<Update::add>(dest, 1, pe);
+}
+template <class T>
+HEDDLE_DEVICE T fetch_increment(Thread, T* dest, int pe) {
+  return atomic_fetch_update<Update::add>(dest, 1, pe);
+}
+template <class T>
+HEDDLE_DEVICE T fetch(Thread, const T* source, int pe) {
+  return heddle::atomic_fetch(source, pe);
+}
+template <class T>
+HEDDLE_DEVICE T compare_swap(Thread, T* dest, T expected, T value, int pe) {
+  return atomic_compare_swap(dest, expected, value, pe);
+}
+
+// Waits and tests.
+
+template <class T>
+HEDDLE_DEVICE void wait_until(Thread, T* variable, int compare, T wanted) {
+  heddle::wait_until(variable, static_cast<Compare>(compare), wanted);
+}
+template <class T>
+HEDDLE_DEVICE int test(Thread, T* variable, int compare, T wanted) {
+  return reached(variable, static_cast<Compare>(compare), wanted);
+}
+template <class T, class Wanted>
+HEDDLE_DEVICE Watch<T> watch(T* variables, size_t count, const int* status, int compare, Wanted wanted) {
+  return {variables, count, static_cast<Compare>(compare), wanted, status};
+}
+template <class... Set>
+HEDDLE_DEVICE void wait_until_all(Thread, Set... set) {
+  watch(set...).wait_all();
+}
+template <class... Set>
+HEDDLE_DEVICE size_t wait_until_any(Thread, Set... set) {
+  return watch(set...).wait_any();
+}
+template <class T, class... Condition>
+HEDDLE_DEVICE size_t wait_until_some(Thread, T* variables, size_t count, size_t* indices,
+                                     Condition... condition) {
+  return watch(variables, count, condition...).wait_some(indices);
+}
+template <class... Set>
+HEDDLE_DEVICE int test_all(Thread, Set... set) {
+  return watch(set...).test_all();
+}
+template <class... Set>
+HEDDLE_DEVICE size_t test_any(Thread, Set... set) {
+  return watch(set...).test_any();
+}
+template <class T, class... Condition>
+HEDDLE_DEVICE size_t test_some(Thread, T* variables, size_t count, size_t* indices, Condition... condition) {
+  return watch(variables, count, condition...).test_some(indices);
+}
+
+}  // namespace heddle::nvshmem
