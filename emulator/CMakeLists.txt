@@ -19,12 +19,14 @@ add_library(heddle_emulator SHARED
   kernels/backoff.cpp
   kernels/barriers.cpp
   kernels/block.cpp
+  kernels/coordinates.cpp
   kernels/device_calls.cpp
   kernels/fiber.cpp
   kernels/grid.cpp
   kernels/process.cpp
   kernels/shared_memory.cpp
   kernels/watchdog.cpp)
+set_source_files_properties(kernels/coordinates.cpp PROPERTIES COMPILE_OPTIONS -g2)
 target_include_directories(heddle_emulator PRIVATE include)
 target_compile_options(heddle_emulator PRIVATE -fno-semantic-interposition)
 target_link_libraries(heddle_emulator PRIVATE Boost::context Threads::Threads heddle_cuda_headers ${CMAKE_DL_LIBS})

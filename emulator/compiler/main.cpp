@@ -199,8 +199,8 @@ int compile(const Command& words) {
   Command command = invocation.launcher;
   append(command,
          invocation.has_other_inputs ? invocation.compile : without_preprocessor_options(invocation.compile));
-  // Kernels are found through the unwind tables, and CUDA code puns types freely.
-  append(command, {"-funwind-tables", "-fno-strict-aliasing", "-Wno-unknown-pragmas"});
+  // Kernels are found through the unwind tables and the address of a label, and CUDA code puns types freely.
+  append(command, {"-funwind-tables", "-fno-strict-aliasing", "-Wno-unknown-pragmas", "-Wno-pedantic"});
   return run(command);
 }
 

@@ -10,6 +10,7 @@ using Words = std::initializer_list<std::string_view>;
 
 constexpr std::string_view kGlobal = "__heddle_global__";
 constexpr std::string_view kShared = "__heddle_shared__";
+constexpr std::string_view kClusterDims = "__heddle_cluster_dims__";
 constexpr std::string_view kLaunchBounds = "__heddle_launch_bounds__";
 
 class Rewriter {
@@ -24,6 +25,7 @@ class Rewriter {
       if (word == kGlobal) rewrite_kernel(at);
       if (word == kShared) rewrite_shared(at);
       if (word == kLaunchBounds) erase(at, closing(at + 1));
+      if (word == kClusterDims) fail(at, "the emulator does not support thread block clusters");
       if (word == "<" && repeats(at, "<") && text(at - 1) != "operator") rewrite_launch(at);
       may_spin_declared = may_spin_declared || word == "may_spin";
       if (users && may_spin_declared && word == "while") rewrite_spin_loop(at);
@@ -60,8 +62,10 @@ class Rewriter {
     if (text(at) != "{") return;
     if (parameters == 0) fail(marker, "__global__ must be on a function");
 
+    // Its label is registered even if nothing launches it.
+    edits_[marker].after += "__attribute__((used))";
     edits_[at].after +=
-        " __heddle_here: static void* const __heddle_label = __extension__ &&__heddle_here;"
+        " __heddle_here: static void* const __heddle_label = &&__heddle_here;"
         " static const char* const __heddle_name = __func__;"
         " struct __heddle_stub { static void signature(" +
         one_line(parameters + 1, closing(parameters)) +

@@ -104,9 +104,9 @@ Configuration configuration_of(const cudaLaunchConfig_t& config) {
 
 }  // namespace
 
-Kernel* register_kernel(void* label, Unpacker unpack, int max_threads) {
+Kernel* register_kernel(void* const* label, Unpacker unpack, int max_threads) {
   // The unwinder expects a return address, and looks one byte before it.
-  const void* stub = _Unwind_FindEnclosingFunction(static_cast<char*>(label) + 1);
+  const void* stub = _Unwind_FindEnclosingFunction(static_cast<char*>(*label) + 1);
   const Lock lock = lock_streams();
   return &(kernels()[stub] = {.unpack = unpack, .max_threads = max_threads});
 }

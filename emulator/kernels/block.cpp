@@ -10,15 +10,11 @@
 #include "emulator/machine.hpp"
 #include "heddle_emulator/threads.hpp"
 
-__thread uint3 threadIdx;
-__thread uint3 blockIdx;
-__thread dim3 blockDim;
-__thread dim3 gridDim;
-
 namespace heddle::emulator {
 namespace {
 
 constexpr int kSpinsPerTurn = 32;
+constexpr int kLagUndrawn = -1;
 
 thread_local Block* current_block = nullptr;
 
@@ -28,6 +24,14 @@ uint3 coordinates(Index index, dim3 shape) {
   const Index row = index / shape.x;
   return {static_cast<unsigned>(index % shape.x), static_cast<unsigned>(row % shape.y),
           static_cast<unsigned>(row / shape.y)};
+}
+
+/// How many passes a thread sits out after it starts or leaves a barrier. In lockstep, any barrier or wait
+/// would do the work of a missing one, so one warp in four falls behind, and one lane in another.
+int draw_lag(uint64_t salt, int thread) {
+  const uint64_t bits = Random(salt + thread / kWarpSize)();
+  const bool chosen_lane = static_cast<int>(bits / 4 % kWarpSize) == thread % kWarpSize;
+  return bits % 4 == 0 || (bits % 4 == 1 && chosen_lane) ? 1 << (bits >> 62) : 0;
 }
 
 std::string to_string(uint3 place) {
@@ -59,6 +63,7 @@ void Block::run(uint64_t index) {
   live_ = static_cast<int>(fibers_.size());
   ready_.clear();
   for (int thread = 0; thread < live_; ++thread) ready_.push_back(thread);
+  lags_.assign(live_, kLagUndrawn);
   barriers_.reset(live_);
   backoff_.reset();
   prepare_dynamic_shared_memory(grid_.launch().shared_bytes);
@@ -67,9 +72,9 @@ void Block::run(uint64_t index) {
   while (sticky_error() == 0) {
     run_pass();
     if (live_ == 0 || sticky_error() != 0) break;
-    barriers_.release_converged();
+    if (!pass_.lagged) barriers_.release_converged();
     if (ready_.empty()) report_deadlock();
-    machine::on_pass(!pass_.progressed && (pass_.polled || pass_.spun));
+    machine::on_pass(!pass_.progressed && !pass_.lagged && (pass_.polled || pass_.spun));
     pace();
   }
   for (Fiber& fiber : fibers_) {
@@ -83,31 +88,44 @@ void Block::run_pass() {
   pass_ = {};
   this_pass_.swap(ready_);
   ready_.clear();
+  const uint64_t salt = random_();
   for (size_t left = this_pass_.size(); left > 0 && sticky_error() == 0; --left) {
     std::swap(this_pass_[(random_() >> 32) * left >> 32], this_pass_[left - 1]);
     const int thread = this_pass_[left - 1];
-    Fiber& fiber = fibers_[thread];
-    if (!fiber.started()) fiber.start(thread_main, stacks_);
-    thread_.store(thread, std::memory_order_relaxed);
-    threadIdx = coordinates(static_cast<unsigned>(thread), blockDim);
-    spins_ = 0;
-    thread_ended_ = false;
-    in_thread_ = true;
-    fiber.resume();
-    in_thread_ = false;
-    if (!thread_ended_) continue;
-    fiber.discard(stacks_);
-    barriers_.leave(thread);
-    --live_;
-    note_progress();
+    int& lag = lags_[thread];
+    if (lag == kLagUndrawn) lag = draw_lag(salt, thread);
+    if (lag == 0) {
+      run_thread(thread);
+    } else {
+      --lag;
+      pass_.lagged = true;
+      ready_.push_back(thread);
+    }
   }
+}
+
+void Block::run_thread(int thread) {
+  Fiber& fiber = fibers_[thread];
+  if (!fiber.started()) fiber.start(thread_main, stacks_);
+  thread_.store(thread, std::memory_order_relaxed);
+  threadIdx = coordinates(static_cast<unsigned>(thread), blockDim);
+  spins_ = 0;
+  thread_ended_ = false;
+  in_thread_ = true;
+  fiber.resume();
+  in_thread_ = false;
+  if (!thread_ended_) return;
+  fiber.discard(stacks_);
+  barriers_.leave(thread);
+  --live_;
+  note_progress();
 }
 
 void Block::pace() {
   if (pass_.progressed) backoff_.reset();
   // It may be waiting for a block that has not started.
   if (pass_.polled) grid_.fill_gpu();
-  if (pass_.polled && !pass_.progressed && !pass_.spun && !pass_.parked) {
+  if (pass_.polled && !pass_.progressed && !pass_.spun && !pass_.parked && !pass_.lagged) {
     backoff_.rest();
   } else if (pass_.polled || pass_.spun) {
     backoff_.share();
@@ -146,6 +164,7 @@ void Block::may_spin() {
 
 uint32_t Block::park() {
   pass_.parked = true;
+  lags_[thread()] = kLagUndrawn;
   beat();
   fibers_[thread()].suspend();
   return barriers_.result(thread());

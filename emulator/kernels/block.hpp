@@ -56,10 +56,12 @@ class Block {
     bool polled = false;
     bool spun = false;
     bool parked = false;
+    bool lagged = false;
   };
 
   static void thread_main() noexcept;
   void run_pass();
+  void run_thread(int thread);
   void pace();
   void report_deadlock();
   void beat() { heartbeat_.store(heartbeat() + 1, std::memory_order_relaxed); }
@@ -68,6 +70,7 @@ class Block {
   Grid& grid_;
   StackCache stacks_;
   std::vector<Fiber> fibers_;
+  std::vector<int> lags_;
   std::vector<int> this_pass_;
   std::vector<int> ready_;
   Barriers barriers_{ready_};

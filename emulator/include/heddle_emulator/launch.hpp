@@ -17,8 +17,9 @@ using Unpacker = void (*)(const void* stub, void** arguments);
 /// Runs one CUDA thread on its own copy of the kernel's closure.
 using ThreadBody = void (*)(const void* closure);
 
-/// `label` is an address inside the stub, which is all that a function can know of itself.
-Kernel* register_kernel(void* label, Unpacker unpack, int max_threads);
+/// `label` holds an address inside the stub, which is all that a function can know of itself. Reading it here
+/// would let the compiler name a local label from outside the stub, whose copy the linker may discard.
+Kernel* register_kernel(void* const* label, Unpacker unpack, int max_threads);
 /// `<<<...>>>`: holds for the next stub that this thread calls.
 void configure_launch(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr);
 void launch_kernel(Kernel* kernel, const char* name, ThreadBody body, const void* closure, size_t bytes);
@@ -48,7 +49,7 @@ struct Stub<void(Parameters...)> {
 
 /// Initialised at load time, so that a kernel can be launched by its address alone.
 template <void* const* Label, class Signature, int MaxThreads>
-inline Kernel* const registered = register_kernel(*Label, Stub<Signature>::unpack, MaxThreads);
+inline Kernel* const registered = register_kernel(Label, Stub<Signature>::unpack, MaxThreads);
 
 constexpr int max_threads(long long threads = 1024, long long /*blocks*/ = 0, long long /*cluster*/ = 0) {
   return static_cast<int>(threads);
@@ -66,7 +67,7 @@ template <void* const* Label, class Signature, int MaxThreads, class Closure>
 void launch(const char* name, const Closure& closure) {
   Kernel* kernel = registered<Label, Signature, MaxThreads>;
   // Still null if a static constructor launches it.
-  if (kernel == nullptr) kernel = register_kernel(*Label, Stub<Signature>::unpack, MaxThreads);
+  if (kernel == nullptr) kernel = register_kernel(Label, Stub<Signature>::unpack, MaxThreads);
   launch_kernel(kernel, name, run_thread<Closure>, &closure, sizeof(Closure));
 }
 

@@ -11,6 +11,7 @@
 #define __global__ __heddle_global__
 #define __shared__ __heddle_shared__
 #define __launch_bounds__(...) __heddle_launch_bounds__(__VA_ARGS__)
+#define __cluster_dims__(...) __heddle_cluster_dims__
 #else
 // For tools that parse the source as it stands, such as clang-tidy and clangd.
 #define __global__
@@ -19,7 +20,6 @@
 #endif
 // Empty, because libstdc++ spells the attribute the same way.
 #define __noinline__
-#define __cluster_dims__(...) thread_block_clusters_are_not_emulated
 // That header would declare threadIdx const.
 #define __DEVICE_LAUNCH_PARAMETERS_H__
 // Makes <assert.h> declare and call our function, which ends only the kernel when it is in one.

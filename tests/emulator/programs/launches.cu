@@ -60,6 +60,8 @@ __global__ void constant<0>(int* sum) {
   *sum = -1;
 }
 template __global__ void constant<9>(int*);
+static __global__ void never_launched() {}
+inline __global__ void never_launched_inline() {}
 __global__ void name_length(int* sum) { *sum = int(strlen(__func__)); }
 
 extern __shared__ int file_scope[];
