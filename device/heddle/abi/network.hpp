@@ -1,0 +1,61 @@
+// The ring through which kernels hand one-sided calls to the proxy thread.
+//
+// The ring is counted in units, each with a request and 256 bytes of data. A *position* counts units from
+// the start of the job and never wraps. A kernel reserves a run of units, and the first holds its request.
+// The proxy sends requests in order, and retires them in order once they are complete at their target.
+#pragma once
+
+#include <heddle/abi/update.hpp>
+
+namespace heddle::abi {
+
+inline constexpr uint32_t kUnitBytes = 256;
+inline constexpr uint32_t kRingUnits = 1U << 14;
+/// The longest run. Its data never wraps: it goes on into spare units behind the ring.
+inline constexpr uint32_t kLongestRun = kRingUnits / 2;
+/// The most data of one request.
+inline constexpr uint32_t kChunkBytes = 128U << 10;
+
+enum class Errand : uint8_t {
+  put,           ///< `bytes` from the ring's data
+  store,         ///< `bytes` from `value`
+  update,        ///< an atomic on `bytes`
+  get,           ///< answered in the ring's data
+  load,          ///< answered in `value`
+  fetch_update,  ///< answered in `value`
+  hold,          ///< sends nothing: keeps units that the kernel fills by itself
+};
+
+/// From `get` on, a request's units stay the kernel's until it marks them taken.
+constexpr bool is_held(Errand errand) { return errand >= Errand::get; }
+
+enum Stage : uint8_t { kPosted = 1, kAnswered = 2, kTaken = 3 };
+
+struct alignas(64) Request {
+  uint64_t stage;   ///< 4 * position + Stage; written last, with release
+  uint64_t offset;  ///< in the span of `pe`
+  uint64_t value;
+  uint64_t expected;
+  uint32_t data;  ///< index into Ring::data
+  uint32_t bytes;
+  uint32_t units;
+  int16_t pe;
+  Errand errand;
+  Update update;
+};
+
+/// In pinned host memory.
+struct Ring {
+  uint64_t retired;    ///< the position of the oldest request that is not complete
+  int32_t awaited_pe;  ///< its target, for reports
+  Request requests[kRingUnits];
+  alignas(kUnitBytes) char data[(kRingUnits + kLongestRun) * kUnitBytes];
+};
+
+/// In device memory, where atomics work on every bus.
+struct Network {
+  uint64_t reserved;  ///< the next free position
+  Ring* ring;
+};
+
+}  // namespace heddle::abi

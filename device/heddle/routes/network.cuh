@@ -1,0 +1,159 @@
+// The network route: loads and stores to the members that this PE maps, and the proxy to the others.
+//
+// A reduction gathers a piece of every member's source side by side in the ring, and combines it from
+// there in rank order, with the code that the peer route uses. It needs no other scratch.
+#pragma once
+
+#include <heddle/routes/network_transfer.cuh>
+#include <heddle/routes/peer.cuh>
+
+namespace heddle::detail {
+namespace network {
+
+/// One crew's way through a reduction. It lives on the stack, which leaves the registers to the combining.
+struct Gather {
+  Crew crew;
+  Team team;
+  uint32_t element_bytes;
+  const char* src;
+  uint64_t bytes;
+  // The piece that lies in the ring; none while `piece` is 0.
+  uint64_t at = 0;
+  uint64_t position = 0;
+  uint32_t piece = 0;
+  uint32_t units = 0;  ///< per member
+
+  HEDDLE_DEVICE uint32_t data(int member) const {
+    return data_at(position) + static_cast<uint32_t>(member) * units * abi::kUnitBytes + skew_of(src + at);
+  }
+  HEDDLE_DEVICE uint64_t position_of(int member) const {
+    return position + static_cast<uint32_t>(member) * units;
+  }
+};
+
+/// What a crew gathers at once, from all members together.
+inline constexpr uint32_t kGatherBytes =
+    2 * abi::kChunkBytes;  // a team that spans the network has two members at least
+
+/// Gives up the crew's piece and gathers its next. False when there is none.
+HEDDLE_OUTLINE bool gather_next(Gather& gather) {
+  const Crew crew = gather.crew;
+  const int members = gather.team.size();
+  const auto for_own_members = [&](auto action) {
+    HEDDLE_NO_UNROLL
+    for (auto member = static_cast<int>(crew.rank()); member < members;
+         member += static_cast<int>(crew.size())) {
+      action(member);
+    }
+  };
+  const uint32_t elements = kGatherBytes / static_cast<uint32_t>(members) / gather.element_bytes;
+  const uint32_t step =
+      (elements > 16 ? elements / 16 * 16 : (elements > 0 ? elements : 1)) * gather.element_bytes;
+  if (gather.piece != 0) {
+    crew.sync();  // every lane has read the piece
+    for_own_members([&](int member) { mark(gather.position_of(member), abi::kTaken); });
+  }
+  gather.at += step * (gather.piece != 0 ? crew.crews() : crew.index());
+  if (gather.at >= gather.bytes) return false;
+  gather.piece = gather.bytes - gather.at < step ? static_cast<uint32_t>(gather.bytes - gather.at) : step;
+  gather.units = units_for(skew_of(gather.src + gather.at) + gather.piece);
+  gather.position = crew.reserve(gather.units * static_cast<uint32_t>(members));
+
+  for_own_members([&](int member) {
+    const int pe = gather.team.pe(member);
+    post(gather.position_of(member), gather.units, is_mapped(pe) ? abi::Errand::hold : abi::Errand::get, pe,
+         offset_of(gather.src + gather.at), gather.data(member), gather.piece);
+  });
+  HEDDLE_NO_UNROLL
+  for (int member = 0; member < members; ++member) {
+    const int pe = gather.team.pe(member);
+    if (is_mapped(pe))
+      copy_packs(crew, ring().data + gather.data(member), on_pe(gather.src + gather.at, pe), gather.piece);
+  }
+  for_own_members([&](int member) {
+    if (!is_mapped(gather.team.pe(member))) await_answer(gather.position_of(member));
+  });
+  crew.sync();  // hands every member's piece to every lane
+  return true;
+}
+
+/// Sends the flag at `word` to every `step`-th member from `first` on.
+HEDDLE_OUTLINE void send_flags(Team team, int first, int step, uint64_t* word, uint32_t flag) {
+  HEDDLE_NO_UNROLL
+  for (int member = first; member < team.size(); member += step) {
+    if (is_mapped(team.pe(member))) {
+      instr::store_relaxed(on_pe(word, team.pe(member)), flagged(0, flag));
+      continue;
+    }
+    const uint64_t position = reserve(1);
+    request_at(position).value = flagged(0, flag);
+    post(position, 1, abi::Errand::store, team.pe(member), offset_of(word), 0, sizeof *word);
+  }
+}
+
+}  // namespace network
+
+struct NetworkRoute {
+  template <class Group>
+  HEDDLE_DEVICE static void signal(Group group, const Exchange& x, bool release) {
+    if (release) {
+      // A member that sees this flag may go on to tell a third PE, so puts to all must have arrived.
+      if (group.rank() == 0) network::quiet();
+      group.sync();
+    }
+    if (static_cast<int>(group.rank()) >= x.size()) return;
+    if (release) instr::fence_release();  // the group's accesses to mapped members before their flags
+    network::send_flags(x.team, static_cast<int>(group.rank()), static_cast<int>(group.size()),
+                        reinterpret_cast<uint64_t*>(x.slot(x.rank())), x.flag());
+  }
+
+  template <class Group>
+  HEDDLE_DEVICE static void wait(Group group, const Exchange& x) {
+    await_flags(group, x);
+  }
+
+  HEDDLE_DEVICE static bool multicasts(const Exchange& /*x*/) { return false; }
+
+  template <class Group>
+  HEDDLE_DEVICE static void put(Group group, const Exchange& x, int rank, void* dst, const void* src,
+                                uint64_t bytes) {
+    if (is_mapped(x.pe(rank))) return PeerRoute::put(group, x, rank, dst, src, bytes);
+    network::put(group, x.pe(rank), offset_of(dst), src, bytes);
+  }
+
+  template <class Group>
+  HEDDLE_DEVICE static void put_all(Group group, const Exchange& x, void* dst, const void* src,
+                                    uint64_t bytes, bool skip_self) {
+    HEDDLE_NO_UNROLL
+    for (int turn = 1; turn <= x.size() - (skip_self ? 1 : 0); ++turn) {
+      put(group, x, x.rank() + turn - (x.rank() + turn < x.size() ? 0 : x.size()), dst, src, bytes);
+    }
+  }
+
+  template <class Group, class T, class Op>
+  HEDDLE_DEVICE static void reduce(Group group, const Exchange& x, T* local, const T* src, uint64_t count,
+                                   Op op) {
+    static_assert(abi::kMaxPes * (sizeof(T) + 64) <=
+                      abi::kLongestRun * abi::kUnitBytes - abi::kMaxPes * abi::kUnitBytes,
+                  "an element of a reduction may have up to 1,728 bytes");
+    network::Gather gather{network::Crew(group), x.team, sizeof(T), reinterpret_cast<const char*>(src),
+                           count * sizeof(T)};
+    while (network::gather_next(gather)) {
+      const Spread<const T> pieces{reinterpret_cast<const T*>(network::ring().data + gather.data(0)),
+                                   Spacing::every(int64_t{gather.units} * abi::kUnitBytes),
+                                   gather.team.size()};
+      reduce_spread(decltype(lanes_of(group)){gather.crew.rank(), gather.crew.size()}, pieces,
+                    local + gather.at / sizeof(T), 1, gather.piece / sizeof(T), op);
+    }
+  }
+
+  template <class Group, class T, class Op>
+  HEDDLE_DEVICE static void reduce_to_all(Group group, const Exchange& x, T* dst, const T* src,
+                                          uint64_t count, Op op) {
+    reduce(group, x, dst, src, count, op);
+    group.sync();  // the puts divide the result among the threads in another way
+    put_all(group, x, dst, dst, count * sizeof(T), true);
+  }
+};
+
+}  // namespace heddle::detail

@@ -1,0 +1,88 @@
+// A thread's side of the proxy's ring (abi/network.hpp), and the one-sided calls on a single word.
+// All of it needs `state().network`. Requests to one PE take effect in the order of their positions, so
+// a fence costs nothing here.
+#pragma once
+
+#include <heddle/abi/network.hpp>
+#include <heddle/wait.cuh>
+
+namespace heddle::detail::network {
+
+HEDDLE_DEVICE abi::Ring& ring() { return *state().network->ring; }
+HEDDLE_DEVICE abi::Request& request_at(uint64_t position) {
+  return ring().requests[position % abi::kRingUnits];
+}
+
+/// Waits until the proxy has raised `word` to `least`, and acquires what it wrote before.
+HEDDLE_DEVICE void await_proxy(const uint64_t* word, uint64_t least) {
+  wait_until([&] { return static_cast<int64_t>(instr::load_relaxed(word) - least) >= 0; },
+             [&] {
+               WaitSite site{abi::Awaited::network};
+               site.rank = static_cast<int16_t>(instr::load_relaxed(&ring().awaited_pe));
+               site.kind = abi::Kind::quiet;
+               return site;
+             });
+  instr::fence_acquire();
+}
+
+/// The position of `units` that are the caller's alone. Waits while the ring is full.
+/// The caller must hold no other units, or it might wait for itself.
+HEDDLE_DEVICE uint64_t reserve(uint32_t units) {
+  const uint64_t position = instr::atomic<instr::Atomic::add>(&state().network->reserved, uint64_t{units});
+  await_proxy(&ring().retired, position + units - abi::kRingUnits);
+  return position;
+}
+
+/// `position` is that of a request, whose fields and data are written.
+HEDDLE_DEVICE void mark(uint64_t position, abi::Stage stage) {
+  instr::fence_release();  // the proxy acts on the units, or hands them out again, once it sees the stage
+  instr::store_relaxed(&request_at(position).stage, 4 * position + stage);
+}
+
+HEDDLE_DEVICE void await_answer(uint64_t position) {
+  await_proxy(&request_at(position).stage, 4 * position + abi::kAnswered);
+}
+
+/// Any errand on one word of up to 8 bytes. Returns the answer, if the errand has one.
+HEDDLE_OUTLINE uint64_t word_errand(abi::Errand errand, abi::Update update, int pe, uint64_t offset,
+                                    uint32_t bytes, uint64_t value, uint64_t expected) {
+  const uint64_t position = reserve(1);
+  abi::Request& request = request_at(position);
+  request.offset = offset;
+  request.value = value;
+  request.expected = expected;
+  request.bytes = bytes;
+  request.units = 1;
+  request.pe = static_cast<int16_t>(pe);
+  request.errand = errand;
+  request.update = update;
+  mark(position, abi::kPosted);
+  if (errand < abi::Errand::get) return 0;
+  await_answer(position);
+  const uint64_t answer = instr::load_relaxed(&request_at(position).value);
+  mark(position, abi::kTaken);
+  return answer;
+}
+
+/// The low `bytes` of `value`, as one store.
+HEDDLE_DEVICE void put_word(int pe, uint64_t offset, uint64_t value, uint32_t bytes) {
+  word_errand(abi::Errand::store, abi::Update::set, pe, offset, bytes, value, 0);
+}
+
+HEDDLE_DEVICE uint64_t get_word(int pe, uint64_t offset, uint32_t bytes) {
+  return word_errand(abi::Errand::load, abi::Update::fetch, pe, offset, bytes, 0, 0);
+}
+
+/// An atomic or signal on any PE, this one too, carried out by that PE's proxy.
+HEDDLE_DEVICE uint64_t atomic(int pe, uint64_t offset, abi::Update update, uint32_t bytes, uint64_t value,
+                              uint64_t expected, bool want_result) {
+  // Later stores to a mapped PE bypass the ring, so only waiting keeps them behind this.
+  const bool waits = want_result || is_mapped(pe);
+  return word_errand(waits ? abi::Errand::fetch_update : abi::Errand::update, update, pe, offset, bytes,
+                     value, expected);
+}
+
+/// Returns once all that this PE has posted so far, from any kernel, is complete at its target.
+HEDDLE_OUTLINE void quiet() { await_proxy(&ring().retired, instr::load_relaxed(&state().network->reserved)); }
+
+}  // namespace heddle::detail::network

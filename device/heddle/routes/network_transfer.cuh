@@ -1,0 +1,126 @@
+// Puts and gets over the network. The kernel itself copies between the caller's memory and the ring, so
+// that memory may be of any kind. A message is cut into chunks, which the group's warps take in turn.
+#pragma once
+
+#include <heddle/groups.cuh>
+#include <heddle/instructions/shuffle.cuh>
+#include <heddle/routes/network_ring.cuh>
+
+namespace heddle::detail::network {
+
+/// The threads of a group that share a reservation: a warp, which needs no shared memory to agree.
+class Crew {
+ public:
+  template <class Group>
+  HEDDLE_DEVICE explicit Crew(Group group) : place_(group.size() << 16 | group.rank()) {}
+
+  HEDDLE_DEVICE uint32_t index() const { return (place_ & 0xffff) / kWarpSize; }
+  HEDDLE_DEVICE uint32_t crews() const { return ((place_ >> 16) + kWarpSize - 1) / kWarpSize; }
+  HEDDLE_DEVICE uint32_t rank() const { return place_ % kWarpSize; }
+  HEDDLE_DEVICE uint32_t size() const {
+    const uint32_t from_first = (place_ >> 16) - index() * kWarpSize;
+    return from_first < kWarpSize ? from_first : kWarpSize;
+  }
+  HEDDLE_DEVICE void sync() const {
+    if (size() > 1) instr::sync_warp(lanes());
+  }
+
+  HEDDLE_DEVICE uint64_t reserve(uint32_t units) const {
+    const uint64_t position = rank() == 0 ? network::reserve(units) : 0;
+    sync();  // the units' last use comes before any lane's writes
+    return size() > 1 ? instr::from_first_lane(lanes(), position) : position;
+  }
+
+  /// A chunk size that gives every crew a part of `bytes`, unless that would not be worth a message.
+  HEDDLE_DEVICE uint32_t chunk_bytes(uint64_t bytes) const {
+    constexpr uint32_t kStep = 32U << 10;
+    const uint32_t whole = abi::kChunkBytes * crews();
+    return bytes >= whole ? abi::kChunkBytes : (static_cast<uint32_t>(bytes) / crews() / kStep + 1) * kStep;
+  }
+
+ private:
+  HEDDLE_DEVICE uint32_t lanes() const { return 0xffffffffU >> (kWarpSize - size()); }
+  uint32_t place_;
+};
+
+/// Data lies in the ring as misaligned as in the caller's memory, so that it moves in whole packs.
+HEDDLE_DEVICE uint32_t skew_of(const void* address) { return reinterpret_cast<uintptr_t>(address) % 64; }
+HEDDLE_DEVICE uint32_t units_for(uint32_t bytes) { return (bytes + abi::kUnitBytes - 1) / abi::kUnitBytes; }
+HEDDLE_DEVICE uint32_t data_at(uint64_t position) { return position % abi::kRingUnits * abi::kUnitBytes; }
+
+/// Between addresses of equal skew. Far lighter in registers than reduce-copy, and the bus is the limit.
+HEDDLE_DEVICE void copy_packs(Crew crew, char* dst, const char* src, uint32_t bytes) {
+  using Pack = instr::Word16;
+  constexpr uint32_t kPack = sizeof(Pack);
+  const uint32_t to_boundary = (0 - skew_of(src)) % kPack;
+  const uint32_t head = to_boundary < bytes ? to_boundary : bytes;
+  const uint32_t body = (bytes - head) / kPack * kPack;
+  HEDDLE_NO_UNROLL
+  for (uint32_t loose = crew.rank(); loose < bytes - body; loose += crew.size()) {
+    const uint32_t at = loose < head ? loose : loose + body;
+    instr::store(dst + at, instr::load(src + at));
+  }
+  const uint32_t row = crew.size() * kPack;
+  HEDDLE_NO_UNROLL
+  for (uint32_t at = head + crew.rank() * kPack; at < head + body; at += 2 * row) {
+    const bool two = at + row < head + body;
+    const Pack first = instr::load(reinterpret_cast<const Pack*>(src + at));
+    const Pack second = two ? instr::load(reinterpret_cast<const Pack*>(src + at + row)) : Pack{};
+    instr::store(reinterpret_cast<Pack*>(dst + at), first);
+    if (two) instr::store(reinterpret_cast<Pack*>(dst + at + row), second);
+  }
+}
+
+HEDDLE_DEVICE void post(uint64_t position, uint32_t units, abi::Errand errand, int pe, uint64_t offset,
+                        uint32_t data, uint32_t bytes) {
+  abi::Request& request = request_at(position);
+  request.offset = offset;
+  request.data = data;
+  request.bytes = bytes;
+  request.units = units;
+  request.pe = static_cast<int16_t>(pe);
+  request.errand = errand;
+  mark(position, abi::kPosted);
+}
+
+HEDDLE_OUTLINE void transfer(Crew crew, bool is_get, int pe, uint64_t offset, char* local, uint64_t bytes) {
+  const uint32_t chunk = crew.chunk_bytes(bytes);
+  HEDDLE_NO_UNROLL
+  for (uint64_t at = uint64_t{chunk} * crew.index(); at < bytes; at += chunk * crew.crews()) {
+    const uint32_t part = bytes - at < chunk ? static_cast<uint32_t>(bytes - at) : chunk;
+    const uint32_t units = units_for(skew_of(local) + part);
+    const uint64_t position = crew.reserve(units);
+    const uint32_t data = data_at(position) + skew_of(local);
+    if (is_get) {
+      if (crew.rank() == 0) {
+        post(position, units, abi::Errand::get, pe, offset + at, data, part);
+        await_answer(position);
+      }
+      crew.sync();  // hands the answer to the other lanes
+    }
+    char* const staged = ring().data + data;
+    copy_packs(crew, is_get ? local + at : staged, is_get ? staged : local + at, part);
+    crew.sync();  // every lane's copy before the release that follows
+    if (crew.rank() != 0) continue;
+    if (is_get) {
+      mark(position, abi::kTaken);
+    } else {
+      post(position, units, abi::Errand::put, pe, offset + at, data, part);
+    }
+  }
+}
+
+// Every thread of `group` calls these two. Neither syncs the group, which the caller does before and after.
+
+/// The source is then free again, and `quiet` completes the put.
+template <class Group>
+HEDDLE_DEVICE void put(Group group, int pe, uint64_t offset, const void* src, uint64_t bytes) {
+  transfer(Crew(group), false, pe, offset, static_cast<char*>(const_cast<void*>(src)), bytes);
+}
+
+template <class Group>
+HEDDLE_DEVICE void get(Group group, int pe, uint64_t offset, void* dst, uint64_t bytes) {
+  transfer(Crew(group), true, pe, offset, static_cast<char*>(dst), bytes);
+}
+
+}  // namespace heddle::detail::network
