@@ -42,12 +42,15 @@ HEDDLE_OUTLINE void fail_uninitialized() {
 
 /// The start of every device call that does not go on to a check that an all-zero state would fail.
 HEDDLE_DEVICE void require_initialized() {
-  if (kChecks && HEDDLE_UNLIKELY(state().n_pes == 0)) fail_uninitialized();
+  if (kChecks && HEDDLE_UNLIKELY(state().n_pes == 0)) {
+    fail_uninitialized();
+    __builtin_unreachable();
+  }
 }
 
 /// Reports `fault` and ends the kernel. Inline, so that the report is written from the caller's registers.
 HEDDLE_DEVICE void fail(abi::Fault fault, const abi::Call& call, int team, uint64_t value) {
-  if (state().n_pes == 0) fail_uninitialized();
+  require_initialized();
   const bool claimed = claim_failure();
   if (claimed) {
     abi::FailureReport& report = state().reports->failure;
@@ -61,15 +64,18 @@ HEDDLE_DEVICE void fail(abi::Fault fault, const abi::Call& call, int team, uint6
   __builtin_unreachable();
 }
 
+HEDDLE_ANYWHERE bool within(const void* region, uint64_t region_bytes, const void* address, uint64_t bytes) {
+  const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(region);
+  return offset <= region_bytes && bytes <= region_bytes - offset;
+}
+
 /// Whether `bytes` from `address` lie in this PE's heap.
 HEDDLE_DEVICE bool in_heap(const void* address, uint64_t bytes) {
-  const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(state().heap);
-  const uint64_t heap_bytes = state().live->heap_bytes;
-  return offset <= heap_bytes && bytes <= heap_bytes - offset;
+  return within(state().heap, state().live->heap_bytes, address, bytes);
 }
 
 /// `count * size`, held at a value that no heap reaches and that a team's size can still multiply.
-HEDDLE_DEVICE uint64_t saturated_bytes(uint64_t count, uint64_t size) {
+HEDDLE_ANYWHERE uint64_t saturated_bytes(uint64_t count, uint64_t size) {
   constexpr uint64_t kBeyondAnyHeap = uint64_t{1} << 52;
   return count < kBeyondAnyHeap / size ? count * size : kBeyondAnyHeap;
 }

@@ -37,21 +37,23 @@ struct WaitReport {
 
 enum class Fault : uint32_t {
   none,
-  invalid_team,      ///< never made, destroyed, or this PE is no member
-  invalid_channel,   ///< value: the channel, or the last one that a grid-wide call needs
-  pe_out_of_range,   ///< `call.pe`; value: the size of the team or job
-  dst_outside_heap,  ///< `call.dst`; value: the bytes from there
-  src_outside_heap,  ///< `call.src`; value: the bytes from there
-  overlap,           ///< `call.dst` and `call.src`
-  misaligned,        ///< value: the alignment that `call.dst` and `call.src` need
-  invalid_operator,  ///< value: the signal operator or comparison
-  needs_staging,     ///< the team has endpoints only and the call gave no shared memory
-  staging_too_small, ///< value: the fewest bytes that serve
-  unreachable,       ///< no route to `call.pe`
-  no_multicast,      ///< a multicast address was asked of a team, or a range, that has none
-  fabric_error,      ///< value: the code in the fabric's error report
-  count_overflow,    ///< alltoallv: team rank `call.pe` would write past the destination; value: the end it needs
-  global_exit,       ///< not a fault; value: the status
+  invalid_team,       ///< never made, destroyed, or this PE is no member
+  invalid_channel,    ///< value: the channel, or the last one that a grid-wide call needs
+  pe_out_of_range,    ///< `call.pe`; value: the size of the team or job
+  dst_outside_heap,   ///< `call.dst`; value: the bytes from there
+  src_outside_heap,   ///< `call.src`; value: the bytes from there
+  invalid_stride,     ///< value: a stride below 1, as int64_t
+  overlap,            ///< `call.dst` and `call.src`
+  misaligned,         ///< value: the alignment that `call.dst` and `call.src` need
+  invalid_operator,   ///< value: the signal operator or comparison
+  needs_staging,      ///< the team has endpoints only and the call gave no shared memory
+  staging_too_small,  ///< value: the fewest bytes that serve
+  unreachable,        ///< no route to `call.pe`
+  no_multicast,       ///< a multicast address was asked of a team, or a range, that has none
+  fabric_error,       ///< value: the code in the fabric's error report
+  count_overflow,     ///< alltoallv: team rank `call.pe` would write past the destination; value: the end it
+                      ///< needs
+  global_exit,        ///< not a fault; value: the status
 };
 
 /// The first failure of this PE. `fault` is written last, with release.

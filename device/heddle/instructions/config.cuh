@@ -5,11 +5,13 @@
 
 #ifdef HEDDLE_EMULATOR
 #define HEDDLE_DEVICE inline
+#define HEDDLE_ANYWHERE inline
 #define HEDDLE_OUTLINE __attribute__((noinline)) inline
 #define HEDDLE_UNROLL
 #define HEDDLE_NO_UNROLL
 #else
 #define HEDDLE_DEVICE __device__ __forceinline__
+#define HEDDLE_ANYWHERE __host__ __device__ __forceinline__
 /// Compiled once per file and called: keeps long and cold paths out of the caller's code and registers.
 #define HEDDLE_OUTLINE __device__ __noinline__ inline
 #define HEDDLE_UNROLL _Pragma("unroll")

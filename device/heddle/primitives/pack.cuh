@@ -40,7 +40,9 @@ struct PairCodec {
   using Stored = instr::Word<(kBytes < 2 * sizeof(T) ? kBytes : 2 * sizeof(T))>;
   using Wide = float2;
   HEDDLE_DEVICE static Wide widen(Stored stored) { return instr::widen_pair<Pair>(stored); }
-  HEDDLE_DEVICE static Stored narrow(Wide wide) { return static_cast<Stored>(instr::narrow_pair<Pair>(wide)); }
+  HEDDLE_DEVICE static Stored narrow(Wide wide) {
+    return static_cast<Stored>(instr::narrow_pair<Pair>(wide));
+  }
   template <class Op>
   HEDDLE_DEVICE static Wide combine(Op& op, Wide a, Wide b) {
     return {op(a.x, b.x), op(a.y, b.y)};
@@ -65,7 +67,8 @@ struct WordCodec {
 };
 
 template <class T>
-inline constexpr bool kIsSmallInteger = cuda::std::is_integral_v<T> && sizeof(T) < 4 && !cuda::std::is_same_v<T, bool>;
+inline constexpr bool kIsSmallInteger =
+    cuda::std::is_integral_v<T> && sizeof(T) < 4 && !cuda::std::is_same_v<T, bool>;
 
 template <class T, class Op, int kBytes>
 using CodecFor = cuda::std::conditional_t<

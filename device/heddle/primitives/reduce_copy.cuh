@@ -29,7 +29,8 @@ inline constexpr int kDataRegisters = 32;
 
 /// Loads `kUnroll` packs, `stride` bytes apart, as far as `left` bytes reach, and leaves their combination.
 template <class T, class P, int kUnroll, uint32_t kStride, class Sources, class Op>
-HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uint64_t at, uint32_t left, Op& op) {
+HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uint64_t at, uint32_t left,
+                                Op& op) {
   const auto load = [&](P(&into)[kUnroll], int source) {
     const auto address = sources[source];
     HEDDLE_UNROLL
@@ -41,7 +42,8 @@ HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uin
     load(packs, 0);
   } else {
     using Total = Accumulator<T, Op, P>;
-    constexpr int kRoom = (kDataRegisters - kUnroll * Total::kRegisters) / (kUnroll * int{(sizeof(P) + 3) / 4});
+    constexpr int kRoom =
+        (kDataRegisters - kUnroll * Total::kRegisters) / (kUnroll * int{(sizeof(P) + 3) / 4});
     constexpr int kBatch = kRoom < 1 || sizeof(P) < 16 ? 1 : (kRoom < 4 ? kRoom : 4);
     Total totals[kUnroll];
     load(packs, 0);
@@ -59,7 +61,8 @@ HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uin
         HEDDLE_UNROLL
         for (int b = 0; b < kBatch; ++b) {
           // A pack past the end holds zeros, which a user's functor need not accept.
-          if (source + b < sources.size() && (is_builtin<Op> || u * kStride < left)) totals[u].add(op, batch[b][u]);
+          if (source + b < sources.size() && (is_builtin<Op> || u * kStride < left))
+            totals[u].add(op, batch[b][u]);
         }
       }
       source += kBatch;
@@ -109,10 +112,11 @@ HEDDLE_DEVICE constexpr int unroll_for() {
 }
 
 template <int kUnroll = 0, bool kAlone, class Sources, class Destinations, class Op>
-HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources, const Destinations& destinations,
-                                  uint64_t count, Op op) {
+HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources,
+                                  const Destinations& destinations, uint64_t count, Op op) {
   using T = ElementOf<Destinations>;
-  static_assert(cuda::std::is_same_v<T, ElementOf<Sources>>, "sources and destinations must have one element type");
+  static_assert(cuda::std::is_same_v<T, ElementOf<Sources>>,
+                "sources and destinations must have one element type");
   if (sources.size() <= 0 || destinations.size() <= 0) return;
   const auto move = [&](auto pack, uint64_t begin, uint64_t end) {
     using P = decltype(pack);
@@ -163,15 +167,15 @@ HEDDLE_DEVICE void copy_bytes(Group group, void* dst, const void* src, uint64_t 
 }  // namespace detail
 
 /// destinations[j][i] = sources[0][i] op sources[1][i] op ..., in that order, for i below `count`.
-/// A side is a pointer, a Multicast address, or what `strided`, `indexed` or `over` returns; a multicast source
-/// is reduced by the switch. A destination may equal a source but not overlap it otherwise.
-/// Every thread of `group` calls it. It neither synchronises nor fences.
-/// `kUnroll` is the number of packs that a thread loads from each source at once; 0 chooses.
+/// A side is a pointer, a Multicast address, or what `strided`, `indexed` or `over` returns; a multicast
+/// source is reduced by the switch. A destination may equal a source but not overlap it otherwise. Every
+/// thread of `group` calls it. It neither synchronises nor fences. `kUnroll` is the number of packs that a
+/// thread loads from each source at once; 0 chooses.
 template <int kUnroll = 0, class Group, class Sources, class Destinations, class Op>
 HEDDLE_DEVICE void reduce_copy(Group group, Sources sources, Destinations destinations, size_t count, Op op) {
   HEDDLE_REQUIRE_GROUP(Group);
-  detail::reduce_copy_on<kUnroll>(detail::lanes_of(group), detail::as_side(sources), detail::as_side(destinations),
-                                  count, op);
+  detail::reduce_copy_on<kUnroll>(detail::lanes_of(group), detail::as_side(sources),
+                                  detail::as_side(destinations), count, op);
 }
 
 /// N sources to one local destination.

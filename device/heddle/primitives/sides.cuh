@@ -47,7 +47,8 @@ struct Spread {
   int copies;
   HEDDLE_DEVICE int size() const { return copies; }
   HEDDLE_DEVICE T* operator[](int i) const {
-    return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(first) + static_cast<uint64_t>(spacing.distance(i)));
+    return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(first) +
+                                static_cast<uint64_t>(spacing.distance(i)));
   }
 };
 
@@ -91,7 +92,8 @@ HEDDLE_DEVICE uint32_t low_bits(Address address) {
 }
 
 template <class Side>
-using ElementOf = cuda::std::remove_cv_t<cuda::std::remove_pointer_t<decltype(raw(cuda::std::declval<Side>()[0]))>>;
+using ElementOf =
+    cuda::std::remove_cv_t<cuda::std::remove_pointer_t<decltype(raw(cuda::std::declval<Side>()[0]))>>;
 
 /// The low bits in which any address of `side` differs from `reference`.
 template <class Side>
@@ -121,8 +123,9 @@ HEDDLE_DEVICE void check_team_address(Team team, const void* symmetric, bool nee
     require_initialized();
     const abi::Fault fault = !team.valid()            ? abi::Fault::invalid_team
                              : !in_heap(symmetric, 0) ? abi::Fault::dst_outside_heap
-                             : needs_mapping && (team.entry().routes & abi::kMapped) == 0 ? abi::Fault::unreachable
-                                                                                          : abi::Fault::none;
+                             : needs_mapping && (team.entry().routes & abi::kMapped) == 0
+                                 ? abi::Fault::unreachable
+                                 : abi::Fault::none;
     if (HEDDLE_UNLIKELY(fault != abi::Fault::none)) {
       abi::Call call{};
       call.kind = abi::Kind::query;

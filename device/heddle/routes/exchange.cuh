@@ -35,11 +35,13 @@ struct Exchange {
   /// Both buffers: 2 * size() slots.
   HEDDLE_DEVICE char* mailbox() const {
     const auto channel = static_cast<uint32_t>(team.channel());
-    return team.area() + (channel == 0 ? 0 : abi::kLargeMailboxBytes + (channel - 1) * state().small_mailbox_bytes);
+    return team.area() +
+           (channel == 0 ? 0 : abi::kLargeMailboxBytes + (channel - 1) * state().small_mailbox_bytes);
   }
   /// Where `sender` writes to this PE in the current round: a symmetric address.
   HEDDLE_DEVICE char* slot(int sender) const {
-    return mailbox() + ((epoch & 1) * static_cast<uint32_t>(size()) + static_cast<uint32_t>(sender)) * slot_bytes();
+    return mailbox() +
+           ((epoch & 1) * static_cast<uint32_t>(size()) + static_cast<uint32_t>(sender)) * slot_bytes();
   }
 
   /// A wait for `sender`, or for several members if that is negative.
@@ -60,7 +62,8 @@ HEDDLE_DEVICE void await_flags(Group group, const Exchange& x) {
   constexpr int kBatch = Group::scope == abi::Scope::thread ? 4 : 1;
   const uint32_t flag = x.flag();
   HEDDLE_NO_UNROLL
-  for (int first = static_cast<int>(group.rank()); first < x.size(); first += kBatch * static_cast<int>(group.size())) {
+  for (int first = static_cast<int>(group.rank()); first < x.size();
+       first += kBatch * static_cast<int>(group.size())) {
     const char* slot = x.slot(first);
     wait_until(
         [&] {

@@ -1,0 +1,74 @@
+// Broadcast. The root hears from every member in every round, so it cannot run ahead of a slow one.
+//   one shot  The root sends the message through the mailbox.
+//   two shot  The root sends each member one slice; each passes its slice on to all.
+//   direct    Meet. The root writes to all, if the switch fans out or the team is small. Otherwise it writes
+//             each member one slice; meet; each writes its slice to the others. Meet.
+#pragma once
+
+#include <heddle/collectives/call.cuh>
+#include <heddle/collectives/second_shot.cuh>
+
+namespace heddle {
+namespace detail {
+
+/// Up to here a root that writes to all sends at most twice the message over its link.
+inline constexpr int kLargestUnslicedTeam = 3;
+
+template <class Group, class Route>
+HEDDLE_OUTLINE void broadcast_direct(Group group, Route route, Exchange x, Share share, char* dst,
+                                     const char* src, uint64_t bytes, int root, bool sliced) {
+  meet(group, route, x, true);  // what a member did with its destination before its call comes first
+  Range part = share.cut({0, bytes});
+  if (sliced) {
+    HEDDLE_NO_UNROLL
+    for (int member = x.rank() == root ? 0 : x.size(); member < x.size(); ++member) {
+      const Range slice = share_of(member, x.size()).cut(part);
+      route.put(group, x, member, dst + slice.first, src + slice.first, slice.count);
+    }
+    complete_moves(group, route, x);
+    part = share_of(x.rank(), x.size()).cut(part);
+    src = dst;
+  }
+  if (sliced || x.rank() == root)
+    route.put_all(group, x, dst + part.first, src + part.first, part.count, dst == src);
+  complete_moves(group, route, x);
+}
+
+template <class Group, class Stage>
+HEDDLE_DEVICE void broadcast_bytes(Group group, Team team, const Request& request, Stage staging) {
+  run_collective(group, team, request, staging, [&](auto run) {
+    if (run.call.algorithm != abi::Algorithm::direct) {
+      const bool two_shot = run.call.algorithm == abi::Algorithm::two_shot;
+      const auto bytes = static_cast<uint32_t>(request.bytes());
+      Parts parts = two_shot ? Parts::each(request.src, mailbox_slice(bytes, run.x.size()), bytes)
+                             : Parts::same(request.src, bytes);
+      send_parts(run.group, run.x, run.x.rank() == request.root ? parts : Parts::same(nullptr, 0));
+      run.commit(two_shot ? 2 : 1);
+      parts.base = static_cast<char*>(request.dst);
+      receive_from(run.group, run.x, request.root, parts);
+      run.group.sync();  // what arrived is in place, and the buffer free, for every thread
+      if (two_shot) share_slices(run.group, run.x, parts);
+      return;
+    }
+    run.with_route([&](auto route) {
+      const bool sliced = run.x.size() > kLargestUnslicedTeam && !route.multicasts(run.x);
+      run.commit(sliced ? 3 : 2);
+      broadcast_direct(run.group, route, run.x, run.share, static_cast<char*>(request.dst),
+                       static_cast<const char*>(request.src), request.bytes(), request.root, sliced);
+    });
+  });
+}
+
+}  // namespace detail
+
+/// Copies `count` elements from `src` on team rank `root` to `dst` on every member, the root too.
+/// `dst` is symmetric. `src` is any local memory, or `dst`; only the root reads it. With T = void, counts
+/// bytes.
+template <class Group, class T, class Stage = FileStaging>
+HEDDLE_DEVICE void broadcast(Group group, Team team, T* dst, const T* src, size_t count, int root,
+                             Stage staging = {}) {
+  detail::broadcast_bytes(group, team, detail::Request::of(abi::Kind::broadcast, dst, src, count, root),
+                          staging);
+}
+
+}  // namespace heddle

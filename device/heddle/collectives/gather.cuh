@@ -1,0 +1,73 @@
+// Fcollect and alltoall: every member gets one block from each.
+//   one shot  Send each member its block through the mailbox; unpack what arrives.
+//   direct    Meet, so that every destination is ready; write into them; meet.
+#pragma once
+
+#include <heddle/collectives/call.cuh>
+
+namespace heddle {
+namespace detail {
+
+template <abi::Kind kKind, class Group, class Route>
+HEDDLE_OUTLINE void gather_direct(Group group, Route route, Exchange x, Share share, char* dst,
+                                  const char* src, uint64_t bytes) {
+  meet(group, route, x, true);  // what a member did with its destination before its call comes first
+  const Range part = share.cut({0, bytes});
+  char* target = dst + static_cast<uint32_t>(x.rank()) * bytes + part.first;
+  src += part.first;
+  if constexpr (kKind == abi::Kind::fcollect) {
+    route.put_all(group, x, target, src, part.count, target == src);
+  } else {
+    // Each member starts at its right-hand neighbour, so that no link takes all the traffic at once.
+    int member = x.rank();
+    HEDDLE_NO_UNROLL
+    do {
+      member = member + 1 == x.size() ? 0 : member + 1;
+      route.put(group, x, member, target, src + static_cast<uint32_t>(member) * bytes, part.count);
+    } while (member != x.rank());
+  }
+  complete_moves(group, route, x);
+}
+
+template <abi::Kind kKind, class Group, class Stage>
+HEDDLE_DEVICE void gather(Group group, Team team, const Request& request, Stage staging) {
+  run_collective(group, team, request, staging, [&](auto run) {
+    if (run.call.algorithm == abi::Algorithm::one_shot) {
+      const auto bytes = static_cast<uint32_t>(request.bytes());
+      const uint32_t all = bytes * static_cast<uint32_t>(run.x.size());
+      send_parts(run.group, run.x,
+                 kKind == abi::Kind::fcollect ? Parts::same(request.src, bytes)
+                                              : Parts::each(request.src, bytes, all));
+      run.commit(1);
+      receive_parts(run.group, run.x, Parts::each(request.dst, bytes, all));
+      run.group.sync();  // the destination is whole, and the buffer free, for every thread
+      return;
+    }
+    run.commit(2);
+    run.with_route([&](auto route) {
+      gather_direct<kKind>(run.group, route, run.x, run.share, static_cast<char*>(request.dst),
+                           static_cast<const char*>(request.src), request.bytes());
+    });
+  });
+}
+
+}  // namespace detail
+
+/// Concatenates every member's `count` elements, in team order, in every member's `dst`.
+/// `dst` is symmetric. `src` is any local memory, or this member's own block of `dst`. With T = void, counts
+/// bytes.
+template <class Group, class T, class Stage = FileStaging>
+HEDDLE_DEVICE void fcollect(Group group, Team team, T* dst, const T* src, size_t count, Stage staging = {}) {
+  detail::gather<abi::Kind::fcollect>(group, team, detail::Request::of(abi::Kind::fcollect, dst, src, count),
+                                      staging);
+}
+
+/// Block j of member i's `src`, of `count` elements, becomes block i of member j's `dst`.
+/// `dst` is symmetric. `src` is any local memory apart from it.
+template <class Group, class T, class Stage = FileStaging>
+HEDDLE_DEVICE void alltoall(Group group, Team team, T* dst, const T* src, size_t count, Stage staging = {}) {
+  detail::gather<abi::Kind::alltoall>(group, team, detail::Request::of(abi::Kind::alltoall, dst, src, count),
+                                      staging);
+}
+
+}  // namespace heddle

@@ -1,0 +1,99 @@
+// Reduce and reducescatter.
+//   one shot  Send the message (reducescatter: each member's block) through the mailbox; combine what
+//   arrives. two shot  Reduce only: the same for one slice per member, then pass the slices on. direct Meet,
+//   so that every source is ready. Combine this member's slice of all sources, and write it to
+//             every destination (reducescatter: to its own). Meet.
+#pragma once
+
+#include <heddle/collectives/call.cuh>
+#include <heddle/collectives/second_shot.cuh>
+
+namespace heddle {
+namespace detail {
+
+/// The type in which T is combined. Types that give the same bits share one, and with it their code.
+template <class T, class Op, class = void>
+struct Combined {
+  using type = T;
+};
+template <class T, class Op>
+struct Combined<T, Op,
+                cuda::std::enable_if_t<is_builtin<Op> && cuda::std::is_integral_v<T> &&
+                                       !cuda::std::is_same_v<T, bool> && sizeof(T) <= 8>> {
+  using Unsigned = instr::Word<is_bitwise<Op> ? 1 : sizeof(T)>;
+  static constexpr bool kOrdersSigned =
+      cuda::std::is_signed_v<T> && (Op::id == abi::Operator::min || Op::id == abi::Operator::max);
+  using type = cuda::std::conditional_t<kOrdersSigned, cuda::std::make_signed_t<Unsigned>, Unsigned>;
+};
+
+template <class Group, class Route, class T, class Op>
+HEDDLE_OUTLINE void reduce_direct(Group group, Route route, Exchange x, Share share, T* dst, const T* src,
+                                  uint64_t count, bool scatter, Op op) {
+  meet(group, route, x, true);  // every source is written, and every destination free
+  if (scatter) {
+    const Range part = share.cut({0, count}, sizeof(T));
+    route.reduce(group, x, dst + part.first, src + static_cast<uint32_t>(x.rank()) * count + part.first,
+                 part.count, op);
+  } else {
+    const Range part = share.cut(share_of(x.rank(), x.size()).cut({0, count}, sizeof(T)), sizeof(T));
+    route.reduce_to_all(group, x, dst + part.first, src + part.first, part.count, op);
+  }
+  complete_moves(group, route, x);  // also: no member still reads this one's source
+}
+
+/// `request` is of either kind, and `T` is a Combined type.
+template <class T, class Group, class Op, class Stage>
+HEDDLE_DEVICE void reduce_as(Group group, Team team, Request request, Op op, Stage staging) {
+  constexpr bool kFitsLines = kFitsOneWord<T> && sizeof(T) <= kLinePayload;
+  request.op = operator_of<Op>;
+  request.fits_lines = kFitsLines;
+  request.fits_switch = kSwitchReduces<T, Op> && !(is_float<T> && state().deterministic);
+  const bool scatter = request.kind == abi::Kind::reducescatter;
+
+  run_collective(group, team, request, staging, [&](auto run) {
+    if constexpr (kFitsLines) {
+      if (run.call.algorithm != abi::Algorithm::direct) {
+        const bool two_shot = run.call.algorithm == abi::Algorithm::two_shot;
+        const auto bytes = static_cast<uint32_t>(request.bytes());
+        Parts parts = two_shot ? Parts::each(request.src, mailbox_slice(bytes, run.x.size()), bytes)
+                               : Parts::same(request.src, bytes);
+        send_parts(
+            run.group, run.x,
+            scatter ? Parts::each(request.src, bytes, bytes * static_cast<uint32_t>(run.x.size())) : parts);
+        run.commit(two_shot ? 2 : 1);
+        parts.base = static_cast<char*>(request.dst);
+        receive_reduced<T>(run.group, run.x, parts, op);
+        run.group.sync();  // the result is in place, and the buffer free, for every thread
+        if (two_shot) share_slices(run.group, run.x, parts);
+        return;
+      }
+    }
+    run.commit(2);
+    run.template with_route<kSwitchReduces<T, Op>>([&](auto route) {
+      reduce_direct(run.group, route, run.x, run.share, static_cast<T*>(request.dst),
+                    static_cast<const T*>(request.src), request.bytes() / sizeof(T), scatter, op);
+    });
+  });
+}
+
+}  // namespace detail
+
+/// dst[i] on every member = the members' src[i], combined in team order by `op`: a built-in operator or any
+/// associative functor. Both buffers are symmetric; they are equal or apart. All members get the same bits.
+template <class Group, class T, class Op = Sum, class Stage = FileStaging>
+HEDDLE_DEVICE void reduce(Group group, Team team, T* dst, const T* src, size_t count, Op op = {},
+                          Stage staging = {}) {
+  detail::reduce_as<typename detail::Combined<T, Op>::type>(
+      group, team, detail::Request::of(abi::Kind::reduce, dst, src, count), op, staging);
+}
+
+/// Member j's `dst` = block j, of `count` elements, of the members' `src`, combined in team order.
+/// `src` is symmetric. `dst` is any local memory, or this member's own block of `src`.
+template <class Group, class T, class Op = Sum, class Stage = FileStaging>
+HEDDLE_DEVICE void reducescatter(Group group, Team team, T* dst, const T* src, size_t count, Op op = {},
+                                 Stage staging = {}) {
+  detail::reduce_as<typename detail::Combined<T, Op>::type>(
+      group, team, detail::Request::of(abi::Kind::reducescatter, dst, src, count), op, staging);
+}
+
+}  // namespace heddle

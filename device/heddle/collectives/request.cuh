@@ -1,0 +1,142 @@
+// A collective's arguments with their types erased, and the checks on them, which the host runs too.
+#pragma once
+
+#include <heddle/primitives/operators.cuh>
+#include <heddle/team.cuh>
+
+namespace heddle::detail {
+
+struct Request {
+  abi::Kind kind;
+  void* dst = nullptr;
+  const void* src = nullptr;
+  uint64_t count = 0;
+  int root = 0;
+  abi::Type type = abi::Type::bytes;
+  uint32_t element_bytes = 1;
+  uint32_t alignment = 1;
+  abi::Operator op = abi::Operator::none;
+  bool fits_lines = true;  ///< the mailbox can carry it
+  bool fits_switch = true;
+  uint64_t capacity = 0;   ///< alltoallv: the elements that `dst` holds
+  int64_t dst_stride = 1;  ///< alltoalls, in elements
+  int64_t src_stride = 1;
+
+  template <class T>
+  HEDDLE_ANYWHERE static Request of(abi::Kind kind, T* dst, const T* src, uint64_t count, int root = 0) {
+    if constexpr (cuda::std::is_void_v<T>) {
+      return {kind, dst, src, count, root};
+    } else {
+      return {kind, dst, src, count, root, type_of<T>, sizeof(T), alignof(T)};
+    }
+  }
+
+  HEDDLE_ANYWHERE uint64_t bytes() const { return saturated_bytes(count, element_bytes); }
+  HEDDLE_ANYWHERE bool has_payload() const { return kind != abi::Kind::sync && kind != abi::Kind::barrier; }
+  HEDDLE_ANYWHERE bool irregular() const {
+    return kind == abi::Kind::alltoallv || kind == abi::Kind::alltoalls;
+  }
+  /// Whether members read this PE's source, and whether they write its destination.
+  HEDDLE_ANYWHERE bool src_is_symmetric() const {
+    return kind == abi::Kind::reduce || kind == abi::Kind::reducescatter;
+  }
+  HEDDLE_ANYWHERE bool dst_is_symmetric() const { return has_payload() && kind != abi::Kind::reducescatter; }
+
+  HEDDLE_ANYWHERE uint64_t src_extent(int members) const {
+    const bool per_member = kind == abi::Kind::alltoall || kind == abi::Kind::reducescatter;
+    return irregular() ? 0 : bytes() * static_cast<uint32_t>(per_member ? members : 1);
+  }
+  HEDDLE_ANYWHERE uint64_t dst_extent(int members) const {
+    if (kind == abi::Kind::alltoallv) return saturated_bytes(capacity, element_bytes);
+    const bool per_member = kind != abi::Kind::broadcast && !src_is_symmetric();
+    const uint64_t packed = bytes() * static_cast<uint32_t>(per_member ? members : 1);
+    if (kind != abi::Kind::alltoalls || packed == 0) return packed;
+    return saturated_bytes(packed - element_bytes, static_cast<uint64_t>(dst_stride < 1 ? 1 : dst_stride)) +
+           element_bytes;
+  }
+
+  HEDDLE_ANYWHERE abi::Call describe(abi::Scope scope) const {
+    abi::Call call{};
+    call.kind = kind;
+    call.scope = scope;
+    call.type = type;
+    call.op = op;
+    call.pe = root;
+    call.count = count;
+    call.dst = reinterpret_cast<uintptr_t>(dst);
+    call.src = reinterpret_cast<uintptr_t>(src);
+    return call;
+  }
+};
+
+struct Verdict {
+  abi::Fault fault = abi::Fault::none;
+  uint64_t value = 0;
+};
+
+/// Whether the buffers overlap other than in the one way that the collective allows.
+HEDDLE_ANYWHERE bool overlaps(const Request& request, const TeamShape& shape) {
+  const uint64_t ahead = reinterpret_cast<uintptr_t>(request.dst) - reinterpret_cast<uintptr_t>(request.src);
+  const uint64_t src_extent = request.src_extent(shape.size);
+  if (src_extent == 0 || (ahead >= src_extent && 0 - ahead >= request.dst_extent(shape.size))) return false;
+  const uint64_t own_block = request.bytes() * static_cast<uint32_t>(shape.rank);
+  switch (request.kind) {
+    case abi::Kind::broadcast:
+      return ahead != 0 && shape.rank == request.root;
+    case abi::Kind::reduce:
+      return ahead != 0;
+    case abi::Kind::fcollect:
+      return 0 - ahead != own_block;
+    case abi::Kind::reducescatter:
+      return ahead != own_block;
+    default:
+      return true;
+  }
+}
+
+/// The first fault of the arguments. `shape` is all zero for a team that does not exist.
+HEDDLE_ANYWHERE Verdict examine(const Request& request, Team team, const TeamShape& shape, const char* heap,
+                                uint64_t heap_bytes) {
+  using abi::Fault;
+  if (shape.size == 0) return {Fault::invalid_team};
+  if (static_cast<uint32_t>(team.channel()) >= abi::kChannels) {
+    return {Fault::invalid_channel, static_cast<uint64_t>(team.channel())};
+  }
+  if (request.kind == abi::Kind::broadcast &&
+      static_cast<uint32_t>(request.root) >= static_cast<uint32_t>(shape.size)) {
+    return {Fault::pe_out_of_range, static_cast<uint64_t>(shape.size)};
+  }
+  if (request.dst_stride < 1 || request.src_stride < 1) {
+    return {Fault::invalid_stride,
+            static_cast<uint64_t>(request.dst_stride < 1 ? request.dst_stride : request.src_stride)};
+  }
+  const uint64_t dst_extent = request.dst_extent(shape.size);
+  const uint64_t src_extent = request.src_extent(shape.size);
+  if (dst_extent == 0) return {};
+  if (request.dst_is_symmetric() && !within(heap, heap_bytes, request.dst, dst_extent))
+    return {Fault::dst_outside_heap, dst_extent};
+  if (request.src_is_symmetric() && !within(heap, heap_bytes, request.src, src_extent))
+    return {Fault::src_outside_heap, src_extent};
+  if ((reinterpret_cast<uintptr_t>(request.dst) | reinterpret_cast<uintptr_t>(request.src)) %
+          request.alignment !=
+      0) {
+    return {Fault::misaligned, request.alignment};
+  }
+  if (overlaps(request, shape)) return {Fault::overlap};
+  return {};
+}
+
+/// The team's shape, once the arguments have passed.
+HEDDLE_DEVICE TeamShape checked_shape(const Request& request, abi::Scope scope, Team team) {
+  if constexpr (!kChecks) return team.shape();
+  require_initialized();
+  const uint64_t heap_bytes = state().live->heap_bytes;
+  const TeamShape shape = team.has_entry() ? team.shape() : TeamShape{};
+  const Verdict verdict = examine(request, team, shape, state().heap, heap_bytes);
+  if (HEDDLE_UNLIKELY(verdict.fault != abi::Fault::none)) {
+    fail(verdict.fault, request.describe(scope), team.handle(), verdict.value);
+  }
+  return shape;
+}
+
+}  // namespace heddle::detail

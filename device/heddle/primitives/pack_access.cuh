@@ -1,0 +1,74 @@
+// Loads and stores one pack at an ordinary or a multicast address, `at` bytes further on.
+#pragma once
+
+#include <heddle/primitives/multimem.cuh>
+#include <heddle/primitives/pack.cuh>
+
+namespace heddle::detail {
+
+template <class Word, class T>
+HEDDLE_DEVICE Word* word_at(T* address, uint64_t at) {
+  return reinterpret_cast<Word*>(reinterpret_cast<uintptr_t>(address) + at);
+}
+
+template <class P, class Op, class T>
+HEDDLE_DEVICE P load_pack(T* address, uint64_t at) {
+  P pack;
+  HEDDLE_UNROLL
+  for (int i = 0; i < P::kWords; ++i)
+    pack.words[i] = instr::load(word_at<const typename P::Word>(address, at) + i);
+  return pack;
+}
+
+template <class P, class T>
+HEDDLE_DEVICE void store_pack(T* address, uint64_t at, const P& pack) {
+  HEDDLE_UNROLL
+  for (int i = 0; i < P::kWords; ++i) instr::store(word_at<typename P::Word>(address, at) + i, pack.words[i]);
+}
+
+/// The widest load-reduce of T, up to `kBytes`. At least 4, where an unsupported one explains itself.
+template <class T, class Op, int kBytes>
+inline constexpr int kSwitchWidth = kBytes >= 16 && MultimemForm<T, Op, 16>::has_width ? 16
+                                    : kBytes >= 8 && MultimemForm<T, Op, 8>::has_width ? 8
+                                                                                       : 4;
+
+template <class P, class Op, class T>
+HEDDLE_DEVICE P load_pack(Multicast<T> address, uint64_t at) {
+  constexpr int kWidth = kSwitchWidth<cuda::std::remove_cv_t<T>, Op, sizeof(P)>;
+  const uintptr_t first = reinterpret_cast<uintptr_t>(address.get()) + at;
+  const auto load = [](uintptr_t word) {
+    return multimem_load_reduce<Op, kWidth>(Multicast<T>(reinterpret_cast<T*>(word)));
+  };
+  if constexpr (sizeof(P) < 4) {
+    // The switch reads whole words. Elements are reduced apart, so the neighbours do no harm.
+    return instr::bit_cast<P>(
+        static_cast<instr::Word<sizeof(P)>>(load(first - first % 4) >> (first % 4 * 8)));
+  } else {
+    Pack<sizeof(P), kWidth> pieces;
+    HEDDLE_UNROLL
+    for (int i = 0; i < pieces.kWords; ++i) pieces.words[i] = load(first + i * kWidth);
+    return instr::bit_cast<P>(pieces);
+  }
+}
+
+template <class P, class T>
+HEDDLE_DEVICE void store_pack(Multicast<T> address, uint64_t at, const P& pack) {
+  using Word = typename P::Word;
+  HEDDLE_UNROLL
+  for (int i = 0; i < P::kWords; ++i) {
+    Word* target = word_at<Word>(address.get(), at) + i;
+    if constexpr (sizeof(Word) >= 4) {
+      multimem_store(Multicast<Word>(target), pack.words[i]);
+    } else {
+      // The switch writes whole words. Clearing and then setting our bits leaves each replica's neighbours
+      // as they are, whoever writes them meanwhile.
+      const auto inside = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(target) % 4);
+      const Multicast<uint32_t> word(
+          reinterpret_cast<uint32_t*>(reinterpret_cast<uintptr_t>(target) - inside));
+      multimem_reduce<And>(word, ~(uint32_t{static_cast<Word>(~0U)} << (inside * 8)));
+      multimem_reduce<Or>(word, uint32_t{pack.words[i]} << (inside * 8));
+    }
+  }
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,104 @@
+#include "host/collectives/launch.hpp"
+
+#include <array>
+
+#include "bootstrap/error.hpp"
+#include "host/collectives/kernels.cuh"
+#include "host/setup/boundary.hpp"
+
+namespace heddle::host {
+namespace {
+
+using abi::Kind;
+using abi::Type;
+
+constexpr uint32_t kStagingBytes = 32 << 10;
+
+size_t size_of(Type type) {
+  constexpr std::array<uint8_t, 15> kSizes{1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 1, 1};
+  return kSizes.at(static_cast<size_t>(type));
+}
+
+Kernel reduction_kernel(Type type, abi::Operator op) {
+  for (const auto lookup : {narrow_integer_kernel, wide_integer_kernel, float_kernel}) {
+    if (const Kernel kernel = lookup(type, op)) return kernel;
+  }
+  return nullptr;
+}
+
+void preload(Kernel kernel) {
+  cudaFuncAttributes attributes{};
+  if (kernel != nullptr) check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a stream kernel");
+}
+
+const runtime::SessionHook preload_hook([](runtime::Session& /*session*/) {
+  for (const Kind kind :
+       {Kind::barrier, Kind::alltoall, Kind::alltoallv, Kind::alltoalls, Kind::broadcast, Kind::fcollect}) {
+    for (const size_t width : {1, 2, 4, 8}) preload(copy_kernel(kind, width));
+  }
+  for (auto type = static_cast<int>(Type::i8); type <= static_cast<int>(Type::f64); ++type) {
+    for (auto op = static_cast<int>(abi::Operator::sum); op <= static_cast<int>(abi::Operator::bit_xor);
+         ++op) {
+      preload(reduction_kernel(static_cast<Type>(type), static_cast<abi::Operator>(op)));
+    }
+  }
+});
+
+detail::Request request_of(const CollectiveCall& call) {
+  const bool opaque = call.type == Type::other;
+  detail::Request request{call.kind, call.dst, call.src, call.count, call.root, call.type};
+  request.element_bytes = static_cast<uint32_t>(opaque ? call.other_bytes : size_of(call.type));
+  request.alignment = opaque ? 1 : request.element_bytes;
+  request.op = call.op;
+  request.dst_stride = call.dst_stride;
+  request.src_stride = call.src_stride;
+  if (call.kind == Kind::alltoallv) {
+    request.capacity = call.count;
+    request.count = 0;
+  }
+  return request;
+}
+
+/// The kernel would find the same faults, but could not return a status.
+void check(const runtime::Session& session, int team, const detail::Request& request) {
+  detail::TeamShape shape{};
+  shape.size = session.team(team).size;
+  shape.rank = session.team(team).rank;
+  if (request.dst_is_symmetric())
+    session.check_heap_range("dest", request.dst, request.dst_extent(shape.size));
+  if (request.src_is_symmetric())
+    session.check_heap_range("source", request.src, request.src_extent(shape.size));
+  const detail::Verdict verdict =
+      detail::examine(request, team, shape, session.state().heap, session.state().span);
+  if (verdict.fault == abi::Fault::none) return;
+  const abi::FailureReport report{verdict.fault, team, verdict.value, request.describe(abi::Scope::stream)};
+  throw Error(Status::invalid_value, "fault " + std::to_string(static_cast<int>(report.fault)));
+}
+
+}  // namespace
+
+void enqueue_collective(const CollectiveCall& call, CUstream_st* stream) {
+  const runtime::Session& session = runtime::session();
+  const detail::Request request = request_of(call);
+  check(session, call.team, request);
+  const size_t width = call.kind == Kind::alltoallv ? call.split_bytes : request.element_bytes;
+  const Kernel kernel =
+      request.src_is_symmetric() ? reduction_kernel(call.type, call.op) : copy_kernel(call.kind, width);
+  if (kernel == nullptr) {
+    throw Error(Status::not_supported,
+                "there is no stream kernel for this type and operator. Call the collective from a kernel");
+  }
+
+  const abi::TeamState& team = session.team(call.team);
+  const uint32_t staging_bytes = (team.routes & (abi::kEndpoints | abi::kForceBulk)) != 0 ? kStagingBytes : 0;
+  cudaLaunchConfig_t config{};
+  config.gridDim = detail::useful_blocks(call.kind, request.bytes(), team.size,
+                                         static_cast<uint32_t>(session.stream_blocks(call.team)));
+  config.blockDim = request.has_payload() ? kStreamThreads : kWarpSize;
+  config.dynamicSmemBytes = staging_bytes;
+  config.stream = stream;
+  check_cuda(cudaLaunchKernelEx(&config, kernel, KernelCall{call.team, request, staging_bytes, call.splits}),
+             "launching a stream kernel");
+}
+
+}  // namespace heddle::host
