@@ -125,7 +125,9 @@ Invocation parse(const Command& words) {
     } else {
       if (name.starts_with("-o")) invocation.output = value;
       if (is_among(name, " -E -M -MM ")) invocation.preprocess_only = true;
-      if (!name.starts_with("-o") && !is_among(name, " -c -S ")) append(invocation.preprocess, option);
+      const bool for_later_stages = is_among(name.substr(0, 2), " -o -l -L ") || name.starts_with("-Wl,") ||
+                                    is_among(name, " -c -S -Xlinker ");
+      if (!for_later_stages) append(invocation.preprocess, option);
       append(invocation.compile, option);
     }
   }
@@ -199,8 +201,10 @@ int compile(const Command& words) {
   Command command = invocation.launcher;
   append(command,
          invocation.has_other_inputs ? invocation.compile : without_preprocessor_options(invocation.compile));
-  // Kernels are found through the unwind tables and the address of a label, and CUDA code puns types freely.
-  append(command, {"-funwind-tables", "-fno-strict-aliasing", "-Wno-unknown-pragmas", "-Wno-pedantic"});
+  // Kernels are found through the unwind tables, and CUDA code puns types freely.
+  append(command, {"-funwind-tables", "-fno-strict-aliasing"});
+  // `#pragma unroll`, and what a kernel's stub does: it takes a label's address and repeats the parameters.
+  append(command, {"-Wno-unknown-pragmas", "-Wno-pedantic", "-Wno-shadow"});
   return run(command);
 }
 

@@ -18,7 +18,6 @@ class Rewriter {
   Rewriter(std::string_view source, const TokenList& list) : source_(source), list_(list) {}
 
   std::string run() {
-    bool may_spin_declared = false;
     for (size_t at = 0; at < list_.tokens.size(); ++at) {
       const std::string_view word = text(at);
       const bool users = !list_.files[list_.tokens[at].file].system;
@@ -27,8 +26,7 @@ class Rewriter {
       if (word == kLaunchBounds) erase(at, closing(at + 1));
       if (word == kClusterDims) fail(at, "the emulator does not support thread block clusters");
       if (word == "<" && repeats(at, "<") && text(at - 1) != "operator") rewrite_launch(at);
-      may_spin_declared = may_spin_declared || word == "may_spin";
-      if (users && may_spin_declared && word == "while") rewrite_spin_loop(at);
+      if (users && word == "while") rewrite_spin_loop(at);
       if (users && (word == "asm" || word == "__asm__" || word == "__asm")) refuse_ptx(at);
     }
     return edited_source();

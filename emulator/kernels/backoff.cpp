@@ -32,12 +32,16 @@ void nap(uint64_t duration) {
 
 void Backoff::rest() {
   const uint64_t now = nanoseconds();
-  if (idle_passes_ == 0) idle_since_ = now;
+  if (idle_passes_ == 0) {
+    typical_wait_ = (3 * typical_wait_ + std::min(waited_, 8 * kLongestSleep)) / 4;
+    idle_since_ = now;
+  }
+  waited_ = now - idle_since_;
   idle_passes_ = std::min(idle_passes_ + 1, kPassesBeforeSleeping);
   if (idle_passes_ < kPassesBeforeSleeping && now >= avoid_yield_until) {
     give_way(now);
   } else {
-    nap((now - idle_since_) / 8);
+    nap(std::max(waited_, typical_wait_) / 8);
     running_since_ = nanoseconds();
   }
 }

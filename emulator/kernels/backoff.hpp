@@ -19,6 +19,8 @@ class Backoff {
 
   int idle_passes_ = 0;
   uint64_t idle_since_ = 0;
+  uint64_t waited_ = 0;
+  uint64_t typical_wait_ = 0;
   uint64_t running_since_ = 0;
 };
 

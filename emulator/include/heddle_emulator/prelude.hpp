@@ -7,6 +7,8 @@
 #endif
 
 #ifdef HEDDLE_EMULATOR_REWRITE
+// Keeps the user's warning options, and the rewriting of spin loops, out of these headers.
+#pragma GCC system_header
 // Markers that heddle-emulate replaces after preprocessing.
 #define __global__ __heddle_global__
 #define __shared__ __heddle_shared__
