@@ -3,6 +3,10 @@
 
 #include <heddle/instructions/sides.h>
 
+#if HEDDLE_COMPILES_KERNELS && !defined(NVSHMEM_HOSTLIB_ONLY)
+#define HEDDLE_NVSHMEM_DEVICE_NAMES
+#endif
+
 #ifdef __cplusplus
 extern "C++" {  // in case the includer has opened extern "C"
 #endif
@@ -22,6 +26,10 @@ extern "C++" {  // in case the includer has opened extern "C"
 #ifdef __cplusplus
 #include <heddle/nvshmem/launch.hpp>
 #endif
+#endif
+
+#ifdef HEDDLE_NVSHMEM_DEVICE_NAMES
+#include <heddle/nvshmem/device_names.cuh>
 #endif
 
 #ifdef __cplusplus

@@ -1,0 +1,97 @@
+// NVSHMEM's host and stream collectives. Each operation erases its types and hands over to host/collectives.
+#include <type_traits>
+
+#include "host/collectives/launch.hpp"
+#include "host/nvshmem/stamps.hpp"
+#include "host/setup/boundary.hpp"
+
+namespace heddle::host::nvshmem {
+namespace {
+
+using abi::Kind;
+using abi::Operator;
+using abi::Type;
+
+/// The `mem` names, whose pointers are void, move unsigned bytes.
+template <class T>
+constexpr Type element_type() {
+  if constexpr (std::is_void_v<T>) {
+    return Type::u8;
+  } else if constexpr (std::is_integral_v<T>) {
+    constexpr Type kUnsigned[] = {Type::u8, Type::u16, Type::u32, Type::u64};
+    constexpr Type kSigned[] = {Type::i8, Type::i16, Type::i32, Type::i64};
+    return (std::is_signed_v<T> ? kSigned : kUnsigned)[__builtin_ctz(sizeof(T))];
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == 4 ? Type::f32 : Type::f64;
+  } else {
+    return std::is_same_v<T, __half> ? Type::f16 : Type::bf16;
+  }
+}
+
+void run(const Site& site, const CollectiveCall& call) {
+  const runtime::Session& session = runtime::session();
+  enqueue_collective(call, site.stream(session));
+  site.finish(session);
+}
+
+/// Out of line, or each of 800 names would get a copy.
+[[gnu::noinline]] int collective(const Site& site, Kind kind, int team, void* dest = nullptr,
+                                 const void* source = nullptr, size_t count = 0, Type type = Type::bytes,
+                                 Operator op = Operator::none, int root = 0, ptrdiff_t dst = 1,
+                                 ptrdiff_t sst = 1) {
+  return status_of(site.call,
+                   [&] { run(site, {kind, team, dest, source, count, type, op, root, dst, sst}); });
+}
+
+void meet_all(const Site& site, Kind kind) {
+  or_end_job(site.call, [&] { run(site, {kind, NVSHMEM_TEAM_WORLD}); });
+}
+
+int barrier(Site site, int team) { return collective(site, Kind::barrier, team); }
+int sync(Site site, int team) { return collective(site, Kind::sync, team); }
+
+template <class T>
+int broadcast(Site site, int team, T* dest, const T* source, size_t count, int root) {
+  return collective(site, Kind::broadcast, team, dest, source, count, element_type<T>(), Operator::none,
+                    root);
+}
+
+template <class T>
+int fcollect(Site site, int team, T* dest, const T* source, size_t count) {
+  return collective(site, Kind::fcollect, team, dest, source, count, element_type<T>());
+}
+
+template <class T>
+int alltoall(Site site, int team, T* dest, const T* source, size_t count) {
+  return collective(site, Kind::alltoall, team, dest, source, count, element_type<T>());
+}
+
+template <class T>
+int alltoalls(Site site, int team, T* dest, const T* source, ptrdiff_t dst, ptrdiff_t sst, size_t count) {
+  return collective(site, Kind::alltoalls, team, dest, source, count, element_type<T>(), Operator::none, 0,
+                    dst, sst);
+}
+
+template <Operator kOp, class T>
+int reduce(Site site, int team, T* dest, const T* source, size_t count) {
+  return collective(site, Kind::reduce, team, dest, source, count, element_type<T>(), kOp);
+}
+
+template <Operator kOp, class T>
+int reducescatter(Site site, int team, T* dest, const T* source, size_t count) {
+  return collective(site, Kind::reducescatter, team, dest, source, count, element_type<T>(), kOp);
+}
+
+}  // namespace
+}  // namespace heddle::host::nvshmem
+
+HEDDLE_TEAM_NAMES(HEDDLE_DEFINE)
+
+using heddle::abi::Kind;
+using heddle::host::Site;
+using heddle::host::nvshmem::meet_all;
+
+void nvshmem_barrier_all() { meet_all(Site(__func__), Kind::barrier); }
+void nvshmem_sync_all() { meet_all(Site(__func__), Kind::sync); }
+void nvshmemx_barrier_all_on_stream(cudaStream_t stream) { meet_all(Site(__func__, stream), Kind::barrier); }
+void nvshmemx_sync_all_on_stream(cudaStream_t stream) { meet_all(Site(__func__, stream), Kind::sync); }

@@ -1,0 +1,134 @@
+// NVSHMEM's one-sided host and stream calls. Each operation erases its types and hands over to host/rma.
+#include <cstring>
+#include <type_traits>
+
+#include "host/nvshmem/stamps.hpp"
+#include "host/rma/rma.hpp"
+#include "host/setup/boundary.hpp"
+
+namespace heddle::host::nvshmem {
+namespace {
+
+using abi::Kind;
+using abi::Update;
+
+template <class T>
+uint64_t bits_of(const T& value) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  return bits;
+}
+
+template <class T>
+T from_bits(uint64_t bits) {
+  T value;
+  std::memcpy(static_cast<void*>(&value), &bits, sizeof value);
+  return value;
+}
+
+template <class T>
+WordCall word(const T* address, int pe, Update update, T value = {}, T expected = {}) {
+  return {const_cast<T*>(address), sizeof(T), pe, bits_of(value), bits_of(expected), update};
+}
+
+template <size_t kWidth>
+void put(Site site, void* dest, const void* source, size_t count, int pe) {
+  transfer(site, {Kind::put, dest, source, count, kWidth, pe});
+}
+
+template <size_t kWidth>
+void get(Site site, void* dest, const void* source, size_t count, int pe) {
+  transfer(site, {Kind::get, dest, source, count, kWidth, pe});
+}
+
+template <size_t kWidth>
+void put_strided(Site site, void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
+                 int pe) {
+  transfer(site, {Kind::put, dest, source, count, kWidth, pe, dst, sst});
+}
+
+template <size_t kWidth>
+void get_strided(Site site, void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
+                 int pe) {
+  transfer(site, {Kind::get, dest, source, count, kWidth, pe, dst, sst});
+}
+
+template <size_t kWidth>
+void put_signal(Site site, void* dest, const void* source, size_t count, uint64_t* signal, uint64_t value,
+                int op, int pe) {
+  transfer(site, {Kind::put_signal, dest, source, count, kWidth, pe, 1, 1, signal, value, op});
+}
+
+void signal_op(Site site, uint64_t* signal, uint64_t value, int op, int pe) {
+  put_signal<1>(site, nullptr, nullptr, 0, signal, value, op, pe);
+}
+
+template <class T>
+void put_value(Site site, T* dest, T value, int pe) {
+  host::put_value(site, word(dest, pe, Update::set, value));
+}
+
+template <class T>
+T get_value(Site site, const T* source, int pe) {
+  return from_bits<T>(host::get_value(site, word(source, pe, Update::fetch)));
+}
+
+template <Update kUpdate, class T>
+T fetch_update(Site site, T* dest, T value, int pe) {
+  return from_bits<T>(atomic(site, word(dest, pe, kUpdate, value)));
+}
+
+template <Update kUpdate, class T>
+void update(Site site, T* dest, T value, int pe) {
+  fetch_update<kUpdate>(site, dest, value, pe);
+}
+
+template <class T>
+T fetch_increment(Site site, T* dest, int pe) {
+  return fetch_update<Update::add>(site, dest, T{1}, pe);
+}
+
+template <class T>
+void increment(Site site, T* dest, int pe) {
+  fetch_increment(site, dest, pe);
+}
+
+template <class T>
+T fetch(Site site, const T* source, int pe) {
+  return from_bits<T>(atomic(site, word(source, pe, Update::fetch)));
+}
+
+template <class T>
+T compare_swap(Site site, T* dest, T expected, T value, int pe) {
+  return from_bits<T>(atomic(site, word(dest, pe, Update::compare_swap, value, expected)));
+}
+
+uint64_t signal_fetch(Site site, const uint64_t* signal) {
+  return fetch(site, signal, or_end_job(site.call, [] { return runtime::session().state().my_pe; }));
+}
+
+template <class T>
+void wait_until_all(Site site, T* variables, size_t count, const int* status, int compare, T wanted) {
+  wait_for_all(site, {variables, count, sizeof(T), std::is_signed_v<T>, status, compare, bits_of(wanted)});
+}
+
+template <class T>
+void wait_until_all(Site site, T* variables, size_t count, const int* status, int compare, const T* wanted) {
+  wait_for_all(site, {variables, count, sizeof(T), std::is_signed_v<T>, status, compare, 0, wanted});
+}
+
+template <class T>
+void wait_until(Site site, T* variable, int compare, T wanted) {
+  wait_until_all(site, variable, 1, nullptr, compare, wanted);
+}
+
+}  // namespace
+}  // namespace heddle::host::nvshmem
+
+HEDDLE_ONE_SIDED_NAMES(HEDDLE_DEFINE)
+
+void nvshmem_fence() { heddle::host::quiet(heddle::host::Site(__func__)); }
+void nvshmem_quiet() { heddle::host::quiet(heddle::host::Site(__func__)); }
+void nvshmemx_quiet_on_stream(cudaStream_t stream) {
+  heddle::host::quiet(heddle::host::Site(__func__, stream));
+}
