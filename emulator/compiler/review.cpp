@@ -15,6 +15,7 @@ constexpr std::pair<std::string_view, std::string_view> kNotEmulated[] = {
     {"/cuda/pipeline", "cuda::pipeline"},
     {"/cuda_pipeline.h", "cuda_pipeline.h"},
     {"/include/mma.h", "WMMA"},
+    {"/curand_kernel.h", "cuRAND"},
 };
 
 bool contains(std::string_view text, std::string_view part) {

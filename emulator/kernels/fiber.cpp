@@ -16,7 +16,7 @@ namespace {
 namespace context = boost::context::detail;
 
 constexpr size_t kStackBytes = size_t{576} << 10;  // A GPU thread may have 512 KiB.
-constexpr size_t kGuardBytes = size_t{68} << 10;
+constexpr size_t kGuardBytes = size_t{64} << 10;
 constexpr size_t kCacheLine = 64;
 // A guarded stack takes two of the 65,530 mappings that Linux allows a process.
 constexpr size_t kMaxGuardedStacks = 20000;

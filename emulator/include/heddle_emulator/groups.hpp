@@ -164,6 +164,11 @@ void sync(const Group& group) {
   group.sync();
 }
 
+template <class Group, class Function, class... Arguments>
+void invoke_one(const Group& group, Function&& function, Arguments&&... arguments) {
+  if (group.thread_rank() == 0) function(static_cast<Arguments&&>(arguments)...);
+}
+
 #define HEDDLE_GROUP_OPERATOR(name, expression)         \
   template <class T>                                    \
   struct name {                                         \

@@ -57,6 +57,8 @@ inline float cospif(float x) { return static_cast<float>(cospi(x)); }
 inline double rsqrt(double x) { return 1.0 / sqrt(x); }
 inline float rsqrtf(float x) { return static_cast<float>(rsqrt(x)); }
 #endif
+inline void sincospi(double x, double* sine, double* cosine) { *sine = sinpi(x), *cosine = cospi(x); }
+inline void sincospif(float x, float* sine, float* cosine) { *sine = sinpif(x), *cosine = cospif(x); }
 inline double norm3d(double x, double y, double z) { return hypot(hypot(x, y), z); }
 inline float norm3df(float x, float y, float z) { return static_cast<float>(norm3d(x, y, z)); }
 inline double normcdf(double x) { return erfc(-x * M_SQRT1_2) / 2; }
