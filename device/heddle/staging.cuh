@@ -11,6 +11,9 @@ struct Staging {
   uint32_t bytes;
 };
 
+/// The fewest bytes that serve a group, for elements of up to 16 bytes. More is faster.
+inline constexpr uint32_t kLeastStagingBytes = 256;
+
 /// No shared memory: the staged routes are not even compiled.
 struct NoStaging {};
 

@@ -53,6 +53,8 @@ enum class Fault : uint32_t {
   fabric_error,       ///< value: the code in the fabric's error report
   count_overflow,     ///< alltoallv: team rank `call.pe` would write past the destination; value: the end it
                       ///< needs
+  not_shared,         ///< value: an address that had to be in shared memory, aligned to 16
+  no_fabric_code,     ///< only `fabric.*` would do, and the kernel was built without it
   global_exit,        ///< not a fault; value: the status
 };
 

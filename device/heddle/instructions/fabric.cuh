@@ -1,0 +1,164 @@
+// `fabric.*`: transfers between shared memory and a logical endpoint, and the fabric proxy's fences.
+// Where `kHasFabric` is false these compile to nothing, and no caller reaches them.
+#pragma once
+
+#include <heddle/instructions/bulk.cuh>
+
+namespace heddle::instr {
+
+inline constexpr uint16_t kEveryByte = 0xffff;
+inline constexpr uint64_t kUncounted = ~uint64_t{0};
+
+/// The `[le, off]` of an instruction. A multicast endpoint takes the `.multimem` forms, and only those.
+struct FabricAddress {
+  uint64_t offset;
+  uint32_t endpoint;
+  bool multicast;
+};
+
+/// The PTX type of `fabric.try_red` and `try_pullred`, which add integers as unsigned.
+__host__ __device__ constexpr Operand fabric_operand(abi::Type type, abi::Operator op) {
+  const Operand operand = operand_for(type, op, type == abi::Type::i64 || type == abi::Type::u64 ? 8 : 4);
+  return operand == Operand::s32 && op == abi::Operator::sum ? Operand::u32 : operand;
+}
+/// `cp.reduce.async.bulk` has the same forms.
+__host__ __device__ constexpr bool fabric_has_red(Operand type) {
+  return type != Operand::none && !is_fp8(type);
+}
+__host__ __device__ constexpr bool fabric_has_pullred(Operand type, PartialSum partial) {
+  if (type == Operand::none || type == Operand::f64) return false;
+  return kHasFamilyForms || (!is_fp8(type) && partial == PartialSum::element);
+}
+
+// A put or a reduction completes one transaction per 16 bytes; a get or a pull-reduction one per byte.
+// A put has a `mask` or a `counter`, never both.
+
+#ifdef HEDDLE_EMULATOR
+
+HEDDLE_DEVICE emulator::FabricAddress emulated(FabricAddress address) {
+  return {address.endpoint, address.offset, address.multicast};
+}
+
+HEDDLE_DEVICE void fabric_put(FabricAddress to, const void* shared, uint32_t bytes, uint64_t* barrier,
+                              uint16_t mask, uint64_t counter) {
+  emulator::fabric_put(emulated(to), shared, bytes, barrier, mask, counter);
+}
+template <Operand Type, abi::Operator Op>
+HEDDLE_DEVICE void fabric_red(FabricAddress to, const void* shared, uint32_t bytes, uint64_t* barrier,
+                              uint64_t counter) {
+  emulator::fabric_reduce(emulated(to), shared, bytes, barrier, Spelling<Type>::hook, Spelling<Op>::hook,
+                          counter);
+}
+HEDDLE_DEVICE void fabric_get(void* shared, FabricAddress from, uint32_t bytes, uint64_t* barrier) {
+  emulator::fabric_get(shared, emulated(from), bytes, barrier);
+}
+template <Operand Type, abi::Operator Op, PartialSum Partial>
+HEDDLE_DEVICE void fabric_pullred(void* shared, FabricAddress from, uint32_t bytes, uint64_t* barrier) {
+  emulator::fabric_pull_reduce(shared, emulated(from), bytes, barrier, Spelling<Type>::hook,
+                               Spelling<Op>::hook, Spelling<Partial>::hook);
+}
+HEDDLE_DEVICE void fabric_submit() { emulator::fabric_submit(false); }
+HEDDLE_DEVICE void fabric_submit_fetches() { emulator::fabric_submit(true); }
+HEDDLE_DEVICE void fabric_wait_reads() { emulator::fabric_wait_reads(); }
+
+template <bool ToFabric, bool FromFabric, MemoryOrder Order>
+HEDDLE_DEVICE void fence_fabric() {
+  using emulator::Proxy;
+  emulator::fence_proxy(ToFabric ? Proxy::fabric : Proxy::generic,
+                        FromFabric ? Proxy::fabric : Proxy::generic, Spelling<Order>::hook);
+}
+
+#else
+
+#define HEDDLE_SM100(...) \
+  if constexpr (kHasFabric) asm volatile(__VA_ARGS__ : "memory")
+#define HEDDLE_WRITING ".shared::cta.mbarrier::complete_tx::16B.mbarrier::report::fabric"
+#define HEDDLE_READING ".shared::cta.mbarrier::complete_tx::bytes.mbarrier::report::fabric"
+// %0 to %4 of every transfer.
+#define HEDDLE_TRANSFER(remote)                                                      \
+  "r"(remote.endpoint), "l"(remote.offset), "r"(shared_address(shared)), "r"(bytes), \
+      "r"(shared_address(barrier))
+
+template <Suffix Kind>
+HEDDLE_DEVICE void fabric_put_as(FabricAddress to, const void* shared, uint32_t bytes, uint64_t* barrier,
+                                 uint16_t mask, uint64_t counter) {
+  if (counter != kUncounted) {
+    HEDDLE_SM100("fabric.try_put.async%6" HEDDLE_WRITING
+                 ".counted::bytes.relaxed.sys.b128 [%0, %1, %5], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to),
+                 "l"(counter), "C"(Spelling<Kind>::text));
+  } else if (mask != kEveryByte) {
+    HEDDLE_SM100("fabric.try_put.async%6" HEDDLE_WRITING
+                 ".cp_mask.relaxed.sys.b128 [%0, %1], [%2], %3, [%4], %5;" ::HEDDLE_TRANSFER(to),
+                 "h"(mask), "C"(Spelling<Kind>::text));
+  } else {
+    HEDDLE_SM100("fabric.try_put.async%5" HEDDLE_WRITING
+                 ".relaxed.sys.b128 [%0, %1], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to),
+                 "C"(Spelling<Kind>::text));
+  }
+}
+HEDDLE_DEVICE void fabric_put(FabricAddress to, const void* shared, uint32_t bytes, uint64_t* barrier,
+                              uint16_t mask, uint64_t counter) {
+  if (to.multicast) return fabric_put_as<Suffix::multimem>(to, shared, bytes, barrier, mask, counter);
+  fabric_put_as<Suffix::none>(to, shared, bytes, barrier, mask, counter);
+}
+
+template <Suffix Kind, Operand Type, abi::Operator Op>
+HEDDLE_DEVICE void fabric_red_as(FabricAddress to, const void* shared, uint32_t bytes, uint64_t* barrier,
+                                 uint64_t counter) {
+  if (counter != kUncounted) {
+    HEDDLE_SM100("fabric.try_red.async%6" HEDDLE_WRITING
+                 ".counted::bytes.relaxed.sys%7%8 [%0, %1, %5], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to),
+                 "l"(counter), "C"(Spelling<Kind>::text), "C"(Spelling<Op>::text), "C"(Spelling<Type>::text));
+  } else {
+    HEDDLE_SM100("fabric.try_red.async%5" HEDDLE_WRITING
+                 ".relaxed.sys%6%7 [%0, %1], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to),
+                 "C"(Spelling<Kind>::text), "C"(Spelling<Op>::text), "C"(Spelling<Type>::text));
+  }
+}
+template <Operand Type, abi::Operator Op>
+HEDDLE_DEVICE void fabric_red(FabricAddress to, const void* shared, uint32_t bytes, uint64_t* barrier,
+                              uint64_t counter) {
+  if (to.multicast) return fabric_red_as<Suffix::multimem, Type, Op>(to, shared, bytes, barrier, counter);
+  fabric_red_as<Suffix::none, Type, Op>(to, shared, bytes, barrier, counter);
+}
+
+HEDDLE_DEVICE void fabric_get(void* shared, FabricAddress from, uint32_t bytes, uint64_t* barrier) {
+  HEDDLE_SM100("fabric.try_get.async" HEDDLE_READING
+               ".relaxed.sys.b128 [%2], [%0, %1], %3, [%4];" ::HEDDLE_TRANSFER(from));
+}
+
+/// All 32 lanes call it, with equal operands.
+template <Operand Type, abi::Operator Op, PartialSum Partial>
+HEDDLE_DEVICE void fabric_pullred(void* shared, FabricAddress from, uint32_t bytes, uint64_t* barrier) {
+  HEDDLE_SM100("fabric.try_pullred.async.multimem" HEDDLE_READING
+               ".relaxed.sys%5%6%7.sync [%2], [%0, %1], %3, [%4], 0xffffffff;" ::HEDDLE_TRANSFER(from),
+               "C"(Spelling<Op>::text), "C"(Spelling<Partial>::text), "C"(Spelling<Type>::text));
+}
+
+HEDDLE_DEVICE void fabric_submit() { HEDDLE_SM100("fabric.submit;" ::); }
+HEDDLE_DEVICE void fabric_submit_fetches() { HEDDLE_SM100("fabric.submit.op_restrict::fetching;" ::); }
+HEDDLE_DEVICE void fabric_wait_reads() { HEDDLE_SM100("fabric.wait.sync_restrict::reads;" ::); }
+
+/// `Order` is acquire or release.
+template <bool ToFabric, bool FromFabric, MemoryOrder Order>
+HEDDLE_DEVICE void fence_fabric() {
+  if constexpr (ToFabric && FromFabric) {
+    HEDDLE_SM100("fence.proxy.fabric::fabric.alias%0.sys;" ::"C"(Spelling<Order>::text));
+  } else if constexpr (ToFabric) {
+    HEDDLE_SM100("fence.proxy.fabric::generic.alias%0.sys;" ::"C"(Spelling<Order>::text));
+  } else {
+    HEDDLE_SM100("fence.proxy.generic::fabric.alias%0.sys;" ::"C"(Spelling<Order>::text));
+  }
+}
+
+#undef HEDDLE_SM100
+#undef HEDDLE_WRITING
+#undef HEDDLE_READING
+#undef HEDDLE_TRANSFER
+
+#endif
+
+/// Lane 0's `value`, in every lane of a whole warp.
+HEDDLE_DEVICE uint32_t from_first_lane(uint32_t value) { return __shfl_sync(0xffffffffU, value, 0); }
+
+}  // namespace heddle::instr

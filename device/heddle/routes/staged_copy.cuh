@@ -1,0 +1,91 @@
+// Copies from local memory to members, through two stages of shared memory: while one is sent, the next
+// fills.
+#pragma once
+
+#include <heddle/routes/staged_link.cuh>
+
+namespace heddle::detail::engine {
+
+/// Brings `bytes` from `src` to `staged`. The bulk engine takes what is aligned alike on both sides and in
+/// global memory; threads take the rest, and never read outside `src`.
+template <class Group>
+HEDDLE_DEVICE void fill(Group group, const Link& link, char* staged, const char* src, uint32_t bytes) {
+  const uint32_t head = (16 - phase_of(src)) % 16;
+  if (phase_of(src) != phase_of(staged) || bytes < head + 16 || !instr::is_global(src)) {
+    return copy_bytes(group, staged, src, bytes);
+  }
+  const uint32_t body = (bytes - head) / 16 * 16;
+  if (group.rank() == group.size() - 1) {  // the first threads are busy sending
+    instr::fence_async();  // the threads' writes to `src`, and their use of the stage, before the engine's
+    issue_get(link.space(), staged + head, port_of(state().my_pe, false), src + head, body);
+  }
+  HEDDLE_NO_UNROLL
+  for (uint32_t i = group.rank(); i < bytes - body; i += group.size()) {
+    const uint32_t at = i < head ? i : i + body;
+    staged[at] = instr::load(src + at);
+  }
+}
+
+template <class Group>
+HEDDLE_OUTLINE void staged_copy(Group group, Link link, Receivers to, char* dst, const char* src,
+                                uint64_t bytes) {
+  if (bytes == 0 || to.count == 0) return;
+  link.require(kLeastStagingBytes);
+  instr::assume_shared(link.staging);
+  open_workspace(group, link.space());
+  const uint32_t stage_bytes = link.data_bytes() / 2 / 16 * 16;
+  uint32_t stage = 0;
+  HEDDLE_NO_UNROLL
+  while (bytes != 0) {
+    // Only the first piece can start inside 16 bytes, and only the last can end there.
+    const uint32_t room = stage_bytes - phase_of(dst);
+    const uint32_t length = bytes < room ? static_cast<uint32_t>(bytes) : room;
+    char* staged = link.data() + stage + phase_of(dst);
+    fill(group, link, staged, src, length);
+    settle(group, link, false);  // this stage is full, and the other has been read
+    send(group, link, to, dst, staged, length);
+    stage = stage_bytes - stage;
+    dst += length;
+    src += length;
+    bytes -= length;
+  }
+  finish(group, link);
+}
+
+/// Elements of `size` bytes that lie apart: the distances are in bytes.
+struct Scatter {
+  int64_t dst_distance;
+  int64_t src_distance;
+  uint32_t size;
+};
+
+/// Each element takes a write of its own, so every thread stages and sends one in each step.
+template <class Group>
+HEDDLE_OUTLINE void staged_scatter(Group group, Link link, int rank, char* dst, const char* src,
+                                   Scatter scatter, uint64_t count) {
+  if (count == 0) return;
+  const uint32_t cell_bytes = round_up_16(scatter.size) + 16;
+  link.require(cell_bytes > kLeastStagingBytes - kStagingHeaderBytes ? kStagingHeaderBytes + cell_bytes
+                                                                     : kLeastStagingBytes);
+  instr::assume_shared(link.staging);
+  open_workspace(group, link.space());
+  const uint32_t cells =
+      link.data_bytes() / cell_bytes < group.size() ? link.data_bytes() / cell_bytes : group.size();
+  HEDDLE_NO_UNROLL
+  for (uint64_t first = 0; first < count; first += cells) {
+    if (group.rank() < cells && first + group.rank() < count) {
+      const auto index = static_cast<int64_t>(first + group.rank());
+      char* to = dst + index * scatter.dst_distance;
+      char* staged = link.data() + group.rank() * cell_bytes + phase_of(to);
+      HEDDLE_NO_UNROLL
+      for (uint32_t i = 0; i < scatter.size; ++i)
+        staged[i] = instr::load(src + index * scatter.src_distance + i);
+      instr::fence_async_shared();  // those writes before the engine reads them
+      write_ragged(link, link.port(rank), to, staged, scatter.size);
+    }
+    settle(group, link, false);
+  }
+  finish(group, link);
+}
+
+}  // namespace heddle::detail::engine

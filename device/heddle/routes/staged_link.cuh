@@ -1,0 +1,93 @@
+// What the moves of the staged route share: the caller's shared memory, the ports of the members, and writes
+// of any alignment. The engines move whole aligned 16 bytes, so data is staged at the alignment of its remote
+// address, and ragged ends go under a mask.
+#pragma once
+
+#include <heddle/fabric/transfer.cuh>
+#include <heddle/primitives/reduce_copy.cuh>
+#include <heddle/staging.cuh>
+
+namespace heddle::detail::engine {
+
+/// Staging starts with a Workspace and the plan of a reduction. The data follows.
+inline constexpr uint32_t kStagingHeaderBytes = 96;
+
+HEDDLE_DEVICE uint32_t phase_of(const void* address) { return reinterpret_cast<uintptr_t>(address) % 16; }
+HEDDLE_DEVICE uint32_t round_up_16(uint32_t bytes) { return (bytes + 15) / 16 * 16; }
+
+/// Fails in the name of the collective that is under way on the channel.
+HEDDLE_OUTLINE void fail_collective(Team team, abi::Fault fault, uint64_t value) {
+  fail(fault, team.channel_state().call, team.handle(), value);
+}
+
+/// The members that a move writes to: `count` team ranks from `first` on, round the end.
+struct Receivers {
+  int16_t first;
+  int16_t count;
+  bool multicast;  ///< one write to the team's multicast endpoint reaches them
+};
+
+/// One group's way to the members of a team.
+struct Link {
+  Team team;
+  char* staging;
+  uint32_t bytes;
+  bool by_endpoint;
+
+  HEDDLE_DEVICE fabric::Workspace* space() const { return reinterpret_cast<fabric::Workspace*>(staging); }
+  HEDDLE_DEVICE char* data() const { return staging + kStagingHeaderBytes; }
+  HEDDLE_DEVICE uint32_t data_bytes() const { return bytes - kStagingHeaderBytes; }
+  HEDDLE_DEVICE Port port(int rank) const { return port_of(team.pe(rank), by_endpoint); }
+
+  HEDDLE_DEVICE void require(uint32_t least_bytes) const {
+    const auto address = reinterpret_cast<uintptr_t>(staging);
+    if (HEDDLE_UNLIKELY(bytes < least_bytes))
+      fail_collective(team, abi::Fault::staging_too_small, least_bytes);
+    if (kChecks && HEDDLE_UNLIKELY(!instr::is_shared(staging) || address % 16 != 0)) {
+      fail_collective(team, abi::Fault::not_shared, address);
+    }
+  }
+};
+
+/// Ends a step of a pipeline; see `end_phase`. A collective cannot try again, so an error ends the job.
+template <class Group>
+HEDDLE_DEVICE void settle(Group group, const Link& link, bool delivered) {
+  const fabric::Report report = end_phase(group, link.space(), delivered);
+  if (HEDDLE_UNLIKELY(report.failed)) fail_collective(link.team, abi::Fault::fabric_error, report.code);
+}
+
+template <class Group>
+HEDDLE_DEVICE void finish(Group group, const Link& link) {
+  settle(group, link, true);
+  close_workspace(group, link.space());
+}
+
+/// One thread writes `bytes` to `dst` from `staged`, which is aligned like it.
+HEDDLE_DEVICE void write_ragged(const Link& link, Port port, char* dst, const char* staged, uint32_t bytes) {
+  HEDDLE_NO_UNROLL
+  while (bytes != 0) {
+    const uint32_t phase = phase_of(dst);
+    const bool whole = phase == 0 && bytes >= 16;
+    const uint32_t length = whole ? bytes / 16 * 16 : (bytes < 16 - phase ? bytes : 16 - phase);
+    const Overwrite how{whole ? instr::kEveryByte : byte_mask(phase, phase + length)};
+    issue_write(link.space(), how, port, dst - phase, staged - phase, whole ? length : 16);
+    dst += length;
+    staged += length;
+    bytes -= length;
+  }
+}
+
+/// The same to several members, a thread for each. The group has synced since it wrote `staged`.
+template <class Group>
+HEDDLE_DEVICE void send(Group group, const Link& link, Receivers to, char* dst, const char* staged,
+                        uint32_t bytes) {
+  const int writes = to.multicast ? 1 : to.count;
+  HEDDLE_NO_UNROLL
+  for (int i = static_cast<int>(group.rank()); i < writes; i += static_cast<int>(group.size())) {
+    const int rank = to.first + i - (to.first + i < link.team.size() ? 0 : link.team.size());
+    instr::fence_async_shared();  // the threads' writes to `staged` before the engine reads it
+    write_ragged(link, to.multicast ? multicast_port_of(link.team) : link.port(rank), dst, staged, bytes);
+  }
+}
+
+}  // namespace heddle::detail::engine

@@ -1,0 +1,245 @@
+// Reductions through shared memory. The message is cut into tiles, and in each step, side by side:
+//   the engine fetches the members' copies of the next tile into one stage,
+//   the threads combine this tile's copies, in rank order, from the other stage into an output slot, and
+//   the engine sends the last tile from the other output slot.
+// Where a stage cannot hold a copy from every member, a tile takes several steps and is small enough for its
+// running result to stay in registers. Only the combining depends on the type; `advance` does all the rest.
+#pragma once
+
+#include <heddle/routes/staged_link.cuh>
+
+namespace heddle::detail::engine {
+
+/// One reduction, written once to the header of the staging so that it takes no registers.
+struct Reduction {
+  char* dst;
+  const char* src;
+  uint64_t bytes;
+  uint32_t tile_bytes;
+  uint32_t unit_bytes;  ///< what a thread combines at once: 16 aligned bytes if `packed`, else an element
+  Receivers receivers;  ///< none: `dst` is local
+  int16_t copies;       ///< of each tile: one per member, or one if the switch combines them
+  int16_t batch;        ///< copies per step
+  bool packed;
+  instr::Operand pull_type;  ///< `none`, unless the switch combines
+  abi::Operator op;
+
+  HEDDLE_DEVICE uint32_t slot_bytes() const { return round_up_16(tile_bytes) + 16; }
+  /// A stage is `batch` slots, then 16 bytes into which a shifted unit may reach, then the output slot.
+  HEDDLE_DEVICE uint32_t output_in_stage() const { return static_cast<uint32_t>(batch) * slot_bytes() + 16; }
+  HEDDLE_DEVICE uint32_t stage(uint64_t index) const {
+    return kStagingHeaderBytes + (index % 2 != 0 ? output_in_stage() + slot_bytes() : 0);
+  }
+  /// Packed tiles end where the source is aligned, so the first may be short.
+  HEDDLE_DEVICE uint64_t start_of(uint64_t tile) const {
+    const uint64_t at = tile == 0 ? 0 : tile * tile_bytes - (packed ? phase_of(src) : 0);
+    return at < bytes ? at : bytes;
+  }
+  HEDDLE_DEVICE uint32_t length_of(uint64_t tile) const {
+    return static_cast<uint32_t>(start_of(tile + 1) - start_of(tile));
+  }
+  /// Where in the staging a tile's result starts.
+  HEDDLE_DEVICE uint32_t output_of(uint64_t tile) const {
+    return stage(tile) + output_in_stage() + phase_of(dst + start_of(tile));
+  }
+};
+static_assert(sizeof(fabric::Workspace) + sizeof(Reduction) <= kStagingHeaderBytes);
+
+HEDDLE_DEVICE Reduction& reduction_in(char* staging) {
+  return *reinterpret_cast<Reduction*>(staging + sizeof(fabric::Workspace));
+}
+
+/// A place in the sequence of steps.
+struct Cursor {
+  uint64_t tile;
+  int16_t copy;  ///< the first of the step
+  uint8_t stage;
+
+  HEDDLE_DEVICE Cursor next(const Reduction& job) const {
+    const bool last = copy + job.batch >= job.copies;
+    return {tile + (last ? 1 : 0), static_cast<int16_t>(last ? 0 : copy + job.batch),
+            static_cast<uint8_t>(stage ^ 1U)};
+  }
+};
+
+/// What the threads combine in one step. Offsets are into the staging; no units means the end.
+struct Step {
+  Cursor following;
+  uint32_t input;
+  uint32_t output;
+  uint32_t units;
+  int16_t copies;
+  bool starts;
+  bool finishes;
+};
+
+/// Integers only: they come out the same in any order, so the switch may combine them.
+HEDDLE_DEVICE void pull(const Reduction& job, void* shared, instr::FabricAddress from, uint32_t bytes,
+                        uint64_t* barrier) {
+#define HEDDLE_PULL(type, name)                                                                   \
+  if (job.pull_type == instr::Operand::type && job.op == abi::Operator::name) {                   \
+    instr::fabric_pullred<instr::Operand::type, abi::Operator::name, instr::PartialSum::element>( \
+        shared, from, bytes, barrier);                                                            \
+  }
+  // clang-format off
+  HEDDLE_PULL(u32, sum) HEDDLE_PULL(u32, min) HEDDLE_PULL(u32, max) HEDDLE_PULL(s32, min) HEDDLE_PULL(s32, max)
+  HEDDLE_PULL(u64, sum) HEDDLE_PULL(u64, min) HEDDLE_PULL(u64, max) HEDDLE_PULL(s64, min) HEDDLE_PULL(s64, max)
+  HEDDLE_PULL(b32, bit_and) HEDDLE_PULL(b32, bit_or) HEDDLE_PULL(b32, bit_xor)
+  HEDDLE_PULL(b64, bit_and) HEDDLE_PULL(b64, bit_or) HEDDLE_PULL(b64, bit_xor)
+  // clang-format on
+#undef HEDDLE_PULL
+}
+
+/// Fetches whole aligned 16 bytes, so up to 15 on either side come along and are ignored.
+template <class Group>
+HEDDLE_OUTLINE void fetch(Group group, Link link, Cursor at) {
+  instr::assume_shared(link.staging);
+  const Reduction& job = reduction_in(link.staging);
+  const uint32_t length = job.length_of(at.tile);
+  if (length == 0) return;
+  const char* src = job.src + job.start_of(at.tile);
+  const uint32_t bytes = round_up_16(phase_of(src) + length);
+  src -= phase_of(src);
+  char* stage = link.staging + job.stage(at.stage);
+  if (instr::kHasFabric && Group::scope != abi::Scope::thread && job.pull_type != instr::Operand::none) {
+    if (group.rank() >= kWarpSize) return;
+    instr::fence_async_shared();  // the threads have read the stage before the engine writes it
+    const instr::FabricAddress from = multicast_port_of(link.team).address(src);
+    return track_warp(link.space(), bytes,
+                      [&](uint64_t* barrier) { pull(job, stage, from, bytes, barrier); });
+  }
+  // The last threads fetch, since the first ones send.
+  HEDDLE_NO_UNROLL
+  for (int i = static_cast<int>(group.size() - 1 - group.rank()); i < job.batch && at.copy + i < job.copies;
+       i += static_cast<int>(group.size())) {
+    instr::fence_async_shared();  // as above
+    issue_get(link.space(), stage + static_cast<uint32_t>(i) * job.slot_bytes(), link.port(at.copy + i), src,
+              bytes);
+  }
+}
+
+template <class Group>
+HEDDLE_OUTLINE void deliver(Group group, Link link, uint64_t tile) {
+  instr::assume_shared(link.staging);
+  const Reduction& job = reduction_in(link.staging);
+  char* dst = job.dst + job.start_of(tile);
+  const char* staged = link.staging + job.output_of(tile);
+  const uint32_t length = job.length_of(tile);
+  if (job.receivers.count != 0) return send(group, link, job.receivers, dst, staged, length);
+
+  const uint32_t head = (16 - phase_of(dst)) % 16 < length ? (16 - phase_of(dst)) % 16 : length;
+  const uint32_t body = (length - head) / 16 * 16;
+  HEDDLE_NO_UNROLL
+  for (uint32_t at = head + group.rank() * 16; at < head + body; at += group.size() * 16) {
+    instr::store(reinterpret_cast<instr::Word16*>(dst + at),
+                 *reinterpret_cast<const instr::Word16*>(staged + at));
+  }
+  HEDDLE_NO_UNROLL
+  for (uint32_t i = group.rank(); i < length - body; i += group.size()) {
+    const uint32_t at = i < head ? i : i + body;
+    instr::store(dst + at, staged[at]);
+  }
+}
+
+/// Waits for the data of the step at `at`, sets the transfers around it going, and describes it.
+template <class Group>
+HEDDLE_OUTLINE Step advance(Group group, Link link, Cursor at) {
+  instr::assume_shared(link.staging);
+  const Reduction& job = reduction_in(link.staging);
+  settle(group, link, false);  // this stage is full; the other, and this tile's output slot, have been read
+  fetch(group, link, at.next(job));
+  if (at.copy == 0 && at.tile != 0) deliver(group, link, at.tile - 1);
+  const uint32_t length = job.length_of(at.tile);
+  if (length == 0) {
+    finish(group, link);
+    return {};
+  }
+  const uint32_t phase = phase_of(job.src + job.start_of(at.tile));
+  const int left = job.copies - at.copy;
+  return {at.next(job),
+          job.stage(at.stage) + (job.packed ? 0 : phase),
+          job.output_of(at.tile) - (job.packed ? phase : 0),
+          job.packed ? (phase + length + 15) / 16 : length / job.unit_bytes,
+          static_cast<int16_t>(left < job.batch ? left : job.batch),
+          at.copy == 0,
+          left <= job.batch};
+}
+
+/// Chooses the tile and the batch, and starts the first fetch.
+template <class Group>
+HEDDLE_OUTLINE void start_reduction(Group group, Link link, Reduction job) {
+  const uint32_t unit = job.unit_bytes;
+  const uint32_t least = kStagingHeaderBytes + 4 * round_up_16(unit) + 96;  // one copy of one unit per stage
+  link.require(least);
+  instr::assume_shared(link.staging);
+  if (group.rank() == 0) {
+    if (group.size() < kWarpSize) job.pull_type = instr::Operand::none;
+    job.copies = static_cast<int16_t>(job.pull_type != instr::Operand::none ? 1 : link.team.size());
+    const uint32_t for_slots = link.data_bytes() / 2 - 16;
+    const auto tile_for = [&](uint32_t batch) {
+      const uint32_t slot = for_slots / (batch + 1) / 16 * 16;
+      return slot < 16 ? 0 : (slot - 16) / unit * unit;
+    };
+    // Transfers of a few units each are not worth having all members at once.
+    const uint32_t few_units = unit * (group.size() < 8 ? group.size() : 8);
+    const uint32_t small_tile = few_units < tile_for(1) ? few_units : tile_for(1);
+    const uint32_t tile_for_all = tile_for(static_cast<uint32_t>(job.copies));
+    job.tile_bytes = tile_for_all < small_tile ? small_tile : tile_for_all;
+    job.batch =
+        tile_for_all < small_tile ? static_cast<int16_t>(for_slots / job.slot_bytes() - 1) : job.copies;
+    reduction_in(link.staging) = job;
+  }
+  open_workspace(group, link.space());
+  fetch(group, link, Cursor{});
+}
+
+/// `to` lies in shared memory, at any alignment.
+HEDDLE_OUTLINE void store_shifted(char* to, instr::Word16 word) {
+  instr::assume_shared(to);
+  HEDDLE_UNROLL
+  for (int i = 0; i < 16; ++i) to[i] = static_cast<char>((i < 8 ? word.low : word.high) >> (i % 8 * 8));
+}
+
+/// `job` gives the buffers and the receivers; `on_switch` whether the team has a multicast endpoint.
+template <class T, class Group, class Op>
+HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction job, bool on_switch, Op op) {
+  // A pack has neighbours of the message at its ends, which a user's functor must not see.
+  constexpr bool kPacked = is_builtin<Op> && type_of<T> != abi::Type::other;
+  using Unit = cuda::std::conditional_t<kPacked, Pack<16>, ElementPack<T>>;
+  constexpr instr::Operand kPulled = instr::fabric_operand(type_of<T>, operator_of<Op>);
+  job.unit_bytes = sizeof(Unit);
+  job.packed = kPacked;
+  job.pull_type = kPacked && instr::is_integer(kPulled) && on_switch ? kPulled : instr::Operand::none;
+  job.op = operator_of<Op>;
+  start_reduction(group, link, job);
+
+  instr::assume_shared(link.staging);
+  Accumulator<T, Op, Unit> total{};
+  HEDDLE_NO_UNROLL
+  for (Step step = advance(group, link, Cursor{}); step.units != 0;
+       step = advance(group, link, step.following)) {
+    const uint32_t slot_bytes = reduction_in(link.staging).slot_bytes();
+    HEDDLE_NO_UNROLL
+    for (uint32_t at = group.rank() * sizeof(Unit); at < step.units * sizeof(Unit);
+         at += group.size() * sizeof(Unit)) {
+      const auto copy = [&](int i) {
+        return *reinterpret_cast<const Unit*>(link.staging +
+                                              (step.input + at + static_cast<uint32_t>(i) * slot_bytes));
+      };
+      if (step.starts) total.start(copy(0));
+      HEDDLE_NO_UNROLL
+      for (int i = step.starts ? 1 : 0; i < step.copies; ++i) total.add(op, copy(i));
+      if (!step.finishes) continue;
+      char* output = link.staging + (step.output + at);
+      if constexpr (kPacked) {
+        if (step.output % 16 != 0) {
+          store_shifted(output, total.result().words[0]);
+          continue;
+        }
+      }
+      *reinterpret_cast<Unit*>(output) = total.result();
+    }
+  }
+}
+
+}  // namespace heddle::detail::engine
