@@ -11,7 +11,8 @@ namespace heddle::detail {
 /// A wrapping clock of about a millisecond a tick, never 0.
 HEDDLE_DEVICE uint32_t clock_ticks() { return static_cast<uint32_t>(instr::nanoseconds() >> 20) | 1U; }
 HEDDLE_DEVICE uint32_t milliseconds_since(uint32_t ticks) {
-  return static_cast<uint32_t>(uint64_t{clock_ticks() - ticks} * 1048576 / 1000000);
+  const uint32_t elapsed = clock_ticks() - ticks;
+  return elapsed + elapsed / 21;  // a tick is 2^20 ns
 }
 
 /// True for one thread of this PE; it alone may report and assert, so that CUDA prints one line.
@@ -21,7 +22,7 @@ HEDDLE_DEVICE bool claim_failure() {
 
 /// Ends the kernel once the host has spoken. Threads that lost the claim wait for the winner's assert, and
 /// assert themselves only if it never comes because the winner belongs to another kernel.
-HEDDLE_OUTLINE void end_after_report(bool claimed) {
+[[noreturn]] HEDDLE_OUTLINE void end_after_report(bool claimed) {
   const uint32_t since = clock_ticks();
   uint32_t limit_ms = abi::kFailureGraceMs;
   while (milliseconds_since(since) < limit_ms) {
@@ -33,7 +34,7 @@ HEDDLE_OUTLINE void end_after_report(bool claimed) {
   instr::end_kernel("Heddle ended this kernel; the reason is in its message on stderr");
 }
 
-HEDDLE_OUTLINE void fail_uninitialized() {
+[[noreturn]] HEDDLE_OUTLINE void fail_uninitialized() {
   instr::end_kernel(
       "Heddle was called in a kernel before nvshmem_init had finished or after nvshmem_finalize. "
       "Initialize, choose a GPU and allocate or call nvshmem_barrier_all first; "
@@ -42,14 +43,11 @@ HEDDLE_OUTLINE void fail_uninitialized() {
 
 /// The start of every device call that does not go on to a check that an all-zero state would fail.
 HEDDLE_DEVICE void require_initialized() {
-  if (kChecks && HEDDLE_UNLIKELY(state().n_pes == 0)) {
-    fail_uninitialized();
-    __builtin_unreachable();
-  }
+  if (kChecks && HEDDLE_UNLIKELY(state().n_pes == 0)) fail_uninitialized();
 }
 
 /// Reports `fault` and ends the kernel. Inline, so that the report is written from the caller's registers.
-HEDDLE_DEVICE void fail(abi::Fault fault, const abi::Call& call, int team, uint64_t value) {
+[[noreturn]] HEDDLE_DEVICE void fail(abi::Fault fault, const abi::Call& call, int team, uint64_t value) {
   require_initialized();
   const bool claimed = claim_failure();
   if (claimed) {
@@ -61,7 +59,6 @@ HEDDLE_DEVICE void fail(abi::Fault fault, const abi::Call& call, int team, uint6
     instr::store_relaxed(&report.fault, fault);
   }
   end_after_report(claimed);
-  __builtin_unreachable();
 }
 
 HEDDLE_ANYWHERE bool within(const void* region, uint64_t region_bytes, const void* address, uint64_t bytes) {

@@ -2,9 +2,9 @@
 // makes a call, with equal arguments.
 #pragma once
 
-#include <cuda/std/type_traits>
 #include <heddle/abi/call.hpp>
 #include <heddle/instructions/thread.cuh>
+#include <heddle/instructions/traits.cuh>
 
 namespace heddle {
 
@@ -84,8 +84,8 @@ class Grid {
 template <class G, class = void>
 inline constexpr bool is_group = false;
 template <class G>
-inline constexpr bool
-    is_group<G, cuda::std::void_t<decltype(G::scope), decltype(&G::rank), decltype(&G::size)>> = true;
+inline constexpr bool is_group<G, meta::void_t<decltype(G::scope), decltype(&G::rank), decltype(&G::size)>> =
+    true;
 
 #define HEDDLE_REQUIRE_GROUP(G)        \
   static_assert(::heddle::is_group<G>, \

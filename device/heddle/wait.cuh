@@ -17,56 +17,78 @@ struct WaitSite {
   uint64_t wanted = 0;
   abi::Kind kind = abi::Kind::wait;  ///< of a call without a team
   abi::Type type = abi::Type::bytes;
+  bool in_collective = false;  ///< constant at each site, so that only one slow path is linked in
 };
 
-HEDDLE_DEVICE void publish_wait(const WaitSite& site, uint32_t waited_ms) {
-  const auto key = site.team >= 0 ? static_cast<uint32_t>(site.team * 7 + site.channel)
-                                  : static_cast<uint32_t>(reinterpret_cast<uintptr_t>(site.address) / 8);
-  // Collectives and other waits have half the slots each, so that neither hides the other.
-  const uint32_t slot = key % (abi::kWaitSlots / 2) + (site.team >= 0 ? 0 : abi::kWaitSlots / 2);
-  uint32_t* lock = &state().live->wait_locks[slot];
-  if (instr::load_relaxed(lock) != 0 || instr::atomic<instr::Atomic::exchange>(lock, 1U) != 0) return;
-  instr::fence_acquire();  // the last holder's `sequence`
+/// A wait inside a collective: the bytes of an abi::WaitReport from `awaited` to `rank`.
+struct alignas(8) WaitHead {
+  abi::Awaited awaited;
+  uint8_t compare;
+  int16_t channel;
+  int16_t team;
+  int16_t rank;
+};
 
-  abi::WaitReport& report = state().reports->waits[slot];
-  const uint32_t sequence = instr::load_relaxed(&report.sequence);
-  instr::store_relaxed(&report.sequence, sequence + 1);
+/// Takes the wait's slot, unless another thread is writing it. Collectives and other waits have half the
+/// slots each, so that neither hides the other.
+HEDDLE_DEVICE abi::WaitReport* open_report(uint32_t key, bool collective) {
+  const uint32_t slot = key % (abi::kWaitSlots / 2) + (collective ? 0 : abi::kWaitSlots / 2);
+  uint32_t* lock = &state().live->wait_locks[slot];
+  if (instr::load_relaxed(lock) != 0 || instr::atomic<instr::Atomic::exchange>(lock, 1U) != 0) return nullptr;
+  instr::fence_acquire();  // the last holder's `sequence`
+  abi::WaitReport* report = &state().reports->waits[slot];
+  instr::store_relaxed(&report->sequence, instr::load_relaxed(&report->sequence) + 1);
   instr::fence_release();  // odd before any field changes
-  report.waited_ms = waited_ms;
-  report.awaited = site.awaited;
-  report.compare = site.compare;
-  report.channel = site.channel;
-  report.team = site.team;
-  report.rank = site.rank;
-  report.address = reinterpret_cast<uintptr_t>(site.address);
-  report.seen = site.seen;
-  report.wanted = site.wanted;
-  auto* call = reinterpret_cast<uint64_t*>(&report.call);
-  HEDDLE_NO_UNROLL
-  for (uint32_t i = 0; i < sizeof(abi::Call) / sizeof(uint64_t); ++i) {
-    const auto* record = site.team < 0 ? nullptr : &Team(site.team, site.channel).channel_state().call;
-    instr::store(call + i, record ? instr::load_relaxed(reinterpret_cast<const uint64_t*>(record) + i) : 0);
-  }
-  instr::sync_thread();
-  if (site.team < 0) {
-    report.call.kind = site.kind;
-    report.call.type = site.type;
-    report.call.pe = site.rank;
-  }
-  instr::fence_release();  // the fields before `sequence` is even again
-  instr::store_relaxed(&report.sequence, sequence + 2);
-  instr::fence_release();  // `sequence` before the next holder reads it
-  instr::store_relaxed(lock, 0U);
+  return report;
 }
 
-/// The slow path: tells the host of a long wait, and ends the kernel when the host says so.
-/// `since` is 0 on a wait's first visit; returns its value for the next.
-HEDDLE_OUTLINE uint32_t still_waiting(uint32_t since, WaitSite site) {
-  if (since == 0) return clock_ticks();
-  const uint32_t waited_ms = milliseconds_since(since);
-  if (waited_ms < abi::kQuietWaitMs) return since;
+HEDDLE_DEVICE void close_report(abi::WaitReport* report, uint32_t since) {
+  report->waited_ms = milliseconds_since(since);
+  instr::fence_release();  // the fields before `sequence` is even again
+  instr::store_relaxed(&report->sequence, instr::load_relaxed(&report->sequence) + 1);
+  instr::fence_release();  // `sequence` before the next holder reads it
+  instr::store_relaxed(&state().live->wait_locks[report - state().reports->waits], 0U);
+}
+
+/// Whether a wait is long enough to report. Ends the kernel if the host has asked for that.
+HEDDLE_DEVICE bool is_overdue(uint32_t since) {
+  if (since == 0 || milliseconds_since(since) < abi::kQuietWaitMs) return false;
   if (instr::load_relaxed(&state().reports->abort) != 0) end_after_report(claim_failure());
-  publish_wait(site, waited_ms);
+  return true;
+}
+
+// The slow path, in two forms because each register that it takes adds to every kernel that waits.
+// `since` is 0 on a wait's first visit; the result is its value for the next.
+
+HEDDLE_OUTLINE uint32_t still_waiting(uint32_t since, WaitHead head) {
+  if (!is_overdue(since)) return since != 0 ? since : clock_ticks();
+  if (abi::WaitReport* report = open_report(static_cast<uint32_t>(head.team * 7 + head.channel), true)) {
+    instr::store(reinterpret_cast<WaitHead*>(&report->awaited), head);
+    const auto* from = reinterpret_cast<const uint64_t*>(&Team(head.team, head.channel).channel_state().call);
+    HEDDLE_NO_UNROLL
+    for (uint32_t i = 0; i < sizeof(abi::Call) / sizeof(uint64_t); ++i) {
+      instr::store(reinterpret_cast<uint64_t*>(&report->call) + i, instr::load_relaxed(from + i));
+    }
+    close_report(report, since);
+  }
+  return since;
+}
+
+HEDDLE_OUTLINE uint32_t still_waiting(uint32_t since, WaitSite site) {
+  if (!is_overdue(since)) return since != 0 ? since : clock_ticks();
+  if (abi::WaitReport* report =
+          open_report(static_cast<uint32_t>(reinterpret_cast<uintptr_t>(site.address) / 8), false)) {
+    instr::store(reinterpret_cast<WaitHead*>(&report->awaited),
+                 WaitHead{site.awaited, site.compare, 0, -1, site.rank});
+    report->address = reinterpret_cast<uintptr_t>(site.address);
+    report->seen = site.seen;
+    report->wanted = site.wanted;
+    report->call = {};
+    report->call.kind = site.kind;
+    report->call.type = site.type;
+    report->call.pe = site.rank;
+    close_report(report, since);
+  }
   return since;
 }
 
@@ -77,7 +99,12 @@ HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
   uint32_t since = 0;
   HEDDLE_NO_UNROLL
   for (uint32_t polls = 1; !ready(); ++polls) {
-    if (HEDDLE_UNLIKELY(polls % instr::kPollsPerCheck == 0)) since = still_waiting(since, describe());
+    if (HEDDLE_UNLIKELY(polls % instr::kPollsPerCheck == 0)) {
+      const WaitSite site = describe();
+      since = site.in_collective
+                  ? still_waiting(since, WaitHead{site.awaited, 0, site.channel, site.team, site.rank})
+                  : still_waiting(since, site);
+    }
     instr::pause();
   }
 }

@@ -22,7 +22,7 @@ HEDDLE_OUTLINE void alltoalls_direct(Group group, Route route, Exchange x, Share
   for (int member = 0; member < x.size(); ++member) {
     const P* block =
         src + static_cast<int64_t>(static_cast<uint32_t>(member) * count + part.first) * strides.src;
-    if constexpr (cuda::std::is_same_v<Route, PeerRoute> || cuda::std::is_same_v<Route, MultimemRoute>) {
+    if constexpr (meta::is_same_v<Route, PeerRoute> || meta::is_same_v<Route, MultimemRoute>) {
       route.put_strided(group, x, member, dst, strides.dst, block, strides.src, part.count);
     } else {
       HEDDLE_NO_UNROLL
@@ -54,7 +54,7 @@ HEDDLE_DEVICE void alltoalls_as(Group group, Team team, Request request, Stage s
 template <class Group, class T, class Stage = FileStaging>
 HEDDLE_DEVICE void alltoalls(Group group, Team team, T* dst, const T* src, ptrdiff_t dst_stride,
                              ptrdiff_t src_stride, size_t count, Stage staging = {}) {
-  auto request = detail::Request::of(abi::Kind::alltoalls, dst, src, count);
+  auto request = detail::Request::of<detail::LayoutOf<T>>(abi::Kind::alltoalls, type_of<T>, dst, src, count);
   request.dst_stride = dst_stride;
   request.src_stride = src_stride;
   detail::alltoalls_as<detail::ElementPack<T>>(group, team, request, staging);

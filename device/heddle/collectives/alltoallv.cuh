@@ -100,7 +100,7 @@ HEDDLE_DEVICE void alltoallv_bytes(Group group, Team team, Request request, Spli
 template <class Group, class T, class Count, class Stage = FileStaging>
 HEDDLE_DEVICE void alltoallv(Group group, Team team, T* dst, size_t capacity, const T* src,
                              Splits<Count> splits, Stage staging = {}) {
-  auto request = detail::Request::of(abi::Kind::alltoallv, dst, src, 0);
+  auto request = detail::Request::of<detail::LayoutOf<T>>(abi::Kind::alltoallv, type_of<T>, dst, src, 0);
   request.capacity = capacity;
   detail::alltoallv_bytes(group, team, request, splits, staging);
 }

@@ -59,6 +59,13 @@ HEDDLE_DEVICE void broadcast_bytes(Group group, Team team, const Request& reques
   });
 }
 
+template <class Element, class Group, class Stage>
+HEDDLE_OUTLINE void broadcast_call(Group group, Team team, abi::Type type, void* dst, const void* src,
+                                   uint64_t count, int root, Stage staging) {
+  broadcast_bytes(group, team, Request::of<Element>(abi::Kind::broadcast, type, dst, src, count, root),
+                  staging);
+}
+
 }  // namespace detail
 
 /// Copies `count` elements from `src` on team rank `root` to `dst` on every member, the root too.
@@ -67,8 +74,7 @@ HEDDLE_DEVICE void broadcast_bytes(Group group, Team team, const Request& reques
 template <class Group, class T, class Stage = FileStaging>
 HEDDLE_DEVICE void broadcast(Group group, Team team, T* dst, const T* src, size_t count, int root,
                              Stage staging = {}) {
-  detail::broadcast_bytes(group, team, detail::Request::of(abi::Kind::broadcast, dst, src, count, root),
-                          staging);
+  detail::broadcast_call<detail::LayoutOf<T>>(group, team, type_of<T>, dst, src, count, root, staging);
 }
 
 }  // namespace heddle

@@ -58,7 +58,7 @@ struct Running {
   /// Runs `algorithm(route)` with the planned route.
   template <bool kFitsSwitch = true, class Algorithm>
   HEDDLE_DEVICE void with_route(Algorithm algorithm) const {
-    if constexpr (cuda::std::is_same_v<Stage, Staging>) {
+    if constexpr (meta::is_same_v<Stage, Staging>) {
       if (call.route == abi::Route::fabric || call.route == abi::Route::bulk) {
         return algorithm(StagedRoute(staging, call.route));
       }
@@ -81,7 +81,7 @@ HEDDLE_DEVICE abi::Fault why_no_route(const Exchange& x, bool staged) {
 template <abi::Scope kScope, class Group, class Stage, class Algorithm>
 HEDDLE_DEVICE void run_in_group(Group group, Team team, const TeamShape& shape, const Request& request,
                                 Stage staging, uint32_t block, uint32_t blocks, Algorithm algorithm) {
-  constexpr bool kStaged = cuda::std::is_same_v<Stage, Staging>;
+  constexpr bool kStaged = meta::is_same_v<Stage, Staging>;
   Running<Group, Stage> run{group, {team, shape, 0, 0}, {}, staging, request.describe(kScope)};
   const Plan plan = choose_plan(request, kScope, run.x, kStaged);
   if constexpr (kScope == abi::Scope::grid || kScope == abi::Scope::stream) {
@@ -140,7 +140,7 @@ template <class Group, class Stage, class Algorithm>
 HEDDLE_DEVICE void run_collective(Group group, Team team, const Request& request, Stage staging,
                                   Algorithm algorithm) {
   HEDDLE_REQUIRE_GROUP(Group);
-  if constexpr (cuda::std::is_base_of_v<Grid, Group>) {
+  if constexpr (meta::is_base_of_v<Grid, Group>) {
     constexpr bool kMeets = Group::scope == abi::Scope::grid;
     const TeamShape shape = checked_shape(request, Group::scope, team);
     if (kMeets) meet_blocks(team, group.block(), group.blocks());  // any block may have written the source

@@ -51,6 +51,12 @@ HEDDLE_DEVICE void gather(Group group, Team team, const Request& request, Stage 
   });
 }
 
+template <abi::Kind kKind, class Element, class Group, class Stage>
+HEDDLE_OUTLINE void gather_call(Group group, Team team, abi::Type type, void* dst, const void* src,
+                                uint64_t count, Stage staging) {
+  gather<kKind>(group, team, Request::of<Element>(kKind, type, dst, src, count), staging);
+}
+
 }  // namespace detail
 
 /// Concatenates every member's `count` elements, in team order, in every member's `dst`.
@@ -58,16 +64,16 @@ HEDDLE_DEVICE void gather(Group group, Team team, const Request& request, Stage 
 /// bytes.
 template <class Group, class T, class Stage = FileStaging>
 HEDDLE_DEVICE void fcollect(Group group, Team team, T* dst, const T* src, size_t count, Stage staging = {}) {
-  detail::gather<abi::Kind::fcollect>(group, team, detail::Request::of(abi::Kind::fcollect, dst, src, count),
-                                      staging);
+  detail::gather_call<abi::Kind::fcollect, detail::LayoutOf<T>>(group, team, type_of<T>, dst, src, count,
+                                                                staging);
 }
 
 /// Block j of member i's `src`, of `count` elements, becomes block i of member j's `dst`.
 /// `dst` is symmetric. `src` is any local memory apart from it.
 template <class Group, class T, class Stage = FileStaging>
 HEDDLE_DEVICE void alltoall(Group group, Team team, T* dst, const T* src, size_t count, Stage staging = {}) {
-  detail::gather<abi::Kind::alltoall>(group, team, detail::Request::of(abi::Kind::alltoall, dst, src, count),
-                                      staging);
+  detail::gather_call<abi::Kind::alltoall, detail::LayoutOf<T>>(group, team, type_of<T>, dst, src, count,
+                                                                staging);
 }
 
 }  // namespace heddle

@@ -18,12 +18,12 @@ struct Combined {
 };
 template <class T, class Op>
 struct Combined<T, Op,
-                cuda::std::enable_if_t<is_builtin<Op> && cuda::std::is_integral_v<T> &&
-                                       !cuda::std::is_same_v<T, bool> && sizeof(T) <= 8>> {
+                meta::enable_if_t<is_builtin<Op> && meta::is_integral_v<T> && !meta::is_same_v<T, bool> &&
+                                  sizeof(T) <= 8>> {
   using Unsigned = instr::Word<is_bitwise<Op> ? 1 : sizeof(T)>;
   static constexpr bool kOrdersSigned =
-      cuda::std::is_signed_v<T> && (Op::id == abi::Operator::min || Op::id == abi::Operator::max);
-  using type = cuda::std::conditional_t<kOrdersSigned, cuda::std::make_signed_t<Unsigned>, Unsigned>;
+      meta::is_signed_v<T> && (Op::id == abi::Operator::min || Op::id == abi::Operator::max);
+  using type = meta::conditional_t<kOrdersSigned, meta::make_signed_t<Unsigned>, Unsigned>;
 };
 
 template <class Group, class Route, class T, class Op>
@@ -76,6 +76,12 @@ HEDDLE_DEVICE void reduce_as(Group group, Team team, Request request, Op op, Sta
   });
 }
 
+template <abi::Kind kKind, class T, class Element, class Group, class Op, class Stage>
+HEDDLE_OUTLINE void reduce_call(Group group, Team team, abi::Type type, void* dst, const void* src,
+                                uint64_t count, Op op, Stage staging) {
+  reduce_as<T>(group, team, Request::of<Element>(kKind, type, dst, src, count), op, staging);
+}
+
 }  // namespace detail
 
 /// dst[i] on every member = the members' src[i], combined in team order by `op`: a built-in operator or any
@@ -83,8 +89,8 @@ HEDDLE_DEVICE void reduce_as(Group group, Team team, Request request, Op op, Sta
 template <class Group, class T, class Op = Sum, class Stage = FileStaging>
 HEDDLE_DEVICE void reduce(Group group, Team team, T* dst, const T* src, size_t count, Op op = {},
                           Stage staging = {}) {
-  detail::reduce_as<typename detail::Combined<T, Op>::type>(
-      group, team, detail::Request::of(abi::Kind::reduce, dst, src, count), op, staging);
+  detail::reduce_call<abi::Kind::reduce, typename detail::Combined<T, Op>::type, detail::LayoutOf<T>>(
+      group, team, type_of<T>, dst, src, count, op, staging);
 }
 
 /// Member j's `dst` = block j, of `count` elements, of the members' `src`, combined in team order.
@@ -92,8 +98,8 @@ HEDDLE_DEVICE void reduce(Group group, Team team, T* dst, const T* src, size_t c
 template <class Group, class T, class Op = Sum, class Stage = FileStaging>
 HEDDLE_DEVICE void reducescatter(Group group, Team team, T* dst, const T* src, size_t count, Op op = {},
                                  Stage staging = {}) {
-  detail::reduce_as<typename detail::Combined<T, Op>::type>(
-      group, team, detail::Request::of(abi::Kind::reducescatter, dst, src, count), op, staging);
+  detail::reduce_call<abi::Kind::reducescatter, typename detail::Combined<T, Op>::type, detail::LayoutOf<T>>(
+      group, team, type_of<T>, dst, src, count, op, staging);
 }
 
 }  // namespace heddle

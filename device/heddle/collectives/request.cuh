@@ -6,6 +6,15 @@
 
 namespace heddle::detail {
 
+/// All that a collective which only copies needs of a type. Types of one layout share their code.
+template <uint32_t kSize, uint32_t kAlign>
+struct Layout {
+  static constexpr uint32_t kBytes = kSize;
+  static constexpr uint32_t kAlignment = kAlign;
+};
+template <class T, class Sized = meta::conditional_t<meta::is_void_v<T>, char, T>>
+using LayoutOf = Layout<sizeof(Sized), alignof(Sized)>;
+
 struct Request {
   abi::Kind kind;
   void* dst = nullptr;
@@ -22,13 +31,10 @@ struct Request {
   int64_t dst_stride = 1;  ///< alltoalls, in elements
   int64_t src_stride = 1;
 
-  template <class T>
-  HEDDLE_ANYWHERE static Request of(abi::Kind kind, T* dst, const T* src, uint64_t count, int root = 0) {
-    if constexpr (cuda::std::is_void_v<T>) {
-      return {kind, dst, src, count, root};
-    } else {
-      return {kind, dst, src, count, root, type_of<T>, sizeof(T), alignof(T)};
-    }
+  template <class Element>
+  HEDDLE_ANYWHERE static Request of(abi::Kind kind, abi::Type type, void* dst, const void* src,
+                                    uint64_t count, int root = 0) {
+    return {kind, dst, src, count, root, type, Element::kBytes, Element::kAlignment};
   }
 
   HEDDLE_ANYWHERE uint64_t bytes() const { return saturated_bytes(count, element_bytes); }

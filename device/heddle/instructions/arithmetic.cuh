@@ -49,7 +49,7 @@ HEDDLE_DEVICE uint32_t packed(uint32_t a, uint32_t b) {
   using abi::Operator;
 #ifndef HEDDLE_EMULATOR
   constexpr bool kBytes = sizeof(Int) == 1;
-  constexpr bool kSigned = cuda::std::is_signed_v<Int>;
+  constexpr bool kSigned = meta::is_signed_v<Int>;
   if constexpr (kOp == Operator::sum) {
     return kBytes ? __vadd4(a, b) : __vadd2(a, b);
   } else if constexpr (kOp == Operator::min) {
@@ -75,9 +75,9 @@ HEDDLE_DEVICE uint32_t packed(uint32_t a, uint32_t b) {
 /// Two narrow floats to fp32, exactly. `Pair` is __half2, __nv_bfloat162 or one of the fp8x2 types.
 template <class Pair>
 HEDDLE_DEVICE float2 widen_pair(uint32_t bits) {
-  if constexpr (cuda::std::is_same_v<Pair, __half2>) {
+  if constexpr (meta::is_same_v<Pair, __half2>) {
     return __half22float2(bit_cast<Pair>(bits));
-  } else if constexpr (cuda::std::is_same_v<Pair, __nv_bfloat162>) {
+  } else if constexpr (meta::is_same_v<Pair, __nv_bfloat162>) {
     return {bit_cast<float>(bits << 16), bit_cast<float>(bits & 0xffff0000U)};
   } else {
     return static_cast<float2>(bit_cast<Pair>(static_cast<uint16_t>(bits)));
@@ -87,9 +87,9 @@ HEDDLE_DEVICE float2 widen_pair(uint32_t bits) {
 /// The way back, rounded to nearest even. fp8 saturates at its largest finite value.
 template <class Pair>
 HEDDLE_DEVICE uint32_t narrow_pair(float2 wide) {
-  if constexpr (cuda::std::is_same_v<Pair, __half2>) {
+  if constexpr (meta::is_same_v<Pair, __half2>) {
     return bit_cast<uint32_t>(__float22half2_rn(wide));
-  } else if constexpr (cuda::std::is_same_v<Pair, __nv_bfloat162>) {
+  } else if constexpr (meta::is_same_v<Pair, __nv_bfloat162>) {
     return bit_cast<uint32_t>(__float22bfloat162_rn(wide));
   } else {
     return bit_cast<uint16_t>(Pair(wide));

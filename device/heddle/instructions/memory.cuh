@@ -1,8 +1,8 @@
 // Loads, stores, atomics and fences on memory that other PEs can see. Strong forms have system scope.
 #pragma once
 
-#include <cuda/std/type_traits>
 #include <heddle/instructions/config.cuh>
+#include <heddle/instructions/traits.cuh>
 
 #ifdef HEDDLE_EMULATOR
 #include <string.h>
@@ -127,7 +127,7 @@ HEDDLE_DEVICE void store_relaxed(T* address, T value) {
 /// Every atomic: relaxed, on uint32_t or uint64_t. Returns the old value.
 template <Atomic kOp, class Bits>
 HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
-  using Native = cuda::std::conditional_t<sizeof(Bits) == 4, unsigned, unsigned long long>;
+  using Native = meta::conditional_t<sizeof(Bits) == 4, unsigned, unsigned long long>;
   auto* native = reinterpret_cast<Native*>(address);
   if constexpr (kOp == Atomic::add) return atomicAdd_system(native, Native{value});
   if constexpr (kOp == Atomic::bit_and) return atomicAnd_system(native, Native{value});

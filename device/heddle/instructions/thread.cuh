@@ -43,7 +43,9 @@ HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
 }
 HEDDLE_DEVICE void pause() { emulator::yield(); }
 HEDDLE_DEVICE uint64_t nanoseconds() { return emulator::nanoseconds(); }
-HEDDLE_DEVICE void end_kernel(const char* message) { emulator::assert_fail(message, "heddle", 0, ""); }
+[[noreturn]] HEDDLE_DEVICE void end_kernel(const char* message) {
+  emulator::assert_fail(message, "heddle", 0, "");
+}
 
 #else
 
@@ -67,7 +69,7 @@ HEDDLE_DEVICE uint64_t nanoseconds() {
   return now;
 }
 /// By assert, never by trap: under MPS a trap takes down every client of the GPU.
-HEDDLE_DEVICE void end_kernel(const char* message) {
+[[noreturn]] HEDDLE_DEVICE void end_kernel(const char* message) {
   __assertfail(message, "heddle", 0, "", sizeof(char));
   __builtin_unreachable();
 }

@@ -32,24 +32,22 @@ template <> inline constexpr abi::Type kOtherType<__nv_fp8_e4m3> = abi::Type::e4
 template <> inline constexpr abi::Type kOtherType<__nv_fp8_e5m2> = abi::Type::e5m2;
 // clang-format on
 
-template <class T, bool = cuda::std::is_integral_v<T>>
+template <class T, bool = meta::is_integral_v<T>>
 inline constexpr abi::Type kTypeOf = kOtherType<T>;
 template <class T>
 inline constexpr abi::Type kTypeOf<T, true> =
-    sizeof(T) > 8
-        ? abi::Type::other
-        : static_cast<abi::Type>(static_cast<int>(abi::Type::i8) + (cuda::std::is_signed_v<T> ? 0 : 1) +
-                                 (sizeof(T) == 8 ? 6 : static_cast<int>(sizeof(T) / 2 * 2)));
+    sizeof(T) > 8 ? abi::Type::other
+                  : static_cast<abi::Type>(static_cast<int>(abi::Type::i8) + (meta::is_signed_v<T> ? 0 : 1) +
+                                           (sizeof(T) == 8 ? 6 : static_cast<int>(sizeof(T) / 2 * 2)));
 
 }  // namespace detail
 
 template <class T>
-inline constexpr abi::Type type_of = detail::kTypeOf<cuda::std::remove_cv_t<T>>;
+inline constexpr abi::Type type_of = detail::kTypeOf<meta::remove_cv_t<T>>;
 template <class T>
-inline constexpr bool is_narrow_float =
-    !cuda::std::is_void_v<typename detail::PairOf<cuda::std::remove_cv_t<T>>::type>;
+inline constexpr bool is_narrow_float = !meta::is_void_v<typename detail::PairOf<meta::remove_cv_t<T>>::type>;
 template <class T>
-inline constexpr bool is_float = cuda::std::is_floating_point_v<T> || is_narrow_float<T>;
+inline constexpr bool is_float = meta::is_floating_point_v<T> || is_narrow_float<T>;
 
 /// A built-in operator. Integers wrap. Reductions of narrow floats run in fp32 and round once.
 template <abi::Operator kOp>
@@ -60,9 +58,9 @@ struct Builtin {
   HEDDLE_DEVICE T operator()(T a, T b) const {
     using abi::Operator;
     if constexpr (kOp == Operator::bit_and || kOp == Operator::bit_or || kOp == Operator::bit_xor) {
-      static_assert(cuda::std::is_integral_v<T>, "heddle::And, Or and Xor take integers");
+      static_assert(meta::is_integral_v<T>, "heddle::And, Or and Xor take integers");
       return static_cast<T>(kOp == Operator::bit_and ? a & b : (kOp == Operator::bit_or ? a | b : a ^ b));
-    } else if constexpr (cuda::std::is_floating_point_v<T>) {
+    } else if constexpr (meta::is_floating_point_v<T>) {
       return instr::exact<kOp>(a, b);
     } else if constexpr (is_narrow_float<T>) {
       return T(instr::exact<kOp>(static_cast<float>(a), static_cast<float>(b)));
@@ -70,8 +68,8 @@ struct Builtin {
       return b < a ? b : a;
     } else if constexpr (kOp == Operator::max) {
       return a < b ? b : a;
-    } else if constexpr (cuda::std::is_integral_v<T>) {
-      using Wrapping = decltype(cuda::std::make_unsigned_t<T>{} + 0U);
+    } else if constexpr (meta::is_integral_v<T>) {
+      using Wrapping = decltype(meta::make_unsigned_t<T>{} + 0U);
       const auto x = static_cast<Wrapping>(a);
       const auto y = static_cast<Wrapping>(b);
       return static_cast<T>(kOp == Operator::sum ? x + y : x * y);
@@ -98,9 +96,9 @@ template <abi::Operator kOp>
 inline constexpr abi::Operator operator_of<Builtin<kOp>> = kOp;
 
 template <class Op>
-inline constexpr bool is_builtin = cuda::std::is_same_v<Op, Builtin<operator_of<Op>>>;
+inline constexpr bool is_builtin = meta::is_same_v<Op, Builtin<operator_of<Op>>>;
 template <class Op>
 inline constexpr bool is_bitwise =
-    cuda::std::is_same_v<Op, And> || cuda::std::is_same_v<Op, Or> || cuda::std::is_same_v<Op, Xor>;
+    meta::is_same_v<Op, And> || meta::is_same_v<Op, Or> || meta::is_same_v<Op, Xor>;
 
 }  // namespace heddle

@@ -67,13 +67,12 @@ struct WordCodec {
 };
 
 template <class T>
-inline constexpr bool kIsSmallInteger =
-    cuda::std::is_integral_v<T> && sizeof(T) < 4 && !cuda::std::is_same_v<T, bool>;
+inline constexpr bool kIsSmallInteger = meta::is_integral_v<T> && sizeof(T) < 4 && !meta::is_same_v<T, bool>;
 
 template <class T, class Op, int kBytes>
-using CodecFor = cuda::std::conditional_t<
+using CodecFor = meta::conditional_t<
     is_builtin<Op> && is_narrow_float<T>, PairCodec<T, kBytes>,
-    cuda::std::conditional_t<is_builtin<Op> && kIsSmallInteger<T>, WordCodec<T, kBytes>, PlainCodec<T>>>;
+    meta::conditional_t<is_builtin<Op> && kIsSmallInteger<T>, WordCodec<T, kBytes>, PlainCodec<T>>>;
 
 /// The running result of one pack. It starts from the first operand, so no operator needs an identity.
 template <class T, class Op, class P>

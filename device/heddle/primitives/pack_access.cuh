@@ -34,7 +34,7 @@ inline constexpr int kSwitchWidth = kBytes >= 16 && MultimemForm<T, Op, 16>::has
 
 template <class P, class Op, class T>
 HEDDLE_DEVICE P load_pack(Multicast<T> address, uint64_t at) {
-  constexpr int kWidth = kSwitchWidth<cuda::std::remove_cv_t<T>, Op, sizeof(P)>;
+  constexpr int kWidth = kSwitchWidth<meta::remove_cv_t<T>, Op, sizeof(P)>;
   const uintptr_t first = reinterpret_cast<uintptr_t>(address.get()) + at;
   const auto load = [](uintptr_t word) {
     return multimem_load_reduce<Op, kWidth>(Multicast<T>(reinterpret_cast<T*>(word)));

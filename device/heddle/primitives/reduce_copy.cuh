@@ -1,7 +1,7 @@
 // Reduce-copy: combines N sources element by element and writes the result to M destinations.
 //   1. Find the widest pack that all addresses allow.
-//   2. Move the body in such packs, with many loads in flight in each thread.
-//   3. Move the elements before and after it one by one.
+//   2. Move the elements before and after the aligned body one by one.
+//   3. Move the body in such packs, with many loads in flight in each thread.
 #pragma once
 
 #include <heddle/groups.cuh>
@@ -47,26 +47,25 @@ HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uin
     constexpr int kBatch = kRoom < 1 || sizeof(P) < 16 ? 1 : (kRoom < 4 ? kRoom : 4);
     Total totals[kUnroll];
     load(packs, 0);
-    int source = 1;
-    // The first source's loads are still in flight when the first batch goes out.
-    do {
+    HEDDLE_UNROLL
+    for (int u = 0; u < kUnroll; ++u) totals[u].start(packs[u]);
+    HEDDLE_NO_UNROLL
+    for (int source = 1; source < sources.size(); source += kBatch) {
       P batch[kBatch][kUnroll] = {};
       HEDDLE_UNROLL
       for (int b = 0; b < kBatch; ++b) {
-        if (source + b < sources.size()) load(batch[b], source + b);
+        if (b == 0 || source + b < sources.size()) load(batch[b], source + b);
       }
       HEDDLE_UNROLL
-      for (int u = 0; u < kUnroll; ++u) {
-        if (source == 1) totals[u].start(packs[u]);
+      for (int b = 0; b < kBatch; ++b) {
+        if (b != 0 && source + b >= sources.size()) break;
         HEDDLE_UNROLL
-        for (int b = 0; b < kBatch; ++b) {
+        for (int u = 0; u < kUnroll; ++u) {
           // A pack past the end holds zeros, which a user's functor need not accept.
-          if (source + b < sources.size() && (is_builtin<Op> || u * kStride < left))
-            totals[u].add(op, batch[b][u]);
+          if (is_builtin<Op> || u * kStride < left) totals[u].add(op, batch[b][u]);
         }
       }
-      source += kBatch;
-    } while (source < sources.size());
+    }
     HEDDLE_UNROLL
     for (int u = 0; u < kUnroll; ++u) packs[u] = totals[u].result();
   }
@@ -115,7 +114,7 @@ template <int kUnroll = 0, bool kAlone, class Sources, class Destinations, class
 HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources,
                                   const Destinations& destinations, uint64_t count, Op op) {
   using T = ElementOf<Destinations>;
-  static_assert(cuda::std::is_same_v<T, ElementOf<Sources>>,
+  static_assert(meta::is_same_v<T, ElementOf<Sources>>,
                 "sources and destinations must have one element type");
   if (sources.size() <= 0 || destinations.size() <= 0) return;
   const auto move = [&](auto pack, uint64_t begin, uint64_t end) {
@@ -126,27 +125,33 @@ HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources,
   const uint64_t bytes = count * sizeof(T);
   uint64_t body_begin = bytes;
   uint64_t body_end = bytes;
-  if constexpr (kFitsOneWord<T> && sizeof(typename ElementPack<T>::Word) < 16) {
+  uint32_t width = 0;
+  constexpr bool kWidens = kFitsOneWord<T> && alignof(T) < 16;
+  if constexpr (kWidens) {
     // Peeling whole elements aligns all addresses at once only as far as their low bits agree.
     const uint32_t first = low_bits(destinations[0]);
     const uint32_t skew = skew_of(sources, first) | skew_of(destinations, first) | (first % sizeof(T)) | 16;
-    const uint32_t width = skew & (0 - skew);
-    const uint32_t head = (0 - first) & (width - 1);
-    if (width >= 4 && width >= sizeof(T) && width > alignof(T) && head + width <= bytes) {
+    const uint32_t widest = skew & (0 - skew);
+    const uint32_t head = (0 - first) & (widest - 1);
+    if (widest >= 4 && widest >= sizeof(T) && widest > alignof(T) && head + widest <= bytes) {
+      width = widest;
       body_begin = head;
-      body_end = bytes - ((bytes - head) & (width - 1));
-      if (width == 16) move(Pack<16>{}, body_begin, body_end);
-      if constexpr (alignof(T) < 8 && sizeof(T) <= 8) {
-        if (width == 8) move(Pack<8>{}, body_begin, body_end);
-      }
-      if constexpr (alignof(T) < 4 && sizeof(T) <= 4) {
-        if (width == 4) move(Pack<4>{}, body_begin, body_end);
-      }
+      body_end = bytes - ((bytes - head) & (widest - 1));
     }
   }
+  // The edges go first, so that the body's loop has their registers.
   HEDDLE_NO_UNROLL
   for (int tail = body_begin == 0 ? 1 : 0; tail < (body_end == bytes ? 1 : 2); ++tail) {
     move(ElementPack<T>{}, tail != 0 ? body_end : 0, tail != 0 ? bytes : body_begin);
+  }
+  if constexpr (kWidens) {
+    if (width == 16) return move(Pack<16>{}, body_begin, body_end);
+  }
+  if constexpr (kWidens && alignof(T) < 8 && sizeof(T) <= 8) {
+    if (width == 8) return move(Pack<8>{}, body_begin, body_end);
+  }
+  if constexpr (kWidens && alignof(T) < 4 && sizeof(T) <= 4) {
+    if (width == 4) return move(Pack<4>{}, body_begin, body_end);
   }
 }
 

@@ -92,8 +92,7 @@ HEDDLE_DEVICE uint32_t low_bits(Address address) {
 }
 
 template <class Side>
-using ElementOf =
-    cuda::std::remove_cv_t<cuda::std::remove_pointer_t<decltype(raw(cuda::std::declval<Side>()[0]))>>;
+using ElementOf = meta::remove_cv_t<meta::remove_pointer_t<decltype(raw(meta::declval<Side>()[0]))>>;
 
 /// The low bits in which any address of `side` differs from `reference`.
 template <class Side>

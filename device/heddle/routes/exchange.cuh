@@ -47,6 +47,7 @@ struct Exchange {
   /// A wait for `sender`, or for several members if that is negative.
   HEDDLE_DEVICE WaitSite site(int sender, abi::Awaited awaited = abi::Awaited::member) const {
     WaitSite site{awaited};
+    site.in_collective = true;
     site.rank = static_cast<int16_t>(sender);
     site.team = static_cast<int16_t>(team.handle());
     site.channel = static_cast<int16_t>(team.channel());

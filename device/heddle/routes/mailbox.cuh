@@ -130,12 +130,12 @@ HEDDLE_DEVICE void deal(Group group, uint32_t items, Visit visit) {
   constexpr uint32_t kBatch = 4;
   const uint32_t threads = group.size();
   if (Group::scope != abi::Scope::thread && items <= threads) {
-    if (group.rank() < items) visit(group.rank(), threads, cuda::std::integral_constant<uint32_t, 1>{});
+    if (group.rank() < items) visit(group.rank(), threads, meta::integral_constant<uint32_t, 1>{});
     return;
   }
   HEDDLE_NO_UNROLL
   for (uint32_t first = group.rank(); first < items; first += kBatch * threads) {
-    visit(first, threads, cuda::std::integral_constant<uint32_t, kBatch>{});
+    visit(first, threads, meta::integral_constant<uint32_t, kBatch>{});
   }
 }
 

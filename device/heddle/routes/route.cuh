@@ -32,11 +32,30 @@ namespace heddle::detail {
 
 /// One round of flags. The group has synced since its last write, and has synced again on return.
 template <class Group, class Route>
-HEDDLE_DEVICE void meet(Group group, Route& route, Exchange& x, bool release) {
+HEDDLE_DEVICE void meet_inline(Group group, Route& route, Exchange& x, bool release) {
   x.next_round();
   route.signal(group, x, release);
   route.wait(group, x);
   group.sync();  // hands what the waiting threads acquired to the others
+}
+
+/// Loads the team's shape again, so that it holds no registers while data moves.
+template <class Route, class Group>
+HEDDLE_OUTLINE void meet_outline(Group group, Team team, uint32_t epoch, uint32_t hash, bool release) {
+  Route route;
+  Exchange x{team, team.shape(), epoch, hash};
+  meet_inline(group, route, x, release);
+}
+
+/// `meet_inline`, compiled once for a route that has no state.
+template <class Group, class Route>
+HEDDLE_DEVICE void meet(Group group, Route& route, Exchange& x, bool release) {
+  if constexpr (meta::is_empty_v<Route>) {
+    meet_outline<Route>(group, x.team, x.epoch, x.hash, release);
+    x.next_round();
+  } else {
+    meet_inline(group, route, x, release);
+  }
 }
 
 /// Completes the group's moves and meets the members, whose moves are then complete too.
