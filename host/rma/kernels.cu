@@ -93,7 +93,7 @@ HEDDLE_DEVICE void wait_all(const WaitCall& call) {
 __global__ void wait_kernel(WaitCall call) {
   with_word<2, 8>(call.width, [&](auto word) {
     using Word = decltype(word);
-    call.is_signed ? wait_all<cuda::std::make_signed_t<Word>>(call) : wait_all<Word>(call);
+    call.is_signed ? wait_all<meta::make_signed_t<Word>>(call) : wait_all<Word>(call);
   });
 }
 

@@ -23,12 +23,12 @@ namespace nvshmem {
 namespace {
 
 template <abi::Operator kOp>
-using Operator = cuda::std::conditional_t<kOp == abi::Operator::maxloc, MaxLoc, Builtin<kOp>>;
+using Operator = meta::conditional_t<kOp == abi::Operator::maxloc, MaxLoc, Builtin<kOp>>;
 
 /// The `mem` names count bytes.
 template <class T>
 HEDDLE_DEVICE auto* typed(const T* address) {
-  using Element = cuda::std::conditional_t<cuda::std::is_void_v<T>, unsigned char, T>;
+  using Element = meta::conditional_t<meta::is_void_v<T>, unsigned char, T>;
   return static_cast<Element*>(const_cast<T*>(address));
 }
 

@@ -19,7 +19,7 @@ class Multicast {
   Multicast() = default;
   /// `address` is from `nvshmemx_mc_ptr`, or lies in a multicast object that the caller mapped.
   __host__ __device__ explicit constexpr Multicast(T* address) : address_(address) {}
-  template <class U, class = cuda::std::enable_if_t<cuda::std::is_convertible_v<U*, T*>>>
+  template <class U, class = meta::enable_if_t<meta::is_convertible_v<U*, T*>>>
   __host__ __device__ constexpr Multicast(Multicast<U> other) : address_(other.get()) {}
 
   [[nodiscard]] __host__ __device__ constexpr T* get() const { return address_; }
@@ -96,7 +96,7 @@ HEDDLE_DEVICE instr::Word<Bytes> multimem_load_reduce(Multicast<T> address) {
 template <class Op, class Value = void, MemoryOrder Order = MemoryOrder::weak,
           MemoryScope Scope = MemoryScope::system, Accumulation Sums = Accumulation::wide, class T>
 HEDDLE_DEVICE auto multimem_load_reduce(Multicast<T> address) {
-  using Result = cuda::std::conditional_t<cuda::std::is_void_v<Value>, cuda::std::remove_cv_t<T>, Value>;
+  using Result = meta::conditional_t<meta::is_void_v<Value>, meta::remove_cv_t<T>, Value>;
   return instr::bit_cast<Result>(multimem_load_reduce<Op, sizeof(Result), Order, Scope, Sums>(address));
 }
 
@@ -104,7 +104,7 @@ HEDDLE_DEVICE auto multimem_load_reduce(Multicast<T> address) {
 template <MemoryOrder Order = MemoryOrder::weak, MemoryScope Scope = MemoryScope::system, class T,
           class Value>
 HEDDLE_DEVICE void multimem_store(Multicast<T> address, const Value& value) {
-  static_assert(!cuda::std::is_const_v<T>, "multimem_store needs a Multicast<T> whose T is not const");
+  static_assert(!meta::is_const_v<T>, "multimem_store needs a Multicast<T> whose T is not const");
   static_assert(Order != MemoryOrder::acquire, "multimem_store is weak, relaxed or release");
   static_assert(sizeof(Value) == 4 || sizeof(Value) == 8 || sizeof(Value) == 16,
                 "multimem stores 4, 8 or 16 bytes; heddle::copy_to takes any size");
@@ -117,13 +117,13 @@ template <class Op, MemoryOrder Order = MemoryOrder::relaxed, MemoryScope Scope 
           class T, class Value>
 HEDDLE_DEVICE void multimem_reduce(Multicast<T> address, const Value& value) {
   using Form = detail::MultimemForm<T, Op, sizeof(Value)>;
-  static_assert(!cuda::std::is_const_v<T>, "multimem_reduce needs a Multicast<T> whose T is not const");
+  static_assert(!meta::is_const_v<T>, "multimem_reduce needs a Multicast<T> whose T is not const");
   static_assert(Order == MemoryOrder::relaxed || Order == MemoryOrder::release,
                 "multimem_reduce is relaxed or release");
   static_assert(!Form::exists || Form::has_red, "multimem_reduce has no fp8, and for other floats only Sum");
   // The value is taken as bits, so 1 for a float or 1.0 for a pair of floats would be garbage.
-  static_assert(!cuda::std::is_arithmetic_v<Value> || cuda::std::is_same_v<Value, T> ||
-                    (cuda::std::is_integral_v<Value> && cuda::std::is_integral_v<T>),
+  static_assert(!meta::is_arithmetic_v<Value> || meta::is_same_v<Value, T> ||
+                    (meta::is_integral_v<Value> && meta::is_integral_v<T>),
                 "multimem_reduce does not convert: pass a T, or a vector of them");
   if constexpr (detail::require_multimem_form<Form>() && Form::has_red) {
     instr::multimem_red<Form::operand, Form::op, sizeof(Value), Order, Scope>(address.get(), &value);

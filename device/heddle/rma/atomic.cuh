@@ -50,7 +50,7 @@ HEDDLE_DEVICE Bits apply(Bits* symmetric, Bits value, Bits expected, int pe) {
 template <Update kUpdate, bool kFetch, class T>
 HEDDLE_DEVICE T checked_apply(const T* symmetric, T value, T expected, int pe) {
   static_assert(sizeof(T) == 4 || sizeof(T) == 8, "atomics take types of 4 or 8 bytes");
-  static_assert(cuda::std::is_integral_v<T> || kUpdate == Update::fetch || kUpdate == Update::set ||
+  static_assert(meta::is_integral_v<T> || kUpdate == Update::fetch || kUpdate == Update::set ||
                     kUpdate == Update::compare_swap,
                 "arithmetic and bitwise atomics take integers");
   using Bits = instr::Word<sizeof(T)>;
@@ -65,13 +65,13 @@ HEDDLE_DEVICE T checked_apply(const T* symmetric, T value, T expected, int pe) {
 
 /// Applies Update::set, add, bit_and, bit_or or bit_xor, and does not wait for it.
 template <Update kUpdate, class T>
-HEDDLE_DEVICE void atomic_update(T* dst, cuda::std::remove_cv_t<T> value, int pe) {
+HEDDLE_DEVICE void atomic_update(T* dst, meta::remove_cv_t<T> value, int pe) {
   detail::checked_apply<kUpdate, false>(dst, value, T{}, pe);
 }
 
 /// The same, returning what the word held before.
 template <Update kUpdate, class T>
-HEDDLE_DEVICE T atomic_fetch_update(T* dst, cuda::std::remove_cv_t<T> value, int pe) {
+HEDDLE_DEVICE T atomic_fetch_update(T* dst, meta::remove_cv_t<T> value, int pe) {
   return detail::checked_apply<kUpdate, true>(dst, value, T{}, pe);
 }
 
@@ -82,8 +82,8 @@ HEDDLE_DEVICE T atomic_fetch(const T* src, int pe) {
 
 /// Stores `value` if the word holds the bits of `expected`. Returns what it held.
 template <class T>
-HEDDLE_DEVICE T atomic_compare_swap(T* dst, cuda::std::remove_cv_t<T> expected,
-                                    cuda::std::remove_cv_t<T> value, int pe) {
+HEDDLE_DEVICE T atomic_compare_swap(T* dst, meta::remove_cv_t<T> expected, meta::remove_cv_t<T> value,
+                                    int pe) {
   return detail::checked_apply<Update::compare_swap, true>(dst, value, expected, pe);
 }
 

@@ -80,7 +80,7 @@ HEDDLE_DEVICE void get(Group group, T* dst, const T* src, size_t count, int pe) 
 
 /// One element of 1, 2, 4 or 8 bytes, as a single store that a wait on `pe` will see.
 template <class T>
-HEDDLE_DEVICE void put_value(T* dst, cuda::std::remove_cv_t<T> value, int pe) {
+HEDDLE_DEVICE void put_value(T* dst, meta::remove_cv_t<T> value, int pe) {
   detail::check(detail::word_access(abi::Kind::put, dst, pe));
   if (HEDDLE_UNLIKELY(!detail::is_mapped(pe))) {
     detail::put_word_unmapped(dst, detail::widen(value), sizeof(T), pe);

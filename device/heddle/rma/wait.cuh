@@ -33,7 +33,7 @@ HEDDLE_DEVICE bool holds(T value, Compare compare, T wanted) {
 
 template <class T>
 HEDDLE_DEVICE void check_wait(const T* variables, size_t count, Compare compare) {
-  static_assert(cuda::std::is_integral_v<T> && sizeof(T) >= 2, "waits take integers of 2, 4 or 8 bytes");
+  static_assert(meta::is_integral_v<T> && sizeof(T) >= 2, "waits take integers of 2, 4 or 8 bytes");
   const Access access = word_access(abi::Kind::wait, variables, state().my_pe, count);
   check(access);
   if (kChecks && HEDDLE_UNLIKELY(static_cast<uint32_t>(compare) > static_cast<uint32_t>(Compare::ge))) {
@@ -78,7 +78,7 @@ HEDDLE_DEVICE bool conclude(bool success) {
 
 /// Returns the value that met the comparison.
 template <class T>
-HEDDLE_DEVICE T wait_until(const T* variable, Compare compare, cuda::std::remove_cv_t<T> wanted) {
+HEDDLE_DEVICE T wait_until(const T* variable, Compare compare, meta::remove_cv_t<T> wanted) {
   detail::check_wait(variable, 1, compare);
   const T seen = detail::poll(variable, compare, wanted);
   instr::fence_acquire();  // pairs with the release before the store that ended the wait
@@ -87,7 +87,7 @@ HEDDLE_DEVICE T wait_until(const T* variable, Compare compare, cuda::std::remove
 
 /// Whether the comparison holds now.
 template <class T>
-HEDDLE_DEVICE bool reached(const T* variable, Compare compare, cuda::std::remove_cv_t<T> wanted) {
+HEDDLE_DEVICE bool reached(const T* variable, Compare compare, meta::remove_cv_t<T> wanted) {
   detail::check_wait(variable, 1, compare);
   return detail::conclude(detail::holds(instr::load_relaxed(variable), compare, wanted));
 }
@@ -102,7 +102,7 @@ class Watch {
                       const int* excluded = nullptr)
       : variables_(variables), count_(count), excluded_(excluded), compare_(compare) {
     detail::check_wait(variables, count, compare);
-    if constexpr (cuda::std::is_pointer_v<Wanted>) {
+    if constexpr (meta::is_pointer_v<Wanted>) {
       wanted_each_ = wanted;
     } else {
       wanted_ = static_cast<T>(wanted);
