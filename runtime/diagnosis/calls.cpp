@@ -1,0 +1,88 @@
+#include "runtime/diagnosis/calls.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace heddle::runtime::diagnosis {
+namespace {
+
+using abi::Kind;
+
+// clang-format off
+constexpr std::array kKinds{
+    "a device call", "sync", "barrier", "alltoall", "alltoallv", "alltoalls", "broadcast", "fcollect", "reduce",
+    "reducescatter", "put", "get", "put_signal", "signal_op", "atomic", "wait_until", "quiet",
+    "an address lookup", "a fabric transfer", "nvshmem_global_exit"};
+constexpr std::array kScopes{
+    "at thread scope", "at warp scope", "at block scope", "at warpgroup scope", "at grid scope",
+    "from the host or on a stream"};
+constexpr std::array kTypes{
+    "bytes", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "half", "bfloat16",
+    "float", "double", "fp8_e4m3", "fp8_e5m2", "custom"};
+constexpr std::array kOperators{"none", "sum", "prod", "min", "max", "and", "or", "xor", "maxloc", "custom"};
+constexpr std::array kAlgorithms{"flags", "one_shot", "two_shot", "direct"};
+constexpr std::array kRoutes{"peer", "multimem", "fabric", "bulk", "network"};
+constexpr std::array kPredefinedTeams{
+    "NVSHMEM_TEAM_WORLD", "NVSHMEM_TEAM_SHARED", "NVSHMEMX_TEAM_NODE", "NVSHMEMX_TEAM_SAME_MYPE_NODE"};
+// clang-format on
+static_assert(kKinds.size() == static_cast<size_t>(Kind::global_exit) + 1);
+static_assert(kScopes.size() == static_cast<size_t>(abi::Scope::stream) + 1);
+static_assert(kTypes.size() == static_cast<size_t>(abi::Type::other) + 1);
+static_assert(kOperators.size() == static_cast<size_t>(abi::Operator::other) + 1);
+
+/// A faulty kernel may have written anything into a report.
+template <size_t kSize, class Enum>
+const char* entry(const std::array<const char*, kSize>& names, Enum value) {
+  return static_cast<size_t>(value) < kSize ? names[static_cast<size_t>(value)] : "unknown";
+}
+
+std::string collective_arguments(const abi::Call& call, int team) {
+  std::string text = name_team(team);
+  if (!has_payload(call.kind)) return text;
+  if (call.kind != Kind::alltoallv) text += fmt::format(", count={}", call.count);
+  text += fmt::format(", type={}", entry(kTypes, call.type));
+  if (call.op != abi::Operator::none) text += fmt::format(", op={}", entry(kOperators, call.op));
+  if (call.kind == Kind::broadcast) text += fmt::format(", root={}", call.pe);
+  return text;
+}
+
+}  // namespace
+
+bool is_collective(Kind kind) { return kind >= Kind::sync && kind <= Kind::reducescatter; }
+bool has_payload(Kind kind) { return is_collective(kind) && kind != Kind::sync && kind != Kind::barrier; }
+
+const char* name_of(abi::Algorithm algorithm) { return entry(kAlgorithms, algorithm); }
+const char* name_of(abi::Route route) { return entry(kRoutes, route); }
+
+std::string name_team(int handle) {
+  if (handle == -1) return "NVSHMEM_TEAM_INVALID";
+  if (static_cast<size_t>(handle) < kPredefinedTeams.size())
+    return kPredefinedTeams[static_cast<size_t>(handle)];
+  return fmt::format("team {}", handle);
+}
+
+std::string name_call(const abi::Call& call, int team) {
+  const char* kind = entry(kKinds, call.kind);
+  const char* scope = entry(kScopes, call.scope);
+  if (is_collective(call.kind))
+    return fmt::format("{}({}) {}", kind, collective_arguments(call, team), scope);
+  switch (call.kind) {
+    case Kind::put:
+    case Kind::get:
+    case Kind::put_signal:
+      return fmt::format("{}(pe={}, bytes={}) {}", kind, call.pe, call.count, scope);
+    case Kind::signal:
+    case Kind::atomic:
+      return fmt::format("{}(pe={})", kind, call.pe);
+    case Kind::fabric:
+      return fmt::format("{} of {} bytes with {}", kind, call.count,
+                         team >= 0 ? name_team(team) : fmt::format("PE {}", call.pe));
+    case Kind::wait:
+      return "wait_until or test";
+    default:
+      return team >= 0 ? fmt::format("{} on {}", kind, name_team(team)) : kind;
+  }
+}
+
+}  // namespace heddle::runtime::diagnosis

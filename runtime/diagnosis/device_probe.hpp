@@ -1,0 +1,25 @@
+// Driver calls on behalf of the monitor thread. Any of them can block behind a kernel that waits for ever,
+// so each runs on a thread of its own.
+#pragma once
+
+#include <chrono>
+#include <future>
+#include <heddle/abi/state.hpp>
+#include <optional>
+#include <vector>
+
+#include "runtime/diagnosis/snapshot.hpp"
+
+struct CUctx_st;
+
+namespace heddle::runtime::diagnosis {
+
+using LastCalls = std::shared_future<std::optional<std::vector<LastCall>>>;
+
+CUctx_st* current_context();
+/// Starts to read the first `teams` entries of the device's team table. The result is empty on failure.
+LastCalls read_last_calls(CUctx_st* context, const abi::TeamState* table, int teams);
+/// Returns when no kernel runs in `context` any more, or after `limit`.
+void await_kernels(CUctx_st* context, std::chrono::milliseconds limit);
+
+}  // namespace heddle::runtime::diagnosis

@@ -1,0 +1,150 @@
+#include "runtime/diagnosis/failures.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/diagnosis/calls.hpp"
+
+namespace heddle::runtime::diagnosis {
+namespace {
+
+using abi::Fault;
+using abi::Kind;
+
+/// Kernels hold byte counts at this value rather than let them wrap.
+constexpr uint64_t kSaturatedBytes = uint64_t{1} << 52;
+
+std::string outside_heap(const char* role, uint64_t address, uint64_t bytes, const abi::State& state) {
+  const auto heap = reinterpret_cast<uintptr_t>(state.heap);
+  if (address < heap || address >= reinterpret_cast<uintptr_t>(state.local) + state.span) {
+    return fmt::format(
+        "the {} {:#x} is outside the symmetric heap, which starts at {:#x}. Pass this PE's own pointer to "
+        "memory from nvshmem_malloc.",
+        role, address, heap);
+  }
+  return fmt::format(
+      "the {} {:#x} (heap offset {}) with {} bytes runs past the end of the symmetric heap. Check the count, "
+      "or allocate more.",
+      role, address, address - heap, bytes >= kSaturatedBytes ? "over 2^52" : std::to_string(bytes));
+}
+
+const char* allowed_overlap(Kind kind) {
+  switch (kind) {
+    case Kind::reduce:
+    case Kind::broadcast:
+      return "Use separate buffers, or the same address for both.";
+    case Kind::fcollect:
+      return "Use separate buffers, or make the source this PE's own block of the destination.";
+    case Kind::reducescatter:
+      return "Use separate buffers, or make the destination this PE's own block of the source.";
+    default:
+      return "Use separate buffers.";
+  }
+}
+
+const char* destination_role(Kind kind) {
+  if (kind == Kind::wait || kind == Kind::atomic) return "variable";
+  if (kind == Kind::signal) return "signal";
+  return kind == Kind::query ? "address" : "destination";
+}
+
+std::string misaligned(const abi::Call& call, uint64_t alignment) {
+  const bool source = alignment != 0 && call.dst % alignment == 0 && call.src % alignment != 0;
+  const uint64_t address = source ? call.src : call.dst;
+  if (alignment != 0 && address % alignment == 0) {
+    return fmt::format("the size is not a multiple of {} bytes. Pad the transfer.", alignment);
+  }
+  return fmt::format("the {} {:#x} is not aligned to {} bytes. Check the pointer's offset and type.",
+                     source ? "source" : destination_role(call.kind), address, alignment);
+}
+
+std::string cause(const abi::FailureReport& report, const abi::State& state) {
+  const abi::Call& call = report.call;
+  const auto value = static_cast<int64_t>(report.value);
+  switch (report.fault) {
+    case Fault::invalid_team:
+      return fmt::format(
+          "{} is not a team of this PE: it was destroyed or never made, or this PE is no member. A split "
+          "gives "
+          "NVSHMEM_TEAM_INVALID to the PEs that it leaves out, and they must skip the call.",
+          name_team(report.team));
+    case Fault::invalid_channel:
+      return fmt::format("channel {} does not exist. Use a channel from 0 to {}.", value, abi::kChannels - 1);
+    case Fault::pe_out_of_range:
+      return call.kind == Kind::broadcast
+                 ? fmt::format("root {} is out of range. Pass a rank in the team, from 0 to {}.", call.pe,
+                               value - 1)
+                 : fmt::format("PE {} is out of range. Pass a PE from 0 to {}.", call.pe, value - 1);
+    case Fault::dst_outside_heap:
+      return outside_heap(destination_role(call.kind), call.dst, report.value, state);
+    case Fault::src_outside_heap:
+      return outside_heap("source", call.src, report.value, state);
+    case Fault::invalid_stride:
+      return fmt::format("the stride {} is below 1. Pass strides in elements, from 1 up.", value);
+    case Fault::overlap:
+      return fmt::format("the destination {:#x} and the source {:#x} overlap. {}", call.dst, call.src,
+                         allowed_overlap(call.kind));
+    case Fault::misaligned:
+      return misaligned(call, report.value);
+    case Fault::invalid_operator:
+      return call.kind == Kind::wait
+                 ? fmt::format("{} is not a comparison. Pass one of NVSHMEM_CMP_EQ, NE, GT, GE, LT and LE.",
+                               value)
+                 : fmt::format("{} is not a signal operator. Pass NVSHMEM_SIGNAL_SET or NVSHMEM_SIGNAL_ADD.",
+                               value);
+    case Fault::needs_staging:
+      return "the members reach each other only through fabric endpoints, which need shared memory. Compile "
+             "with -DHEDDLE_STAGING_BYTES=16384, or pass a heddle::Staging buffer.";
+    case Fault::staging_too_small:
+      return fmt::format(
+          "the staging buffer is too small. Give this group at least {} bytes, through HEDDLE_STAGING_BYTES "
+          "or "
+          "heddle::Staging.",
+          value);
+    case Fault::unreachable:
+      return fmt::format(
+          "no route of this call reaches {}. Run heddle-info to see which routes this machine has, and check "
+          "HEDDLE_MAP_PEERS and HEDDLE_DOMAINS.",
+          report.team >= 0 ? "every member" : fmt::format("PE {}", call.pe));
+    case Fault::no_multicast:
+      return "the team has no multicast address for this range. Test nvshmemx_mc_ptr for null and fall back "
+             "to "
+             "peers; heddle-info says why multicast is missing.";
+    case Fault::fabric_error:
+      return fmt::format(
+          "the fabric reported error code {}, and the data may have arrived only in part. Check the NVLink "
+          "fabric "
+          "and the IMEX daemon; HEDDLE_ROUTE=peer avoids endpoints.",
+          value);
+    case Fault::count_overflow:
+      return fmt::format(
+          "the block from team rank {} would end at element {}, and the destination holds {}. Pass a larger "
+          "destination, or send less.",
+          call.pe, value, call.count);
+    case Fault::not_shared:
+      return fmt::format(
+          "{:#x} is not in this block's shared memory. Stage the data in a __shared__ buffer that "
+          "holds all of it.",
+          report.value);
+    case Fault::no_fabric_code:
+      return "only fabric instructions can serve this call, and the kernel was built without them. Compile "
+             "it "
+             "with CUDA 13.3 or newer and -arch=sm_100.";
+    case Fault::none:
+    case Fault::global_exit:
+      break;
+  }
+  return fmt::format("it failed with the unknown fault {}. Build the program against this Heddle's headers.",
+                     static_cast<uint32_t>(report.fault));
+}
+
+}  // namespace
+
+Verdict explain_failure(const abi::FailureReport& report, const abi::State& state) {
+  if (report.fault == Fault::global_exit) {
+    const auto status = static_cast<int>(report.value);
+    return {status, fmt::format("a kernel called nvshmem_global_exit({}).", status)};
+  }
+  return {1, fmt::format("in a kernel, {}: {}", name_call(report.call, report.team), cause(report, state))};
+}
+
+}  // namespace heddle::runtime::diagnosis

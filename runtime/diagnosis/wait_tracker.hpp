@@ -1,0 +1,36 @@
+// Follows the slots in which kernels publish long waits, and tells live waits from stale ones.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <heddle/abi/reports.hpp>
+#include <vector>
+
+namespace heddle::runtime::diagnosis {
+
+using Clock = std::chrono::steady_clock;
+
+class WaitTracker {
+ public:
+  /// A wait that has not been published again for this long has ended.
+  static constexpr std::chrono::milliseconds kSilence{600};
+
+  void read(const abi::Reports& reports, Clock::time_point now);
+  /// The handle is about to name another team.
+  void forget_team(int handle);
+  [[nodiscard]] std::vector<abi::WaitReport> live() const;
+
+ private:
+  struct Sighting {
+    abi::WaitReport report;
+    Clock::time_point at;
+  };
+
+  void note(const abi::WaitReport& report, Clock::time_point now);
+
+  std::array<uint32_t, abi::kWaitSlots> sequences_{};
+  /// Several waits may take turns in one slot, so each is remembered for a while.
+  std::vector<Sighting> sightings_;
+};
+
+}  // namespace heddle::runtime::diagnosis

@@ -1,0 +1,299 @@
+// 1. On every tick each PE reads its kernels' reports. A failure ends the job at once.
+// 2. A PE whose wait has grown long raises an alarm with PE 0, or with the next PE if that one stays silent.
+// 3. That PE surveys the job: it asks all PEs where they stand, and judges their answers. So one PE speaks.
+#include "runtime/diagnosis/watcher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "bootstrap/channel.hpp"
+#include "bootstrap/log.hpp"
+#include "bootstrap/transport/wire.hpp"
+#include "runtime/diagnosis/device_probe.hpp"
+#include "runtime/diagnosis/disagreements.hpp"
+#include "runtime/diagnosis/failures.hpp"
+#include "runtime/diagnosis/stalls.hpp"
+#include "runtime/diagnosis/wait_tracker.hpp"
+
+namespace heddle::runtime::diagnosis {
+namespace {
+
+using namespace std::chrono_literals;
+using bootstrap::bytes_of;
+using bootstrap::Reader;
+using std::chrono::milliseconds;
+
+enum Tag : uint16_t { kAlarm = bootstrap::kDiagnosisTags, kHeard, kQuestion, kAnswer, kReported };
+
+/// What a PE's longest wait calls for, from the least to the most urgent.
+enum class Alarm : uint8_t { none, compare, report, timeout };
+
+constexpr milliseconds kCompareAfter = 1s;
+/// A late PE may arrive with the wrong call at any time, so alarms repeat.
+constexpr milliseconds kAlarmPeriod = 1500ms;
+constexpr milliseconds kSilentSurveyor = 2500ms;
+constexpr milliseconds kProbeLimit = 500ms;
+constexpr milliseconds kSurveyLimit = 1500ms;
+constexpr milliseconds kKernelStopLimit = 3s;
+
+std::atomic<const char*> last_host_call{"nvshmem_init"};
+std::atomic<int> open_host_calls{0};
+
+struct Question {
+  uint32_t survey;
+  Alarm alarm;
+};
+
+}  // namespace
+
+void enter_host_call(const char* name) noexcept {
+  last_host_call.store(name, std::memory_order_relaxed);
+  open_host_calls.fetch_add(1, std::memory_order_relaxed);
+}
+
+void leave_host_call() noexcept { open_host_calls.fetch_sub(1, std::memory_order_relaxed); }
+
+class Watcher::Core {
+ public:
+  Core(bootstrap::Channel& channel, Limits limits) : channel_(channel), limits_(limits) {
+    channel.on_message(kAlarm, [this](int from, std::string_view bytes) {
+      channel_.send(from, kHeard, "");
+      survey(Reader(bytes).value<Alarm>());
+    });
+    channel.on_message(kHeard, [this](int from, std::string_view) {
+      surveyor_ = std::min(surveyor_, from);  // a PE that was passed over has woken up
+      unanswered_since_.reset();
+    });
+    channel.on_message(
+        kQuestion, [this](int from, std::string_view bytes) { ask(from, Reader(bytes).value<Question>()); });
+    channel.on_message(kAnswer, [this](int from, std::string_view bytes) { collect(from, bytes); });
+    channel.on_message(kReported, [this](int, std::string_view) { reported_at_ = Clock::now(); });
+    channel.on_end([this] { stop_kernels(); });
+    channel.on_tick([this] { tick(); });
+  }
+
+  ~Core() {
+    channel_.on_tick({});
+    channel_.on_end({});
+    for (const Tag tag : {kAlarm, kHeard, kQuestion, kAnswer, kReported}) channel_.on_message(tag, {});
+    detach();
+  }
+
+  void attach(const abi::State& state, abi::Reports& reports) {
+    const Device device{state, &reports, current_context(), {}, {}};
+    const std::scoped_lock lock(mutex_);
+    device_ = device;
+  }
+
+  void detach() {
+    std::unique_lock lock(mutex_);
+    const LastCalls probe = device_ ? device_->probe : LastCalls{};
+    device_.reset();
+    lock.unlock();
+    if (probe.valid()) probe.wait();
+  }
+
+  void set_team(int handle, std::span<const int> members) {
+    const std::scoped_lock lock(mutex_);
+    if (device_) {
+      device_->waits.read(*device_->reports, Clock::now());
+      device_->waits.forget_team(handle);
+    }
+    teams_.erase(handle);
+    if (!members.empty()) teams_[handle].assign(members.begin(), members.end());
+  }
+
+ private:
+  struct Device {
+    abi::State state;
+    abi::Reports* reports;
+    CUctx_st* context;
+    WaitTracker waits;
+    LastCalls probe;
+  };
+  struct Owed {
+    int surveyor;
+    uint32_t survey;
+    Clock::time_point deadline;
+  };
+  struct Survey {
+    Alarm alarm;
+    Clock::time_point deadline;
+    JobSnapshot answers;
+  };
+
+  void tick() {
+    if (const std::optional<Verdict> failure = read_reports())
+      channel_.end_job(failure->exit_status, failure->message);
+    raise_alarm(urgency(snapshot()));
+    answer_when_probed();
+    if (survey_ && Clock::now() >= survey_->deadline) judge();
+  }
+
+  std::optional<Verdict> read_reports() {
+    const std::scoped_lock lock(mutex_);
+    if (!device_) return std::nullopt;
+    device_->waits.read(*device_->reports, Clock::now());
+    abi::FailureReport& failure = device_->reports->failure;
+    if (std::atomic_ref(failure.fault).load(std::memory_order_acquire) == abi::Fault::none)
+      return std::nullopt;
+    return explain_failure(failure, device_->state);
+  }
+
+  Snapshot snapshot() {
+    Snapshot mine;
+    mine.host_wait = channel_.waiting();
+    mine.host_call = last_host_call.load();
+    mine.in_host_call = open_host_calls > 0;
+    const std::scoped_lock lock(mutex_);
+    if (!device_) return mine;
+    mine.heap = reinterpret_cast<uintptr_t>(device_->state.heap);
+    for (const abi::WaitReport& report : device_->waits.live()) {
+      const auto team = teams_.find(report.team);
+      mine.kernel_waits.push_back({report, team != teams_.end() ? team->second : std::vector<int>{}});
+    }
+    return mine;
+  }
+
+  /// Whether a wait this long had begun when the last report was made, and so belongs to that stall.
+  [[nodiscard]] bool already_reported(milliseconds waited) const {
+    return reported_at_ && Clock::now() - waited - WaitTracker::kSilence < *reported_at_;
+  }
+
+  [[nodiscard]] Alarm urgency(const Snapshot& mine) const {
+    const milliseconds waited = mine.longest_wait();
+    if (limits_.timeout > 0ms && waited >= limits_.timeout) return Alarm::timeout;
+    if (limits_.stall_report > 0ms && waited >= limits_.stall_report && !already_reported(waited))
+      return Alarm::report;
+    const bool suspect = std::ranges::any_of(mine.kernel_waits, [](const KernelWait& wait) {
+      return wait.collective() && milliseconds{wait.report.waited_ms} >= kCompareAfter;
+    });
+    return suspect ? Alarm::compare : Alarm::none;
+  }
+
+  void raise_alarm(Alarm alarm) {
+    const Clock::time_point now = Clock::now();
+    if (unanswered_since_ && now - *unanswered_since_ > kSilentSurveyor && surveyor_ < channel_.rank()) {
+      ++surveyor_;
+      unanswered_since_.reset();
+      raised_ = Alarm::none;
+    }
+    if (alarm == Alarm::none || (alarm <= raised_ && now - raised_at_ < kAlarmPeriod)) return;
+    raised_ = alarm;
+    raised_at_ = now;
+    if (!unanswered_since_) unanswered_since_ = now;
+    channel_.send(surveyor_, kAlarm, bytes_of(alarm));
+  }
+
+  void ask(int surveyor, Question question) {
+    if (question.alarm == Alarm::compare) return answer(surveyor, question.survey, snapshot());
+    owed_.push_back({surveyor, question.survey, Clock::now() + kProbeLimit});
+    const std::scoped_lock lock(mutex_);
+    if (!device_ || teams_.empty() || (device_->probe.valid() && !is_ready(device_->probe))) return;
+    device_->probe = read_last_calls(device_->context, device_->state.teams, teams_.rbegin()->first + 1);
+  }
+
+  static bool is_ready(const LastCalls& probe) { return probe.wait_for(0s) == std::future_status::ready; }
+
+  void answer_when_probed() {
+    if (owed_.empty()) return;
+    Snapshot mine = snapshot();
+    {
+      const std::scoped_lock lock(mutex_);
+      const bool probing = device_ && device_->probe.valid();
+      const bool ready = probing && is_ready(device_->probe);
+      if (probing && !ready && Clock::now() < owed_.front().deadline) return;
+      mine.last_calls_known = ready && device_->probe.get();
+      if (mine.last_calls_known) mine.last_calls = *device_->probe.get();
+    }
+    for (const Owed& owed : std::exchange(owed_, {})) answer(owed.surveyor, owed.survey, mine);
+  }
+
+  void answer(int surveyor, uint32_t survey, const Snapshot& mine) {
+    channel_.send(surveyor, kAnswer, bootstrap::Writer().value(survey).text(encode(mine)).take());
+  }
+
+  void survey(Alarm alarm) {
+    const bool just_compared = alarm == Alarm::compare && Clock::now() - judged_at_ < kCompareAfter / 2;
+    if (just_compared || (survey_ && alarm <= survey_->alarm)) return;
+    survey_ = {alarm, Clock::now() + kSurveyLimit, JobSnapshot(static_cast<size_t>(channel_.size()))};
+    const Question question{++surveys_, alarm};
+    for (const int pe : channel_.world()) channel_.send(pe, kQuestion, bytes_of(question));
+  }
+
+  void collect(int from, std::string_view bytes) {
+    Reader reader(bytes);
+    if (!survey_ || reader.value<uint32_t>() != surveys_) return;
+    survey_->answers[static_cast<size_t>(from)] = decode_snapshot(reader.text());
+    if (std::ranges::all_of(survey_->answers, [](const auto& answer) { return answer.has_value(); })) judge();
+  }
+
+  void judge() {
+    const Survey done = *std::exchange(survey_, {});
+    judged_at_ = Clock::now();
+    if (const std::optional<std::string> message = find_disagreement(done.answers))
+      channel_.end_job(1, *message);
+    milliseconds longest = 0ms;
+    for (const auto& answer : done.answers)
+      longest = std::max(longest, answer ? answer->longest_wait() : 0ms);
+    // The wait may have ended while the answers came in.
+    if (done.alarm == Alarm::compare || longest == 0ms) return;
+
+    const std::string lasted = log::name_seconds(longest / 100 * 100);
+    if (done.alarm == Alarm::timeout) {
+      channel_.end_job(1,
+                       fmt::format("a wait has lasted {}, and HEDDLE_TIMEOUT ends the job:\n{}"
+                                   "Make the missing call, or raise HEDDLE_TIMEOUT if the job is only slow.",
+                                   lasted, describe_stall(done.answers)));
+    }
+    if (!already_reported(longest)) {
+      log::error(fmt::format(
+          "the job has stalled for {}:\n{}It keeps waiting. Set HEDDLE_TIMEOUT to end such a job, "
+          "or raise HEDDLE_STALL_REPORT if it is only slow.",
+          lasted, describe_stall(done.answers)));
+    }
+    reported_at_ = Clock::now();
+    for (const int pe : channel_.world()) channel_.send(pe, kReported, "");
+  }
+
+  /// A process that exits under a running kernel can wedge the MPS server, so end the kernels first.
+  void stop_kernels() {
+    const std::scoped_lock lock(mutex_);
+    if (!device_) return;
+    std::atomic_ref(device_->reports->abort).store(1);
+    await_kernels(device_->context, kKernelStopLimit);
+  }
+
+  bootstrap::Channel& channel_;
+  const Limits limits_;
+
+  std::mutex mutex_;  ///< guards the next two; the rest belongs to the monitor thread
+  std::optional<Device> device_;
+  std::map<int, std::vector<int>> teams_;
+
+  int surveyor_ = 0;
+  Alarm raised_ = Alarm::none;
+  Clock::time_point raised_at_;
+  std::optional<Clock::time_point> unanswered_since_;
+  std::optional<Clock::time_point> reported_at_;
+  std::vector<Owed> owed_;
+
+  std::optional<Survey> survey_;
+  uint32_t surveys_ = 0;
+  Clock::time_point judged_at_;
+};
+
+Watcher::Watcher(bootstrap::Channel& channel, Limits limits)
+    : core_(std::make_unique<Core>(channel, limits)) {}
+Watcher::~Watcher() = default;
+
+void Watcher::attach(const abi::State& state, abi::Reports& reports) { core_->attach(state, reports); }
+void Watcher::detach() { core_->detach(); }
+void Watcher::add_team(int handle, std::span<const int> members) { core_->set_team(handle, members); }
+void Watcher::remove_team(int handle) { core_->set_team(handle, {}); }
+
+}  // namespace heddle::runtime::diagnosis
