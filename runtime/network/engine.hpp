@@ -1,0 +1,47 @@
+// What the proxy needs of a network library. The UCX plug-in implements it.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace heddle::runtime::network {
+
+class Receiver {
+ public:
+  virtual ~Receiver() = default;
+  /// Both views last only for the call.
+  virtual void receive(std::string_view header, std::string_view data) = 0;
+};
+
+/// Reliable messages between host memories, in no particular order. One thread at a time uses it.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  /// Such as "UCX 1.16.0".
+  [[nodiscard]] virtual std::string name() const = 0;
+  [[nodiscard]] virtual std::string address() const = 0;
+  /// By PE. Each connection is made by the first send.
+  virtual void set_peers(std::vector<std::string> addresses) = 0;
+
+  /// Copies `header`. Unless `copy_data`, `data` must last until the receiver has it.
+  virtual void send(int pe, std::string_view header, std::string_view data, bool copy_data) = 0;
+  /// Delivers what has arrived, and says whether anything happened.
+  virtual bool progress(Receiver& receiver) = 0;
+  /// Sleeps until `progress` has work or `limit` has passed.
+  virtual void wait(std::chrono::microseconds limit) = 0;
+
+  struct Failure {
+    int pe;
+    std::string cause;
+  };
+  /// The connections that have failed so far.
+  [[nodiscard]] virtual const std::vector<Failure>& failures() const = 0;
+};
+
+}  // namespace heddle::runtime::network
+
+/// The entry point of the plug-in. The caller owns the result.
+extern "C" __attribute__((visibility("default"))) heddle::runtime::network::Engine* heddle_open_engine_v1();

@@ -1,0 +1,45 @@
+#include "runtime/network/load_engine.hpp"
+
+#include <array>
+#include <csignal>
+
+#include "bootstrap/error.hpp"
+#include "bootstrap/plugin.hpp"
+#include "runtime/network/network.hpp"
+
+namespace heddle::runtime::network {
+namespace {
+
+/// UCX takes these signals over as it loads, SIGHUP for its log. They are the program's.
+class KeptSignals {
+ public:
+  KeptSignals() {
+    for (size_t i = 0; i < kSignals.size(); ++i) ::sigaction(kSignals[i], nullptr, &actions_[i]);
+  }
+  ~KeptSignals() {
+    for (size_t i = 0; i < kSignals.size(); ++i) ::sigaction(kSignals[i], &actions_[i], nullptr);
+  }
+
+ private:
+  static constexpr std::array kSignals{SIGHUP, SIGILL, SIGBUS, SIGFPE, SIGSEGV};
+  std::array<struct sigaction, kSignals.size()> actions_{};
+};
+
+auto entry_point() {
+  const KeptSignals kept;
+  return reinterpret_cast<decltype(&heddle_open_engine_v1)>(
+      bootstrap::load_plugin("ucx", "heddle_open_engine_v1", "UCX"));
+}
+
+}  // namespace
+
+std::unique_ptr<Engine> open_engine() { return std::unique_ptr<Engine>(entry_point()()); }
+
+std::string why_unavailable() try {
+  entry_point();
+  return {};
+} catch (const Error& error) {
+  return error.what();
+}
+
+}  // namespace heddle::runtime::network

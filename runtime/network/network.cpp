@@ -1,0 +1,104 @@
+#include "runtime/network/network.hpp"
+
+#include <mutex>
+
+#include "bootstrap/transport/switchboard.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/network/load_engine.hpp"
+#include "runtime/network/proxy.hpp"
+#include "runtime/party.hpp"
+#include "runtime/virtual_memory.hpp"
+
+namespace heddle::runtime::network {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Pinned {
+  abi::Ring ring;
+  alignas(256) char staging[kStagingBytes];
+  abi::Network device_copy;  ///< on its way to or from the GPU
+};
+
+void free_pinned(Pinned* const& memory) { HEDDLE_CU_UNDO(MemFreeHost, memory); }
+void free_device_memory(const CUdeviceptr& memory) { HEDDLE_CU_UNDO(MemFree, memory); }
+void destroy_stream(const CUstream& stream) { HEDDLE_CU_UNDO(StreamDestroy, stream); }
+
+}  // namespace
+
+struct Network::Parts {
+  explicit Parts(bootstrap::Channel& control) : channel(control) {}
+
+  void allocate() {
+    void* host = nullptr;
+    HEDDLE_CU(MemHostAlloc, &host, sizeof(Pinned), CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    pinned = decltype(pinned)(static_cast<Pinned*>(host));
+    std::memset(host, 0, offsetof(abi::Ring, data));
+    CUdeviceptr memory = 0;
+    HEDDLE_CU(MemAlloc, &memory, sizeof(abi::Network));
+    device = decltype(device)(memory);
+    CUstream created = nullptr;
+    HEDDLE_CU(StreamCreate, &created, CU_STREAM_NON_BLOCKING);
+    stream = decltype(stream)(created);
+    (*pinned)->device_copy = {0, &(*pinned)->ring};
+    copy_state(*device, as_address(&(*pinned)->device_copy));
+  }
+
+  void copy_state(CUdeviceptr to, CUdeviceptr from) const {
+    HEDDLE_CU(MemcpyAsync, to, from, sizeof(abi::Network), *stream);
+    HEDDLE_CU(StreamSynchronize, *stream);
+  }
+
+  bootstrap::Channel& channel;
+  Owned<Pinned*, free_pinned> pinned;
+  Owned<CUdeviceptr, free_device_memory> device;
+  Owned<CUstream, destroy_stream> stream;
+  std::unique_ptr<Engine> engine;
+  std::optional<Proxy> proxy;
+  std::mutex quiet_mutex;
+};
+
+Network::Network(bootstrap::Channel& channel, char* local, uint64_t span, const std::string& gpu)
+    : parts_(std::make_unique<Parts>(channel)) {
+  const Party world(channel, channel.world(), "nvshmem_init(), starting the network");
+  // Beside the control channel's, UCX's TCP transport takes up to two sockets per peer.
+  bootstrap::reserve_descriptors(6 * channel.size());
+  CUcontext context = nullptr;
+  std::vector<std::string> addresses = world.gather_bytes([&] {
+    HEDDLE_CU(CtxGetCurrent, &context);
+    parts_->allocate();
+    parts_->engine = open_engine();
+    return parts_->engine->address();
+  });
+  const uint64_t token = world.gather<uint64_t>([] { return bootstrap::random_secret()[0]; })[0];
+  world.together([&] {
+    parts_->engine->set_peers(std::move(addresses));
+    Pinned& pinned = **parts_->pinned;
+    parts_->proxy.emplace(ProxySetup{channel, *parts_->engine, token, context, *parts_->stream, pinned.ring,
+                                     pinned.staging, local, span, gpu});
+  });
+}
+
+Network::~Network() = default;
+
+abi::Network* Network::device_state() const {
+  return reinterpret_cast<abi::Network*>(as_pointer(*parts_->device));
+}
+
+void Network::quiet() {
+  const std::lock_guard lock(parts_->quiet_mutex);
+  Pinned& pinned = **parts_->pinned;
+  parts_->copy_state(as_address(&pinned.device_copy), *parts_->device);
+  while (std::atomic_ref(pinned.ring.retired).load(std::memory_order_acquire) < pinned.device_copy.reserved) {
+    std::this_thread::sleep_for(20us);
+  }
+}
+
+void Network::close() {
+  if (!parts_->proxy) return;
+  quiet();
+  parts_->channel.barrier(parts_->channel.world(), "nvshmem_finalize()");
+  parts_->proxy.reset();
+}
+
+}  // namespace heddle::runtime::network

@@ -1,0 +1,90 @@
+#include "runtime/network/origin.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "bootstrap/error.hpp"
+
+namespace heddle::runtime::network {
+namespace {
+
+/// Replies get their turn after this many requests.
+constexpr int kBurst = 32;
+
+abi::Request& request_at(abi::Ring& ring, uint64_t position) {
+  return ring.requests[position % abi::kRingUnits];
+}
+
+bool has_reached(abi::Ring& ring, uint64_t position, abi::Stage stage) {
+  return std::atomic_ref(request_at(ring, position).stage).load(std::memory_order_acquire) >=
+         4 * position + stage;
+}
+
+}  // namespace
+
+bool Origin::send_posted() {
+  int count = 0;
+  for (; count < kBurst && has_reached(ring_, next_, abi::kPosted); ++count) {
+    const abi::Request& request = request_at(ring_, next_);
+    Sent sent{next_, 0, request.units, request.pe, abi::is_held(request.errand)};
+    if (request.errand != abi::Errand::hold) {
+      const Message message{.position = next_,
+                            .offset = request.offset,
+                            .value = request.value,
+                            .expected = request.expected,
+                            .bytes = request.bytes,
+                            .errand = request.errand,
+                            .update = request.update};
+      const bool has_data = request.errand == abi::Errand::put;
+      sent.sequence = courier_.send_request(
+          request.pe, message, has_data ? std::string_view(ring_.data + request.data, request.bytes) : "");
+    }
+    sent_.push_back(sent);
+    next_ += sent.units;
+  }
+  return count > 0;
+}
+
+void Origin::receive(const Message& reply, std::string_view data) {
+  applied_[reply.from] = std::max(applied_[reply.from], reply.sequence);
+  if (reply.kind != Message::answer) return;
+  abi::Request& request = request_at(ring_, reply.position);
+  const bool awaited = std::atomic_ref(request.stage).load() == 4 * reply.position + abi::kPosted;
+  if (!awaited || data.size() != (request.errand == abi::Errand::get ? request.bytes : 0)) {
+    throw Error(Status::internal,
+                "PE " + std::to_string(reply.from) + " sent an answer that no call awaits.");
+  }
+  if (!data.empty()) data.copy(ring_.data + request.data, data.size());
+  request.value = reply.value;
+  std::atomic_ref(request.stage).store(4 * reply.position + abi::kAnswered, std::memory_order_release);
+}
+
+bool Origin::retire() {
+  const size_t before = sent_.size();
+  for (; !sent_.empty(); sent_.pop_front()) {
+    const Sent& oldest = sent_.front();
+    if (oldest.held ? !has_reached(ring_, oldest.position, abi::kTaken)
+                    : applied_[oldest.pe] < oldest.sequence) {
+      // Kernels poll this cache line, so it is written only to change it.
+      if (ring_.awaited_pe != oldest.pe)
+        std::atomic_ref(ring_.awaited_pe).store(oldest.pe, std::memory_order_relaxed);
+      break;
+    }
+  }
+  if (sent_.size() == before) return false;
+  std::atomic_ref(ring_.retired)
+      .store(sent_.empty() ? next_ : sent_.front().position, std::memory_order_release);
+  return true;
+}
+
+std::optional<Origin::Debt> Origin::oldest_debt() const {
+  // A held request may be waiting, with its kernel, for the answer to a later one.
+  for (const Sent& sent : sent_) {
+    const bool open = sent.held ? sent.sequence != 0 && !has_reached(ring_, sent.position, abi::kAnswered)
+                                : applied_[sent.pe] < sent.sequence;
+    if (open) return Debt{sent.pe, applied_[sent.pe]};
+  }
+  return std::nullopt;
+}
+
+}  // namespace heddle::runtime::network

@@ -1,0 +1,83 @@
+#include "runtime/network/proxy.hpp"
+
+#include <algorithm>
+
+#include "bootstrap/log.hpp"
+#include "bootstrap/transport/switchboard.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/topology.hpp"
+
+namespace heddle::runtime::network {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A kernel cannot wake a thread, so the ring is polled: without pause while calls keep coming, and then
+// with naps that grow, which an arriving message cuts short.
+constexpr auto kSpinFor = 2ms;
+constexpr std::chrono::microseconds kLongestNap = 500us;
+constexpr int kNapsPerIdleTime = 32;
+/// Arrivals that may share one wait for the copy engine.
+constexpr int kBatch = 16;
+
+}  // namespace
+
+Proxy::Proxy(const ProxySetup& setup)
+    : setup_(setup),
+      courier_(setup.engine, setup.channel.rank(), setup.channel.size(), setup.token,
+               [this](const Message& message, std::string_view data) {
+                 message.kind == Message::request ? target_.start(message, data)
+                                                  : origin_.receive(message, data);
+               }),
+      origin_(setup.ring, courier_, setup.channel.size()),
+      target_(courier_, setup.local, setup.span, setup.staging, setup.stream),
+      link_check_(setup.channel) {
+  thread_ = bootstrap::start_service_thread("heddle-proxy", [this] {
+    try {
+      serve();
+    } catch (const std::exception& error) {
+      setup_.channel.end_job(1, std::string("the network proxy stopped: ") + error.what());
+    }
+  });
+}
+
+Proxy::~Proxy() {
+  stopping_ = true;
+  thread_.join();
+}
+
+bool Proxy::turn() {
+  bool busy = origin_.send_posted();
+  for (int arrivals = 0; arrivals < kBatch && courier_.progress(); ++arrivals) busy = true;
+  busy |= origin_.retire();
+  busy |= target_.finish();
+  return busy;
+}
+
+void Proxy::serve() {
+  HEDDLE_CU(CtxSetCurrent, setup_.context);
+  // Otherwise the program's capture of a graph would forbid this thread's copies.
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  HEDDLE_CU(ThreadExchangeStreamCaptureMode, &mode);
+  const Topology topology = Topology::of_this_machine();
+  const std::string cpus = topology.cpus_for_proxy(setup_.gpu);
+  if (topology.bind_this_thread(cpus))
+    log::info("the network proxy runs " + setup_.engine.name() + " on CPUs " + cpus);
+
+  auto last_work = LinkCheck::Clock::now();
+  while (!stopping_) {
+    const bool busy = turn();
+    const auto now = LinkCheck::Clock::now();
+    link_check_.run(now, origin_, setup_.engine);
+    const auto idle = std::chrono::duration_cast<std::chrono::microseconds>(now - last_work);
+    if (busy) {
+      last_work = now;
+    } else if (idle < kSpinFor) {
+      std::this_thread::yield();
+    } else {
+      setup_.engine.wait(std::min(idle / kNapsPerIdleTime, kLongestNap));
+    }
+  }
+}
+
+}  // namespace heddle::runtime::network

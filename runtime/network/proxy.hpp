@@ -1,0 +1,44 @@
+// The thread that drives the network.
+#pragma once
+
+#include <thread>
+
+#include "runtime/network/link_check.hpp"
+#include "runtime/network/target.hpp"
+
+namespace heddle::runtime::network {
+
+/// What a proxy works with. All of it outlives the proxy.
+struct ProxySetup {
+  bootstrap::Channel& channel;
+  Engine& engine;
+  uint64_t token;
+  CUcontext context;
+  CUstream stream;
+  abi::Ring& ring;
+  char* staging;
+  char* local;
+  uint64_t span;
+  std::string gpu;
+};
+
+/// Runs from construction to destruction. Whatever fails in it ends the job.
+class Proxy {
+ public:
+  explicit Proxy(const ProxySetup& setup);
+  ~Proxy();
+
+ private:
+  void serve();
+  bool turn();
+
+  ProxySetup setup_;
+  Courier courier_;
+  Origin origin_;
+  Target target_;
+  LinkCheck link_check_;
+  std::atomic<bool> stopping_{false};
+  std::thread thread_;
+};
+
+}  // namespace heddle::runtime::network

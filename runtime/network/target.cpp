@@ -1,0 +1,142 @@
+#include "runtime/network/target.hpp"
+
+#include "bootstrap/transport/wire.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/virtual_memory.hpp"
+
+namespace heddle::runtime::network {
+namespace {
+
+using abi::Errand;
+
+/// Every copy starts at such a boundary of the staging memory, so that a word moves as one access.
+constexpr size_t kStagingAlignment = 64;
+
+uint64_t updated(uint64_t old, const Message& request) {
+  switch (request.update) {
+    case abi::Update::set:
+      return request.value;
+    case abi::Update::add:
+      return old + request.value;
+    case abi::Update::bit_and:
+      return old & request.value;
+    case abi::Update::bit_or:
+      return old | request.value;
+    case abi::Update::bit_xor:
+      return old ^ request.value;
+    case abi::Update::compare_swap:
+      return old == request.expected ? request.value : old;
+    default:
+      return old;
+  }
+}
+
+uint64_t word_at(const char* staged, size_t bytes) {
+  uint64_t word = 0;
+  std::memcpy(&word, staged, bytes);
+  return word;
+}
+
+}  // namespace
+
+void Target::check(const Message& request, std::string_view data) const {
+  const bool is_chunk = request.errand == Errand::put || request.errand == Errand::get;
+  if (request.errand < Errand::hold && request.bytes != 0 &&
+      request.bytes <= (is_chunk ? abi::kChunkBytes : 8) && request.offset <= span_ &&
+      request.bytes <= span_ - request.offset &&
+      data.size() == (request.errand == Errand::put ? request.bytes : 0)) {
+    return;
+  }
+  throw Error(Status::invalid_value,
+              "PE " + std::to_string(request.from) +
+                  " asked for memory outside the heap. Build its kernels with checks on.");
+}
+
+char* Target::stage(size_t bytes) {
+  char* const room = staging_ + staged_;
+  staged_ += (bytes + kStagingAlignment - 1) / kStagingAlignment * kStagingAlignment;
+  return room;
+}
+
+void Target::write(uint64_t offset, std::string_view bytes) {
+  char* const staged = stage(bytes.size());
+  bytes.copy(staged, bytes.size());
+  HEDDLE_CU(MemcpyAsync, as_address(local_ + offset), as_address(staged), bytes.size(), stream_);
+}
+
+const char* Target::read(uint64_t offset, size_t bytes) {
+  char* const staged = stage(bytes);
+  HEDDLE_CU(MemcpyAsync, as_address(staged), as_address(local_ + offset), bytes, stream_);
+  return staged;
+}
+
+void Target::write_word_back() {
+  if (word_ && word_->changed)
+    write(word_->offset, bootstrap::bytes_of(word_->value).substr(0, word_->bytes));
+  word_.reset();
+}
+
+uint64_t Target::apply(const Message& request) {
+  if (!word_ || word_->offset != request.offset || word_->bytes != request.bytes) {
+    write_word_back();
+    const char* staged = read(request.offset, request.bytes);
+    HEDDLE_CU(StreamSynchronize, stream_);
+    word_ = Word{request.offset, request.bytes, word_at(staged, request.bytes)};
+  }
+  const uint64_t old = word_->value;
+  word_->value = updated(old, request) & ~uint64_t{0} >> (64 - 8 * request.bytes);
+  word_->changed |= word_->value != old;
+  return old;
+}
+
+void Target::start(const Message& request, std::string_view data) {
+  check(request, data);
+  // Room for this request, and for writing a word back before and after it.
+  if (staged_ + request.bytes + 3 * kStagingAlignment > kStagingBytes) finish();
+  // A set that returns nothing is a plain store, and needs no read.
+  const bool stores = request.errand == Errand::store ||
+                      (request.errand == Errand::update && request.update == abi::Update::set);
+  const bool atomic = !stores && (request.errand == Errand::update || request.errand == Errand::fetch_update);
+  Answer answer{request.from,
+                {.sequence = request.sequence,
+                 .position = request.position,
+                 .bytes = request.bytes,
+                 .kind = Message::answer,
+                 .errand = request.errand},
+                nullptr};
+  if (atomic) {
+    answer.message.value = apply(request);
+  } else {
+    write_word_back();
+    if (abi::is_held(request.errand)) {
+      answer.staged = read(request.offset, request.bytes);
+    } else {
+      write(request.offset, stores ? bootstrap::bytes_of(request.value).substr(0, request.bytes) : data);
+    }
+  }
+  if (abi::is_held(request.errand)) {
+    answers_.push_back(answer);
+    receipts_.erase(request.from);
+  } else {
+    receipts_[request.from] = request.sequence;
+  }
+}
+
+bool Target::finish() {
+  if (answers_.empty() && receipts_.empty()) return false;
+  write_word_back();
+  HEDDLE_CU(StreamSynchronize, stream_);
+  for (auto& [pe, message, staged] : answers_) {
+    if (message.errand == Errand::load) message.value = word_at(staged, message.bytes);
+    courier_.send_reply(pe, message,
+                        message.errand == Errand::get ? std::string_view(staged, message.bytes) : "");
+  }
+  for (const auto& [pe, sequence] : receipts_)
+    courier_.send_reply(pe, {.sequence = sequence, .kind = Message::receipt}, "");
+  answers_.clear();
+  receipts_.clear();
+  staged_ = 0;
+  return true;
+}
+
+}  // namespace heddle::runtime::network

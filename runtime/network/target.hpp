@@ -1,0 +1,60 @@
+// The proxy's work for other PEs: it carries their requests out on this PE's memory.
+//
+// Only the copy engine touches that memory, so no kernel has to find room on the GPU. Copies are queued on
+// one stream as requests arrive, which keeps their order and overlaps them with the network. The replies
+// go out once a batch has finished.
+#pragma once
+
+#include <cuda.h>
+
+#include <optional>
+
+#include "runtime/network/courier.hpp"
+
+namespace heddle::runtime::network {
+
+inline constexpr size_t kStagingBytes = size_t{16} * abi::kChunkBytes;
+
+class Target {
+ public:
+  /// `staging` is kStagingBytes of pinned memory.
+  Target(Courier& courier, char* local, uint64_t span, char* staging, CUstream stream)
+      : courier_(courier), local_(local), span_(span), staging_(staging), stream_(stream) {}
+
+  void start(const Message& request, std::string_view data);
+  /// Waits for the copies and sends the replies. Says whether there were any.
+  bool finish();
+
+ private:
+  struct Answer {
+    int pe;
+    Message message;
+    const char* staged;  ///< what a get or load has read
+  };
+  /// The word of the latest atomic. A run of atomics on it costs one read and one write.
+  struct Word {
+    uint64_t offset;
+    uint32_t bytes;
+    uint64_t value;
+    bool changed = false;
+  };
+
+  void check(const Message& request, std::string_view data) const;
+  char* stage(size_t bytes);
+  void write(uint64_t offset, std::string_view bytes);
+  const char* read(uint64_t offset, size_t bytes);
+  uint64_t apply(const Message& request);
+  void write_word_back();
+
+  Courier& courier_;
+  char* local_;
+  uint64_t span_;
+  char* staging_;
+  CUstream stream_;
+  size_t staged_ = 0;
+  std::optional<Word> word_;
+  std::vector<Answer> answers_;
+  std::map<int, uint64_t> receipts_;  ///< by PE: its last request, unless that has an answer
+};
+
+}  // namespace heddle::runtime::network

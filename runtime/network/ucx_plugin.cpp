@@ -1,0 +1,184 @@
+// The engine on UCX's active messages. UCX chooses the transport, and sees only host memory.
+#include <poll.h>
+#include <ucp/api/ucp.h>
+
+#include <exception>
+#include <memory>
+#include <utility>
+
+#include "bootstrap/error.hpp"
+#include "runtime/network/engine.hpp"
+
+namespace heddle::runtime::network {
+namespace {
+
+constexpr unsigned kMessageId = 0;
+
+void check(ucs_status_t status, const char* call) {
+  if (status == UCS_OK) return;
+  throw Error(Status::internal, std::string(call) + " failed: " + ucs_status_string(status) +
+                                    ". Check UCX_TLS and UCX_NET_DEVICES against what ucx_info -d lists.");
+}
+
+class Ucx final : public Engine {
+ public:
+  Ucx() {
+    ucp_params_t parameters{};
+    parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
+    parameters.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
+    ucp_context_h context = nullptr;
+    check(ucp_init(&parameters, nullptr, &context), "ucp_init");
+    context_.reset(context);
+
+    ucp_worker_params_t threads{};
+    threads.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
+    threads.thread_mode = UCS_THREAD_MODE_SERIALIZED;
+    ucp_worker_h worker = nullptr;
+    check(ucp_worker_create(context, &threads, &worker), "ucp_worker_create");
+    worker_.reset(worker);
+    check(ucp_worker_get_efd(worker, &events_), "ucp_worker_get_efd");
+
+    ucp_am_handler_param_t handler{};
+    handler.field_mask =
+        UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG;
+    handler.id = kMessageId;
+    handler.cb = on_message;
+    handler.arg = this;
+    check(ucp_worker_set_am_recv_handler(worker, &handler), "ucp_worker_set_am_recv_handler");
+  }
+
+  /// Waits for no peer: the proxies have agreed that nothing is in flight, or the job is lost.
+  ~Ucx() override {
+    receiver_ = nullptr;
+    ucp_request_param_t at_once{};
+    at_once.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS;
+    at_once.flags = UCP_EP_CLOSE_FLAG_FORCE;
+    for (const Peer& peer : peers_) {
+      void* request = peer.endpoint != nullptr ? ucp_ep_close_nbx(peer.endpoint, &at_once) : nullptr;
+      if (!UCS_PTR_IS_PTR(request)) continue;
+      while (ucp_request_check_status(request) == UCS_INPROGRESS) ucp_worker_progress(worker_.get());
+      ucp_request_free(request);
+    }
+  }
+
+  [[nodiscard]] std::string name() const override { return std::string("UCX ") + ucp_get_version_string(); }
+
+  [[nodiscard]] std::string address() const override {
+    ucp_worker_attr_t attributes{};
+    attributes.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS;
+    check(ucp_worker_query(worker_.get(), &attributes), "ucp_worker_query");
+    std::string bytes(reinterpret_cast<const char*>(attributes.address), attributes.address_length);
+    ucp_worker_release_address(worker_.get(), attributes.address);
+    return bytes;
+  }
+
+  void set_peers(std::vector<std::string> addresses) override {
+    for (std::string& address : addresses)
+      peers_.push_back({this, static_cast<int>(peers_.size()), std::move(address)});
+  }
+
+  void send(int pe, std::string_view header, std::string_view data, bool copy_data) override {
+    Peer& peer = peers_.at(pe);
+    if (peer.endpoint == nullptr && !peer.failed) connect(peer);
+    if (peer.failed) return;
+    auto send = std::make_unique<Send>(Send{&peer, std::string(header), std::string(copy_data ? data : "")});
+    if (copy_data) data = send->data;
+    ucp_request_param_t parameters{};
+    parameters.op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
+                              UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+    parameters.cb.send = on_sent;
+    parameters.user_data = send.get();
+    // The ring bounds what is in flight, so a rendezvous would only add a round trip.
+    parameters.flags = UCP_AM_SEND_FLAG_EAGER;
+    parameters.memory_type = UCS_MEMORY_TYPE_HOST;
+    void* request = ucp_am_send_nbx(peer.endpoint, kMessageId, send->header.data(), header.size(),
+                                    data.data(), data.size(), &parameters);
+    if (UCS_PTR_IS_ERR(request)) peer.fail(UCS_PTR_STATUS(request));
+    if (UCS_PTR_IS_PTR(request)) [[maybe_unused]]
+      const Send* owned_by_request = send.release();
+  }
+
+  bool progress(Receiver& receiver) override {
+    receiver_ = &receiver;
+    const bool busy = ucp_worker_progress(worker_.get()) != 0;
+    if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
+    return busy;
+  }
+
+  void wait(std::chrono::microseconds limit) override {
+    if (ucp_worker_arm(worker_.get()) != UCS_OK) return;
+    pollfd events{events_, POLLIN, 0};
+    const timespec timeout{limit.count() / 1'000'000, limit.count() % 1'000'000 * 1000};
+    ::ppoll(&events, 1, &timeout, nullptr);
+  }
+
+  [[nodiscard]] const std::vector<Failure>& failures() const override { return failures_; }
+
+ private:
+  struct Peer {
+    Ucx* engine;
+    int pe;
+    std::string address;
+    ucp_ep_h endpoint = nullptr;
+    bool failed = false;
+
+    void fail(ucs_status_t status) {
+      if (!std::exchange(failed, true)) engine->failures_.push_back({pe, ucs_status_string(status)});
+    }
+  };
+  struct Send {
+    Peer* peer;
+    std::string header;
+    std::string data;
+  };
+
+  void connect(Peer& peer) {
+    ucp_ep_params_t parameters{};
+    parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                            UCP_EP_PARAM_FIELD_ERR_HANDLER;
+    parameters.address = reinterpret_cast<const ucp_address_t*>(peer.address.data());
+    parameters.err_mode = UCP_ERR_HANDLING_MODE_PEER;
+    parameters.err_handler = {
+        [](void* who, ucp_ep_h, ucs_status_t status) { static_cast<Peer*>(who)->fail(status); }, &peer};
+    ucp_ep_h endpoint = nullptr;
+    const ucs_status_t status = ucp_ep_create(worker_.get(), &parameters, &endpoint);
+    if (status != UCS_OK) return peer.fail(status);
+    peer.endpoint = endpoint;
+  }
+
+  static void on_sent(void* request, ucs_status_t status, void* owned) {
+    const std::unique_ptr<Send> send(static_cast<Send*>(owned));
+    if (status != UCS_OK) send->peer->fail(status);
+    ucp_request_free(request);
+  }
+
+  /// An exception must not unwind through UCX, so it waits for `progress` to return.
+  static ucs_status_t on_message(void* self, const void* header, size_t header_bytes, void* data,
+                                 size_t bytes, const ucp_am_recv_param_t* kind) {
+    Ucx& engine = *static_cast<Ucx*>(self);
+    if (engine.receiver_ == nullptr || engine.thrown_ || (kind->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) != 0)
+      return UCS_OK;
+    try {
+      engine.receiver_->receive({static_cast<const char*>(header), header_bytes},
+                                {static_cast<const char*>(data), bytes});
+    } catch (...) {
+      engine.thrown_ = std::current_exception();
+    }
+    return UCS_OK;
+  }
+
+  // Callbacks may use these while the worker is destroyed.
+  std::vector<Failure> failures_;
+  std::vector<Peer> peers_;
+  Receiver* receiver_ = nullptr;
+  std::exception_ptr thrown_;
+
+  std::unique_ptr<ucp_context, decltype(&ucp_cleanup)> context_{nullptr, ucp_cleanup};
+  std::unique_ptr<ucp_worker, decltype(&ucp_worker_destroy)> worker_{nullptr, ucp_worker_destroy};
+  int events_ = -1;
+};
+
+}  // namespace
+}  // namespace heddle::runtime::network
+
+heddle::runtime::network::Engine* heddle_open_engine_v1() { return new heddle::runtime::network::Ucx; }
