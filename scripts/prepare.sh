@@ -5,8 +5,6 @@ root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 cd "$root" || exit
 # shellcheck source=host/commands/gpus.sh
 source host/commands/gpus.sh
-# Host code is the same in every preset; this lets ccache see that.
-export CCACHE_NOHASHDIR=1
 
 say() { printf '== %s\n' "$*"; }
 give_up() {
@@ -113,6 +111,12 @@ need_to_build() {
   need libhwloc-dev libfmt-dev libcli11-dev libpmix-dev openmpi-bin libopenmpi-dev
   [[ $1 == cuda ]] || need libboost-context-dev python3
   need_cuda_toolkit
+}
+
+need_to_test() {
+  need g++ pkg-config
+  need libgtest-dev libgmock-dev python3 openmpi-bin
+  want ccache git libucx-dev mpich gdb iproute2
 }
 
 # The architecture of this machine's first GPU, or sm_90 without one.
