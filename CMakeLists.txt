@@ -7,18 +7,18 @@ option(HEDDLE_WERROR "Treat warnings as errors" OFF)
 option(HEDDLE_PERFTEST "Build heddle-perftest" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/Toolchain.cmake)
-include(cmake/Dependencies.cmake)
 include(cmake/CudaSources.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 if(HEDDLE_EMULATOR)
   heddle_add_folders(emulator)
 endif()
 heddle_add_folders(bootstrap runtime host)
-if(NOT EXISTS "${PROJECT_SOURCE_DIR}/host/CMakeLists.txt")
-  heddle_add_folders(host/commands)
-endif()
 heddle_define_program_target()
+if(TARGET heddle)
+  include(cmake/Install.cmake)
+endif()
 
 # A project that embeds Heddle has a BUILD_TESTING of its own, which is not about our tests.
 if(PROJECT_IS_TOP_LEVEL)

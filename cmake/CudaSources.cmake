@@ -1,3 +1,24 @@
+# Building CUDA files for a GPU or the emulator. Installed too, for projects that use Heddle.
+
+# heddle_toolkit_includes(<variable>): the toolkit's header folders. Since CUDA 13, CCCL has its own.
+function(heddle_toolkit_includes variable)
+  list(GET CUDAToolkit_INCLUDE_DIRS 0 folders)
+  if(EXISTS "${folders}/cccl")
+    list(APPEND folders "${folders}/cccl")
+  endif()
+  set(${variable} "${folders}" PARENT_SCOPE)
+endfunction()
+
+# heddle_use_emulator(<wrapper> <include folder>): makes heddle_cuda_sources build for the emulator.
+function(heddle_use_emulator wrapper includes)
+  heddle_toolkit_includes(toolkit)
+  list(TRANSFORM toolkit PREPEND -isystem)
+  set_property(GLOBAL PROPERTY HEDDLE_EMULATOR_WRAPPER "${wrapper}")
+  # Emulated kernels build much faster at -O1, and their speed is not a measure of anything.
+  set_property(GLOBAL PROPERTY HEDDLE_EMULATOR_OPTIONS
+    "$<$<NOT:$<CONFIG:Debug>>:-O1>" "-I${includes}" "-I${includes}/heddle_emulator/shadow" ${toolkit})
+endfunction()
+
 # heddle_cuda_sources(<target> <file.cu>...)
 #
 # Adds CUDA files to a target: nvcc builds them for a GPU, the host compiler for the emulator. There the

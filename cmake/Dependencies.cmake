@@ -17,11 +17,8 @@ if(HEDDLE_EMULATOR)
   find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
 endif()
 
-# The toolkit's headers for files that the host compiler builds. Since CUDA 13, CCCL has its own folder.
-list(GET CUDAToolkit_INCLUDE_DIRS 0 HEDDLE_CUDA_INCLUDE_DIR)
+# The toolkit's headers, for files that the host compiler builds.
+heddle_toolkit_includes(toolkit_folders)
+list(GET toolkit_folders 0 HEDDLE_CUDA_INCLUDE_DIR)
 add_library(heddle_cuda_headers INTERFACE)
-foreach(folder "${HEDDLE_CUDA_INCLUDE_DIR}" "${HEDDLE_CUDA_INCLUDE_DIR}/cccl")
-  if(EXISTS "${folder}")
-    target_include_directories(heddle_cuda_headers SYSTEM INTERFACE "$<BUILD_INTERFACE:${folder}>")
-  endif()
-endforeach()
+target_include_directories(heddle_cuda_headers SYSTEM INTERFACE "$<BUILD_INTERFACE:${toolkit_folders}>")

@@ -1,11 +1,7 @@
 # Helpers for the folders' CMakeLists.txt, and the target that programs link.
 
 if(HEDDLE_EMULATOR)
-  set_property(GLOBAL PROPERTY HEDDLE_EMULATOR_WRAPPER "${PROJECT_BINARY_DIR}/bin/heddle-emulate")
-  # Emulated kernels build much faster at -O1, and their speed is not a measure of anything.
-  set_property(GLOBAL PROPERTY HEDDLE_EMULATOR_OPTIONS
-    -O1 "-I${PROJECT_SOURCE_DIR}/emulator/include" "-I${PROJECT_SOURCE_DIR}/emulator/include/heddle_emulator/shadow"
-    "-isystem${HEDDLE_CUDA_INCLUDE_DIR}" "-isystem${HEDDLE_CUDA_INCLUDE_DIR}/cccl")
+  heddle_use_emulator("${PROJECT_BINARY_DIR}/bin/heddle-emulate" "${PROJECT_SOURCE_DIR}/emulator/include")
 endif()
 
 # heddle_add_folders(<pattern>...): adds each folder that matches and has a CMakeLists.txt.

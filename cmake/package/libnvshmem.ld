@@ -1,0 +1,2 @@
+/* A linker script: NVSHMEM's one combined library stands for Heddle's two. */
+INPUT(libheddle_device.a libheddle.so)
