@@ -17,7 +17,7 @@ inline constexpr uint32_t kLeastStagingBytes = 256;
 /// No shared memory: the staged routes are not even compiled.
 struct NoStaging {};
 
-/// `kBytes` of static shared memory per block, split evenly among the block's groups of the caller's kind.
+/// `kBytes` of static shared memory per block, split evenly among its warps for narrower groups.
 template <uint32_t kBytes>
 struct StaticStaging {
   HEDDLE_DEVICE static char* buffer() {
@@ -43,14 +43,15 @@ HEDDLE_DEVICE Staging staging_for(Group /*group*/, Staging given) {
   return given;
 }
 template <class Group, uint32_t kBytes>
-HEDDLE_DEVICE Staging staging_for(Group /*group*/, StaticStaging<kBytes> /*file*/) {
-  // Threads and warps of one block may be in different calls at once, so each gets a part of its own.
-  constexpr uint32_t kWidth = Group::scope == abi::Scope::thread      ? 1
-                              : Group::scope == abi::Scope::warp      ? kWarpSize
-                              : Group::scope == abi::Scope::warpgroup ? 4 * kWarpSize
-                                                                      : 1024;
-  const uint32_t each = kBytes / ((Block::size() + kWidth - 1) / kWidth) / 16 * 16;
-  return {StaticStaging<kBytes>::buffer() + Block::rank() / kWidth * each, each};
+HEDDLE_DEVICE Staging staging_for(Group group, StaticStaging<kBytes> /*file*/) {
+  // The warps of a block may be in different calls at once, so each has a part of its own. A wider group has
+  // its warps' parts. A lone thread has its warp's, and takes turns with the other lanes, move by move.
+  constexpr bool kAlone = Group::scope == abi::Scope::thread;
+  const uint32_t each = kBytes / ((Block::size() + kWarpSize - 1) / kWarpSize) / 16 * 16;
+  const uint32_t first_warp = (Block::rank() - (kAlone ? 0 : group.rank())) / kWarpSize;
+  if constexpr (Group::scope == abi::Scope::block) return {StaticStaging<kBytes>::buffer(), kBytes};
+  return {StaticStaging<kBytes>::buffer() + first_warp * each,
+          (group.size() + kWarpSize - 1) / kWarpSize * each};
 }
 
 }  // namespace detail

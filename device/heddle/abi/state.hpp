@@ -91,6 +91,7 @@ struct Live {
   uint64_t heap_bytes;       ///< mapped on this PE, from `State::heap`
   uint32_t failure_claimed;  ///< zero at init, as are the locks
   uint32_t wait_locks[64];
+  uint32_t staging_locks[64];
 };
 
 enum Reach : uint8_t { kReachMapped = 1, kReachEndpoint = 2, kReachNetwork = 4 };

@@ -34,7 +34,7 @@ template <class T, class Op>
 HEDDLE_DEVICE constexpr T identity_of() {
   using Bits = instr::Word<sizeof(T)>;
   constexpr auto kOnes = static_cast<Bits>(~Bits{0});
-  constexpr auto kGreatest = static_cast<Bits>(cuda::std::is_signed_v<T> ? kOnes >> 1 : kOnes);
+  constexpr auto kGreatest = static_cast<Bits>(meta::is_signed_v<T> ? kOnes >> 1 : kOnes);
   if constexpr (operator_of<Op> == abi::Operator::bit_and) return static_cast<T>(kOnes);
   if constexpr (operator_of<Op> == abi::Operator::min) return static_cast<T>(kGreatest);
   if constexpr (operator_of<Op> == abi::Operator::max) return static_cast<T>(kOnes ^ kGreatest);

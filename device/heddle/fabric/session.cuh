@@ -85,9 +85,9 @@ class Session {
   template <class Issuer, template <class> class Target, class T, class Op>
   HEDDLE_DEVICE void reduce(Issuer issuer, Target<T> dst, T* shared, size_t count, Op op, Mask mask) {
     static_assert(
-        cuda::std::is_integral_v<T>,
+        meta::is_integral_v<T>,
         "a masked reduce takes only integers: no floating-point value leaves every other unchanged");
-    if constexpr (cuda::std::is_integral_v<T>) {
+    if constexpr (meta::is_integral_v<T>) {
       if (!begin(issuer, engine::request(dst, shared, count, false))) return;
       for (size_t i = issuer.rank(); i < count; i += issuer.size()) {
         if ((mask.elements >> i % (16 / sizeof(T)) & 1U) == 0) shared[i] = engine::identity_of<T, Op>();
@@ -99,7 +99,7 @@ class Session {
   /// The data is there after the next flush.
   template <class Issuer, class T, class Source>
   HEDDLE_DEVICE void get(Issuer issuer, T* shared, Remote<Source> src, size_t count) {
-    static_assert(cuda::std::is_same_v<const T, const Source>, "get does not convert between types");
+    static_assert(meta::is_same_v<const T, const Source>, "get does not convert between types");
     const engine::Request request = engine::request(src, shared, count, true);
     if (!begin(issuer, request) || issuer.rank() != 0) return;
     const engine::Ports ports(request, src.symmetric + count);
@@ -110,7 +110,7 @@ class Session {
   /// stated order, where it has the form; else the warp does, in rank order, with any functor.
   template <Accumulation Sums = Accumulation::wide, class T, class Source, class Op>
   HEDDLE_DEVICE void pull_reduce(Warp issuer, T* shared, Replicas<Source> src, size_t count, Op op) {
-    static_assert(cuda::std::is_same_v<const T, const Source>, "pull_reduce does not convert between types");
+    static_assert(meta::is_same_v<const T, const Source>, "pull_reduce does not convert between types");
     static_assert(16 % sizeof(T) == 0, "pull_reduce needs elements of 1, 2, 4, 8 or 16 bytes");
     static_assert(Group::scope != abi::Scope::thread, "pull_reduce needs a session of a warp at least");
     const engine::Request request = engine::request(src, shared, count, true);

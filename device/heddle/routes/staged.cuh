@@ -12,7 +12,7 @@ namespace engine {
 /// Puts `flag` at `slot` on every member of a team that has only endpoints.
 template <class Group>
 HEDDLE_OUTLINE void put_flags(Group group, Link link, char* slot, uint32_t flag) {
-  link.require(kLeastStagingBytes);
+  claim(group, link, kLeastStagingBytes);
   instr::assume_shared(link.staging);
   if (group.rank() == 0) {
     *reinterpret_cast<instr::Word16*>(link.data()) = {flagged(0, flag), 0};

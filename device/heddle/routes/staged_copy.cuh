@@ -30,7 +30,7 @@ template <class Group>
 HEDDLE_OUTLINE void staged_copy(Group group, Link link, Receivers to, char* dst, const char* src,
                                 uint64_t bytes) {
   if (bytes == 0 || to.count == 0) return;
-  link.require(kLeastStagingBytes);
+  claim(group, link, kLeastStagingBytes);
   instr::assume_shared(link.staging);
   open_workspace(group, link.space());
   const uint32_t stage_bytes = link.data_bytes() / 2 / 16 * 16;
@@ -65,8 +65,9 @@ HEDDLE_OUTLINE void staged_scatter(Group group, Link link, int rank, char* dst, 
                                    Scatter scatter, uint64_t count) {
   if (count == 0) return;
   const uint32_t cell_bytes = round_up_16(scatter.size) + 16;
-  link.require(cell_bytes > kLeastStagingBytes - kStagingHeaderBytes ? kStagingHeaderBytes + cell_bytes
-                                                                     : kLeastStagingBytes);
+  claim(group, link,
+        cell_bytes > kLeastStagingBytes - kStagingHeaderBytes ? kStagingHeaderBytes + cell_bytes
+                                                              : kLeastStagingBytes);
   instr::assume_shared(link.staging);
   open_workspace(group, link.space());
   const uint32_t cells =

@@ -17,7 +17,10 @@ HEDDLE_DEVICE uint32_t round_up_16(uint32_t bytes) { return (bytes + 15) / 16 * 
 
 /// Fails in the name of the collective that is under way on the channel.
 HEDDLE_OUTLINE void fail_collective(Team team, abi::Fault fault, uint64_t value) {
-  fail(fault, team.channel_state().call, team.handle(), value);
+  abi::Call call = team.channel_state().call;
+  if (fault == abi::Fault::misaligned)
+    call.dst = value;  // the staging, where the report looks for the address
+  fail(fault, call, team.handle(), fault == abi::Fault::misaligned ? 16 : value);
 }
 
 /// The members that a move writes to: `count` team ranks from `first` on, round the end.
@@ -39,15 +42,30 @@ struct Link {
   HEDDLE_DEVICE uint32_t data_bytes() const { return bytes - kStagingHeaderBytes; }
   HEDDLE_DEVICE Port port(int rank) const { return port_of(team.pe(rank), by_endpoint); }
 
-  HEDDLE_DEVICE void require(uint32_t least_bytes) const {
-    const auto address = reinterpret_cast<uintptr_t>(staging);
-    if (HEDDLE_UNLIKELY(bytes < least_bytes))
-      fail_collective(team, abi::Fault::staging_too_small, least_bytes);
-    if (kChecks && HEDDLE_UNLIKELY(!instr::is_shared(staging) || address % 16 != 0)) {
-      fail_collective(team, abi::Fault::not_shared, address);
-    }
+  /// Lone threads may share their staging. A holder waits for no other PE, so sharing a lock is harmless too.
+  HEDDLE_DEVICE uint32_t* lock() const {
+    const auto part = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(staging) / kLeastStagingBytes);
+    auto& locks = state().live->staging_locks;
+    return &locks[(instr::block_in_grid() + part % 61) % (sizeof locks / sizeof locks[0])];
   }
 };
+
+/// Starts a move that needs `least_bytes` of staging, which is the group's until `finish`.
+template <class Group>
+HEDDLE_DEVICE void claim(Group /*group*/, const Link& link, uint32_t least_bytes) {
+  const auto address = reinterpret_cast<uintptr_t>(link.staging);
+  if (HEDDLE_UNLIKELY(link.bytes < least_bytes))
+    fail_collective(link.team, abi::Fault::staging_too_small, least_bytes);
+  if (kChecks && HEDDLE_UNLIKELY(!instr::is_shared(link.staging)))
+    fail_collective(link.team, abi::Fault::not_shared, address);
+  if (kChecks && HEDDLE_UNLIKELY(address % 16 != 0))
+    fail_collective(link.team, abi::Fault::misaligned, address);
+  if constexpr (Group::scope == abi::Scope::thread) {
+    wait_until([&] { return instr::atomic<instr::Atomic::exchange>(link.lock(), 1U) == 0; },
+               [] { return engine_site(); });
+    instr::fence_block();  // the last holder's use of the staging before this one's
+  }
+}
 
 /// Ends a step of a pipeline; see `end_phase`. A collective cannot try again, so an error ends the job.
 template <class Group>
@@ -60,6 +78,10 @@ template <class Group>
 HEDDLE_DEVICE void finish(Group group, const Link& link) {
   settle(group, link, true);
   close_workspace(group, link.space());
+  if constexpr (Group::scope == abi::Scope::thread) {
+    instr::fence_block();  // as in `claim`
+    instr::atomic<instr::Atomic::exchange>(link.lock(), 0U);
+  }
 }
 
 /// One thread writes `bytes` to `dst` from `staged`, which is aligned like it.

@@ -170,7 +170,7 @@ template <class Group>
 HEDDLE_OUTLINE void start_reduction(Group group, Link link, Reduction job) {
   const uint32_t unit = job.unit_bytes;
   const uint32_t least = kStagingHeaderBytes + 4 * round_up_16(unit) + 96;  // one copy of one unit per stage
-  link.require(least);
+  claim(group, link, least);
   instr::assume_shared(link.staging);
   if (group.rank() == 0) {
     if (group.size() < kWarpSize) job.pull_type = instr::Operand::none;
@@ -205,7 +205,7 @@ template <class T, class Group, class Op>
 HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction job, bool on_switch, Op op) {
   // A pack has neighbours of the message at its ends, which a user's functor must not see.
   constexpr bool kPacked = is_builtin<Op> && type_of<T> != abi::Type::other;
-  using Unit = cuda::std::conditional_t<kPacked, Pack<16>, ElementPack<T>>;
+  using Unit = meta::conditional_t<kPacked, Pack<16>, ElementPack<T>>;
   constexpr instr::Operand kPulled = instr::fabric_operand(type_of<T>, operator_of<Op>);
   job.unit_bytes = sizeof(Unit);
   job.packed = kPacked;
