@@ -22,7 +22,8 @@ auto in_context(CUcontext context, Work work) {
   return result;
 }
 
-std::optional<std::vector<LastCall>> copy_last_calls(const abi::TeamState* table, int teams) {
+std::optional<std::vector<LastCall>> copy_last_calls(const abi::TeamState* table, int teams, bool drain) {
+  if (drain && driver().CtxSynchronize() != CUDA_SUCCESS) return std::nullopt;
   std::vector<abi::TeamState> states(static_cast<size_t>(teams));
   CUstream stream = nullptr;
   if (driver().StreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) return std::nullopt;
@@ -50,8 +51,8 @@ CUcontext current_context() {
   return context;
 }
 
-LastCalls read_last_calls(CUcontext context, const abi::TeamState* table, int teams) {
-  return in_context(context, [=] { return copy_last_calls(table, teams); });
+LastCalls read_last_calls(CUcontext context, const abi::TeamState* table, int teams, bool drain) {
+  return in_context(context, [=] { return copy_last_calls(table, teams, drain); });
 }
 
 void await_kernels(CUcontext context, std::chrono::milliseconds limit) {

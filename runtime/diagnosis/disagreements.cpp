@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "bootstrap/log.hpp"
 #include "runtime/diagnosis/calls.hpp"
@@ -13,6 +14,7 @@ namespace {
 using abi::Kind;
 
 constexpr size_t kMostSides = 8;
+constexpr std::chrono::seconds kStandoffAfter{2};
 constexpr const char* kSameCalls =
     "Every member must make the same calls, in the same order, with the same arguments.";
 
@@ -122,37 +124,64 @@ std::optional<std::string> disagreement_in_round(const JobSnapshot& job, const K
   return text + remedy(difference);
 }
 
-/// A PE enters the exchange of a host collective with its GPU drained. If the same PEs need it in a device
-/// collective first, neither can go on.
-std::optional<std::string> host_against_kernel(const JobSnapshot& job, int pe, const KernelWait& wait) {
-  for (const int member : wait.members) {
-    const Snapshot* other = snapshot_of(job, member);
-    if (other == nullptr || !other->host_wait || !other->kernel_waits.empty()) continue;
-    if (other->host_wait->members != wait.members || other->host_wait->waited < std::chrono::seconds(1))
-      continue;
-    return fmt::format("the PEs disagree on the call in a collective on {}:\n  PE {}: {}\n  PE {}: {}\n{}",
-                       name_team(wait.report.team), member, other->host_wait->call, pe,
-                       name_call(wait.report.call, wait.report.team), kSameCalls);
+/// A PE in a host collective, and another that waits for it in a device collective of the same members.
+struct Standoff {
+  int host_pe;
+  int kernel_pe;
+  const KernelWait* wait;
+};
+
+std::vector<Standoff> find_standoffs(const JobSnapshot& job) {
+  std::vector<Standoff> standoffs;
+  for (int pe = 0; pe < std::ssize(job); ++pe) {
+    if (!job[pe] || job[pe]->host_wait) continue;
+    for (const KernelWait& wait : job[pe]->kernel_waits) {
+      const abi::WaitReport& report = wait.report;
+      const bool judgeable = wait.collective() && report.channel == 0 && report.call.kind != Kind::none;
+      if (!judgeable || std::chrono::milliseconds{report.waited_ms} < kStandoffAfter) continue;
+      const auto host_pe = std::ranges::find_if(wait.members, [&](int member) {
+        const Snapshot* other = snapshot_of(job, member);
+        return other != nullptr && other->kernel_waits.empty() && other->host_wait &&
+               other->host_wait->waited >= kStandoffAfter && other->host_wait->members == wait.members;
+      });
+      if (host_pe != wait.members.end()) standoffs.push_back({*host_pe, pe, &wait});
+    }
   }
-  return std::nullopt;
+  return standoffs;
+}
+
+std::optional<std::string> disagreement_in_standoff(const JobSnapshot& job, const Standoff& standoff) {
+  const Snapshot& host = *job[standoff.host_pe];
+  const abi::WaitReport& report = standoff.wait->report;
+  const auto last = std::ranges::find(host.last_calls, report.team, &LastCall::team);
+  // Its last kernel may have ended that wait a moment ago.
+  const bool joined =
+      last != host.last_calls.end() && static_cast<int32_t>(last->call.epoch - report.call.epoch) >= 0;
+  if (!host.gpu_drained || joined) return std::nullopt;
+  return fmt::format("the PEs disagree on the call in a collective on {}:\n  PE {}: {}\n  PE {}: {}\n{}",
+                     name_team(report.team), standoff.host_pe, host.host_wait->call, standoff.kernel_pe,
+                     name_call(report.call, report.team), kSameCalls);
 }
 
 }  // namespace
 
 std::optional<std::string> find_disagreement(const JobSnapshot& job) {
   std::vector<const KernelWait*> rounds;
-  for (size_t pe = 0; pe < job.size(); ++pe) {
-    if (!job[pe]) continue;
-    for (const KernelWait& wait : job[pe]->kernel_waits) {
+  for (const std::optional<Snapshot>& snapshot : job) {
+    if (!snapshot) continue;
+    for (const KernelWait& wait : snapshot->kernel_waits) {
       const auto same = [&](const KernelWait* known) { return known->same_round(wait); };
       if (!wait.collective() || std::ranges::any_of(rounds, same)) continue;
       rounds.push_back(&wait);
       if (auto message = disagreement_in_round(job, wait)) return message;
-      if (job[pe]->host_wait || wait.report.waited_ms < 1000) continue;
-      if (auto message = host_against_kernel(job, static_cast<int>(pe), wait)) return message;
     }
+  }
+  for (const Standoff& standoff : find_standoffs(job)) {
+    if (auto message = disagreement_in_standoff(job, standoff)) return message;
   }
   return std::nullopt;
 }
+
+bool host_may_block_kernel(const JobSnapshot& job) { return !find_standoffs(job).empty(); }
 
 }  // namespace heddle::runtime::diagnosis

@@ -57,7 +57,9 @@ std::string misaligned(const abi::Call& call, uint64_t alignment) {
                      source ? "source" : destination_role(call.kind), address, alignment);
 }
 
-std::string cause(const abi::FailureReport& report, const abi::State& state) {
+}  // namespace
+
+std::string explain(const abi::FailureReport& report, const abi::State& state) {
   const abi::Call& call = report.call;
   const auto value = static_cast<int64_t>(report.value);
   switch (report.fault) {
@@ -101,6 +103,11 @@ std::string cause(const abi::FailureReport& report, const abi::State& state) {
           "heddle::Staging.",
           value);
     case Fault::unreachable:
+      if (call.kind == Kind::query) {
+        return "not every member's heap is mapped here, so plain pointers cannot reach the team. Use a "
+               "collective, "
+               "put and get, or a team within NVSHMEM_TEAM_SHARED.";
+      }
       return fmt::format(
           "no route of this call reaches {}. Run heddle-info to see which routes this machine has, and check "
           "HEDDLE_MAP_PEERS and HEDDLE_DOMAINS.",
@@ -137,14 +144,12 @@ std::string cause(const abi::FailureReport& report, const abi::State& state) {
                      static_cast<uint32_t>(report.fault));
 }
 
-}  // namespace
-
 Verdict explain_failure(const abi::FailureReport& report, const abi::State& state) {
   if (report.fault == Fault::global_exit) {
     const auto status = static_cast<int>(report.value);
     return {status, fmt::format("a kernel called nvshmem_global_exit({}).", status)};
   }
-  return {1, fmt::format("in a kernel, {}: {}", name_call(report.call, report.team), cause(report, state))};
+  return {1, fmt::format("in a kernel, {}: {}", name_call(report.call, report.team), explain(report, state))};
 }
 
 }  // namespace heddle::runtime::diagnosis

@@ -12,6 +12,8 @@ struct Verdict {
   std::string message;
 };
 
+/// The values at fault and the remedy, without the call.
+std::string explain(const abi::FailureReport& report, const abi::State& state);
 Verdict explain_failure(const abi::FailureReport& report, const abi::State& state);
 
 }  // namespace heddle::runtime::diagnosis

@@ -41,7 +41,7 @@ std::string encode(const Snapshot& snapshot) {
       .text(snapshot.host_call)
       .value(snapshot.in_host_call)
       .value(snapshot.last_calls_known);
-  write_list(writer, snapshot.last_calls);
+  write_list(writer.value(snapshot.gpu_drained), snapshot.last_calls);
   writer.value(static_cast<uint32_t>(snapshot.kernel_waits.size()));
   for (const KernelWait& wait : snapshot.kernel_waits) write_list(writer.value(wait.report), wait.members);
   writer.value(snapshot.host_wait.has_value());
@@ -59,6 +59,7 @@ Snapshot decode_snapshot(std::string_view bytes) {
   snapshot.host_call = reader.text();
   snapshot.in_host_call = read_flag(reader);
   snapshot.last_calls_known = read_flag(reader);
+  snapshot.gpu_drained = read_flag(reader);
   snapshot.last_calls = read_list<LastCall>(reader);
   for (auto left = reader.value<uint32_t>(); left > 0; --left) {
     snapshot.kernel_waits.push_back({reader.value<abi::WaitReport>(), read_list<int>(reader)});

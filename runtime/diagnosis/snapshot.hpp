@@ -39,6 +39,7 @@ struct Snapshot {
   std::string host_call;  ///< the last one entered
   bool in_host_call = false;
   bool last_calls_known = false;
+  bool gpu_drained = false;  ///< `last_calls` were read during `host_wait`, after all GPU work had ended
   std::vector<LastCall> last_calls;
 
   [[nodiscard]] std::chrono::milliseconds longest_wait() const;

@@ -29,8 +29,8 @@ using std::chrono::milliseconds;
 
 enum Tag : uint16_t { kAlarm = bootstrap::kDiagnosisTags, kHeard, kQuestion, kAnswer, kReported };
 
-/// What a PE's longest wait calls for, from the least to the most urgent.
-enum class Alarm : uint8_t { none, compare, report, timeout };
+/// What a survey is for, from the least to the most urgent. Only a surveyor raises `drain`, to follow up.
+enum class Alarm : uint8_t { none, compare, drain, report, timeout };
 
 constexpr milliseconds kCompareAfter = 1s;
 /// A late PE may arrive with the wrong call at any time, so alarms repeat.
@@ -191,10 +191,15 @@ class Watcher::Core {
 
   void ask(int surveyor, Question question) {
     if (question.alarm == Alarm::compare) return answer(surveyor, question.survey, snapshot());
+    const bool drain = question.alarm == Alarm::drain;
+    if (drain && !channel_.waiting()) return answer(surveyor, question.survey, snapshot());
     owed_.push_back({surveyor, question.survey, Clock::now() + kProbeLimit});
     const std::scoped_lock lock(mutex_);
+    probe_drains_ = false;
     if (!device_ || teams_.empty() || (device_->probe.valid() && !is_ready(device_->probe))) return;
-    device_->probe = read_last_calls(device_->context, device_->state.teams, teams_.rbegin()->first + 1);
+    device_->probe =
+        read_last_calls(device_->context, device_->state.teams, teams_.rbegin()->first + 1, drain);
+    probe_drains_ = drain;
   }
 
   static bool is_ready(const LastCalls& probe) { return probe.wait_for(0s) == std::future_status::ready; }
@@ -208,6 +213,7 @@ class Watcher::Core {
       const bool ready = probing && is_ready(device_->probe);
       if (probing && !ready && Clock::now() < owed_.front().deadline) return;
       mine.last_calls_known = ready && device_->probe.get();
+      mine.gpu_drained = mine.last_calls_known && probe_drains_;
       if (mine.last_calls_known) mine.last_calls = *device_->probe.get();
     }
     for (const Owed& owed : std::exchange(owed_, {})) answer(owed.surveyor, owed.survey, mine);
@@ -237,11 +243,12 @@ class Watcher::Core {
     judged_at_ = Clock::now();
     if (const std::optional<std::string> message = find_disagreement(done.answers))
       channel_.end_job(1, *message);
+    if (done.alarm == Alarm::compare && host_may_block_kernel(done.answers)) survey(Alarm::drain);
     milliseconds longest = 0ms;
     for (const auto& answer : done.answers)
       longest = std::max(longest, answer ? answer->longest_wait() : 0ms);
     // The wait may have ended while the answers came in.
-    if (done.alarm == Alarm::compare || longest == 0ms) return;
+    if (done.alarm < Alarm::report || longest == 0ms) return;
 
     const std::string lasted = log::name_seconds(longest / 100 * 100);
     if (done.alarm == Alarm::timeout) {
@@ -281,6 +288,7 @@ class Watcher::Core {
   std::optional<Clock::time_point> unanswered_since_;
   std::optional<Clock::time_point> reported_at_;
   std::vector<Owed> owed_;
+  bool probe_drains_ = false;  ///< and was started for the latest question
 
   std::optional<Survey> survey_;
   uint32_t surveys_ = 0;
