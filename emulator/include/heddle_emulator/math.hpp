@@ -30,14 +30,14 @@ template <class A, class B>
 constexpr heddle::emulator::Promoted<A, B> min(A a, B b) {
   const heddle::emulator::Promoted<A, B> x = a;
   const heddle::emulator::Promoted<A, B> y = b;
-  return y < x || x != x ? y : x;
+  return y < x || __builtin_isnan(static_cast<double>(x)) ? y : x;
 }
 
 template <class A, class B>
 constexpr heddle::emulator::Promoted<A, B> max(A a, B b) {
   const heddle::emulator::Promoted<A, B> x = a;
   const heddle::emulator::Promoted<A, B> y = b;
-  return x < y || x != x ? y : x;
+  return x < y || __builtin_isnan(static_cast<double>(x)) ? y : x;
 }
 
 inline unsigned umin(unsigned a, unsigned b) { return min(a, b); }
