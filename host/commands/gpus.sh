@@ -51,14 +51,17 @@ stop_mps() {
   unset private_mps CUDA_MPS_PIPE_DIRECTORY CUDA_MPS_LOG_DIRECTORY
 }
 
+# A process that has ended counts as ended, even if its parent has not yet asked.
+is_alive() { grep -qs '^State:[[:space:]]*[^Z[:space:]]' "/proc/$1/status"; }
+
 # clean_up_after PID FOLDER: if PID dies and leaves its daemon in FOLDER, ends its job and then the daemon.
 clean_up_after() {
   local job
   private_mps=$2
-  while [[ -d $private_mps ]] && kill -0 "$1"; do sleep 0.5; done
+  while [[ -d $private_mps ]] && is_alive "$1"; do sleep 0.5; done
   [[ -d $private_mps ]] || return 0
   if read -r job <"$private_mps/job" && kill -TERM "$job"; then
-    timeout 20 tail --pid="$job" -s 0.1 -f /dev/null
+    for _ in {1..100}; do is_alive "$job" && sleep 0.2; done
   fi
   stop_mps
 }
