@@ -12,11 +12,10 @@ using abi::Kind;
 using abi::Operator;
 using abi::Type;
 
-/// The `mem` names, whose pointers are void, move unsigned bytes.
 template <class T>
 constexpr Type element_type() {
   if constexpr (std::is_void_v<T>) {
-    return Type::u8;
+    return Type::bytes;
   } else if constexpr (std::is_integral_v<T>) {
     constexpr Type kUnsigned[] = {Type::u8, Type::u16, Type::u32, Type::u64};
     constexpr Type kSigned[] = {Type::i8, Type::i16, Type::i32, Type::i64};

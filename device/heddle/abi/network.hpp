@@ -26,8 +26,10 @@ enum class Errand : uint8_t {
   hold,          ///< sends nothing: keeps units that the kernel fills by itself
 };
 
+#ifndef __CUDACC_RTC__
 /// From `get` on, a request's units stay the kernel's until it marks them taken.
 constexpr bool is_held(Errand errand) { return errand >= Errand::get; }
+#endif
 
 enum Stage : uint8_t { kPosted = 1, kAnswered = 2, kTaken = 3 };
 

@@ -1,5 +1,8 @@
 // Strided alltoall: meet, write each element where it belongs, meet.
 #pragma once
+#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
+# 5 "heddle/collectives/alltoalls.cuh" 3
+#endif
 
 #include <heddle/collectives/call.cuh>
 

@@ -3,6 +3,9 @@
 //   2. Pack the blocks in team order, and tell each member where its block goes; meet.
 //   3. Write the blocks there; meet.
 #pragma once
+#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
+# 8 "heddle/collectives/alltoallv.cuh" 3
+#endif
 
 #include <heddle/abi/splits.hpp>
 #include <heddle/collectives/call.cuh>

@@ -1,5 +1,8 @@
 // Sync and barrier: one round of flags.
 #pragma once
+#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
+# 5 "heddle/collectives/barrier.cuh" 3
+#endif
 
 #include <heddle/collectives/call.cuh>
 

@@ -4,6 +4,9 @@
 //   direct    Meet. The root writes to all, if the switch fans out or the team is small. Otherwise it writes
 //             each member one slice; meet; each writes its slice to the others. Meet.
 #pragma once
+#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
+# 9 "heddle/collectives/broadcast.cuh" 3
+#endif
 
 #include <heddle/collectives/call.cuh>
 #include <heddle/collectives/second_shot.cuh>

@@ -2,6 +2,9 @@
 //   one shot  Send each member its block through the mailbox; unpack what arrives.
 //   direct    Meet, so that every destination is ready; write into them; meet.
 #pragma once
+#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
+# 7 "heddle/collectives/gather.cuh" 3
+#endif
 
 #include <heddle/collectives/call.cuh>
 

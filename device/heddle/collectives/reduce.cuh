@@ -4,6 +4,9 @@
 //   so that every source is ready. Combine this member's slice of all sources, and write it to
 //             every destination (reducescatter: to its own). Meet.
 #pragma once
+#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
+# 9 "heddle/collectives/reduce.cuh" 3
+#endif
 
 #include <heddle/collectives/call.cuh>
 #include <heddle/collectives/second_shot.cuh>

@@ -25,13 +25,6 @@ namespace {
 template <abi::Operator kOp>
 using Operator = meta::conditional_t<kOp == abi::Operator::maxloc, MaxLoc, Builtin<kOp>>;
 
-/// The `mem` names count bytes.
-template <class T>
-HEDDLE_DEVICE auto* typed(const T* address) {
-  using Element = meta::conditional_t<meta::is_void_v<T>, unsigned char, T>;
-  return static_cast<Element*>(const_cast<T*>(address));
-}
-
 template <class Group>
 HEDDLE_DEVICE int barrier(Group group, int team) {
   heddle::barrier(group, team);
@@ -44,17 +37,17 @@ HEDDLE_DEVICE int sync(Group group, int team) {
 }
 template <class Group, class T>
 HEDDLE_DEVICE int broadcast(Group group, int team, T* dest, const T* source, size_t count, int root) {
-  heddle::broadcast(group, team, typed(dest), typed(source), count, root);
+  heddle::broadcast(group, team, dest, source, count, root);
   return 0;
 }
 template <class Group, class T>
 HEDDLE_DEVICE int fcollect(Group group, int team, T* dest, const T* source, size_t count) {
-  heddle::fcollect(group, team, typed(dest), typed(source), count);
+  heddle::fcollect(group, team, dest, source, count);
   return 0;
 }
 template <class Group, class T>
 HEDDLE_DEVICE int alltoall(Group group, int team, T* dest, const T* source, size_t count) {
-  heddle::alltoall(group, team, typed(dest), typed(source), count);
+  heddle::alltoall(group, team, dest, source, count);
   return 0;
 }
 template <class Group, class T>

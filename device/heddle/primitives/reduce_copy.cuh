@@ -3,6 +3,9 @@
 //   2. Move the elements before and after the aligned body one by one.
 //   3. Move the body in such packs, with many loads in flight in each thread.
 #pragma once
+#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
+# 8 "heddle/primitives/reduce_copy.cuh" 3
+#endif
 
 #include <heddle/groups.cuh>
 #include <heddle/primitives/pack_access.cuh>

@@ -3,6 +3,9 @@
 // A message is a run of lines. A line is 16 bytes, two words that each hold four bytes of payload and the
 // round's flag; the receiver polls until both show it. An empty message is one line of zeros.
 #pragma once
+#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
+# 8 "heddle/routes/mailbox.cuh" 3
+#endif
 
 #include <heddle/primitives/pack.cuh>
 #include <heddle/primitives/sides.cuh>

@@ -3,6 +3,9 @@
 // A reduction gathers a piece of every member's source side by side in the ring, and combines it from
 // there in rank order, with the code that the peer route uses. It needs no other scratch.
 #pragma once
+#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
+# 8 "heddle/routes/network.cuh" 3
+#endif
 
 #include <heddle/routes/network_transfer.cuh>
 #include <heddle/routes/peer.cuh>
