@@ -108,7 +108,7 @@ HEDDLE_DEVICE void multimem_store(Multicast<T> address, const Value& value) {
   static_assert(Order != MemoryOrder::acquire, "multimem_store is weak, relaxed or release");
   static_assert(sizeof(Value) == 4 || sizeof(Value) == 8 || sizeof(Value) == 16,
                 "multimem stores 4, 8 or 16 bytes; heddle::copy_to takes any size");
-  instr::multimem_st<sizeof(Value), Order, Scope>(address.get(), &value);
+  if constexpr (!meta::is_const_v<T>) instr::multimem_st<sizeof(Value), Order, Scope>(address.get(), &value);
 }
 
 /// `replica = Op(replica, value)` in every replica, atomically per element of `T`. `value` is one `T`, or the
@@ -125,7 +125,7 @@ HEDDLE_DEVICE void multimem_reduce(Multicast<T> address, const Value& value) {
   static_assert(!meta::is_arithmetic_v<Value> || meta::is_same_v<Value, T> ||
                     (meta::is_integral_v<Value> && meta::is_integral_v<T>),
                 "multimem_reduce does not convert: pass a T, or a vector of them");
-  if constexpr (detail::require_multimem_form<Form>() && Form::has_red) {
+  if constexpr (detail::require_multimem_form<Form>() && Form::has_red && !meta::is_const_v<T>) {
     instr::multimem_red<Form::operand, Form::op, sizeof(Value), Order, Scope>(address.get(), &value);
   }
 }
