@@ -17,10 +17,10 @@ struct WaitSite {
   uint64_t wanted = 0;
   abi::Kind kind = abi::Kind::wait;  ///< of a call without a team
   abi::Type type = abi::Type::bytes;
-  bool in_collective = false;  ///< constant at each site, so that only one slow path is linked in
+  bool brief = false;  ///< only the fields up to `channel` matter; constant at each site
 };
 
-/// A wait inside a collective: the bytes of an abi::WaitReport from `awaited` to `rank`.
+/// A wait on no variable of the user's: the bytes of an abi::WaitReport from `awaited` to `rank`.
 struct alignas(8) WaitHead {
   abi::Awaited awaited;
   uint8_t compare;
@@ -57,17 +57,24 @@ HEDDLE_DEVICE bool is_overdue(uint32_t since) {
   return true;
 }
 
-// The slow path, in two forms because each register that it takes adds to every kernel that waits.
+// The slow path. The brief form is a cold block of its caller, since a call that returns would add its
+// registers to all that are live, and a barrier has only 32.
 // `since` is 0 on a wait's first visit; the result is its value for the next.
 
-HEDDLE_OUTLINE uint32_t still_waiting(uint32_t since, WaitHead head) {
+HEDDLE_DEVICE uint32_t still_waiting(uint32_t since, WaitHead head) {
   if (!is_overdue(since)) return since != 0 ? since : clock_ticks();
-  if (abi::WaitReport* report = open_report(static_cast<uint32_t>(head.team * 7 + head.channel), true)) {
+  if (abi::WaitReport* report =
+          open_report(static_cast<uint32_t>(head.team * 7 + head.channel), head.team >= 0)) {
     instr::store(reinterpret_cast<WaitHead*>(&report->awaited), head);
-    const auto* from = reinterpret_cast<const uint64_t*>(&Team(head.team, head.channel).channel_state().call);
-    HEDDLE_NO_UNROLL
-    for (uint32_t i = 0; i < sizeof(abi::Call) / sizeof(uint64_t); ++i) {
-      instr::store(reinterpret_cast<uint64_t*>(&report->call) + i, instr::load_relaxed(from + i));
+    auto* to = reinterpret_cast<uint32_t*>(&report->call);
+    if (head.team < 0) {
+      instr::store_relaxed(to, static_cast<uint32_t>(abi::Kind::quiet));
+    } else {
+      const auto* from =
+          reinterpret_cast<const uint32_t*>(&Team(head.team, head.channel).channel_state().call);
+      HEDDLE_NO_UNROLL
+      for (uint32_t i = 0; i < sizeof(abi::Call) / 4; ++i)
+        instr::store_relaxed(to + i, instr::load_relaxed(from + i));
     }
     close_report(report, since);
   }
@@ -101,9 +108,8 @@ HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
   for (uint32_t polls = 1; !ready(); ++polls) {
     if (HEDDLE_UNLIKELY(polls % instr::kPollsPerCheck == 0)) {
       const WaitSite site = describe();
-      since = site.in_collective
-                  ? still_waiting(since, WaitHead{site.awaited, 0, site.channel, site.team, site.rank})
-                  : still_waiting(since, site);
+      since = site.brief ? still_waiting(since, WaitHead{site.awaited, 0, site.channel, site.team, site.rank})
+                         : still_waiting(since, site);
     }
     instr::pause();
   }

@@ -21,7 +21,7 @@ inline constexpr int kTunedScopes = 3;  ///< thread, warp, and block for everyth
 /// anywhere.
 struct alignas(64) ChannelState {
   uint32_t epoch;        ///< the last round taken
-  uint32_t scrubbed_at;  ///< no flag in the mailbox is from this epoch or an older one
+  uint32_t since_scrub;  ///< rounds since the mailbox was last cleared; saturates
   Call call;             ///< the last call entered
   uint64_t arrivals[2];  ///< what each multicast counter read at the end of its last round
 };

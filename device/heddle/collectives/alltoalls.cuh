@@ -16,25 +16,22 @@ struct Strides {
 };
 
 template <class P, class Group, class Route>
-HEDDLE_OUTLINE void alltoalls_direct(Group group, Route route, Exchange x, Share share, P* dst, const P* src,
-                                     Strides strides, uint64_t count) {
-  meet(group, route, x, true);  // what a member did with its destination before its call comes first
-  const Range part = share.cut({0, count}, sizeof(P));
-  dst += static_cast<int64_t>(static_cast<uint32_t>(x.rank()) * count + part.first) * strides.dst;
+HEDDLE_OUTLINE void alltoalls_direct(Group group, Direct<Route>& job, Strides strides) {
+  meet(group, job.route, job.x, true);  // what a member did with its destination before its call comes first
   HEDDLE_NO_UNROLL
-  for (int member = 0; member < x.size(); ++member) {
-    const P* block =
-        src + static_cast<int64_t>(static_cast<uint32_t>(member) * count + part.first) * strides.src;
-    if constexpr (meta::is_same_v<Route, PeerRoute> || meta::is_same_v<Route, MultimemRoute>) {
-      route.put_strided(group, x, member, dst, strides.dst, block, strides.src, part.count);
-    } else {
-      HEDDLE_NO_UNROLL
-      for (int64_t i = 0; i < static_cast<int64_t>(part.count); ++i) {
-        route.put(group, x, member, dst + i * strides.dst, block + i * strides.src, sizeof(P));
-      }
-    }
+  for (int turn = 1; turn <= job.x.size(); ++turn) {
+    const uint64_t count = job.bytes / sizeof(P);
+    const Range part = job.share.cut({0, count}, sizeof(P));
+    const auto first_of = [&](int block) {
+      return static_cast<int64_t>(static_cast<uint32_t>(block) * count + part.first);
+    };
+    const int member = job.x.after(turn);
+    job.route.put_strided(group, job.x, member,
+                          reinterpret_cast<P*>(job.dst) + first_of(job.x.rank()) * strides.dst, strides.dst,
+                          reinterpret_cast<const P*>(job.src) + first_of(member) * strides.src, strides.src,
+                          part.count);
   }
-  complete_moves(group, route, x);
+  complete_moves(group, job.route, job.x);
 }
 
 /// `P` is the ElementPack of the request's type.
@@ -43,10 +40,8 @@ HEDDLE_DEVICE void alltoalls_as(Group group, Team team, Request request, Stage s
   request.fits_lines = false;
   run_collective(group, team, request, staging, [&](auto run) {
     run.commit(2);
-    run.with_route([&](auto route) {
-      alltoalls_direct(run.group, route, run.x, run.share, static_cast<P*>(request.dst),
-                       static_cast<const P*>(request.src), {request.dst_stride, request.src_stride},
-                       request.count);
+    run.run_direct(request, [&](auto& job) {
+      alltoalls_direct<P>(run.group, job, {request.dst_stride, request.src_stride});
     });
   });
 }

@@ -14,72 +14,86 @@ namespace heddle {
 namespace detail {
 
 /// A number for one member, kept in the mailbox as a line whose flags are zero, so that no poll takes it.
-/// Notes for the next round: the incoming one in a slot's second line, the outgoing one in its third.
-struct Notes {
-  Exchange next;
-
-  HEDDLE_DEVICE explicit Notes(const Exchange& x) : next(x) { next.next_round(); }
-  HEDDLE_DEVICE Line* incoming(int member) const { return reinterpret_cast<Line*>(next.slot(member)) + 1; }
+/// An incoming note is the second line of a slot, an outgoing one the third.
+class Notes {
+ public:
+  /// The notes that go with the round `rounds_ahead` from the current one.
+  HEDDLE_DEVICE Notes(Exchange x, uint32_t rounds_ahead) : x_(x) { x_.epoch += rounds_ahead; }
+  HEDDLE_DEVICE Line* incoming(int member) const { return reinterpret_cast<Line*>(x_.slot(member)) + 1; }
   HEDDLE_DEVICE Line* outgoing(int member) const { return incoming(member) + 1; }
   HEDDLE_DEVICE uint64_t read(int member) const { return payload_of(instr::load(incoming(member))); }
   HEDDLE_DEVICE void write(int member, uint64_t value) const {
     instr::store(outgoing(member), Line{static_cast<uint32_t>(value), value >> 32});
   }
 
-  template <class Group, class Route>
-  HEDDLE_DEVICE void deliver(Group group, Route& route, Exchange& x) const {
-    group.sync();  // the notes are written before other threads send them
-    HEDDLE_NO_UNROLL
-    for (int member = 0; member < x.size(); ++member) {
-      route.put(group, x, member, incoming(x.rank()), outgoing(member), sizeof(Line));
-    }
-    complete_moves(group, route, x);
-  }
+ private:
+  Exchange x_;
 };
 
-template <class Group, class Route, class Count>
-HEDDLE_OUTLINE void alltoallv_direct(Group group, Route route, Exchange x, Share share, char* dst,
-                                     uint64_t capacity, const char* src, uint32_t element_bytes,
-                                     Splits<Count> splits) {
-  const auto first = static_cast<int>(group.rank());
-  const auto threads = static_cast<int>(group.size());
-  const Notes counts(x);
-  for (int member = first; member < x.size(); member += threads) {
-    counts.write(member, saturated_bytes(static_cast<uint64_t>(splits.send_counts[member]), 1));
-  }
-  counts.deliver(group, route, x);  // also: every destination is ready
-
-  const Notes offsets(x);
-  for (int member = first; member < x.size(); member += threads) {
-    uint64_t offset = 0;
-    HEDDLE_NO_UNROLL
-    for (int before = 0; before < member; ++before) offset += counts.read(before);
-    const uint64_t count = counts.read(member);
-    if (HEDDLE_UNLIKELY(offset + count > capacity)) {
-      abi::Call call = x.team.channel_state().call;
-      call.pe = member;
-      call.count = capacity;
-      fail(abi::Fault::count_overflow, call, x.team.handle(), offset + count);
-    }
-    offsets.write(member, offset);
-    if (share.index == 0 && splits.received_counts)
-      splits.received_counts[member] = static_cast<Count>(count);
-    if (share.index == 0 && splits.received_offsets)
-      splits.received_offsets[member] = static_cast<Count>(offset);
-  }
-  offsets.deliver(group, route, x);
-
-  uint64_t packed = 0;
+template <class Group, class Route>
+HEDDLE_DEVICE void deliver_notes(Group group, Direct<Route>& job) {
+  group.sync();  // the notes are written before other threads send them
   HEDDLE_NO_UNROLL
-  for (int member = 0; member < x.size(); ++member) {
-    const auto count = static_cast<uint64_t>(splits.send_counts[member]);
-    const uint64_t from = splits.send_offsets ? static_cast<uint64_t>(splits.send_offsets[member]) : packed;
-    const Range part = share.cut({0, count * element_bytes});
-    packed += count;
-    route.put(group, x, member, dst + offsets.read(member) * element_bytes + part.first,
-              src + from * element_bytes + part.first, part.count);
+  for (int member = 0; member < job.x.size(); ++member) {
+    const Notes notes(job.x, 1);
+    job.route.put(group, job.x, member, notes.incoming(job.x.rank()), notes.outgoing(member), sizeof(Line));
   }
-  complete_moves(group, route, x);
+  complete_moves(group, job.route, job.x);
+}
+
+/// Like Direct, this stays on the stack.
+template <class Count>
+struct Blocks {
+  Splits<Count> splits;
+  uint64_t capacity;
+  uint32_t element_bytes;
+  uint64_t sent = 0;  ///< elements, to the members before the current one
+};
+
+/// Works out where the block from `member` goes.
+template <class Count>
+HEDDLE_DEVICE void place_block(const Exchange& x, const Blocks<Count>& blocks, int member, bool reports) {
+  const Notes counts(x, 0);
+  uint64_t offset = 0;
+  HEDDLE_NO_UNROLL
+  for (int before = 0; before < member; ++before) offset += counts.read(before);
+  const uint64_t count = counts.read(member);
+  if (HEDDLE_UNLIKELY(offset + count > blocks.capacity)) {
+    abi::Call call = x.team.channel_state().call;
+    call.pe = member;
+    call.count = blocks.capacity;
+    fail(abi::Fault::count_overflow, call, x.team.handle(), offset + count);
+  }
+  Notes(x, 1).write(member, offset);
+  if (reports && blocks.splits.received_counts)
+    blocks.splits.received_counts[member] = static_cast<Count>(count);
+  if (reports && blocks.splits.received_offsets)
+    blocks.splits.received_offsets[member] = static_cast<Count>(offset);
+}
+
+template <class Group, class Route, class Count>
+HEDDLE_OUTLINE void alltoallv_direct(Group group, Direct<Route>& job, Blocks<Count>& blocks) {
+  const Splits<Count>& splits = blocks.splits;
+  for_members(group, job.x.size(), [&](int member) {
+    Notes(job.x, 1).write(member, saturated_bytes(static_cast<uint64_t>(splits.send_counts[member]), 1));
+  });
+  deliver_notes(group, job);  // also: every destination is ready
+  for_members(group, job.x.size(),
+              [&](int member) { place_block(job.x, blocks, member, job.share.index == 0); });
+  deliver_notes(group, job);
+
+  HEDDLE_NO_UNROLL
+  for (int member = 0; member < job.x.size(); ++member) {
+    const auto count = static_cast<uint64_t>(splits.send_counts[member]);
+    const uint64_t from =
+        splits.send_offsets ? static_cast<uint64_t>(splits.send_offsets[member]) : blocks.sent;
+    const Range part = job.share.cut({0, count * blocks.element_bytes});
+    blocks.sent += count;
+    job.route.put(group, job.x, member,
+                  job.dst + Notes(job.x, 0).read(member) * blocks.element_bytes + part.first,
+                  job.src + from * blocks.element_bytes + part.first, part.count);
+  }
+  complete_moves(group, job.route, job.x);
 }
 
 template <class Group, class Count, class Stage>
@@ -88,10 +102,8 @@ HEDDLE_DEVICE void alltoallv_bytes(Group group, Team team, Request request, Spli
   request.fits_lines = false;
   run_collective(group, team, request, staging, [&](auto run) {
     run.commit(3);
-    run.with_route([&](auto route) {
-      alltoallv_direct(run.group, route, run.x, run.share, static_cast<char*>(request.dst), request.capacity,
-                       static_cast<const char*>(request.src), request.element_bytes, splits);
-    });
+    Blocks<Count> blocks{splits, request.capacity, request.element_bytes};
+    run.run_direct(request, [&](auto& job) { alltoallv_direct(run.group, job, blocks); });
   });
 }
 

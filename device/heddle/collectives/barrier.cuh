@@ -13,19 +13,19 @@ template <class Group, class Stage>
 HEDDLE_DEVICE void flag_round(Group group, Team team, abi::Kind kind, Stage staging) {
   run_collective(group, team, Request{kind}, staging, [&](auto run) {
     run.commit(1);
+    const bool release = kind == abi::Kind::barrier;
     run.with_route([&](auto route) {
-      if constexpr (meta::is_same_v<decltype(route), PeerRoute>) {
-        meet_inline(run.group, route, run.x, kind == abi::Kind::barrier);
-      } else {
-        meet(run.group, route, run.x, kind == abi::Kind::barrier);
+      using Route = decltype(route);
+      if constexpr (!meta::is_same_v<Route, NetworkRoute>) {
+        // A team that needs no network must still complete the puts that went over it.
+        if (release && HEDDLE_UNLIKELY(state().network != nullptr)) {
+          if (run.group.rank() == 0) network::quiet();
+          run.group.sync();
+        }
       }
+      meet_inline(run.group, route, run.x, release);
     });
   });
-}
-
-template <abi::Kind kKind, class Group, class Stage>
-HEDDLE_OUTLINE void flag_call(Group group, Team team, Stage staging) {
-  flag_round(group, team, kKind, staging);
 }
 
 }  // namespace detail
@@ -33,13 +33,13 @@ HEDDLE_OUTLINE void flag_call(Group group, Team team, Stage staging) {
 /// Returns once every member has called. Acquires, but releases nothing and completes no communication.
 template <class Group, class Stage = FileStaging>
 HEDDLE_DEVICE void sync(Group group, Team team, Stage staging = {}) {
-  detail::flag_call<abi::Kind::sync>(group, team, staging);
+  detail::flag_round(group, team, abi::Kind::sync, staging);
 }
 
 /// Returns once every member has called, and all that any thread of their groups wrote before is visible.
 template <class Group, class Stage = FileStaging>
 HEDDLE_DEVICE void barrier(Group group, Team team, Stage staging = {}) {
-  detail::flag_call<abi::Kind::barrier>(group, team, staging);
+  detail::flag_round(group, team, abi::Kind::barrier, staging);
 }
 
 }  // namespace heddle

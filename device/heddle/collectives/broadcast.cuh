@@ -17,24 +17,32 @@ namespace detail {
 /// Up to here a root that writes to all sends at most twice the message over its link.
 inline constexpr int kLargestUnslicedTeam = 3;
 
+template <class Route>
+HEDDLE_DEVICE bool goes_in_slices(const Direct<Route>& job) {
+  return job.x.size() > kLargestUnslicedTeam && !job.route.multicasts(job.x);
+}
+
 template <class Group, class Route>
-HEDDLE_OUTLINE void broadcast_direct(Group group, Route route, Exchange x, Share share, char* dst,
-                                     const char* src, uint64_t bytes, int root, bool sliced) {
-  meet(group, route, x, true);  // what a member did with its destination before its call comes first
-  Range part = share.cut({0, bytes});
-  if (sliced) {
+HEDDLE_OUTLINE void broadcast_direct(Group group, Direct<Route>& job, bool is_root) {
+  meet(group, job.route, job.x, true);  // what a member did with its destination before its call comes first
+  const auto slice_of = [&](int member) {
+    return share_of(member, job.x.size()).cut(job.share.cut({0, job.bytes}));
+  };
+  if (goes_in_slices(job)) {
     HEDDLE_NO_UNROLL
-    for (int member = x.rank() == root ? 0 : x.size(); member < x.size(); ++member) {
-      const Range slice = share_of(member, x.size()).cut(part);
-      route.put(group, x, member, dst + slice.first, src + slice.first, slice.count);
+    for (int member = 0; is_root && member < job.x.size(); ++member) {
+      const Range slice = slice_of(member);
+      job.route.put(group, job.x, member, job.dst + slice.first, job.src + slice.first, slice.count);
     }
-    complete_moves(group, route, x);
-    part = share_of(x.rank(), x.size()).cut(part);
-    src = dst;
+    complete_moves(group, job.route, job.x);
+    job.src = job.dst;
   }
-  if (sliced || x.rank() == root)
-    route.put_all(group, x, dst + part.first, src + part.first, part.count, dst == src);
-  complete_moves(group, route, x);
+  if (is_root || goes_in_slices(job)) {
+    const Range part = goes_in_slices(job) ? slice_of(job.x.rank()) : job.share.cut({0, job.bytes});
+    job.route.put_all(group, job.x, job.dst + part.first, job.src + part.first, part.count,
+                      job.dst == job.src);
+  }
+  complete_moves(group, job.route, job.x);
 }
 
 template <class Group, class Stage>
@@ -53,11 +61,9 @@ HEDDLE_DEVICE void broadcast_bytes(Group group, Team team, const Request& reques
       if (two_shot) share_slices(run.group, run.x, parts);
       return;
     }
-    run.with_route([&](auto route) {
-      const bool sliced = run.x.size() > kLargestUnslicedTeam && !route.multicasts(run.x);
-      run.commit(sliced ? 3 : 2);
-      broadcast_direct(run.group, route, run.x, run.share, static_cast<char*>(request.dst),
-                       static_cast<const char*>(request.src), request.bytes(), request.root, sliced);
+    run.run_direct(request, [&](auto& job) {
+      run.commit(goes_in_slices(job) ? 3 : 2);
+      broadcast_direct(run.group, job, run.x.rank() == request.root);
     });
   });
 }

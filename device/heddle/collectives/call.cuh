@@ -9,24 +9,10 @@
 #include <heddle/collectives/plan.cuh>
 #include <heddle/collectives/scrub.cuh>
 #include <heddle/collectives/share.cuh>
+#include <heddle/primitives/parked.cuh>
 #include <heddle/routes/multimem.cuh>
-#if __has_include(<heddle/routes/network.cuh>)
 #include <heddle/routes/network.cuh>
-#else
-namespace heddle::detail {
-using NetworkRoute = PeerRoute;
-}
-#endif
-#if __has_include(<heddle/routes/staged.cuh>)
 #include <heddle/routes/staged.cuh>
-#else
-#include <heddle/staging.cuh>
-namespace heddle::detail {
-struct StagedRoute : PeerRoute {
-  HEDDLE_DEVICE StagedRoute(Staging, abi::Route) {}
-};
-}  // namespace heddle::detail
-#endif
 #include <heddle/staging.cuh>
 
 namespace heddle::detail {
@@ -34,6 +20,18 @@ namespace heddle::detail {
 /// The grid of a kernel that is one stream collective: the stream orders it against all other work.
 struct StreamGrid : Grid {
   static constexpr abi::Scope scope = abi::Scope::stream;
+};
+
+/// What a direct algorithm works from. It takes this by reference, and so reads each field from the stack
+/// when it needs it: the moves get the registers, and a kernel's count is that of its deepest call.
+template <class Route>
+struct Direct {
+  Route route;
+  Exchange x;
+  Share share;
+  char* dst;
+  const char* src;
+  uint64_t bytes;
 };
 
 /// A call under way in one group, as its algorithm sees it.
@@ -44,6 +42,7 @@ struct Running {
   Share share;
   Stage staging;
   abi::Call call;
+  uint32_t since_scrub;
 
   /// Takes the call's `rounds` on the channel. Every algorithm calls this once, before it first waits and
   /// before it writes the destination.
@@ -51,7 +50,9 @@ struct Running {
     group.sync();  // all threads have read the old epoch and, if they have sent, their source
     if (group.rank() != group.size() - 1) return;
     abi::ChannelState& channel = x.team.channel_state();
+    constexpr uint32_t kLongOverdue = 1U << 20;
     channel.epoch = call.epoch + rounds;
+    channel.since_scrub = since_scrub < kLongOverdue ? since_scrub + rounds : since_scrub;
     if constexpr (kChecks) channel.call = call;
   }
 
@@ -69,12 +70,30 @@ struct Running {
     if (HEDDLE_UNLIKELY(call.route == abi::Route::network)) return algorithm(NetworkRoute{});
     algorithm(PeerRoute{});
   }
+
+  /// Runs `algorithm(direct)` with the planned route.
+  template <bool kFitsSwitch = true, class Algorithm>
+  HEDDLE_DEVICE void run_direct(const Request& request, Algorithm algorithm) const {
+    with_route<kFitsSwitch>([&](auto route) {
+      Direct<decltype(route)> job{
+          route,          x, share, static_cast<char*>(request.dst), static_cast<const char*>(request.src),
+          request.bytes()};
+      algorithm(job);
+    });
+  }
 };
 
 /// Why a team that is neither mapped nor networked cannot take this call.
 HEDDLE_DEVICE abi::Fault why_no_route(const Exchange& x, bool staged) {
   if (!x.has(abi::kEndpoints) || (staged && instr::kHasFabric)) return abi::Fault::unreachable;
-  return staged ? abi::Fault::unreachable : abi::Fault::needs_staging;
+  return staged ? abi::Fault::no_fabric_code : abi::Fault::needs_staging;
+}
+
+/// A round of flags rewrites the word that the next but one polls. Lines beyond it are written only now and
+/// then, and so is that word where most rounds go by the multicast counter.
+HEDDLE_DEVICE bool may_find_old_flags(Plan plan, const Exchange& x) {
+  return plan.algorithm == abi::Algorithm::one_shot || plan.algorithm == abi::Algorithm::two_shot ||
+         (x.has(abi::kMapped) && x.has(abi::kMulticast) && plan.route != abi::Route::multimem);
 }
 
 /// `blocks` is how many blocks make the call, of which `group` is number `block`.
@@ -82,12 +101,11 @@ template <abi::Scope kScope, class Group, class Stage, class Algorithm>
 HEDDLE_DEVICE void run_in_group(Group group, Team team, const TeamShape& shape, const Request& request,
                                 Stage staging, uint32_t block, uint32_t blocks, Algorithm algorithm) {
   constexpr bool kStaged = meta::is_same_v<Stage, Staging>;
-  Running<Group, Stage> run{group, {team, shape, 0, 0}, {}, staging, request.describe(kScope)};
+  Running<Group, Stage> run{group, {team, shape, 0, 0}, {}, staging, request.describe(kScope), 0};
   const Plan plan = choose_plan(request, kScope, run.x, kStaged);
   if constexpr (kScope == abi::Scope::grid || kScope == abi::Scope::stream) {
     const auto channels = static_cast<uint32_t>(abi::kChannels - team.channel());
-    // The proxy serves one request at a time, and only the first channel has room to gather in.
-    const bool spread = plan.algorithm == abi::Algorithm::direct && plan.route != abi::Route::network;
+    const bool spread = plan.algorithm == abi::Algorithm::direct;
     const uint32_t working = spread ? useful_blocks(request.kind, request.bytes(), shape.size,
                                                     blocks < channels ? blocks : channels)
                                     : 1;
@@ -101,32 +119,38 @@ HEDDLE_DEVICE void run_in_group(Group group, Team team, const TeamShape& shape, 
   run.call.route = plan.route;
   run.call.staged = kStaged;
   run.call.epoch = channel.epoch;
+  run.since_scrub = channel.since_scrub;
   run.x.epoch = run.call.epoch;
   run.x.hash = hash_of(run.call, request);
 
-  if (HEDDLE_UNLIKELY(!run.x.has(abi::kMapped))) {
-    // Such a team uses only the first word of each slot, and rewrites it in every round: it needs no scrub.
-    if (plan.route == abi::Route::network && !run.x.has(abi::kNetwork)) {
-      fail(why_no_route(run.x, kStaged), run.call, team.handle(), 0);
-    }
-  } else if (HEDDLE_UNLIKELY(scrub_is_due(run.call.epoch, channel.scrubbed_at))) {
-    run.commit(kScrubRounds);
-    if (group.rank() == 0) channel.scrubbed_at = run.call.epoch;
-    scrub(group, run.x);
-    run.call.epoch += kScrubRounds;
-    run.x.epoch += kScrubRounds;
+  if (HEDDLE_UNLIKELY(plan.route == abi::Route::network && !run.x.has(abi::kNetwork))) {
+    fail(why_no_route(run.x, kStaged), run.call, team.handle(), 0);
+  }
+  const bool by_counter_if_any = instr::kHasMultimem && !kStaged && !request.has_payload();  // a constant
+  if (HEDDLE_UNLIKELY(!by_counter_if_any && may_find_old_flags(plan, run.x) &&
+                      scrub_is_due(run.since_scrub))) {
+    run.since_scrub = 0;
+    run.commit(0);  // so that a member that never comes can be told which call waits for it
+    scrub(group, run.x.team);
   }
   algorithm(run);
 }
 
+struct GridPlace {
+  Team team;
+  uint32_t block;
+  uint32_t blocks;
+};
+
 /// The barrier of a grid's blocks on one PE. Block 0 adds what the others leave missing from 2^32, so the
 /// upper half of the counter steps once all have come, whatever their number.
-HEDDLE_OUTLINE void meet_blocks(Team team, uint32_t block, uint32_t blocks) {
+HEDDLE_OUTLINE void meet_blocks(GridPlace place) {
+  const Team team = place.team;
   Block::sync();
   if (Block::rank() == 0) {
     uint64_t* counter = team.counters() + 2;
     instr::fence_device();  // this block's accesses before its arrival
-    const uint64_t addend = block == 0 ? (uint64_t{1} << 32) - (blocks - 1) : 1;
+    const uint64_t addend = place.block == 0 ? (uint64_t{1} << 32) - (place.blocks - 1) : 1;
     const uint64_t before = instr::atomic<instr::Atomic::add>(counter, addend);
     wait_until([&] { return (instr::load_relaxed(counter) ^ before) >> 32 != 0; },
                [&] { return Exchange{team, {}, 0, 0}.site(-1, abi::Awaited::blocks); });
@@ -143,10 +167,11 @@ HEDDLE_DEVICE void run_collective(Group group, Team team, const Request& request
   if constexpr (meta::is_base_of_v<Grid, Group>) {
     constexpr bool kMeets = Group::scope == abi::Scope::grid;
     const TeamShape shape = checked_shape(request, Group::scope, team);
-    if (kMeets) meet_blocks(team, group.block(), group.blocks());  // any block may have written the source
+    const Parked<GridPlace> place({team, group.block(), group.blocks()});
+    if (kMeets) meet_blocks(place.get());  // any block may have written the source
     run_in_group<Group::scope>(Block{}, team, shape, request, staging_for(Block{}, staging), group.block(),
                                group.blocks(), algorithm);
-    if (kMeets) meet_blocks(team, group.block(), group.blocks());  // any block may read the destination
+    if (kMeets) meet_blocks(place.get());  // any block may read the destination
   } else {
     group.sync();  // any thread may have written the source, or taken the channel's last round
     const TeamShape shape = checked_shape(request, Group::scope, team);

@@ -12,24 +12,23 @@ namespace heddle {
 namespace detail {
 
 template <abi::Kind kKind, class Group, class Route>
-HEDDLE_OUTLINE void gather_direct(Group group, Route route, Exchange x, Share share, char* dst,
-                                  const char* src, uint64_t bytes) {
-  meet(group, route, x, true);  // what a member did with its destination before its call comes first
-  const Range part = share.cut({0, bytes});
-  char* target = dst + static_cast<uint32_t>(x.rank()) * bytes + part.first;
-  src += part.first;
-  if constexpr (kKind == abi::Kind::fcollect) {
-    route.put_all(group, x, target, src, part.count, target == src);
-  } else {
-    // Each member starts at its right-hand neighbour, so that no link takes all the traffic at once.
-    int member = x.rank();
-    HEDDLE_NO_UNROLL
-    do {
-      member = member + 1 == x.size() ? 0 : member + 1;
-      route.put(group, x, member, target, src + static_cast<uint32_t>(member) * bytes, part.count);
-    } while (member != x.rank());
+HEDDLE_OUTLINE void gather_direct(Group group, Direct<Route>& job) {
+  meet(group, job.route, job.x, true);  // what a member did with its destination before its call comes first
+  // Each member starts at its right-hand neighbour, so that no link takes all the traffic at once.
+  HEDDLE_NO_UNROLL
+  for (int turn = 1; turn <= (kKind == abi::Kind::fcollect ? 1 : job.x.size()); ++turn) {
+    const Range part = job.share.cut({0, job.bytes});
+    char* target = job.dst + static_cast<uint32_t>(job.x.rank()) * job.bytes + part.first;
+    const char* src = job.src + part.first;
+    if constexpr (kKind == abi::Kind::fcollect) {
+      job.route.put_all(group, job.x, target, src, part.count, target == src);
+    } else {
+      const int member = job.x.after(turn);
+      job.route.put(group, job.x, member, target, src + static_cast<uint32_t>(member) * job.bytes,
+                    part.count);
+    }
   }
-  complete_moves(group, route, x);
+  complete_moves(group, job.route, job.x);
 }
 
 template <abi::Kind kKind, class Group, class Stage>
@@ -47,10 +46,7 @@ HEDDLE_DEVICE void gather(Group group, Team team, const Request& request, Stage 
       return;
     }
     run.commit(2);
-    run.with_route([&](auto route) {
-      gather_direct<kKind>(run.group, route, run.x, run.share, static_cast<char*>(request.dst),
-                           static_cast<const char*>(request.src), request.bytes());
-    });
+    run.run_direct(request, [&](auto& job) { gather_direct<kKind>(run.group, job); });
   });
 }
 

@@ -3,13 +3,7 @@
 #pragma once
 
 #include <heddle/collectives/request.cuh>
-#if __has_include(<heddle/instructions/bulk.cuh>)
 #include <heddle/instructions/bulk.cuh>
-#else
-namespace heddle::instr {
-inline constexpr bool kHasBulk = false, kHasFabric = false;
-}
-#endif
 #include <heddle/routes/mailbox.cuh>
 
 namespace heddle::detail {
@@ -33,7 +27,7 @@ HEDDLE_DEVICE abi::Algorithm choose_algorithm(const Request& request, abi::Scope
   const int tuned = scope == abi::Scope::thread ? 0 : (scope == abi::Scope::warp ? 1 : 2);
   const auto bytes = static_cast<uint32_t>(request.bytes());
   const auto members = static_cast<uint32_t>(x.size());
-  const uint32_t capacity = x.slot_bytes() / 2;
+  const uint32_t capacity = x.message_bytes() / 2;
 
   if (request.kind != abi::Kind::reduce && request.kind != abi::Kind::broadcast) {
     return bytes <= capacity && bytes * members <= tuning.mailbox[tuned] ? abi::Algorithm::one_shot
@@ -53,10 +47,11 @@ HEDDLE_DEVICE bool buffers_below(const Request& request, int members, uint64_t e
 }
 
 /// The staged route that a call with shared memory takes, or `peer` for none.
-HEDDLE_DEVICE abi::Route choose_staged_route(const Request& request, const Exchange& x) {
+HEDDLE_DEVICE abi::Route choose_staged_route(const Request& request, abi::Scope scope, const Exchange& x) {
   if (instr::kHasBulk && x.has(abi::kForceBulk) && x.has(abi::kMapped)) return abi::Route::bulk;
-  const bool wanted = x.has(abi::kForceFabric) || !x.has(abi::kMapped) ||
-                      (request.has_payload() && request.bytes() >= state().tuning.fabric);
+  const bool wanted =
+      x.has(abi::kForceFabric) || !x.has(abi::kMapped) ||
+      (scope != abi::Scope::thread && request.has_payload() && request.bytes() >= state().tuning.fabric);
   const bool possible = instr::kHasFabric && x.has(abi::kEndpoints);
   return wanted && possible && buffers_below(request, x.size(), x.team.entry().endpoint_end)
              ? abi::Route::fabric
@@ -66,7 +61,7 @@ HEDDLE_DEVICE abi::Route choose_staged_route(const Request& request, const Excha
 HEDDLE_DEVICE Plan choose_plan(const Request& request, abi::Scope scope, const Exchange& x, bool staged) {
   const abi::Algorithm unbuffered = request.has_payload() ? abi::Algorithm::direct : abi::Algorithm::flags;
   if (staged) {
-    const abi::Route route = choose_staged_route(request, x);
+    const abi::Route route = choose_staged_route(request, scope, x);
     if (route != abi::Route::peer) return {unbuffered, route};
   }
   if (HEDDLE_UNLIKELY(!x.has(abi::kMapped))) return {unbuffered, abi::Route::network};

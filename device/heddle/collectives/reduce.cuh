@@ -29,19 +29,22 @@ struct Combined<T, Op,
   using type = meta::conditional_t<kOrdersSigned, meta::make_signed_t<Unsigned>, Unsigned>;
 };
 
-template <class Group, class Route, class T, class Op>
-HEDDLE_OUTLINE void reduce_direct(Group group, Route route, Exchange x, Share share, T* dst, const T* src,
-                                  uint64_t count, bool scatter, Op op) {
-  meet(group, route, x, true);  // every source is written, and every destination free
+template <class T, class Group, class Route, class Op>
+HEDDLE_OUTLINE void reduce_direct(Group group, Direct<Route>& job, bool scatter, Op op) {
+  meet(group, job.route, job.x, true);  // every source is written, and every destination free
+  auto* dst = reinterpret_cast<T*>(job.dst);
+  const auto* src = reinterpret_cast<const T*>(job.src);
+  const uint64_t count = job.bytes / sizeof(T);
+  const Range own =
+      scatter ? Range{0, count} : share_of(job.x.rank(), job.x.size()).cut({0, count}, sizeof(T));
+  const Range part = job.share.cut(own, sizeof(T));
   if (scatter) {
-    const Range part = share.cut({0, count}, sizeof(T));
-    route.reduce(group, x, dst + part.first, src + static_cast<uint32_t>(x.rank()) * count + part.first,
-                 part.count, op);
+    job.route.reduce(group, job.x, dst + part.first,
+                     src + static_cast<uint32_t>(job.x.rank()) * count + part.first, part.count, op);
   } else {
-    const Range part = share.cut(share_of(x.rank(), x.size()).cut({0, count}, sizeof(T)), sizeof(T));
-    route.reduce_to_all(group, x, dst + part.first, src + part.first, part.count, op);
+    job.route.reduce_to_all(group, job.x, dst + part.first, src + part.first, part.count, op);
   }
-  complete_moves(group, route, x);  // also: no member still reads this one's source
+  complete_moves(group, job.route, job.x);  // also: no member still reads this one's source
 }
 
 /// `request` is of either kind, and `T` is a Combined type.
@@ -72,10 +75,8 @@ HEDDLE_DEVICE void reduce_as(Group group, Team team, Request request, Op op, Sta
       }
     }
     run.commit(2);
-    run.template with_route<kSwitchReduces<T, Op>>([&](auto route) {
-      reduce_direct(run.group, route, run.x, run.share, static_cast<T*>(request.dst),
-                    static_cast<const T*>(request.src), request.bytes() / sizeof(T), scatter, op);
-    });
+    run.template run_direct<kSwitchReduces<T, Op>>(
+        request, [&](auto& job) { reduce_direct<T>(run.group, job, scatter, op); });
   });
 }
 

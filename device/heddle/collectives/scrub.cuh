@@ -1,39 +1,55 @@
 // Keeps old flags from looking fresh. A flag holds only the low bits of its epoch, so before those come round
 // the members clear their mailboxes:
 //   1. Meet: every line that was sent has been read.
-//   2. Zero the mailbox, but for the first word of each slot, which these two rounds rewrite.
+//   2. Zero the mailbox.
 //   3. Meet: nobody sends a line before all have finished zeroing.
+// The meetings count up in the last word of each slot, which messages and zeroing leave alone.
 #pragma once
 
-#include <heddle/routes/peer.cuh>
+#include <heddle/routes/exchange.cuh>
 
 namespace heddle::detail {
 
-inline constexpr uint32_t kScrubRounds = 2;
-/// The most rounds that one call takes.
-inline constexpr uint32_t kLongestCall = 3;
-
-/// Whether one more call and a scrub after it could meet a flag of the same epoch bits.
-HEDDLE_DEVICE bool scrub_is_due(uint32_t epoch, uint32_t scrubbed_at) {
-  return epoch - scrubbed_at > state().epoch_mask + 1 - kLongestCall - kScrubRounds;
+/// Whether the next two rounds could find their own epoch bits in the mailbox.
+HEDDLE_DEVICE bool scrub_is_due(uint32_t rounds_since_scrub) {
+  return rounds_since_scrub >= state().epoch_mask;
 }
 
-/// Takes `kScrubRounds` rounds from `x.epoch` on.
 template <class Group>
-HEDDLE_OUTLINE void scrub(Group group, Exchange x) {
-  PeerRoute route;
+HEDDLE_OUTLINE void meet_to_scrub(Group group, Team team) {
+  const Exchange x{team, team.shape(), 0, 0};
+  const auto count_from = [&](int sender) { return reinterpret_cast<uint64_t*>(x.slot(sender + 1)) - 1; };
+  const uint64_t meetings = instr::load_relaxed(count_from(x.rank())) + 1;
+  group.sync();  // all threads have read that count, and their accesses come before the release
+  for_members(group, x.size(), [&](int member) {
+    instr::fence_release();  // reads of old lines before the zeroing; the zeroing before new lines
+    instr::store_relaxed(on_pe(count_from(x.rank()), x.pe(member)), meetings);
+  });
+  for_members(group, x.size(), [&](int member) {
+    const uint64_t* count = count_from(member);
+    wait_until([&] { return instr::load_relaxed(count) >= meetings; }, [&] { return x.site(member); });
+    instr::fence_acquire();
+  });
+  group.sync();  // hands that on to the other threads
+}
+
+template <class Group>
+HEDDLE_OUTLINE void zero_mailbox(Group group, Team team) {
+  const Exchange x{team, team.shape(), 0, 0};
   HEDDLE_NO_UNROLL
-  for (uint32_t round = 0; round < kScrubRounds; ++round) {
-    complete_moves(group, route, x);
-    if (round != 0) return;
-    const uint32_t words = x.slot_bytes() / sizeof(uint64_t);
+  for (int slot = 0; slot < 2 * x.size(); ++slot) {
+    auto* lines = reinterpret_cast<instr::Word16*>(x.slot(slot));
+    const auto message_lines = static_cast<uint32_t>(x.message_bytes() / sizeof(instr::Word16));
     HEDDLE_NO_UNROLL
-    for (int slot = 0; slot < 2 * x.size(); ++slot) {
-      auto* first = reinterpret_cast<uint64_t*>(x.mailbox()) + static_cast<uint32_t>(slot) * words;
-      HEDDLE_NO_UNROLL
-      for (uint32_t word = 1 + group.rank(); word < words; word += group.size()) first[word] = 0;
-    }
+    for (uint32_t line = group.rank(); line < message_lines; line += group.size()) lines[line] = {};
   }
+}
+
+template <class Group>
+HEDDLE_DEVICE void scrub(Group group, Team team) {
+  meet_to_scrub(group, team);
+  zero_mailbox(group, team);
+  meet_to_scrub(group, team);
 }
 
 }  // namespace heddle::detail

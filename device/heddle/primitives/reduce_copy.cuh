@@ -28,7 +28,7 @@ HEDDLE_DEVICE auto lanes_of(Group group) {
 }
 
 /// Registers for data: what a kernel of 64 has left beside its addresses and counters.
-inline constexpr int kDataRegisters = 32;
+inline constexpr int kDataRegisters = 24;
 
 /// Loads `kUnroll` packs, `stride` bytes apart, as far as `left` bytes reach, and leaves their combination.
 template <class T, class P, int kUnroll, uint32_t kStride, class Sources, class Op>
@@ -81,9 +81,13 @@ HEDDLE_DEVICE void move_packs(Lanes<kAlone> lanes, const Sources& sources, const
                               uint64_t begin, uint64_t end, Op& op) {
   constexpr uint32_t kAbreast = Lanes<kAlone>::kAbreast;
   constexpr uint32_t kStride = kAbreast * sizeof(P);
+  constexpr uint32_t kSkipped = (kUnroll - 1) * kStride;  // from the end of a run's first row to the next run
+  uint32_t lane = lanes.rank;
   HEDDLE_NO_UNROLL
-  for (uint64_t turn = lanes.rank;; turn += kAlone ? 1 : lanes.size) {
-    const uint64_t at = begin + turn / kAbreast * (kUnroll * kStride) + turn % kAbreast * sizeof(P);
+  for (uint64_t at = begin + uint64_t{lane} * sizeof(P);;
+       at += uint64_t{kAlone ? 1 : lanes.size} * sizeof(P)) {
+    at += uint64_t{lane / kAbreast} * kSkipped;
+    lane = lane % kAbreast + (kAlone ? 1 : lanes.size);
     if (at >= end) return;
     const uint32_t left = end - at < kUnroll * kStride ? static_cast<uint32_t>(end - at) : kUnroll * kStride;
     P packs[kUnroll] = {};
@@ -107,7 +111,7 @@ HEDDLE_DEVICE constexpr int unroll_for() {
   } else if constexpr (sizeof(P) > 16) {
     return 1;
   } else if constexpr (kIsSingle<Sources>) {
-    return sizeof(P) >= 4 ? 8 : 4;
+    return sizeof(P) >= 4 ? 6 : 4;
   } else {
     return Accumulator<T, Op, P>::kRegisters > 8 ? 1 : 2;
   }

@@ -24,6 +24,8 @@ struct Exchange {
   HEDDLE_DEVICE int size() const { return shape.size; }
   HEDDLE_DEVICE int rank() const { return shape.rank; }
   HEDDLE_DEVICE int pe(int member) const { return team.pe(shape, member); }
+  /// The member `steps` to the right of this one, for 0 to size() steps.
+  HEDDLE_DEVICE int after(int steps) const { return rank() + steps - (rank() + steps < size() ? 0 : size()); }
   HEDDLE_DEVICE bool has(abi::TeamRoutes route) const { return (shape.routes & route) != 0; }
 
   HEDDLE_DEVICE void next_round() { ++epoch; }
@@ -32,6 +34,8 @@ struct Exchange {
   HEDDLE_DEVICE uint32_t slot_bytes() const {
     return team.channel() == 0 ? shape.large_slot_bytes : shape.small_slot_bytes;
   }
+  /// What a message may take of a slot; the last line is the scrub's.
+  HEDDLE_DEVICE uint32_t message_bytes() const { return slot_bytes() - uint32_t{sizeof(instr::Word16)}; }
   /// Both buffers: 2 * size() slots.
   HEDDLE_DEVICE char* mailbox() const {
     const auto channel = static_cast<uint32_t>(team.channel());
@@ -47,13 +51,22 @@ struct Exchange {
   /// A wait for `sender`, or for several members if that is negative.
   HEDDLE_DEVICE WaitSite site(int sender, abi::Awaited awaited = abi::Awaited::member) const {
     WaitSite site{awaited};
-    site.in_collective = true;
+    site.brief = true;
     site.rank = static_cast<int16_t>(sender);
     site.team = static_cast<int16_t>(team.handle());
     site.channel = static_cast<int16_t>(team.channel());
     return site;
   }
 };
+
+/// Calls `visit(member)` for each of `members`, spread over the group.
+template <class Group, class Visit>
+HEDDLE_DEVICE void for_members(Group group, int members, Visit visit) {
+  HEDDLE_NO_UNROLL
+  for (auto member = static_cast<int>(group.rank()); member < members;
+       member += static_cast<int>(group.size()))
+    visit(member);
+}
 
 /// Waits, spread over the group, until every member's slot starts with this round's flag, and acquires what
 /// the members released before. The caller syncs the group afterwards.

@@ -25,24 +25,14 @@ HEDDLE_DEVICE uint32_t staleness(Line line, uint32_t flag) {
 }
 
 /// The first `left` of eight bytes, at any alignment.
-HEDDLE_OUTLINE uint64_t load_ragged(const char* from, int left) {
-  if (left >= 4 && left % 4 == 0 && low_bits(from) % 4 == 0) {
-    const auto* words = reinterpret_cast<const uint32_t*>(from);
-    return words[0] | (left > 4 ? uint64_t{words[1]} << 32 : 0);
-  }
+HEDDLE_DEVICE uint64_t load_ragged(const char* from, int left) {
   uint64_t payload = 0;
   HEDDLE_NO_UNROLL
   for (int i = (left < 8 ? left : 8) - 1; i >= 0; --i) payload = payload << 8 | static_cast<uint8_t>(from[i]);
   return payload;
 }
 
-HEDDLE_OUTLINE void store_ragged(char* to, int left, uint64_t payload) {
-  if (left >= 4 && left % 4 == 0 && low_bits(to) % 4 == 0) {
-    auto* words = reinterpret_cast<uint32_t*>(to);
-    words[0] = static_cast<uint32_t>(payload);
-    if (left > 4) words[1] = static_cast<uint32_t>(payload >> 32);
-    return;
-  }
+HEDDLE_DEVICE void store_ragged(char* to, int left, uint64_t payload) {
   HEDDLE_NO_UNROLL
   for (int i = 0; i < left && i < 8; ++i, payload >>= 8) to[i] = static_cast<char>(payload);
 }
@@ -61,22 +51,32 @@ struct Parts {
     return {mutable_bytes(buffer), bytes, bytes, end};
   }
 
+  /// Whether every part is made of aligned 4-byte words.
+  HEDDLE_DEVICE bool in_words() const { return (low_bits(base) | step | bytes | end) % 4 == 0; }
+
+  /// With `kInWords` the caller has checked `in_words()`.
+  template <bool kInWords = false>
   HEDDLE_DEVICE uint64_t load(uint32_t member, uint32_t line) const {
     const Piece piece = locate(member, line);
-    if (HEDDLE_UNLIKELY(!piece.whole())) return piece.left > 0 ? load_ragged(piece.address, piece.left) : 0;
-    return instr::load(reinterpret_cast<const uint64_t*>(piece.address));
+    if (!kInWords && HEDDLE_UNLIKELY(!in_words())) return load_ragged(piece.address, piece.left);
+    const auto* words = reinterpret_cast<const uint32_t*>(piece.address);
+    const uint32_t low = piece.left > 0 ? instr::load(words) : 0;
+    const uint32_t high = piece.left > 4 ? instr::load(words + 1) : 0;
+    return uint64_t{high} << 32 | low;
   }
+  template <bool kInWords = false>
   HEDDLE_DEVICE void store(uint32_t member, uint32_t line, uint64_t payload) const {
     const Piece piece = locate(member, line);
-    if (HEDDLE_UNLIKELY(!piece.whole())) return store_ragged(piece.address, piece.left, payload);
-    instr::store(reinterpret_cast<uint64_t*>(piece.address), payload);
+    if (!kInWords && HEDDLE_UNLIKELY(!in_words())) return store_ragged(piece.address, piece.left, payload);
+    auto* words = reinterpret_cast<uint32_t*>(piece.address);
+    if (piece.left > 0) instr::store(words, static_cast<uint32_t>(payload));
+    if (piece.left > 4) instr::store(words + 1, static_cast<uint32_t>(payload >> 32));
   }
 
  private:
   struct Piece {
     char* address;
     int left;
-    HEDDLE_DEVICE bool whole() const { return left >= 8 && low_bits(address) % 8 == 0; }
   };
   HEDDLE_DEVICE static char* mutable_bytes(const void* buffer) {
     return static_cast<char*>(const_cast<void*>(buffer));
@@ -126,14 +126,18 @@ struct RootLines {
   }
 };
 
-/// Calls `visit(first, stride, batch)` so that the group covers `items`: a single item per thread if that is
-/// enough, since every instruction then adds to the latency, and else several, to keep loads in flight.
+/// Calls `visit(first, stride, batch)` so that the group covers `items`. A thread takes several at once, to
+/// keep loads in flight, unless one each is enough: every instruction then adds to the latency.
+/// Batches work on `parts` in words.
 template <class Group, class Visit>
-HEDDLE_DEVICE void deal(Group group, uint32_t items, Visit visit) {
+HEDDLE_DEVICE void deal(Group group, uint32_t items, const Parts& parts, Visit visit) {
   constexpr uint32_t kBatch = 4;
   const uint32_t threads = group.size();
-  if (Group::scope != abi::Scope::thread && items <= threads) {
-    if (group.rank() < items) visit(group.rank(), threads, meta::integral_constant<uint32_t, 1>{});
+  if (items <= threads || !parts.in_words()) {
+    HEDDLE_NO_UNROLL
+    for (uint32_t item = group.rank(); item < items; item += threads) {
+      visit(item, threads, meta::integral_constant<uint32_t, 1>{});
+    }
     return;
   }
   HEDDLE_NO_UNROLL
@@ -164,12 +168,12 @@ HEDDLE_DEVICE void send_parts(Group group, Exchange& x, const Parts& source) {
     return multicast_lines(group, on_switch(x.team, &slot->low), flag, source);
   }
   const EveryLine work(x.size(), source.bytes);
-  deal(group, work.items, [&](uint32_t first, uint32_t stride, auto batch) {
+  deal(group, work.items, source, [&](uint32_t first, uint32_t stride, auto batch) {
     uint64_t payloads[batch.value] = {};
     HEDDLE_UNROLL
     for (uint32_t b = 0; b < batch.value; ++b) {
       const Item item = work[first + b * stride];
-      if (item.exists) payloads[b] = source.load(item.member, item.line);
+      if (item.exists) payloads[b] = source.load<(batch.value > 1)>(item.member, item.line);
     }
     HEDDLE_UNROLL
     for (uint32_t b = 0; b < batch.value; ++b) {
@@ -182,12 +186,14 @@ HEDDLE_DEVICE void send_parts(Group group, Exchange& x, const Parts& source) {
   });
 }
 
-/// Waits for the lines that `work` lists and hands each to `consume(item, payload)`.
-template <class Group, class Work, class Consume>
-HEDDLE_DEVICE void receive_lines(Group group, const Exchange& x, const Work& work, Consume consume) {
+/// Waits for the lines that `work` lists. Each goes to part `part_for(member)` of `destination`, or nowhere
+/// if that is negative.
+template <class Group, class Work, class PartFor>
+HEDDLE_DEVICE void receive_lines(Group group, const Exchange& x, const Work& work, const Parts& destination,
+                                 PartFor part_for) {
   const uint32_t flag = x.flag();
   const char* buffer = x.slot(0);
-  deal(group, work.items, [&](uint32_t first, uint32_t stride, auto batch) {
+  deal(group, work.items, destination, [&](uint32_t first, uint32_t stride, auto batch) {
     uint64_t payloads[batch.value] = {};
     wait_until(
         [&] {
@@ -207,7 +213,9 @@ HEDDLE_DEVICE void receive_lines(Group group, const Exchange& x, const Work& wor
     HEDDLE_UNROLL
     for (uint32_t b = 0; b < batch.value; ++b) {
       const Item item = work[first + b * stride];
-      if (item.exists) consume(item, payloads[b]);
+      const int part = part_for(static_cast<int>(item.member));
+      if (item.exists && part >= 0)
+        destination.store<(batch.value > 1)>(static_cast<uint32_t>(part), item.line, payloads[b]);
     }
   });
 }
@@ -215,17 +223,15 @@ HEDDLE_DEVICE void receive_lines(Group group, const Exchange& x, const Work& wor
 /// Receives each member's message into its part of `destination`.
 template <class Group>
 HEDDLE_DEVICE void receive_parts(Group group, const Exchange& x, const Parts& destination) {
-  receive_lines(group, x, EveryLine(x.size(), destination.bytes),
-                [&](Item item, uint64_t payload) { destination.store(item.member, item.line, payload); });
+  receive_lines(group, x, EveryLine(x.size(), destination.bytes), destination,
+                [](int member) { return member; });
 }
 
 /// Receives the root's message into this member's part of `destination`, and hears from everyone else.
 template <class Group>
 HEDDLE_DEVICE void receive_from(Group group, const Exchange& x, int root, const Parts& destination) {
-  receive_lines(group, x, RootLines(x.size(), root, destination.bytes), [&](Item item, uint64_t payload) {
-    if (static_cast<int>(item.member) == root)
-      destination.store(static_cast<uint32_t>(x.rank()), item.line, payload);
-  });
+  receive_lines(group, x, RootLines(x.size(), root, destination.bytes), destination,
+                [&](int member) { return member == root ? x.rank() : -1; });
 }
 
 /// Combines all members' messages, in rank order, into this member's part of `destination`.

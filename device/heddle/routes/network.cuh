@@ -7,6 +7,7 @@
 # 8 "heddle/routes/network.cuh" 3
 #endif
 
+#include <heddle/primitives/parked.cuh>
 #include <heddle/routes/network_transfer.cuh>
 #include <heddle/routes/peer.cuh>
 
@@ -20,6 +21,7 @@ struct Gather {
   uint32_t element_bytes;
   const char* src;
   uint64_t bytes;
+  void* dst;
   // The piece that lies in the ring; none while `piece` is 0.
   uint64_t at = 0;
   uint64_t position = 0;
@@ -80,18 +82,12 @@ HEDDLE_OUTLINE bool gather_next(Gather& gather) {
   return true;
 }
 
-/// Sends the flag at `word` to every `step`-th member from `first` on.
-HEDDLE_OUTLINE void send_flags(Team team, int first, int step, uint64_t* word, uint32_t flag) {
-  HEDDLE_NO_UNROLL
-  for (int member = first; member < team.size(); member += step) {
-    if (is_mapped(team.pe(member))) {
-      instr::store_relaxed(on_pe(word, team.pe(member)), flagged(0, flag));
-      continue;
-    }
-    const uint64_t position = reserve(1);
-    request_at(position).value = flagged(0, flag);
-    post(position, 1, abi::Errand::store, team.pe(member), offset_of(word), 0, sizeof *word);
-  }
+/// `word` is a symmetric address.
+HEDDLE_DEVICE void send_flag(int pe, uint64_t* word, uint32_t flag) {
+  if (is_mapped(pe)) return instr::store_relaxed(on_pe(word, pe), flagged(0, flag));
+  const uint64_t position = reserve(1);
+  request_at(position).value = flagged(0, flag);
+  post(position, 1, abi::Errand::store, pe, offset_of(word), 0, sizeof *word);
 }
 
 }  // namespace network
@@ -106,8 +102,8 @@ struct NetworkRoute {
     }
     if (static_cast<int>(group.rank()) >= x.size()) return;
     if (release) instr::fence_release();  // the group's accesses to mapped members before their flags
-    network::send_flags(x.team, static_cast<int>(group.rank()), static_cast<int>(group.size()),
-                        reinterpret_cast<uint64_t*>(x.slot(x.rank())), x.flag());
+    auto* word = reinterpret_cast<uint64_t*>(x.slot(x.rank()));
+    for_members(group, x.size(), [&](int member) { network::send_flag(x.team.pe(member), word, x.flag()); });
   }
 
   template <class Group>
@@ -124,12 +120,23 @@ struct NetworkRoute {
     network::put(group, x.pe(rank), offset_of(dst), src, bytes);
   }
 
+  template <class Group, class P>
+  HEDDLE_DEVICE static void put_strided(Group group, const Exchange& x, int rank, P* dst, int64_t dst_stride,
+                                        const P* src, int64_t src_stride, uint64_t count) {
+    const int pe = x.pe(rank);
+    if (is_mapped(pe)) return PeerRoute::put_strided(group, x, rank, dst, dst_stride, src, src_stride, count);
+    HEDDLE_NO_UNROLL
+    for (int64_t i = group.rank(); i < static_cast<int64_t>(count); i += group.size()) {
+      network::put(Thread{}, pe, offset_of(dst + i * dst_stride), src + i * src_stride, sizeof(P));
+    }
+  }
+
   template <class Group>
   HEDDLE_DEVICE static void put_all(Group group, const Exchange& x, void* dst, const void* src,
                                     uint64_t bytes, bool skip_self) {
     HEDDLE_NO_UNROLL
     for (int turn = 1; turn <= x.size() - (skip_self ? 1 : 0); ++turn) {
-      put(group, x, x.rank() + turn - (x.rank() + turn < x.size() ? 0 : x.size()), dst, src, bytes);
+      put(group, x, x.after(turn), dst, src, bytes);
     }
   }
 
@@ -140,22 +147,29 @@ struct NetworkRoute {
                       abi::kLongestRun * abi::kUnitBytes - abi::kMaxPes * abi::kUnitBytes,
                   "an element of a reduction may have up to 1,728 bytes");
     network::Gather gather{network::Crew(group), x.team, sizeof(T), reinterpret_cast<const char*>(src),
-                           count * sizeof(T)};
+                           count * sizeof(T),    local};
     while (network::gather_next(gather)) {
       const Spread<const T> pieces{reinterpret_cast<const T*>(network::ring().data + gather.data(0)),
                                    Spacing::every(int64_t{gather.units} * abi::kUnitBytes),
                                    gather.team.size()};
       reduce_spread(decltype(lanes_of(group)){gather.crew.rank(), gather.crew.size()}, pieces,
-                    local + gather.at / sizeof(T), 1, gather.piece / sizeof(T), op);
+                    static_cast<T*>(gather.dst) + gather.at / sizeof(T), 1, gather.piece / sizeof(T), op);
     }
   }
 
   template <class Group, class T, class Op>
   HEDDLE_DEVICE static void reduce_to_all(Group group, const Exchange& x, T* dst, const T* src,
                                           uint64_t count, Op op) {
+    struct Slice {
+      Team team;
+      T* dst;
+      uint64_t bytes;
+    };
+    const Parked<Slice> parked({x.team, dst, count * sizeof(T)});
     reduce(group, x, dst, src, count, op);
     group.sync();  // the puts divide the result among the threads in another way
-    put_all(group, x, dst, dst, count * sizeof(T), true);
+    const Slice slice = parked.get();
+    put_all(group, Exchange{slice.team, slice.team.shape(), 0, 0}, slice.dst, slice.dst, slice.bytes, true);
   }
 };
 

@@ -19,7 +19,7 @@ HEDDLE_DEVICE void await_proxy(const uint64_t* word, uint64_t least) {
              [&] {
                WaitSite site{abi::Awaited::network};
                site.rank = static_cast<int16_t>(instr::load_relaxed(&ring().awaited_pe));
-               site.kind = abi::Kind::quiet;
+               site.brief = true;
                return site;
              });
   instr::fence_acquire();
@@ -83,6 +83,6 @@ HEDDLE_DEVICE uint64_t atomic(int pe, uint64_t offset, abi::Update update, uint3
 }
 
 /// Returns once all that this PE has posted so far, from any kernel, is complete at its target.
-HEDDLE_OUTLINE void quiet() { await_proxy(&ring().retired, instr::load_relaxed(&state().network->reserved)); }
+HEDDLE_DEVICE void quiet() { await_proxy(&ring().retired, instr::load_relaxed(&state().network->reserved)); }
 
 }  // namespace heddle::detail::network

@@ -32,11 +32,7 @@ struct PeerRoute {
     auto* word = reinterpret_cast<uint64_t*>(x.slot(x.rank()));
     const uint64_t value = flagged(0, x.flag());
     if (release) instr::fence_release();  // the group's accesses, handed over by its sync, before the flags
-    HEDDLE_NO_UNROLL
-    for (int member = static_cast<int>(group.rank()); member < x.size();
-         member += static_cast<int>(group.size())) {
-      instr::store_relaxed(on_pe(word, x.pe(member)), value);
-    }
+    for_members(group, x.size(), [&](int member) { instr::store_relaxed(on_pe(word, x.pe(member)), value); });
   }
 
   template <class Group>
@@ -57,7 +53,6 @@ struct PeerRoute {
     copy_bytes_on(lanes, on_pe(static_cast<char*>(dst), x.pe(rank)), static_cast<const char*>(src), bytes);
   }
 
-  /// Beyond the common interface: `count` packs that lie at strides.
   template <class Group, class P>
   HEDDLE_DEVICE static void put_strided(Group group, const Exchange& x, int rank, P* dst, int64_t dst_stride,
                                         const P* src, int64_t src_stride, uint64_t count) {

@@ -13,6 +13,7 @@
 //   Moves, of any alignment and size, 0 too. `src` and `local` are any memory that the caller can reach.
 //   A move needs to be complete, and its source reusable, only at the next `signal` with `release`.
 //     put(group, x, rank, dst, src, bytes)                 `rank` may be this PE's
+//     put_strided(group, x, rank, dst, dst_stride, src, src_stride, count)   the same for spaced packs
 //     put_all(group, x, dst, src, bytes, skip_self)        with `skip_self` this PE has the bytes already,
 //     and
 //                                                          `src` is its `dst`; writing them again is harmless
@@ -22,8 +23,7 @@
 //     the link just once
 //   `reduce_spread` (routes/peer.cuh) combines strided chunks with the same bits as every other route.
 //
-// Scratch: on a team that is not wholly mapped, all of the mailbox but the first 64 bytes of each slot is the
-// route's own. Small messages on mapped teams bypass the moves; see routes/mailbox.cuh.
+// Small messages on mapped teams bypass the moves; see routes/mailbox.cuh.
 #pragma once
 
 #include <heddle/routes/exchange.cuh>
@@ -39,23 +39,12 @@ HEDDLE_DEVICE void meet_inline(Group group, Route& route, Exchange& x, bool rele
   group.sync();  // hands what the waiting threads acquired to the others
 }
 
-/// Loads the team's shape again, so that it holds no registers while data moves.
-template <class Route, class Group>
-HEDDLE_OUTLINE void meet_outline(Group group, Team team, uint32_t epoch, uint32_t hash, bool release) {
-  Route route;
-  Exchange x{team, team.shape(), epoch, hash};
-  meet_inline(group, route, x, release);
-}
-
-/// `meet_inline`, compiled once for a route that has no state.
+/// The same, compiled once.
 template <class Group, class Route>
-HEDDLE_DEVICE void meet(Group group, Route& route, Exchange& x, bool release) {
-  if constexpr (meta::is_empty_v<Route>) {
-    meet_outline<Route>(group, x.team, x.epoch, x.hash, release);
-    x.next_round();
-  } else {
-    meet_inline(group, route, x, release);
-  }
+HEDDLE_OUTLINE void meet(Group group, Route& route, Exchange& x, bool release) {
+  Exchange held = x;  // in registers while it waits
+  x.next_round();
+  meet_inline(group, route, held, release);
 }
 
 /// Completes the group's moves and meets the members, whose moves are then complete too.
