@@ -1,9 +1,26 @@
 add_library(heddle_runtime STATIC
+  allocator.cpp
+  backing.cpp
   capabilities.cpp
   driver.cpp
+  endpoints.cpp
+  gpu.cpp
+  heap.cpp
+  job.cpp
+  lifecycle.cpp
+  local_buffers.cpp
+  multicast.cpp
   party.cpp
   quantities.cpp
+  rendezvous.cpp
+  resources.cpp
+  routes.cpp
+  session.cpp
   settings.cpp
+  span.cpp
+  state_blocks.cpp
+  survey.cpp
+  teams.cpp
   topology.cpp
   virtual_memory.cpp)
 target_link_libraries(heddle_runtime

@@ -4,18 +4,22 @@
 #include <cstddef>
 #include <heddle/abi/state.hpp>
 #include <memory>
+#include <vector>
 
 struct CUstream_st;
 
 namespace heddle::runtime {
 
 class Job;
+class Party;
 class Resources;
+struct SessionHook;
 
 /// Exists from the end of init to the last finalize.
 class Session {
  public:
-  explicit Session(Job& job);
+  /// Collective.
+  Session(Job& job, const Party& world);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -38,6 +42,8 @@ class Session {
   [[nodiscard]] bool in_heap(const void* address, size_t bytes) const;
   /// The peer's copy, or null if the peer is not mapped or the address is outside the heap.
   [[nodiscard]] void* peer_pointer(const void* address, int pe) const;
+  /// The team's multicast address for a range, or null if its multicast object does not cover that.
+  [[nodiscard]] void* multicast_pointer(int handle, const void* address, size_t bytes) const;
 
   void check_pe(int pe) const;
   /// `argument` names the parameter in the message. An empty range always passes.
@@ -48,7 +54,10 @@ class Session {
   [[nodiscard]] Resources& resources() const { return *resources_; }
 
  private:
+  void stop_hooks() noexcept;
+
   std::unique_ptr<Resources> resources_;
+  std::vector<const SessionHook*> started_hooks_;
 };
 
 /// The ready session. Finishes init, with all PEs and on the current GPU, if that was put off.
@@ -58,8 +67,9 @@ Session& session();
 Session* session_if_ready();
 
 /// A static object of this type has `on_init` run at the end of every init, once the state blocks are
-/// filled, and `on_finalize` before every tear-down. Stream kernels are loaded this way, since loading
-/// one later could wait for a kernel that waits for it.
+/// filled, and `on_finalize` before every tear-down, even one after `on_init` threw. Both get their session
+/// as an argument, since `session()` has none yet. Stream kernels are loaded this way, since loading one
+/// later could wait for a kernel that waits for it.
 struct SessionHook {
   explicit SessionHook(void (*on_init)(Session&), void (*on_finalize)(Session&) = nullptr) noexcept;
 

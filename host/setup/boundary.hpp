@@ -6,9 +6,10 @@
 // The body's errors need not name the call or the PE; both are added here.
 #pragma once
 
-#include "runtime/session.hpp"
+#include <optional>
 
-struct CUctx_st;
+#include "runtime/context_scope.hpp"
+#include "runtime/session.hpp"
 
 namespace heddle::host {
 
@@ -22,9 +23,7 @@ class CallScope {
   CallScope& operator=(const CallScope&) = delete;
 
  private:
-  const char* outer_call_;
-  CUctx_st* displaced_context_ = nullptr;
-  int capture_mode_ = -1;
+  std::optional<runtime::ContextScope> context_;
 };
 
 // These three are called inside a catch block, and deal with the exception in flight.

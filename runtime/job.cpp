@@ -1,0 +1,100 @@
+#include "runtime/job.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "runtime/quantities.hpp"
+
+namespace heddle::runtime {
+namespace {
+
+std::chrono::milliseconds milliseconds(double seconds) {
+  return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
+}
+
+bootstrap::Options with_settings(bootstrap::Options options, const Settings& settings) {
+  // The watcher's report says more than the channel's, so it gets the time to come first.
+  constexpr double kBackstopSeconds = 4;
+  if (settings.timeout > 0) options.timeout = milliseconds(settings.timeout + kBackstopSeconds);
+  if (options.launcher == bootstrap::LauncherKind::automatic) options.launcher = settings.launcher;
+  options.sockets = socket_options(settings);
+  return options;
+}
+
+/// Throws with the first line in which some PE's settings differ from PE 0's.
+[[noreturn]] void name_difference(const Party& world, const std::string& mine) {
+  const auto all = world.gather_bytes([&] { return mine; });
+  const auto first = split(all[0], '\n');
+  for (size_t pe = 1; pe < all.size(); ++pe) {
+    const auto lines = split(all[pe], '\n');
+    for (size_t i = 0; i < std::min(lines.size(), first.size()); ++i) {
+      if (lines[i] == first[i]) continue;
+      world.fail(Status::symmetry,
+                 fmt::format("PE 0 has {} but PE {} has {}. Give it the same value on all PEs; "
+                             "mpirun needs -x to pass a variable to other nodes.",
+                             first[i], pe, lines[i]));
+    }
+  }
+  world.fail(Status::symmetry, "the PEs run different builds of Heddle. Use one on all nodes.");
+}
+
+}  // namespace
+
+bootstrap::SocketOptions socket_options(const Settings& settings) {
+  return {settings.socket_interface, settings.socket_family, settings.rendezvous};
+}
+
+Job::Job(Settings settings, const bootstrap::Options& options)
+    : settings_(std::move(settings)),
+      channel_(with_settings(options, settings_)),
+      watcher_(channel_, {milliseconds(settings_.stall_report), milliseconds(settings_.timeout)}),
+      rendezvous_(channel_, milliseconds(settings_.stall_report), milliseconds(settings_.timeout)) {
+  std::vector<int> pes_on_host(n_pes());
+  std::vector<int> local_rank;
+  for (int pe = 0; pe < n_pes(); ++pe) local_rank.push_back(pes_on_host[channel_.host(pe)]++);
+  for (int pe = 0; pe < n_pes(); ++pe) {
+    world_.push_back(pe);
+    if (channel_.host(pe) == channel_.host(my_pe())) node_.push_back(pe);
+    if (local_rank[pe] == local_rank[my_pe()]) same_local_rank_.push_back(pe);
+  }
+}
+
+void Job::check_settings() {
+  const Party party = world("nvshmem_init()");
+  std::string shared;
+  std::string listing = "settings:";
+  for (const SettingHelp& setting : describe_settings(settings_)) {
+    if (setting.must_agree) shared += fmt::format("{}={}\n", setting.name, setting.value);
+    listing += fmt::format("\n  {}={}", setting.name, setting.value);
+  }
+  if (my_pe() == 0) {
+    for (const std::string& remark : misspelt_settings(process_environment())) log::warning(remark);
+    if (settings_.print_settings) fmt::print(stderr, "heddle: {}\n", listing);
+  }
+
+  const auto digests = party.gather<size_t>([&] { return std::hash<std::string>{}(shared); });
+  for (const size_t digest : digests) {
+    if (digest != digests[0]) name_difference(party, shared);
+  }
+  const int listed = std::accumulate(settings_.domains.begin(), settings_.domains.end(), 0);
+  if (listed != 0 && listed != n_pes()) {
+    party.fail(Status::invalid_value,
+               fmt::format("HEDDLE_DOMAINS adds up to {} PEs, but the job has {}. Make them equal.", listed,
+                           n_pes()));
+  }
+}
+
+const std::vector<int>* Job::launch_team(int handle) const {
+  if (handle == kWorldTeam) return &world_;
+  if (handle == kNodeTeam) return &node_;
+  return handle == kSameLocalRankTeam ? &same_local_rank_ : nullptr;
+}
+
+void Job::note_fallback(const std::string& consequence, const SharedError& cause, bool expected_to_work) {
+  const bool news = causes_told_.insert(cause.what()).second;
+  if (!cause.speaks()) return;
+  (expected_to_work && news ? log::warning : log::info)(fmt::format("{}: {}", consequence, cause.what()));
+}
+
+}  // namespace heddle::runtime

@@ -1,0 +1,53 @@
+// A job that has been bootstrapped: its settings and its control channel. Needs no GPU.
+#pragma once
+
+#include <set>
+
+#include "bootstrap/channel.hpp"
+#include "runtime/diagnosis/watcher.hpp"
+#include "runtime/party.hpp"
+#include "runtime/rendezvous.hpp"
+#include "runtime/settings.hpp"
+
+namespace heddle::runtime {
+
+/// The handles of NVSHMEM's predefined teams.
+enum PredefinedTeam : int { kWorldTeam, kSharedTeam, kNodeTeam, kSameLocalRankTeam, kPredefinedTeams };
+
+class Job {
+ public:
+  /// Joins the job; collective. The options' sockets and timeout come from the settings.
+  Job(Settings settings, const bootstrap::Options& options);
+
+  /// Collective: throws SharedError if a setting differs between PEs that must be equal.
+  void check_settings();
+
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  [[nodiscard]] bootstrap::Channel& channel() { return channel_; }
+  [[nodiscard]] diagnosis::Watcher& watcher() { return watcher_; }
+  [[nodiscard]] Rendezvous& rendezvous() { return rendezvous_; }
+  [[nodiscard]] int my_pe() const { return channel_.rank(); }
+  [[nodiscard]] int n_pes() const { return channel_.size(); }
+  [[nodiscard]] Party world(std::string call) { return {channel_, channel_.world(), std::move(call)}; }
+
+  /// The members of a predefined team that the launcher alone decides; null for any other handle.
+  [[nodiscard]] const std::vector<int>* launch_team(int handle) const;
+
+  /// Has the PE that caused a fallback say `consequence` and why: as a warning the first time, and as
+  /// information after that or if the machine was never `expected_to_work`.
+  void note_fallback(const std::string& consequence, const SharedError& cause, bool expected_to_work);
+
+ private:
+  Settings settings_;
+  bootstrap::Channel channel_;
+  diagnosis::Watcher watcher_;
+  Rendezvous rendezvous_;
+  std::vector<int> world_;
+  std::vector<int> node_;
+  std::vector<int> same_local_rank_;
+  std::set<std::string> causes_told_;
+};
+
+bootstrap::SocketOptions socket_options(const Settings& settings);
+
+}  // namespace heddle::runtime

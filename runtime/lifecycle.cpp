@@ -1,0 +1,114 @@
+#include "runtime/lifecycle.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/context_scope.hpp"
+#include "runtime/driver.hpp"
+#include "runtime/resources.hpp"
+#include "runtime/session.hpp"
+
+namespace heddle::runtime {
+namespace {
+
+struct Process {
+  std::unique_ptr<Job> job;
+  std::unique_ptr<Session> session;
+  int references = 0;
+  bool was_finalized = false;
+};
+
+/// Never destroyed: at exit, CUDA may be gone and kernels may still be running.
+Process& process() {
+  static Process& instance = *new Process;
+  return instance;
+}
+
+void leave_job(std::string_view call) {
+  process().job->channel().close(call);
+  process().job.reset();
+}
+
+}  // namespace
+
+void initialize(const bootstrap::Options& options) {
+  Process& self = process();
+  if (self.references > 0) {
+    ++self.references;
+    return;
+  }
+
+  // A PE with bad settings joins all the same, so that the others do not wait for it.
+  std::exception_ptr bad_settings;
+  Settings settings = read_settings({});
+  try {
+    settings = read_settings(process_environment());
+  } catch (const Error&) {
+    bad_settings = std::current_exception();
+  }
+  log::set_level(settings.log_level);
+  log::set_file(settings.log_file);
+  self.job = std::make_unique<Job>(std::move(settings), options);
+
+  try {
+    const auto chosen = self.job->world("nvshmem_init()").gather<char>([&] {
+      if (bad_settings) std::rethrow_exception(bad_settings);
+      return has_current_context();
+    });
+    self.job->check_settings();
+    if (std::ranges::count(chosen, 0) == 0) session();
+  } catch (const SharedError& error) {
+    // Printed before the PEs part, since the first to exit may make the launcher kill the rest.
+    if (error.speaks()) log::error(fmt::format("nvshmem_init: {}", error.what()));
+    leave_job("a failed nvshmem_init()");
+    throw SharedError(error.status(), error.what(), error.origin(), false);
+  }
+  self.references = 1;
+}
+
+void finalize() {
+  Process& self = process();
+  if (self.references == 0) {
+    log::warning("nvshmem_finalize: there is no init left to match, so this call does nothing.");
+    return;
+  }
+  if (--self.references > 0) return;
+
+  // No PE may unmap or unbind what a peer's kernel is still using.
+  if (self.session) HEDDLE_CU(CtxSynchronize);
+  self.job->world("nvshmem_finalize()").barrier();
+  self.session.reset();
+  leave_job("nvshmem_finalize()");
+  self.was_finalized = true;
+}
+
+Job* job_if_joined() { return process().job.get(); }
+
+Job& job() {
+  if (Job* joined = job_if_joined()) return *joined;
+  throw Error(Status::invalid_value,
+              process().was_finalized
+                  ? "called after nvshmem_finalize. Call it earlier, or call nvshmem_init again."
+                  : "called before nvshmem_init. Call that first.");
+}
+
+Session* session_if_ready() { return process().session.get(); }
+
+Session& session() {
+  Process& self = process();
+  if (self.session) return *self.session;
+  const Party world = job().world("the end of nvshmem_init(), on the chosen GPU");
+  std::optional<ContextScope> scope;
+  world.together([&] { scope.emplace(nullptr); });
+  self.session = std::make_unique<Session>(job(), world);
+  return *self.session;
+}
+
+void end_job(int status, std::string_view message) {
+  if (Job* joined = job_if_joined()) joined->channel().end_job(status, message);
+  if (!message.empty()) log::error(message);
+  std::exit(status);
+}
+
+}  // namespace heddle::runtime

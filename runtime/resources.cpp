@@ -1,0 +1,82 @@
+#include "runtime/resources.hpp"
+
+#include <unistd.h>
+
+#include "runtime/topology.hpp"
+
+namespace heddle::runtime {
+namespace {
+
+Gpu open_gpu(const Party& world) {
+  std::optional<Gpu> gpu;
+  world.together([&] { gpu.emplace(); });
+  return std::move(*gpu);
+}
+
+/// Reading the topology takes longer than the rest of init, so it is done aside, and only where it can
+/// matter.
+std::future<void> check_placement(const std::string& bus_id) {
+  if (access("/sys/devices/system/node/node1", F_OK) != 0) return {};
+  return std::async(std::launch::async, [bus_id] {
+    const auto warning = Topology::of_this_machine().far_gpu_warning(bus_id, cpus_of_this_thread());
+    if (warning) log::warning(*warning);
+  });
+}
+
+}  // namespace
+
+Resources::Resources(Job& job, const Party& world)
+    : job(job),
+      gpu(open_gpu(world)),
+      survey(job, world, gpu.capabilities()),
+      span(job, world, gpu, survey),
+      backing(gpu, survey),
+      heap(job, gpu, survey, span, backing),
+      routes(job, world, gpu, survey, span, backing),
+      teams(job, world, gpu, survey, span, routes) {
+  backing.on_change = [this] { teams.publish_ends(); };
+  if (routes.need_network()) {
+    world.fail(Status::not_supported,
+               "some PEs have only the network between them, and this build has no such route.");
+  }
+  world.together([&] { describe_to_device(); });
+  job.watcher().attach(state, gpu.reports());
+  placement_check_ = check_placement(gpu.capabilities().bus_id);
+}
+
+Resources::~Resources() { job.watcher().detach(); }
+
+void Resources::describe_to_device() {
+  const Settings& settings = job.settings();
+  std::vector<uint8_t> reach(job.n_pes());
+  state.all_mapped = true;
+  for (int pe = 0; pe < job.n_pes(); ++pe) {
+    reach[pe] = routes.reach(pe);
+    state.all_mapped &= span.maps(pe);
+  }
+  Gpu::Tables* tables = gpu.tables();
+  gpu.copy(tables->reach, reach.data(), reach.size());
+
+  state.local = span.local();
+  state.heap = span.local() + survey.heap_offset;
+  state.span = survey.span_bytes;
+  state.teams = tables->teams;
+  state.live = &tables->live;
+  state.reports = &gpu.reports();
+  state.reach = tables->reach;
+  state.my_pe = job.my_pe();
+  state.n_pes = job.n_pes();
+  state.area_bytes = static_cast<uint32_t>(survey.area_bytes);
+  state.small_mailbox_bytes = abi::small_mailbox_bytes(job.n_pes());
+  state.epoch_mask = (1U << settings.flag_bits) - 1;
+  state.deterministic = settings.deterministic;
+  state.tuning = settings.tuning();
+  if (const UnicastEndpoints* endpoints = routes.endpoints()) {
+    state.first_endpoint = endpoints->first_id();
+    state.own_endpoint = survey.own_endpoint;
+    state.counted_endpoints = survey.counted_endpoints;
+  }
+  publication_.emplace(state, gpu.context(), gpu.stream());
+}
+
+}  // namespace heddle::runtime

@@ -1,0 +1,39 @@
+// Everything that a session owns, in the order of its making. It goes in the opposite order.
+#pragma once
+
+#include <future>
+
+#include "runtime/heap.hpp"
+#include "runtime/local_buffers.hpp"
+#include "runtime/state_blocks.hpp"
+#include "runtime/teams.hpp"
+
+namespace heddle::runtime {
+
+class Resources {
+ public:
+  /// Collective. Throws SharedError.
+  Resources(Job& job, const Party& world);
+  ~Resources();
+  Resources(const Resources&) = delete;
+  Resources& operator=(const Resources&) = delete;
+
+  Job& job;
+  const Gpu gpu;
+  const Survey survey;
+  const Span span;
+  Backing backing;
+  Heap heap;
+  Routes routes;
+  Teams teams;
+  LocalBuffers local_buffers;
+  abi::State state{};
+
+ private:
+  void describe_to_device();
+
+  std::optional<state_blocks::Publication> publication_;
+  std::future<void> placement_check_;
+};
+
+}  // namespace heddle::runtime
