@@ -87,14 +87,31 @@ HEDDLE_DEVICE bool book(fabric::Workspace* space, uint32_t transactions) {
   return true;
 }
 
-/// Runs `issue(barrier)`, one operation of `transactions` by the calling thread.
-template <class Issue>
-HEDDLE_DEVICE void track(fabric::Workspace* space, uint32_t transactions, Issue issue) {
-  const bool booked = book(space, transactions);
-  if (!booked) begin_alone(space, transactions);
-  issue(booked ? &space->barrier : &space->lone_barrier);
-  if (!booked) end_alone(space);
-}
+// A tracker runs `issue(barrier)`, one operation of `transactions` by the calling thread.
+
+/// For any number of operations.
+struct Metered {
+  fabric::Workspace* space;
+
+  template <class Issue>
+  HEDDLE_DEVICE void track(uint32_t transactions, Issue issue) const {
+    const bool booked = book(space, transactions);
+    if (!booked) begin_alone(space, transactions);
+    issue(booked ? &space->barrier : &space->lone_barrier);
+    if (!booked) end_alone(space);
+  }
+};
+
+/// For a caller that knows that its phase cannot fill up.
+struct Unmetered {
+  fabric::Workspace* space;
+
+  template <class Issue>
+  HEDDLE_DEVICE void track(uint32_t transactions, Issue issue) const {
+    instr::mbarrier_expect(&space->barrier, transactions);
+    issue(&space->barrier);
+  }
+};
 
 template <class Group>
 HEDDLE_DEVICE void open_workspace(Group group, fabric::Workspace* space) {

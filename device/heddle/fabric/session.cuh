@@ -65,7 +65,7 @@ class Session {
       if (port.mapped()) {
         how.store_masked(issuer, detail::on_pe(dst.symmetric, port.pe), shared, bytes);
       } else if (issuer.rank() == 0) {
-        engine::issue_write(space_, how, port, dst.symmetric, shared, bytes);
+        engine::issue_write(engine::Metered{space_}, how, port, dst.symmetric, shared, bytes);
       }
     }
   }
@@ -103,7 +103,8 @@ class Session {
     const engine::Request request = engine::request(src, shared, count, true);
     if (!begin(issuer, request) || issuer.rank() != 0) return;
     const engine::Ports ports(request, src.symmetric + count);
-    engine::issue_get(space_, shared, ports[0], src.symmetric, static_cast<uint32_t>(request.bytes));
+    engine::issue_get(engine::Metered{space_}, shared, ports[0], src.symmetric,
+                      static_cast<uint32_t>(request.bytes));
   }
 
   /// `shared[i]` becomes `op` over every member's `src[i]`, by the next flush. The switch does it, in no
@@ -155,7 +156,8 @@ class Session {
     if (!begin(issuer, request) || issuer.rank() != 0) return;
     const engine::Ports ports(request, dst.symmetric + count);
     for (int i = 0; i < ports.size(); ++i) {
-      engine::issue_write(space_, how, ports[i], dst.symmetric, shared, static_cast<uint32_t>(request.bytes));
+      engine::issue_write(engine::Metered{space_}, how, ports[i], dst.symmetric, shared,
+                          static_cast<uint32_t>(request.bytes));
     }
   }
 

@@ -70,11 +70,11 @@ struct Combine {
 };
 
 /// The caller has put `instr::fence_async_shared()` between the threads' last use of `shared` and this.
-template <class How>
-HEDDLE_DEVICE void issue_write(fabric::Workspace* space, How how, Port port, void* dst, const void* shared,
+template <class Tracker, class How>
+HEDDLE_DEVICE void issue_write(Tracker tracker, How how, Port port, void* dst, const void* shared,
                                uint32_t bytes) {
   if (port.mapped()) return how.by_bulk(on_pe(dst, port.pe), shared, bytes);
-  track(space, bytes / 16, [&](uint64_t* barrier) {
+  tracker.track(bytes / 16, [&](uint64_t* barrier) {
     how.by_fabric(port.address(dst), shared, bytes, barrier, instr::kUncounted);
   });
 }
@@ -92,7 +92,7 @@ HEDDLE_DEVICE void issue_counted_write(fabric::Workspace* space, How how, Port p
     fabric::fence<Proxy::generic, Proxy::async, MemoryOrder::release>();  // the data before the count
     instr::atomic<instr::Atomic::add>(on_pe(counter, port.pe), uint64_t{bytes});
   } else if (state().counted_endpoints) {
-    track(space, bytes / 16, [&](uint64_t* barrier) {
+    Metered{space}.track(bytes / 16, [&](uint64_t* barrier) {
       how.by_fabric(port.address(dst), shared, bytes, barrier, offset_of(counter));
     });
   } else {
@@ -116,9 +116,9 @@ HEDDLE_DEVICE void get_on(uint64_t* barrier, void* shared, Port port, const void
 }
 
 /// Fenced like a write. Through this PE's own port `src` may be any global memory.
-HEDDLE_DEVICE void issue_get(fabric::Workspace* space, void* shared, Port port, const void* src,
-                             uint32_t bytes) {
-  track(space, bytes, [&](uint64_t* barrier) { get_on(barrier, shared, port, src, bytes); });
+template <class Tracker>
+HEDDLE_DEVICE void issue_get(Tracker tracker, void* shared, Port port, const void* src, uint32_t bytes) {
+  tracker.track(bytes, [&](uint64_t* barrier) { get_on(barrier, shared, port, src, bytes); });
 }
 
 /// Runs `issue(barrier)`, one pull-reduction of `bytes`, on all 32 lanes of the calling warp.

@@ -43,7 +43,7 @@ struct Phase {
 #ifdef HEDDLE_EMULATOR
 
 HEDDLE_DEVICE bool is_global(const void* address) { return __isShared(address) == 0; }
-HEDDLE_DEVICE void assume_shared(const void* /*address*/) {}
+HEDDLE_DEVICE char* as_shared(char* address) { return address; }
 
 HEDDLE_DEVICE void mbarrier_init(uint64_t* barrier) {
   emulator::mbarrier_init(barrier, 1, kHasFabric ? emulator::BarrierLayout::v1 : emulator::BarrierLayout::v0);
@@ -85,8 +85,11 @@ HEDDLE_DEVICE void fence_scoped() {
 #else
 
 HEDDLE_DEVICE bool is_global(const void* address) { return __isGlobal(address) != 0; }
-/// Lets a function that is not inlined use shared-memory instructions.
-HEDDLE_DEVICE void assume_shared(const void* address) { __builtin_assume(__isShared(address)); }
+/// Lets a function that is not inlined use shared-memory instructions. Not by `__builtin_assume`: after an
+/// `is_shared` check of the same pointer, nvcc 13.0 drops the rest of the function.
+HEDDLE_DEVICE char* as_shared(char* address) {
+  return static_cast<char*>(__cvta_shared_to_generic(__cvta_generic_to_shared(address)));
+}
 HEDDLE_DEVICE uint32_t shared_address(const void* shared) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(shared));
 }

@@ -13,7 +13,6 @@ namespace engine {
 template <class Group>
 HEDDLE_OUTLINE void put_flags(Group group, Link link, char* slot, uint32_t flag) {
   claim(group, link, kLeastStagingBytes);
-  instr::assume_shared(link.staging);
   if (group.rank() == 0) {
     *reinterpret_cast<instr::Word16*>(link.data()) = {flagged(0, flag), 0};
     instr::store_relaxed(reinterpret_cast<uint64_t*>(slot), flagged(0, flag));
@@ -94,7 +93,9 @@ class StagedRoute {
 
  private:
   HEDDLE_DEVICE engine::Link link(const Exchange& x) const {
-    return {x.team, static_cast<char*>(staging_.base), staging_.bytes, by_endpoint_};
+    const uint32_t most = engine::most_staging_bytes(x.size());
+    return {x.team, static_cast<char*>(staging_.base), staging_.bytes < most ? staging_.bytes : most,
+            by_endpoint_};
   }
 
   /// From the right-hand neighbour on, so that the members' writes spread over the links.

@@ -6,18 +6,41 @@
 
 namespace heddle::detail::engine {
 
+/// Both addresses and `bytes` are multiples of the word.
+template <class Word, class Group>
+HEDDLE_DEVICE void load_words(Group group, char* staged, const char* src, uint32_t bytes) {
+  constexpr uint32_t kInFlight = 4;
+  const uint32_t stride = group.size() * sizeof(Word);
+  HEDDLE_NO_UNROLL
+  for (uint32_t at = group.rank() * sizeof(Word); at < bytes; at += kInFlight * stride) {
+    Word words[kInFlight] = {};
+    HEDDLE_UNROLL
+    for (uint32_t i = 0; i < kInFlight; ++i) {
+      if (at + i * stride < bytes)
+        words[i] = instr::load(reinterpret_cast<const Word*>(src + (at + i * stride)));
+    }
+    HEDDLE_UNROLL
+    for (uint32_t i = 0; i < kInFlight; ++i) {
+      if (at + i * stride < bytes) *reinterpret_cast<Word*>(staged + (at + i * stride)) = words[i];
+    }
+  }
+}
+
 /// Brings `bytes` from `src` to `staged`. The bulk engine takes what is aligned alike on both sides and in
 /// global memory; threads take the rest, and never read outside `src`.
 template <class Group>
 HEDDLE_DEVICE void fill(Group group, const Link& link, char* staged, const char* src, uint32_t bytes) {
-  const uint32_t head = (16 - phase_of(src)) % 16;
-  if (phase_of(src) != phase_of(staged) || bytes < head + 16 || !instr::is_global(src)) {
-    return copy_bytes(group, staged, src, bytes);
-  }
+  const uint32_t shift = phase_of(src) ^ phase_of(staged);
+  const uint32_t to_aligned = (16 - phase_of(staged)) % 16;
+  const uint32_t head = to_aligned < bytes ? to_aligned : bytes;
   const uint32_t body = (bytes - head) / 16 * 16;
-  if (group.rank() == group.size() - 1) {  // the first threads are busy sending
+  if (shift % 4 != 0) {
+    load_words<uint8_t>(group, staged + head, src + head, body);
+  } else if (shift != 0 || !instr::is_global(src)) {
+    load_words<uint32_t>(group, staged + head, src + head, body);
+  } else if (body != 0 && group.rank() == group.size() - 1) {  // the first threads are busy sending
     instr::fence_async();  // the threads' writes to `src`, and their use of the stage, before the engine's
-    issue_get(link.space(), staged + head, port_of(state().my_pe, false), src + head, body);
+    issue_get(link.tracker(), staged + head, port_of(state().my_pe, false), src + head, body);
   }
   HEDDLE_NO_UNROLL
   for (uint32_t i = group.rank(); i < bytes - body; i += group.size()) {
@@ -31,7 +54,6 @@ HEDDLE_OUTLINE void staged_copy(Group group, Link link, Receivers to, char* dst,
                                 uint64_t bytes) {
   if (bytes == 0 || to.count == 0) return;
   claim(group, link, kLeastStagingBytes);
-  instr::assume_shared(link.staging);
   open_workspace(group, link.space());
   const uint32_t stage_bytes = link.data_bytes() / 2 / 16 * 16;
   uint32_t stage = 0;
@@ -68,7 +90,6 @@ HEDDLE_OUTLINE void staged_scatter(Group group, Link link, int rank, char* dst, 
   claim(group, link,
         cell_bytes > kLeastStagingBytes - kStagingHeaderBytes ? kStagingHeaderBytes + cell_bytes
                                                               : kLeastStagingBytes);
-  instr::assume_shared(link.staging);
   open_workspace(group, link.space());
   const uint32_t cells =
       link.data_bytes() / cell_bytes < group.size() ? link.data_bytes() / cell_bytes : group.size();

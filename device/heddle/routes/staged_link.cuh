@@ -4,7 +4,6 @@
 #pragma once
 
 #include <heddle/fabric/transfer.cuh>
-#include <heddle/primitives/reduce_copy.cuh>
 #include <heddle/staging.cuh>
 
 namespace heddle::detail::engine {
@@ -14,6 +13,17 @@ inline constexpr uint32_t kStagingHeaderBytes = 96;
 
 HEDDLE_DEVICE uint32_t phase_of(const void* address) { return reinterpret_cast<uintptr_t>(address) % 16; }
 HEDDLE_DEVICE uint32_t round_up_16(uint32_t bytes) { return (bytes + 15) / 16 * 16; }
+
+/// How much of any staging a team uses, so that a step's transactions fit one phase of an mbarrier: half of
+/// it fetched, and half of it, with two ragged ends, written to every member.
+__host__ __device__ constexpr uint32_t most_staging_bytes(int members) {
+  return members <= 64 ? 256U << 10 : 30U << 10;
+}
+__host__ __device__ constexpr bool step_fits_phase(int members) {
+  const uint32_t half = most_staging_bytes(members) / 2;
+  return half + static_cast<uint32_t>(members) * (half / 16 + 2) <= instr::kMaxTransactions;
+}
+static_assert(step_fits_phase(64) && step_fits_phase(abi::kMaxPes));
 
 /// Fails in the name of the collective that is under way on the channel.
 HEDDLE_OUTLINE void fail_collective(Team team, abi::Fault fault, uint64_t value) {
@@ -38,6 +48,7 @@ struct Link {
   bool by_endpoint;
 
   HEDDLE_DEVICE fabric::Workspace* space() const { return reinterpret_cast<fabric::Workspace*>(staging); }
+  HEDDLE_DEVICE Unmetered tracker() const { return {space()}; }
   HEDDLE_DEVICE char* data() const { return staging + kStagingHeaderBytes; }
   HEDDLE_DEVICE uint32_t data_bytes() const { return bytes - kStagingHeaderBytes; }
   HEDDLE_DEVICE Port port(int rank) const { return port_of(team.pe(rank), by_endpoint); }
@@ -92,7 +103,7 @@ HEDDLE_DEVICE void write_ragged(const Link& link, Port port, char* dst, const ch
     const bool whole = phase == 0 && bytes >= 16;
     const uint32_t length = whole ? bytes / 16 * 16 : (bytes < 16 - phase ? bytes : 16 - phase);
     const Overwrite how{whole ? instr::kEveryByte : byte_mask(phase, phase + length)};
-    issue_write(link.space(), how, port, dst - phase, staged - phase, whole ? length : 16);
+    issue_write(link.tracker(), how, port, dst - phase, staged - phase, whole ? length : 16);
     dst += length;
     staged += length;
     bytes -= length;

@@ -6,6 +6,7 @@
 // running result to stay in registers. Only the combining depends on the type; `advance` does all the rest.
 #pragma once
 
+#include <heddle/primitives/pack.cuh>
 #include <heddle/routes/staged_link.cuh>
 
 namespace heddle::detail::engine {
@@ -93,7 +94,6 @@ HEDDLE_DEVICE void pull(const Reduction& job, void* shared, instr::FabricAddress
 /// Fetches whole aligned 16 bytes, so up to 15 on either side come along and are ignored.
 template <class Group>
 HEDDLE_OUTLINE void fetch(Group group, Link link, Cursor at) {
-  instr::assume_shared(link.staging);
   const Reduction& job = reduction_in(link.staging);
   const uint32_t length = job.length_of(at.tile);
   if (length == 0) return;
@@ -103,24 +103,23 @@ HEDDLE_OUTLINE void fetch(Group group, Link link, Cursor at) {
   char* stage = link.staging + job.stage(at.stage);
   if (instr::kHasFabric && Group::scope != abi::Scope::thread && job.pull_type != instr::Operand::none) {
     if (group.rank() >= kWarpSize) return;
+    if (group.rank() == 0) instr::mbarrier_expect(&link.space()->barrier, bytes);
     instr::fence_async_shared();  // the threads have read the stage before the engine writes it
-    const instr::FabricAddress from = multicast_port_of(link.team).address(src);
-    return track_warp(link.space(), bytes,
-                      [&](uint64_t* barrier) { pull(job, stage, from, bytes, barrier); });
+    Warp::sync();
+    return pull(job, stage, multicast_port_of(link.team).address(src), bytes, &link.space()->barrier);
   }
   // The last threads fetch, since the first ones send.
   HEDDLE_NO_UNROLL
   for (int i = static_cast<int>(group.size() - 1 - group.rank()); i < job.batch && at.copy + i < job.copies;
        i += static_cast<int>(group.size())) {
     instr::fence_async_shared();  // as above
-    issue_get(link.space(), stage + static_cast<uint32_t>(i) * job.slot_bytes(), link.port(at.copy + i), src,
-              bytes);
+    issue_get(link.tracker(), stage + static_cast<uint32_t>(i) * job.slot_bytes(), link.port(at.copy + i),
+              src, bytes);
   }
 }
 
 template <class Group>
 HEDDLE_OUTLINE void deliver(Group group, Link link, uint64_t tile) {
-  instr::assume_shared(link.staging);
   const Reduction& job = reduction_in(link.staging);
   char* dst = job.dst + job.start_of(tile);
   const char* staged = link.staging + job.output_of(tile);
@@ -144,7 +143,6 @@ HEDDLE_OUTLINE void deliver(Group group, Link link, uint64_t tile) {
 /// Waits for the data of the step at `at`, sets the transfers around it going, and describes it.
 template <class Group>
 HEDDLE_OUTLINE Step advance(Group group, Link link, Cursor at) {
-  instr::assume_shared(link.staging);
   const Reduction& job = reduction_in(link.staging);
   settle(group, link, false);  // this stage is full; the other, and this tile's output slot, have been read
   fetch(group, link, at.next(job));
@@ -171,7 +169,6 @@ HEDDLE_OUTLINE void start_reduction(Group group, Link link, Reduction job) {
   const uint32_t unit = job.unit_bytes;
   const uint32_t least = kStagingHeaderBytes + 4 * round_up_16(unit) + 96;  // one copy of one unit per stage
   claim(group, link, least);
-  instr::assume_shared(link.staging);
   if (group.rank() == 0) {
     if (group.size() < kWarpSize) job.pull_type = instr::Operand::none;
     job.copies = static_cast<int16_t>(job.pull_type != instr::Operand::none ? 1 : link.team.size());
@@ -195,7 +192,6 @@ HEDDLE_OUTLINE void start_reduction(Group group, Link link, Reduction job) {
 
 /// `to` lies in shared memory, at any alignment.
 HEDDLE_OUTLINE void store_shifted(char* to, instr::Word16 word) {
-  instr::assume_shared(to);
   HEDDLE_UNROLL
   for (int i = 0; i < 16; ++i) to[i] = static_cast<char>((i < 8 ? word.low : word.high) >> (i % 8 * 8));
 }
@@ -213,7 +209,6 @@ HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction job, bool on
   job.op = operator_of<Op>;
   start_reduction(group, link, job);
 
-  instr::assume_shared(link.staging);
   Accumulator<T, Op, Unit> total{};
   HEDDLE_NO_UNROLL
   for (Step step = advance(group, link, Cursor{}); step.units != 0;
