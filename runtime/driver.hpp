@@ -21,6 +21,9 @@
   X(DeviceGetAttribute, 2000)                    \
   X(DeviceTotalMem, 3020)                        \
   X(DevicePrimaryCtxRetain, 7000)                \
+  X(CtxCreate, 3020)                             \
+  X(CtxDestroy, 4000)                            \
+  X(CtxPopCurrent, 4000)                         \
   X(CtxGetCurrent, 4000)                         \
   X(CtxSetCurrent, 4000)                         \
   X(CtxGetDevice, 2000)                          \

@@ -4,10 +4,10 @@
 
 #include "bootstrap/transport/switchboard.hpp"
 #include "runtime/driver.hpp"
+#include "runtime/gpu.hpp"
 #include "runtime/network/load_engine.hpp"
 #include "runtime/network/proxy.hpp"
 #include "runtime/party.hpp"
-#include "runtime/virtual_memory.hpp"
 
 namespace heddle::runtime::network {
 namespace {
@@ -20,10 +20,6 @@ struct Pinned {
   abi::Network device_copy;  ///< on its way to or from the GPU
 };
 
-void free_pinned(Pinned* const& memory) { HEDDLE_CU_UNDO(MemFreeHost, memory); }
-void free_device_memory(const CUdeviceptr& memory) { HEDDLE_CU_UNDO(MemFree, memory); }
-void destroy_stream(const CUstream& stream) { HEDDLE_CU_UNDO(StreamDestroy, stream); }
-
 }  // namespace
 
 struct Network::Parts {
@@ -32,7 +28,8 @@ struct Network::Parts {
   void allocate() {
     void* host = nullptr;
     HEDDLE_CU(MemHostAlloc, &host, sizeof(Pinned), CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
-    pinned = decltype(pinned)(static_cast<Pinned*>(host));
+    host_memory = decltype(host_memory)(host);
+    pinned = static_cast<Pinned*>(host);
     std::memset(host, 0, offsetof(abi::Ring, data));
     CUdeviceptr memory = 0;
     HEDDLE_CU(MemAlloc, &memory, sizeof(abi::Network));
@@ -40,8 +37,8 @@ struct Network::Parts {
     CUstream created = nullptr;
     HEDDLE_CU(StreamCreate, &created, CU_STREAM_NON_BLOCKING);
     stream = decltype(stream)(created);
-    (*pinned)->device_copy = {0, &(*pinned)->ring};
-    copy_state(*device, as_address(&(*pinned)->device_copy));
+    pinned->device_copy = {0, &pinned->ring};
+    copy_state(*device, as_address(&pinned->device_copy));
   }
 
   void copy_state(CUdeviceptr to, CUdeviceptr from) const {
@@ -50,7 +47,8 @@ struct Network::Parts {
   }
 
   bootstrap::Channel& channel;
-  Owned<Pinned*, free_pinned> pinned;
+  Owned<void*, free_pinned_memory> host_memory;
+  Pinned* pinned = nullptr;
   Owned<CUdeviceptr, free_device_memory> device;
   Owned<CUstream, destroy_stream> stream;
   std::unique_ptr<Engine> engine;
@@ -63,9 +61,8 @@ Network::Network(bootstrap::Channel& channel, char* local, uint64_t span, const 
   const Party world(channel, channel.world(), "nvshmem_init(), starting the network");
   // Beside the control channel's, UCX's TCP transport takes up to two sockets per peer.
   bootstrap::reserve_descriptors(6 * channel.size());
-  CUcontext context = nullptr;
+
   std::vector<std::string> addresses = world.gather_bytes([&] {
-    HEDDLE_CU(CtxGetCurrent, &context);
     parts_->allocate();
     parts_->engine = open_engine();
     return parts_->engine->address();
@@ -73,9 +70,9 @@ Network::Network(bootstrap::Channel& channel, char* local, uint64_t span, const 
   const uint64_t token = world.gather<uint64_t>([] { return bootstrap::random_secret()[0]; })[0];
   world.together([&] {
     parts_->engine->set_peers(std::move(addresses));
-    Pinned& pinned = **parts_->pinned;
-    parts_->proxy.emplace(ProxySetup{channel, *parts_->engine, token, context, *parts_->stream, pinned.ring,
-                                     pinned.staging, local, span, gpu});
+    Pinned& pinned = *parts_->pinned;
+    parts_->proxy.emplace(
+        ProxySetup{channel, *parts_->engine, token, pinned.ring, pinned.staging, local, span, gpu});
   });
 }
 
@@ -87,7 +84,7 @@ abi::Network* Network::device_state() const {
 
 void Network::quiet() {
   const std::lock_guard lock(parts_->quiet_mutex);
-  Pinned& pinned = **parts_->pinned;
+  Pinned& pinned = *parts_->pinned;
   parts_->copy_state(as_address(&pinned.device_copy), *parts_->device);
   while (std::atomic_ref(pinned.ring.retired).load(std::memory_order_acquire) < pinned.device_copy.reserved) {
     std::this_thread::sleep_for(20us);

@@ -4,7 +4,6 @@
 
 #include "bootstrap/log.hpp"
 #include "bootstrap/transport/switchboard.hpp"
-#include "runtime/driver.hpp"
 #include "runtime/topology.hpp"
 
 namespace heddle::runtime::network {
@@ -30,7 +29,7 @@ Proxy::Proxy(const ProxySetup& setup)
                                                   : origin_.receive(message, data);
                }),
       origin_(setup.ring, courier_, setup.channel.size()),
-      target_(courier_, setup.local, setup.span, setup.staging, setup.stream),
+      target_(courier_, setup.local, setup.span, setup.staging, copies_),
       link_check_(setup.channel) {
   thread_ = bootstrap::start_service_thread("heddle-proxy", [this] {
     try {
@@ -55,10 +54,7 @@ bool Proxy::turn() {
 }
 
 void Proxy::serve() {
-  HEDDLE_CU(CtxSetCurrent, setup_.context);
-  // Otherwise the program's capture of a graph would forbid this thread's copies.
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  HEDDLE_CU(ThreadExchangeStreamCaptureMode, &mode);
+  copies_.adopt();
   const Topology topology = Topology::of_this_machine();
   const std::string cpus = topology.cpus_for_proxy(setup_.gpu);
   if (topology.bind_this_thread(cpus))

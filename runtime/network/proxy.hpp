@@ -13,8 +13,7 @@ struct ProxySetup {
   bootstrap::Channel& channel;
   Engine& engine;
   uint64_t token;
-  CUcontext context;
-  CUstream stream;
+
   abi::Ring& ring;
   char* staging;
   char* local;
@@ -33,6 +32,7 @@ class Proxy {
   bool turn();
 
   ProxySetup setup_;
+  CopyEngine copies_;
   Courier courier_;
   Origin origin_;
   Target target_;

@@ -1,8 +1,6 @@
 #include "runtime/network/target.hpp"
 
 #include "bootstrap/transport/wire.hpp"
-#include "runtime/driver.hpp"
-#include "runtime/virtual_memory.hpp"
 
 namespace heddle::runtime::network {
 namespace {
@@ -61,12 +59,12 @@ char* Target::stage(size_t bytes) {
 void Target::write(uint64_t offset, std::string_view bytes) {
   char* const staged = stage(bytes.size());
   bytes.copy(staged, bytes.size());
-  HEDDLE_CU(MemcpyAsync, as_address(local_ + offset), as_address(staged), bytes.size(), stream_);
+  copies_.to_device(local_ + offset, staged, bytes.size());
 }
 
 const char* Target::read(uint64_t offset, size_t bytes) {
   char* const staged = stage(bytes);
-  HEDDLE_CU(MemcpyAsync, as_address(staged), as_address(local_ + offset), bytes, stream_);
+  copies_.to_host(staged, local_ + offset, bytes);
   return staged;
 }
 
@@ -80,7 +78,7 @@ uint64_t Target::apply(const Message& request) {
   if (!word_ || word_->offset != request.offset || word_->bytes != request.bytes) {
     write_word_back();
     const char* staged = read(request.offset, request.bytes);
-    HEDDLE_CU(StreamSynchronize, stream_);
+    copies_.finish();
     word_ = Word{request.offset, request.bytes, word_at(staged, request.bytes)};
   }
   const uint64_t old = word_->value;
@@ -125,7 +123,7 @@ void Target::start(const Message& request, std::string_view data) {
 bool Target::finish() {
   if (answers_.empty() && receipts_.empty()) return false;
   write_word_back();
-  HEDDLE_CU(StreamSynchronize, stream_);
+  copies_.finish();
   for (auto& [pe, message, staged] : answers_) {
     if (message.errand == Errand::load) message.value = word_at(staged, message.bytes);
     courier_.send_reply(pe, message,

@@ -5,10 +5,9 @@
 // go out once a batch has finished.
 #pragma once
 
-#include <cuda.h>
-
 #include <optional>
 
+#include "runtime/network/copy_engine.hpp"
 #include "runtime/network/courier.hpp"
 
 namespace heddle::runtime::network {
@@ -18,8 +17,8 @@ inline constexpr size_t kStagingBytes = size_t{16} * abi::kChunkBytes;
 class Target {
  public:
   /// `staging` is kStagingBytes of pinned memory.
-  Target(Courier& courier, char* local, uint64_t span, char* staging, CUstream stream)
-      : courier_(courier), local_(local), span_(span), staging_(staging), stream_(stream) {}
+  Target(Courier& courier, char* local, uint64_t span, char* staging, const CopyEngine& copies)
+      : courier_(courier), local_(local), span_(span), staging_(staging), copies_(copies) {}
 
   void start(const Message& request, std::string_view data);
   /// Waits for the copies and sends the replies. Says whether there were any.
@@ -50,7 +49,7 @@ class Target {
   char* local_;
   uint64_t span_;
   char* staging_;
-  CUstream stream_;
+  const CopyEngine& copies_;
   size_t staged_ = 0;
   std::optional<Word> word_;
   std::vector<Answer> answers_;

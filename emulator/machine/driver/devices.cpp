@@ -205,6 +205,13 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned int* flags, int* a
   });
 }
 
+CUresult cuCtxDestroy(CUcontext context) {
+  return driver_call({"cuCtxDestroy"}, [&] {
+    require(primary_contexts[device_of(context)].retained > 0, "the context does not come from cuCtxCreate");
+    --context->retained;
+  });
+}
+
 CUresult cuCtxGetCurrent(CUcontext* context) {
   return unlocked_call({"cuCtxGetCurrent"}, [&] { answer(context, current_context); });
 }

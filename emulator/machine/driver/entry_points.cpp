@@ -20,6 +20,16 @@ struct EntryPoint {
   int until = INT_MAX;  ///< from this version on, the name stands for another signature
 };
 
+/// cuCtxCreate as it was before version 11.4. A context made this way is another reference to the primary
+/// one.
+CUresult create_context(CUcontext* context, unsigned /*flags*/, CUdevice device) {
+  const CUresult retained = cuDevicePrimaryCtxRetain(context, device);
+  if (retained != CUDA_SUCCESS) return retained;
+  const CUresult pushed = cuCtxPushCurrent(*context);
+  if (pushed != CUDA_SUCCESS) cuDevicePrimaryCtxRelease(device);
+  return pushed;
+}
+
 std::span<const EntryPoint> entry_points() {
 #define HEDDLE_ENTRY(NAME, ...) \
   EntryPoint { #NAME, reinterpret_cast<void*>(&(NAME)), __VA_ARGS__ }
@@ -41,6 +51,8 @@ std::span<const EntryPoint> entry_points() {
       HEDDLE_ENTRY(cuDevicePrimaryCtxRetain, 7000),
       HEDDLE_ENTRY(cuDevicePrimaryCtxRelease, 11000),
       HEDDLE_ENTRY(cuDevicePrimaryCtxGetState, 7000),
+      EntryPoint{"cuCtxCreate", reinterpret_cast<void*>(&create_context), 3020, 11040},
+      HEDDLE_ENTRY(cuCtxDestroy, 4000),
       HEDDLE_ENTRY(cuCtxGetCurrent, 4000),
       HEDDLE_ENTRY(cuCtxSetCurrent, 4000),
       HEDDLE_ENTRY(cuCtxPushCurrent, 4000),

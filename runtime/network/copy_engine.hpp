@@ -1,0 +1,32 @@
+// The proxy's way to GPU memory: an ordered queue of copies that the program cannot hold up.
+//
+// It has a CUDA context of its own. In the program's, a copy waits while another thread is in cudaMemcpy,
+// cudaFree or a kernel's first launch, and those wait for a kernel that may be waiting for the copy.
+// The heap is mapped per device, so both contexts reach it.
+#pragma once
+
+#include "runtime/virtual_memory.hpp"
+
+namespace heddle::runtime::network {
+
+void destroy_context(const CUcontext& context);
+
+class CopyEngine {
+ public:
+  /// On the GPU of the current context, which stays current.
+  CopyEngine();
+  ~CopyEngine();
+
+  /// For the thread that is to use it.
+  void adopt() const;
+  /// The host side is pinned memory, made portable.
+  void to_device(char* device, const char* host, size_t bytes) const;
+  void to_host(char* host, const char* device, size_t bytes) const;
+  void finish() const;
+
+ private:
+  Owned<CUcontext, destroy_context> context_;
+  CUstream stream_ = nullptr;
+};
+
+}  // namespace heddle::runtime::network
