@@ -3,10 +3,12 @@
 //   the threads combine this tile's copies, in rank order, from the other stage into an output slot, and
 //   the engine sends the last tile from the other output slot.
 // Where a stage cannot hold a copy from every member, a tile takes several steps and is small enough for its
-// running result to stay in registers. Only the combining depends on the type; `advance` does all the rest.
+// running result to stay with the threads. Only the combining depends on the type; `advance` does all the
+// rest.
 #pragma once
 
 #include <heddle/primitives/pack.cuh>
+#include <heddle/primitives/parked.cuh>
 #include <heddle/routes/staged_link.cuh>
 
 namespace heddle::detail::engine {
@@ -196,44 +198,65 @@ HEDDLE_OUTLINE void store_shifted(char* to, instr::Word16 word) {
   for (int i = 0; i < 16; ++i) to[i] = static_cast<char>((i < 8 ? word.low : word.high) >> (i % 8 * 8));
 }
 
+/// A thread's one unit between two steps of a tile.
+template <class Total>
+struct alignas(4) alignas(Total) Carry {
+  Total total;
+};
+
+template <class Unit, bool kPacked, class Group, class Total, class Op>
+HEDDLE_DEVICE void combine(Group group, char* staging, const Step& step, Parked<Carry<Total>>& carry,
+                           Op& op) {
+  const uint32_t slot_bytes = reduction_in(staging).slot_bytes();
+  HEDDLE_NO_UNROLL
+  for (uint32_t at = group.rank() * sizeof(Unit); at < step.units * sizeof(Unit);
+       at += group.size() * sizeof(Unit)) {
+    const auto copy = [&](uint32_t i) {
+      return *reinterpret_cast<const Unit*>(staging + (step.input + at + i * slot_bytes));
+    };
+    Total total;
+    if (step.starts) {
+      total.start(copy(0));
+    } else {
+      total = carry.get().total;
+    }
+    HEDDLE_NO_UNROLL
+    for (uint32_t i = step.starts ? 1 : 0; i < static_cast<uint32_t>(step.copies); ++i)
+      total.add(op, copy(i));
+
+    char* output = staging + (step.output + at);
+    if (!step.finishes) {
+      carry = Parked<Carry<Total>>(Carry<Total>{total});
+    } else if (!kPacked || step.output % 16 == 0) {
+      *reinterpret_cast<Unit*>(output) = total.result();
+    } else if constexpr (kPacked) {
+      store_shifted(output, total.result().words[0]);
+    }
+  }
+}
+
 /// `job` gives the buffers and the receivers; `on_switch` whether the team has a multicast endpoint.
 template <class T, class Group, class Op>
-HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction job, bool on_switch, Op op) {
+HEDDLE_OUTLINE void staged_reduce(Group group, Link given, Reduction job, bool on_switch, Op op) {
   // A pack has neighbours of the message at its ends, which a user's functor must not see.
   constexpr bool kPacked = is_builtin<Op> && type_of<T> != abi::Type::other;
   using Unit = meta::conditional_t<kPacked, Pack<16>, ElementPack<T>>;
+  using Total = Accumulator<T, Op, Unit>;
   constexpr instr::Operand kPulled = instr::fabric_operand(type_of<T>, operator_of<Op>);
   job.unit_bytes = sizeof(Unit);
   job.packed = kPacked;
   job.pull_type = kPacked && instr::is_integer(kPulled) && on_switch ? kPulled : instr::Operand::none;
   job.op = operator_of<Op>;
-  start_reduction(group, link, job);
 
-  Accumulator<T, Op, Unit> total{};
+  const Parked<Link> link(given);
+  Parked<Carry<Total>> carry(Carry<Total>{});
+  start_reduction(group, given, job);
   HEDDLE_NO_UNROLL
-  for (Step step = advance(group, link, Cursor{}); step.units != 0;
-       step = advance(group, link, step.following)) {
-    const uint32_t slot_bytes = reduction_in(link.staging).slot_bytes();
-    HEDDLE_NO_UNROLL
-    for (uint32_t at = group.rank() * sizeof(Unit); at < step.units * sizeof(Unit);
-         at += group.size() * sizeof(Unit)) {
-      const auto copy = [&](int i) {
-        return *reinterpret_cast<const Unit*>(link.staging +
-                                              (step.input + at + static_cast<uint32_t>(i) * slot_bytes));
-      };
-      if (step.starts) total.start(copy(0));
-      HEDDLE_NO_UNROLL
-      for (int i = step.starts ? 1 : 0; i < step.copies; ++i) total.add(op, copy(i));
-      if (!step.finishes) continue;
-      char* output = link.staging + (step.output + at);
-      if constexpr (kPacked) {
-        if (step.output % 16 != 0) {
-          store_shifted(output, total.result().words[0]);
-          continue;
-        }
-      }
-      *reinterpret_cast<Unit*>(output) = total.result();
-    }
+  for (Cursor at{};;) {
+    const Step step = advance(group, link.get(), at);
+    if (step.units == 0) return;
+    combine<Unit, kPacked>(group, instr::as_shared(link.get().staging), step, carry, op);
+    at = step.following;
   }
 }
 
