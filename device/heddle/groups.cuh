@@ -35,7 +35,8 @@ struct ThreadRun {
 /// The caller's warp, which is short at the end of a block that is no multiple of 32 threads.
 struct Warp : detail::ThreadRun<kWarpSize> {
   static constexpr abi::Scope scope = abi::Scope::warp;
-  HEDDLE_DEVICE static void sync() { instr::sync_warp(0xffffffffU >> (kWarpSize - size())); }
+  /// Lanes that a short warp lacks count as exited. A computed mask would cost a match and a reduction.
+  HEDDLE_DEVICE static void sync() { instr::sync_warp(0xffffffffU); }
 };
 
 /// Four consecutive warps. The k-th warpgroup of a block meets on named barrier 15 - k.

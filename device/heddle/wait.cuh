@@ -63,18 +63,20 @@ HEDDLE_DEVICE bool is_overdue(uint32_t since) {
 
 HEDDLE_DEVICE uint32_t still_waiting(uint32_t since, WaitHead head) {
   if (!is_overdue(since)) return since != 0 ? since : clock_ticks();
+  head.channel = static_cast<int16_t>(instr::opaque(static_cast<uint32_t>(head.channel)));
+  const bool collective = head.awaited != abi::Awaited::network && head.awaited != abi::Awaited::engine;
   if (abi::WaitReport* report =
-          open_report(static_cast<uint32_t>(head.team * 7 + head.channel), head.team >= 0)) {
+          open_report(static_cast<uint32_t>(head.team * 7 + head.channel), collective)) {
     instr::store(reinterpret_cast<WaitHead*>(&report->awaited), head);
     auto* to = reinterpret_cast<uint32_t*>(&report->call);
-    if (head.team < 0) {
-      instr::store_relaxed(to, static_cast<uint32_t>(abi::Kind::quiet));
-    } else {
+    if (collective) {
       const auto* from =
           reinterpret_cast<const uint32_t*>(&Team(head.team, head.channel).channel_state().call);
-      HEDDLE_NO_UNROLL
+      HEDDLE_UNROLL
       for (uint32_t i = 0; i < sizeof(abi::Call) / 4; ++i)
         instr::store_relaxed(to + i, instr::load_relaxed(from + i));
+    } else {
+      instr::store_relaxed(to, static_cast<uint32_t>(abi::Kind::quiet));
     }
     close_report(report, since);
   }

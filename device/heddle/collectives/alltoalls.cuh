@@ -17,7 +17,7 @@ struct Strides {
 
 template <class P, class Group, class Route>
 HEDDLE_OUTLINE void alltoalls_direct(Group group, Direct<Route>& job, Strides strides) {
-  meet(group, job.route, job.x, true);  // what a member did with its destination before its call comes first
+  meet(group, job.route, job.x);  // what a member did with its destination before its call comes first
   HEDDLE_NO_UNROLL
   for (int turn = 1; turn <= job.x.size(); ++turn) {
     const uint64_t count = job.bytes / sizeof(P);

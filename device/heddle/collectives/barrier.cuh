@@ -14,17 +14,16 @@ HEDDLE_DEVICE void flag_round(Group group, Team team, abi::Kind kind, Stage stag
   run_collective(group, team, Request{kind}, staging, [&](auto run) {
     run.commit(1);
     const bool release = kind == abi::Kind::barrier;
-    run.with_route([&](auto route) {
-      using Route = decltype(route);
-      if constexpr (!meta::is_same_v<Route, NetworkRoute>) {
-        // A team that needs no network must still complete the puts that went over it.
-        if (release && HEDDLE_UNLIKELY(state().network != nullptr)) {
-          if (run.group.rank() == 0) network::quiet();
-          run.group.sync();
-        }
-      }
-      meet_inline(run.group, route, run.x, release);
-    });
+    if (release && HEDDLE_UNLIKELY(state().network != nullptr) && run.call.route != abi::Route::network) {
+      // A team that needs no network must still complete the puts that went over it.
+      if (run.group.rank() == 0) network::quiet();
+      run.group.sync();
+    }
+    run.x.next_round();
+    run.with_route([&](auto route) { route.signal(run.group, run.x, release); });
+    // The network's flags are awaited like peers' flags, and one copy of that saves registers.
+    run.template with_route<true, PeerRoute>([&](auto route) { route.wait(run.group, run.x); });
+    run.group.sync();  // hands what the waiting threads acquired to the others
   });
 }
 

@@ -24,7 +24,7 @@ HEDDLE_DEVICE bool goes_in_slices(const Direct<Route>& job) {
 
 template <class Group, class Route>
 HEDDLE_OUTLINE void broadcast_direct(Group group, Direct<Route>& job, bool is_root) {
-  meet(group, job.route, job.x, true);  // what a member did with its destination before its call comes first
+  meet(group, job.route, job.x);  // what a member did with its destination before its call comes first
   const auto slice_of = [&](int member) {
     return share_of(member, job.x.size()).cut(job.share.cut({0, job.bytes}));
   };

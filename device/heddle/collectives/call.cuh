@@ -57,7 +57,7 @@ struct Running {
   }
 
   /// Runs `algorithm(route)` with the planned route.
-  template <bool kFitsSwitch = true, class Algorithm>
+  template <bool kFitsSwitch = true, class OverNetwork = NetworkRoute, class Algorithm>
   HEDDLE_DEVICE void with_route(Algorithm algorithm) const {
     if constexpr (meta::is_same_v<Stage, Staging>) {
       if (call.route == abi::Route::fabric || call.route == abi::Route::bulk) {
@@ -67,7 +67,9 @@ struct Running {
     if constexpr (kFitsSwitch && instr::kHasMultimem) {
       if (call.route == abi::Route::multimem) return algorithm(MultimemRoute{});
     }
-    if (HEDDLE_UNLIKELY(call.route == abi::Route::network)) return algorithm(NetworkRoute{});
+    if constexpr (!meta::is_same_v<OverNetwork, PeerRoute>) {
+      if (HEDDLE_UNLIKELY(call.route == abi::Route::network)) return algorithm(OverNetwork{});
+    }
     algorithm(PeerRoute{});
   }
 

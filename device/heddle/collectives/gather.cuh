@@ -13,7 +13,7 @@ namespace detail {
 
 template <abi::Kind kKind, class Group, class Route>
 HEDDLE_OUTLINE void gather_direct(Group group, Direct<Route>& job) {
-  meet(group, job.route, job.x, true);  // what a member did with its destination before its call comes first
+  meet(group, job.route, job.x);  // what a member did with its destination before its call comes first
   // Each member starts at its right-hand neighbour, so that no link takes all the traffic at once.
   HEDDLE_NO_UNROLL
   for (int turn = 1; turn <= (kKind == abi::Kind::fcollect ? 1 : job.x.size()); ++turn) {

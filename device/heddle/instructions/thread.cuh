@@ -27,6 +27,13 @@ HEDDLE_DEVICE void sync_warp(uint32_t lanes) { __syncwarp(lanes); }
 /// Keeps the compiler from moving accesses across; emits nothing.
 HEDDLE_DEVICE void sync_thread() { asm volatile("" ::: "memory"); }
 
+/// `value`, which the compiler must take as new. What a cold path derives from it is then not computed ahead,
+/// to sit in registers all through the hot one.
+HEDDLE_DEVICE uint32_t opaque(uint32_t value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 /// The fewest bits that count `values` different values.
 HEDDLE_DEVICE uint32_t ceil_log2(uint32_t values) {
   return 32U - static_cast<uint32_t>(__clz(static_cast<int>(values - 1)));

@@ -82,12 +82,20 @@ HEDDLE_OUTLINE bool gather_next(Gather& gather) {
   return true;
 }
 
-/// `word` is a symmetric address.
-HEDDLE_DEVICE void send_flag(int pe, uint64_t* word, uint32_t flag) {
-  if (is_mapped(pe)) return instr::store_relaxed(on_pe(word, pe), flagged(0, flag));
-  const uint64_t position = reserve(1);
-  request_at(position).value = flagged(0, flag);
-  post(position, 1, abi::Errand::store, pe, offset_of(word), 0, sizeof *word);
+/// One thread sends `flag` to the symmetric `word` of every member. With `release`, all that this PE has
+/// posted arrives first: a member that sees the flag may go on to tell a third PE.
+HEDDLE_DEVICE void send_flags(Team team, uint64_t* word, uint32_t flag, bool release) {
+  uint32_t remote = 0;
+  for_members(Thread{}, team.size(), [&](int member) { remote += is_mapped(team.pe(member)) ? 0 : 1; });
+  uint64_t position = instr::atomic<instr::Atomic::add>(&state().network->reserved, uint64_t{remote});
+  await_proxy(&ring().retired, release ? position : position + remote - abi::kRingUnits);
+  if (release) instr::fence_release();  // the group's accesses to mapped members before their flags
+  for_members(Thread{}, team.size(), [&](int member) {
+    const int pe = team.pe(member);
+    if (is_mapped(pe)) return instr::store_relaxed(on_pe(word, pe), flagged(0, flag));
+    request_at(position).value = flagged(0, flag);
+    post(position++, 1, abi::Errand::store, pe, offset_of(word), 0, sizeof *word);
+  });
 }
 
 }  // namespace network
@@ -95,15 +103,8 @@ HEDDLE_DEVICE void send_flag(int pe, uint64_t* word, uint32_t flag) {
 struct NetworkRoute {
   template <class Group>
   HEDDLE_DEVICE static void signal(Group group, const Exchange& x, bool release) {
-    if (release) {
-      // A member that sees this flag may go on to tell a third PE, so puts to all must have arrived.
-      if (group.rank() == 0) network::quiet();
-      group.sync();
-    }
-    if (static_cast<int>(group.rank()) >= x.size()) return;
-    if (release) instr::fence_release();  // the group's accesses to mapped members before their flags
-    auto* word = reinterpret_cast<uint64_t*>(x.slot(x.rank()));
-    for_members(group, x.size(), [&](int member) { network::send_flag(x.team.pe(member), word, x.flag()); });
+    if (group.rank() == 0)
+      network::send_flags(x.team, reinterpret_cast<uint64_t*>(x.slot(x.rank())), x.flag(), release);
   }
 
   template <class Group>

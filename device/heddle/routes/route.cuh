@@ -30,28 +30,21 @@
 
 namespace heddle::detail {
 
-/// One round of flags. The group has synced since its last write, and has synced again on return.
+/// One round of flags, released. The group has synced since its last write, and has synced again on return.
 template <class Group, class Route>
-HEDDLE_DEVICE void meet_inline(Group group, Route& route, Exchange& x, bool release) {
+HEDDLE_OUTLINE void meet(Group group, Route& route, Exchange& x) {
   x.next_round();
-  route.signal(group, x, release);
-  route.wait(group, x);
+  const Exchange round = x;  // in registers while it waits
+  route.signal(group, round, true);
+  route.wait(group, round);
   group.sync();  // hands what the waiting threads acquired to the others
-}
-
-/// The same, compiled once.
-template <class Group, class Route>
-HEDDLE_OUTLINE void meet(Group group, Route& route, Exchange& x, bool release) {
-  Exchange held = x;  // in registers while it waits
-  x.next_round();
-  meet_inline(group, route, held, release);
 }
 
 /// Completes the group's moves and meets the members, whose moves are then complete too.
 template <class Group, class Route>
 HEDDLE_DEVICE void complete_moves(Group group, Route& route, Exchange& x) {
   group.sync();  // puts every thread's moves before the signalling threads' release
-  meet(group, route, x, true);
+  meet(group, route, x);
 }
 
 }  // namespace heddle::detail
