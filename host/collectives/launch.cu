@@ -5,6 +5,7 @@
 #include "bootstrap/error.hpp"
 #include "host/collectives/kernels.cuh"
 #include "host/setup/boundary.hpp"
+#include "runtime/diagnosis/failures.hpp"
 
 namespace heddle::host {
 namespace {
@@ -72,7 +73,7 @@ void check(const runtime::Session& session, int team, const detail::Request& req
       detail::examine(request, team, shape, session.state().heap, session.state().span);
   if (verdict.fault == abi::Fault::none) return;
   const abi::FailureReport report{verdict.fault, team, verdict.value, request.describe(abi::Scope::stream)};
-  throw Error(Status::invalid_value, "fault " + std::to_string(static_cast<int>(report.fault)));
+  throw Error(Status::invalid_value, runtime::diagnosis::explain(report, session.state()));
 }
 
 }  // namespace

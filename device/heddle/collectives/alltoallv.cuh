@@ -23,7 +23,7 @@ class Notes {
   HEDDLE_DEVICE Line* outgoing(int member) const { return incoming(member) + 1; }
   HEDDLE_DEVICE uint64_t read(int member) const { return payload_of(instr::load(incoming(member))); }
   HEDDLE_DEVICE void write(int member, uint64_t value) const {
-    instr::store(outgoing(member), Line{static_cast<uint32_t>(value), value >> 32});
+    instr::store(outgoing(member), line_of(value, 0));
   }
 
  private:

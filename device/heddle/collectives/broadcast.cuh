@@ -8,8 +8,7 @@
 # 9 "heddle/collectives/broadcast.cuh" 3
 #endif
 
-#include <heddle/collectives/call.cuh>
-#include <heddle/collectives/second_shot.cuh>
+#include <heddle/collectives/shots.cuh>
 
 namespace heddle {
 namespace detail {
@@ -49,16 +48,10 @@ template <class Group, class Stage>
 HEDDLE_DEVICE void broadcast_bytes(Group group, Team team, const Request& request, Stage staging) {
   run_collective(group, team, request, staging, [&](auto run) {
     if (run.call.algorithm != abi::Algorithm::direct) {
-      const bool two_shot = run.call.algorithm == abi::Algorithm::two_shot;
-      const auto bytes = static_cast<uint32_t>(request.bytes());
-      Parts parts = two_shot ? Parts::each(request.src, mailbox_slice(bytes, run.x.size()), bytes)
-                             : Parts::same(request.src, bytes);
-      send_parts(run.group, run.x, run.x.rank() == request.root ? parts : Parts::same(nullptr, 0));
-      run.commit(two_shot ? 2 : 1);
-      parts.base = static_cast<char*>(request.dst);
-      receive_from(run.group, run.x, request.root, parts);
-      run.group.sync();  // what arrived is in place, and the buffer free, for every thread
-      if (two_shot) share_slices(run.group, run.x, parts);
+      const Parts destination = message_parts(run, request.dst, static_cast<uint32_t>(request.bytes()));
+      copy_shot(run, run.x.rank() == request.root ? destination.at(request.src) : Parts::same(nullptr, 0),
+                destination, request.root);
+      if (run.call.algorithm == abi::Algorithm::two_shot) share_slices(run, destination);
       return;
     }
     run.run_direct(request, [&](auto& job) {

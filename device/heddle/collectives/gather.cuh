@@ -6,7 +6,7 @@
 # 7 "heddle/collectives/gather.cuh" 3
 #endif
 
-#include <heddle/collectives/call.cuh>
+#include <heddle/collectives/shots.cuh>
 
 namespace heddle {
 namespace detail {
@@ -37,12 +37,9 @@ HEDDLE_DEVICE void gather(Group group, Team team, const Request& request, Stage 
     if (run.call.algorithm == abi::Algorithm::one_shot) {
       const auto bytes = static_cast<uint32_t>(request.bytes());
       const uint32_t all = bytes * static_cast<uint32_t>(run.x.size());
-      send_parts(run.group, run.x,
-                 kKind == abi::Kind::fcollect ? Parts::same(request.src, bytes)
-                                              : Parts::each(request.src, bytes, all));
-      run.commit(1);
-      receive_parts(run.group, run.x, Parts::each(request.dst, bytes, all));
-      run.group.sync();  // the destination is whole, and the buffer free, for every thread
+      const Parts source = kKind == abi::Kind::fcollect ? Parts::same(request.src, bytes)
+                                                        : Parts::each(request.src, bytes, all);
+      copy_shot(run, source, Parts::each(request.dst, bytes, all), kEveryMember);
       return;
     }
     run.commit(2);

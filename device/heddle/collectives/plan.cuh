@@ -4,7 +4,7 @@
 
 #include <heddle/collectives/request.cuh>
 #include <heddle/instructions/bulk.cuh>
-#include <heddle/routes/mailbox.cuh>
+#include <heddle/routes/mailbox_lines.cuh>
 
 namespace heddle::detail {
 

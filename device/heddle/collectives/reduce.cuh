@@ -8,8 +8,7 @@
 # 9 "heddle/collectives/reduce.cuh" 3
 #endif
 
-#include <heddle/collectives/call.cuh>
-#include <heddle/collectives/second_shot.cuh>
+#include <heddle/collectives/shots.cuh>
 
 namespace heddle {
 namespace detail {
@@ -59,18 +58,15 @@ HEDDLE_DEVICE void reduce_as(Group group, Team team, Request request, Op op, Sta
   run_collective(group, team, request, staging, [&](auto run) {
     if constexpr (kFitsLines) {
       if (run.call.algorithm != abi::Algorithm::direct) {
-        const bool two_shot = run.call.algorithm == abi::Algorithm::two_shot;
         const auto bytes = static_cast<uint32_t>(request.bytes());
-        Parts parts = two_shot ? Parts::each(request.src, mailbox_slice(bytes, run.x.size()), bytes)
-                               : Parts::same(request.src, bytes);
-        send_parts(
-            run.group, run.x,
-            scatter ? Parts::each(request.src, bytes, bytes * static_cast<uint32_t>(run.x.size())) : parts);
-        run.commit(two_shot ? 2 : 1);
-        parts.base = static_cast<char*>(request.dst);
-        receive_reduced<T>(run.group, run.x, parts, op);
+        const Parts destination = message_parts(run, request.dst, bytes);
+        const Parts source =
+            scatter ? Parts::each(request.src, bytes, bytes * static_cast<uint32_t>(run.x.size()))
+                    : destination.at(request.src);
+        open_shot(run, source, one_item_each(run.group, run.x, source.bytes, source, source));
+        receive_reduced<T>(run.group, Ticket::of(run.x), destination, op);
         run.group.sync();  // the result is in place, and the buffer free, for every thread
-        if (two_shot) share_slices(run.group, run.x, parts);
+        if (run.call.algorithm == abi::Algorithm::two_shot) share_slices(run, destination);
         return;
       }
     }

@@ -59,6 +59,16 @@ struct Exchange {
   }
 };
 
+/// An Exchange without the team's shape, which is quicker to load again than to hold across a call.
+struct Ticket {
+  Team team;
+  uint32_t epoch;
+  uint32_t hash;
+
+  HEDDLE_DEVICE static Ticket of(const Exchange& x) { return {x.team, x.epoch, x.hash}; }
+  HEDDLE_DEVICE Exchange open() const { return {team, team.shape(), epoch, hash}; }
+};
+
 /// Calls `visit(member)` for each of `members`, spread over the group.
 template <class Group, class Visit>
 HEDDLE_DEVICE void for_members(Group group, int members, Visit visit) {

@@ -1,244 +1,153 @@
-// Small messages on the peer and multimem routes: the flag travels in the data, so no fence is needed.
+// Small messages on the peer and multimem routes: each member stores lines into the others' mailboxes and
+// polls its own.
 //
-// A message is a run of lines. A line is 16 bytes, two words that each hold four bytes of payload and the
-// round's flag; the receiver polls until both show it. An empty message is one line of zeros.
+// Where a round has no more lines than the group has threads, every instruction adds to its latency, and
+// the work is done inline. Otherwise it is done out of line, with several loads in flight in each thread.
 #pragma once
-#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
-# 8 "heddle/routes/mailbox.cuh" 3
-#endif
 
 #include <heddle/primitives/pack.cuh>
-#include <heddle/primitives/sides.cuh>
-#include <heddle/routes/exchange.cuh>
+#include <heddle/routes/mailbox_lines.cuh>
 
 namespace heddle::detail {
 
-using Line = instr::Word16;
-inline constexpr uint32_t kLinePayload = 8;
+inline constexpr uint32_t kLinesInFlight = 4;
 
-HEDDLE_DEVICE uint32_t lines_for(uint32_t bytes) {
-  return bytes == 0 ? 1 : (bytes + kLinePayload - 1) / kLinePayload;
-}
-HEDDLE_DEVICE uint64_t payload_of(Line line) { return line.high << 32 | static_cast<uint32_t>(line.low); }
-HEDDLE_DEVICE uint32_t staleness(Line line, uint32_t flag) {
-  return (flag_of(line.low) ^ flag) | (flag_of(line.high) ^ flag);
-}
-
-/// The first `left` of eight bytes, at any alignment.
-HEDDLE_DEVICE uint64_t load_ragged(const char* from, int left) {
-  uint64_t payload = 0;
-  HEDDLE_NO_UNROLL
-  for (int i = (left < 8 ? left : 8) - 1; i >= 0; --i) payload = payload << 8 | static_cast<uint8_t>(from[i]);
-  return payload;
-}
-
-HEDDLE_DEVICE void store_ragged(char* to, int left, uint64_t payload) {
-  HEDDLE_NO_UNROLL
-  for (int i = 0; i < left && i < 8; ++i, payload >>= 8) to[i] = static_cast<char>(payload);
-}
-
-/// A local buffer cut into one part per member. Part r has `bytes` from `r * step`, as far as `end` reaches.
-struct Parts {
-  char* base;
-  uint32_t step;
-  uint32_t bytes;
-  uint32_t end;
-
-  HEDDLE_DEVICE static Parts same(const void* buffer, uint32_t bytes) {
-    return {mutable_bytes(buffer), 0, bytes, bytes};
+/// Sends `kBatch` items, `stride` apart from `first` on.
+template <uint32_t kBatch, bool kInWords>
+HEDDLE_DEVICE void send_items(const Exchange& x, const Parts& source, uint32_t first, uint32_t stride) {
+  const Items items(x.size(), source.bytes);
+  uint64_t payloads[kBatch] = {};
+  HEDDLE_UNROLL
+  for (uint32_t b = 0; b < kBatch; ++b) {
+    const Item item = items[first + b * stride];
+    if (item.exists) payloads[b] = source.load<kInWords>(item.member, item.line);
   }
-  HEDDLE_DEVICE static Parts each(const void* buffer, uint32_t bytes, uint32_t end) {
-    return {mutable_bytes(buffer), bytes, bytes, end};
-  }
-
-  /// Whether every part is made of aligned 4-byte words.
-  HEDDLE_DEVICE bool in_words() const { return (low_bits(base) | step | bytes | end) % 4 == 0; }
-
-  /// With `kInWords` the caller has checked `in_words()`.
-  template <bool kInWords = false>
-  HEDDLE_DEVICE uint64_t load(uint32_t member, uint32_t line) const {
-    const Piece piece = locate(member, line);
-    if (!kInWords && HEDDLE_UNLIKELY(!in_words())) return load_ragged(piece.address, piece.left);
-    const auto* words = reinterpret_cast<const uint32_t*>(piece.address);
-    const uint32_t low = piece.left > 0 ? instr::load(words) : 0;
-    const uint32_t high = piece.left > 4 ? instr::load(words + 1) : 0;
-    return uint64_t{high} << 32 | low;
-  }
-  template <bool kInWords = false>
-  HEDDLE_DEVICE void store(uint32_t member, uint32_t line, uint64_t payload) const {
-    const Piece piece = locate(member, line);
-    if (!kInWords && HEDDLE_UNLIKELY(!in_words())) return store_ragged(piece.address, piece.left, payload);
-    auto* words = reinterpret_cast<uint32_t*>(piece.address);
-    if (piece.left > 0) instr::store(words, static_cast<uint32_t>(payload));
-    if (piece.left > 4) instr::store(words + 1, static_cast<uint32_t>(payload >> 32));
-  }
-
- private:
-  struct Piece {
-    char* address;
-    int left;
-  };
-  HEDDLE_DEVICE static char* mutable_bytes(const void* buffer) {
-    return static_cast<char*>(const_cast<void*>(buffer));
-  }
-  HEDDLE_DEVICE Piece locate(uint32_t member, uint32_t line) const {
-    const uint32_t at = member * step + line * kLinePayload;
-    const auto in_part = static_cast<int>(bytes - line * kLinePayload);
-    const auto in_buffer = static_cast<int>(end - at);
-    return {reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(base) + at),
-            in_part < in_buffer ? in_part : in_buffer};
-  }
-};
-
-/// One line of one member's message. Work is dealt to threads as numbered items.
-struct Item {
-  uint32_t member;
-  uint32_t line;
-  bool exists;
-};
-
-/// All lines of all members. Messages are padded to a power of two, which saves a division per item.
-struct EveryLine {
-  uint32_t lines;
-  uint32_t shift;
-  uint32_t items;
-  HEDDLE_DEVICE EveryLine(int members, uint32_t bytes)
-      : lines(lines_for(bytes)),
-        shift(instr::ceil_log2(lines)),
-        items(static_cast<uint32_t>(members) << shift) {}
-  HEDDLE_DEVICE Item operator[](uint32_t item) const {
-    const uint32_t line = item & ((1U << shift) - 1);
-    return {item >> shift, line, item < items && line < lines};
-  }
-};
-
-/// The root's lines, and the one line by which each other member says that it has come.
-struct RootLines {
-  uint32_t members;
-  uint32_t root;
-  uint32_t items;
-  HEDDLE_DEVICE RootLines(int size, int from, uint32_t bytes)
-      : members(static_cast<uint32_t>(size)),
-        root(static_cast<uint32_t>(from)),
-        items(members + lines_for(bytes) - 1) {}
-  HEDDLE_DEVICE Item operator[](uint32_t item) const {
-    return {item < members ? item : root, item < members ? 0 : item - members + 1, item < items};
-  }
-};
-
-/// Calls `visit(first, stride, batch)` so that the group covers `items`. A thread takes several at once, to
-/// keep loads in flight, unless one each is enough: every instruction then adds to the latency.
-/// Batches work on `parts` in words.
-template <class Group, class Visit>
-HEDDLE_DEVICE void deal(Group group, uint32_t items, const Parts& parts, Visit visit) {
-  constexpr uint32_t kBatch = 4;
-  const uint32_t threads = group.size();
-  if (items <= threads || !parts.in_words()) {
-    HEDDLE_NO_UNROLL
-    for (uint32_t item = group.rank(); item < items; item += threads) {
-      visit(item, threads, meta::integral_constant<uint32_t, 1>{});
-    }
-    return;
-  }
-  HEDDLE_NO_UNROLL
-  for (uint32_t first = group.rank(); first < items; first += kBatch * threads) {
-    visit(first, threads, meta::integral_constant<uint32_t, kBatch>{});
-  }
-}
-
-/// Sends one message to all members with one multicast store per word: only a scalar one is indivisible.
-template <class Group>
-HEDDLE_OUTLINE void multicast_lines(Group group, Multicast<uint64_t> slot, uint32_t flag, Parts source) {
-  HEDDLE_NO_UNROLL
-  for (uint32_t line = group.rank(); line < lines_for(source.bytes); line += group.size()) {
-    const uint64_t payload = source.load(0, line);
-    multimem_store<MemoryOrder::relaxed>(slot + 2 * line, flagged(static_cast<uint32_t>(payload), flag));
-    multimem_store<MemoryOrder::relaxed>(slot + (2 * line + 1),
-                                         flagged(static_cast<uint32_t>(payload >> 32), flag));
-  }
-}
-
-/// Starts a round and sends each member, this one too, its part of `source`.
-template <class Group>
-HEDDLE_DEVICE void send_parts(Group group, Exchange& x, const Parts& source) {
-  x.next_round();
-  const uint32_t flag = x.flag();
   auto* slot = reinterpret_cast<Line*>(x.slot(x.rank()));
-  if (instr::kHasMultimem && x.has(abi::kMulticast) && source.step == 0) {
-    return multicast_lines(group, on_switch(x.team, &slot->low), flag, source);
+  HEDDLE_UNROLL
+  for (uint32_t b = 0; b < kBatch; ++b) {
+    const Item item = items[first + b * stride];
+    if (!item.exists) continue;
+    instr::store_relaxed(on_pe(slot + item.line, x.pe(static_cast<int>(item.member))),
+                         line_of(payloads[b], x.flag()));
   }
-  const EveryLine work(x.size(), source.bytes);
-  deal(group, work.items, source, [&](uint32_t first, uint32_t stride, auto batch) {
-    uint64_t payloads[batch.value] = {};
-    HEDDLE_UNROLL
-    for (uint32_t b = 0; b < batch.value; ++b) {
-      const Item item = work[first + b * stride];
-      if (item.exists) payloads[b] = source.load<(batch.value > 1)>(item.member, item.line);
-    }
-    HEDDLE_UNROLL
-    for (uint32_t b = 0; b < batch.value; ++b) {
-      const Item item = work[first + b * stride];
-      const Line line{flagged(static_cast<uint32_t>(payloads[b]), flag),
-                      flagged(static_cast<uint32_t>(payloads[b] >> 32), flag)};
-      if (item.exists)
-        instr::store_relaxed(on_pe(slot + item.line, x.pe(static_cast<int>(item.member))), line);
-    }
-  });
 }
 
-/// Waits for the lines that `work` lists. Each goes to part `part_for(member)` of `destination`, or nowhere
-/// if that is negative.
-template <class Group, class Work, class PartFor>
-HEDDLE_DEVICE void receive_lines(Group group, const Exchange& x, const Work& work, const Parts& destination,
-                                 PartFor part_for) {
+/// Waits for `kBatch` items. Each goes to its sender's part of `destination`; given a root, the root's go to
+/// this member's part and the others nowhere.
+template <uint32_t kBatch, bool kInWords>
+HEDDLE_DEVICE void receive_items(const Exchange& x, const Parts& destination, int root, uint32_t first,
+                                 uint32_t stride) {
+  const Items items(x.size(), destination.bytes, root);
   const uint32_t flag = x.flag();
   const char* buffer = x.slot(0);
-  deal(group, work.items, destination, [&](uint32_t first, uint32_t stride, auto batch) {
-    uint64_t payloads[batch.value] = {};
-    wait_until(
-        [&] {
-          uint32_t stale = 0;
-          HEDDLE_UNROLL
-          for (uint32_t b = 0; b < batch.value; ++b) {
-            const Item item = work[first + b * stride];
-            Line line{flagged(0, flag), flagged(0, flag)};
-            const uint32_t at = item.member * x.slot_bytes() + item.line * uint32_t{sizeof(Line)};
-            if (item.exists) line = instr::load_relaxed(reinterpret_cast<const Line*>(buffer + at));
-            stale |= staleness(line, flag);
-            payloads[b] = payload_of(line);
-          }
-          return stale == 0;
-        },
-        [&] { return x.site(batch.value == 1 ? static_cast<int>(work[first].member) : -1); });
-    HEDDLE_UNROLL
-    for (uint32_t b = 0; b < batch.value; ++b) {
-      const Item item = work[first + b * stride];
-      const int part = part_for(static_cast<int>(item.member));
-      if (item.exists && part >= 0)
-        destination.store<(batch.value > 1)>(static_cast<uint32_t>(part), item.line, payloads[b]);
+  uint64_t payloads[kBatch] = {};
+  wait_until(
+      [&] {
+        uint32_t stale = 0;
+        HEDDLE_UNROLL
+        for (uint32_t b = 0; b < kBatch; ++b) {
+          const Item item = items[first + b * stride];
+          const uint32_t at = item.member * x.slot_bytes() + item.line * uint32_t{sizeof(Line)};
+          const Line line = item.exists ? instr::load_relaxed(reinterpret_cast<const Line*>(buffer + at))
+                                        : line_of(0, flag);
+          stale |= staleness(line, flag);
+          payloads[b] = payload_of(line);
+        }
+        return stale == 0;
+      },
+      [&] { return x.site(kBatch == 1 ? static_cast<int>(items[first].member) : -1); });
+  HEDDLE_UNROLL
+  for (uint32_t b = 0; b < kBatch; ++b) {
+    const Item item = items[first + b * stride];
+    if (!item.exists || (root >= 0 && item.member != static_cast<uint32_t>(root))) continue;
+    destination.store<kInWords>(root >= 0 ? static_cast<uint32_t>(x.rank()) : item.member, item.line,
+                                payloads[b]);
+  }
+}
+
+/// Whether one multicast store per word sends `source` to all.
+HEDDLE_DEVICE bool goes_by_switch(const Exchange& x, const Parts& source) {
+  return instr::kHasMultimem && x.has(abi::kMulticast) && source.step == 0;
+}
+
+template <bool kInWords>
+HEDDLE_DEVICE void multicast_line(const Exchange& x, const Parts& source, uint32_t index) {
+  // Word by word: only a scalar multicast store is indivisible.
+  const Line line = line_of(source.load<kInWords>(0, index), x.flag());
+  const auto words = on_switch(x.team, reinterpret_cast<uint64_t*>(x.slot(x.rank()))) + 2 * index;
+  multimem_store<MemoryOrder::relaxed>(words, line.low);
+  multimem_store<MemoryOrder::relaxed>(words + 1, line.high);
+}
+
+/// Whether a round of messages of `bytes` can be done inline. It may differ between members.
+template <class Group>
+HEDDLE_DEVICE bool one_item_each(Group group, const Exchange& x, uint32_t bytes, const Parts& source,
+                                 const Parts& destination) {
+  return Group::scope != abi::Scope::thread && Items(x.size(), bytes).size() <= group.size() &&
+         source.in_words() && destination.in_words();
+}
+
+/// Sends each member, this one too, its part of `source`, given `one_item_each`.
+template <class Group>
+HEDDLE_DEVICE void send_inline(Group group, const Exchange& x, const Parts& source) {
+  if (!goes_by_switch(x, source)) {
+    if (group.rank() < Items(x.size(), source.bytes).size()) send_items<1, true>(x, source, group.rank(), 0);
+  } else if (group.rank() < lines_for(source.bytes)) {
+    multicast_line<true>(x, source, group.rank());
+  }
+}
+
+template <class Group>
+HEDDLE_DEVICE void receive_inline(Group group, const Exchange& x, const Parts& destination, int root) {
+  if (group.rank() < Items(x.size(), destination.bytes, root).size()) {
+    receive_items<1, true>(x, destination, root, group.rank(), 0);
+  }
+}
+
+/// The same for any size and alignment. The group has synced on return, so the source may be overwritten.
+template <class Group>
+HEDDLE_OUTLINE void send_parts(Group group, Ticket round, Parts source) {
+  const Exchange x = round.open();
+  const uint32_t threads = group.size();
+  const bool multicast = goes_by_switch(x, source);
+  const uint32_t items = multicast ? lines_for(source.bytes) : Items(x.size(), source.bytes).size();
+  const bool batched = !multicast && source.in_words();
+  HEDDLE_NO_UNROLL
+  for (uint32_t first = group.rank(); first < items; first += (batched ? kLinesInFlight : 1) * threads) {
+    if (batched) {
+      send_items<kLinesInFlight, true>(x, source, first, threads);
+    } else if (multicast) {
+      multicast_line<false>(x, source, first);
+    } else {
+      send_items<1, false>(x, source, first, 0);
     }
-  });
+  }
+  group.sync();  // all threads have read the source before any writes a destination that is the same
 }
 
-/// Receives each member's message into its part of `destination`.
 template <class Group>
-HEDDLE_DEVICE void receive_parts(Group group, const Exchange& x, const Parts& destination) {
-  receive_lines(group, x, EveryLine(x.size(), destination.bytes), destination,
-                [](int member) { return member; });
-}
-
-/// Receives the root's message into this member's part of `destination`, and hears from everyone else.
-template <class Group>
-HEDDLE_DEVICE void receive_from(Group group, const Exchange& x, int root, const Parts& destination) {
-  receive_lines(group, x, RootLines(x.size(), root, destination.bytes), destination,
-                [&](int member) { return member == root ? x.rank() : -1; });
+HEDDLE_OUTLINE void receive_parts(Group group, Ticket round, Parts destination, int root) {
+  const Exchange x = round.open();
+  const uint32_t threads = group.size();
+  const uint32_t items = Items(x.size(), destination.bytes, root).size();
+  if (destination.in_words()) {
+    HEDDLE_NO_UNROLL
+    for (uint32_t first = group.rank(); first < items; first += kLinesInFlight * threads) {
+      receive_items<kLinesInFlight, true>(x, destination, root, first, threads);
+    }
+  } else {
+    HEDDLE_NO_UNROLL
+    for (uint32_t item = group.rank(); item < items; item += threads)
+      receive_items<1, false>(x, destination, root, item, 0);
+  }
 }
 
 /// Combines all members' messages, in rank order, into this member's part of `destination`.
 template <class T, class Group, class Op>
-HEDDLE_DEVICE void receive_reduced(Group group, const Exchange& x, const Parts& destination, Op op) {
+HEDDLE_OUTLINE void receive_reduced(Group group, Ticket round, Parts destination, Op op) {
   using Payload = Pack<kLinePayload>;
-  constexpr int kBatch = 4;
+  constexpr int kBatch = kLinesInFlight;
+  const Exchange x = round.open();
   const uint32_t flag = x.flag();
   HEDDLE_NO_UNROLL
   for (uint32_t line = group.rank(); line < lines_for(destination.bytes); line += group.size()) {
@@ -252,9 +161,9 @@ HEDDLE_DEVICE void receive_reduced(Group group, const Exchange& x, const Parts& 
             uint32_t stale = 0;
             HEDDLE_UNROLL
             for (int b = 0; b < kBatch; ++b) {
-              Line seen{flagged(0, flag), flagged(0, flag)};
-              if (b == 0 || first + b < x.size())
-                seen = instr::load_relaxed(reinterpret_cast<const Line*>(lines + b * x.slot_bytes()));
+              const auto* address = reinterpret_cast<const Line*>(lines + b * x.slot_bytes());
+              const Line seen =
+                  b == 0 || first + b < x.size() ? instr::load_relaxed(address) : line_of(0, flag);
               stale |= staleness(seen, flag);
               payloads[b] = {{payload_of(seen)}};
             }

@@ -26,7 +26,9 @@ struct Gather {
   uint64_t at = 0;
   uint64_t position = 0;
   uint32_t piece = 0;
-  uint32_t units = 0;  ///< per member
+  uint32_t units = 0;           ///< per member
+  const char* first = nullptr;  ///< the copy of member 0
+  int members = 0;
 
   HEDDLE_DEVICE uint32_t data(int member) const {
     return data_at(position) + static_cast<uint32_t>(member) * units * abi::kUnitBytes + skew_of(src + at);
@@ -78,6 +80,8 @@ HEDDLE_OUTLINE bool gather_next(Gather& gather) {
   for_own_members([&](int member) {
     if (!is_mapped(gather.team.pe(member))) await_answer(gather.position_of(member));
   });
+  gather.first = ring().data + gather.data(0);
+  gather.members = members;
   crew.sync();  // hands every member's piece to every lane
   return true;
 }
@@ -135,9 +139,11 @@ struct NetworkRoute {
   template <class Group>
   HEDDLE_DEVICE static void put_all(Group group, const Exchange& x, void* dst, const void* src,
                                     uint64_t bytes, bool skip_self) {
+    const Parked<Message> parked({dst, src, bytes});
     HEDDLE_NO_UNROLL
-    for (int turn = 1; turn <= x.size() - (skip_self ? 1 : 0); ++turn) {
-      put(group, x, x.after(turn), dst, src, bytes);
+    for (int turn = skip_self ? 1 : 0; turn < x.size(); ++turn) {
+      const Message message = parked.get();
+      put(group, x, x.after(turn), message.dst, message.src, message.bytes);
     }
   }
 
@@ -150,9 +156,8 @@ struct NetworkRoute {
     network::Gather gather{network::Crew(group), x.team, sizeof(T), reinterpret_cast<const char*>(src),
                            count * sizeof(T),    local};
     while (network::gather_next(gather)) {
-      const Spread<const T> pieces{reinterpret_cast<const T*>(network::ring().data + gather.data(0)),
-                                   Spacing::every(int64_t{gather.units} * abi::kUnitBytes),
-                                   gather.team.size()};
+      const Spread<const T> pieces{reinterpret_cast<const T*>(gather.first),
+                                   Spacing::every(int64_t{gather.units} * abi::kUnitBytes), gather.members};
       reduce_spread(decltype(lanes_of(group)){gather.crew.rank(), gather.crew.size()}, pieces,
                     static_cast<T*>(gather.dst) + gather.at / sizeof(T), 1, gather.piece / sizeof(T), op);
     }
@@ -161,17 +166,19 @@ struct NetworkRoute {
   template <class Group, class T, class Op>
   HEDDLE_DEVICE static void reduce_to_all(Group group, const Exchange& x, T* dst, const T* src,
                                           uint64_t count, Op op) {
-    struct Slice {
-      Team team;
-      T* dst;
-      uint64_t bytes;
-    };
-    const Parked<Slice> parked({x.team, dst, count * sizeof(T)});
+    const Parked<Message> parked({dst, dst, count * sizeof(T)});
     reduce(group, x, dst, src, count, op);
     group.sync();  // the puts divide the result among the threads in another way
-    const Slice slice = parked.get();
-    put_all(group, Exchange{slice.team, slice.team.shape(), 0, 0}, slice.dst, slice.dst, slice.bytes, true);
+    const Message slice = parked.get();
+    put_all(group, x, slice.dst, slice.src, slice.bytes, true);
   }
+
+ private:
+  struct Message {
+    void* dst;
+    const void* src;
+    uint64_t bytes;
+  };
 };
 
 }  // namespace heddle::detail

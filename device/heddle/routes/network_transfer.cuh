@@ -83,29 +83,43 @@ HEDDLE_DEVICE void post(uint64_t position, uint32_t units, abi::Errand errand, i
   mark(position, abi::kPosted);
 }
 
-HEDDLE_OUTLINE void transfer(Crew crew, bool is_get, int pe, uint64_t offset, char* local, uint64_t bytes) {
+HEDDLE_OUTLINE void put_chunk(Crew crew, int pe, uint64_t offset, const char* src, uint32_t bytes) {
+  const uint32_t units = units_for(skew_of(src) + bytes);
+  const uint64_t position = crew.reserve(units);
+  const uint32_t data = data_at(position) + skew_of(src);
+  copy_packs(crew, ring().data + data, src, bytes);
+  crew.sync();  // every lane's copy before the release that follows
+  if (crew.rank() == 0) post(position, units, abi::Errand::put, pe, offset, data, bytes);
+}
+
+HEDDLE_OUTLINE void get_chunk(Crew crew, int pe, uint64_t offset, char* dst, uint32_t bytes) {
+  const uint32_t units = units_for(skew_of(dst) + bytes);
+  const uint64_t position = crew.reserve(units);
+  const uint32_t data = data_at(position) + skew_of(dst);
+  if (crew.rank() == 0) {
+    post(position, units, abi::Errand::get, pe, offset, data, bytes);
+    await_answer(position);
+  }
+  crew.sync();  // hands the answer to the other lanes
+  copy_packs(crew, dst, ring().data + data, bytes);
+  crew.sync();  // every lane's copy before the release that follows
+  if (crew.rank() == 0) mark(position, abi::kTaken);
+}
+
+/// A put if `Byte` is const, else a get.
+template <class Byte>
+HEDDLE_OUTLINE void transfer(Crew crew, int pe, uint64_t offset, Byte* local, uint64_t bytes) {
   const uint32_t chunk = crew.chunk_bytes(bytes);
   HEDDLE_NO_UNROLL
-  for (uint64_t at = uint64_t{chunk} * crew.index(); at < bytes; at += chunk * crew.crews()) {
-    const uint32_t part = bytes - at < chunk ? static_cast<uint32_t>(bytes - at) : chunk;
-    const uint32_t units = units_for(skew_of(local) + part);
-    const uint64_t position = crew.reserve(units);
-    const uint32_t data = data_at(position) + skew_of(local);
-    if (is_get) {
-      if (crew.rank() == 0) {
-        post(position, units, abi::Errand::get, pe, offset + at, data, part);
-        await_answer(position);
-      }
-      crew.sync();  // hands the answer to the other lanes
-    }
-    char* const staged = ring().data + data;
-    copy_packs(crew, is_get ? local + at : staged, is_get ? staged : local + at, part);
-    crew.sync();  // every lane's copy before the release that follows
-    if (crew.rank() != 0) continue;
-    if (is_get) {
-      mark(position, abi::kTaken);
+  for (uint32_t skip = chunk * crew.index(); skip < bytes; skip = chunk * crew.crews()) {
+    offset += skip;
+    local += skip;
+    bytes -= skip;
+    const uint32_t part = bytes < chunk ? static_cast<uint32_t>(bytes) : chunk;
+    if constexpr (meta::is_const_v<Byte>) {
+      put_chunk(crew, pe, offset, local, part);
     } else {
-      post(position, units, abi::Errand::put, pe, offset + at, data, part);
+      get_chunk(crew, pe, offset, local, part);
     }
   }
 }
@@ -115,12 +129,12 @@ HEDDLE_OUTLINE void transfer(Crew crew, bool is_get, int pe, uint64_t offset, ch
 /// The source is then free again, and `quiet` completes the put.
 template <class Group>
 HEDDLE_DEVICE void put(Group group, int pe, uint64_t offset, const void* src, uint64_t bytes) {
-  transfer(Crew(group), false, pe, offset, static_cast<char*>(const_cast<void*>(src)), bytes);
+  transfer(Crew(group), pe, offset, static_cast<const char*>(src), bytes);
 }
 
 template <class Group>
 HEDDLE_DEVICE void get(Group group, int pe, uint64_t offset, void* dst, uint64_t bytes) {
-  transfer(Crew(group), true, pe, offset, static_cast<char*>(dst), bytes);
+  transfer(Crew(group), pe, offset, static_cast<char*>(dst), bytes);
 }
 
 }  // namespace heddle::detail::network
