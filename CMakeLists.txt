@@ -16,9 +16,7 @@ if(HEDDLE_EMULATOR)
 endif()
 heddle_add_folders(bootstrap runtime host)
 heddle_define_program_target()
-if(TARGET heddle)
-  include(cmake/Install.cmake)
-endif()
+include(cmake/Install.cmake)
 
 # A project that embeds Heddle has a BUILD_TESTING of its own, which is not about our tests.
 if(PROJECT_IS_TOP_LEVEL)

@@ -1,7 +1,7 @@
 # Every outside library, found once. docs/install.md lists the packages.
 
 find_package(Threads REQUIRED)
-find_package(CUDAToolkit 12.4 REQUIRED)
+find_package(CUDAToolkit 12.8 REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(CLI11 2 REQUIRED)
 find_package(PkgConfig REQUIRED)

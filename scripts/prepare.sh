@@ -91,11 +91,11 @@ need_cuda_toolkit() {
   local toolkit=$root/build/cuda-toolkit/nvidia/cu13 nvcc
   nvcc=$(type -P -- "${CUDACXX:-nvcc}" "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc" | head -n 1) || true
   # Distributions ship an nvcc that is older than Heddle needs.
-  if [[ -z $nvcc || ! $("$nvcc" --version) =~ release\ (12\.[4-9]|1[3-9]\.) ]]; then
+  if [[ -z $nvcc || ! $("$nvcc" --version) =~ release\ (12\.[89]|1[3-9]\.) ]]; then
     pip_install "$root/build/cuda-toolkit" nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 \
       nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 \
       nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-culibos==13.0.85 nvidia-nvtx==13.0.85 ||
-      give_up "found no CUDA toolkit of version 12.4 or newer, and could not install one. Put its nvcc on PATH."
+      give_up "found no CUDA toolkit of version 12.8 or newer, and could not install one. Put its nvcc on PATH."
     # The wheels hold no links, and both CMake and nvcc look for these.
     ln -sfn lib "$toolkit/lib64"
     ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"

@@ -31,12 +31,19 @@ class Source(NamedTuple):
 def read_sources(build: Path) -> list[Source]:
     sources: dict[Path, Source] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        path = Path(entry["file"])
-        if path.suffix not in (".cpp", ".cu") or not path.is_relative_to(ROOT) or path.is_relative_to(build):
-            continue
+        paths = [Path(entry["file"])]
+        if paths[0].parent.name == "Unity":
+            paths = [Path(name) for name in re.findall(r'^#include "(.*)"', paths[0].read_text(), re.M)]
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         includes = tuple(word for word in words if word.startswith(("-I", "-isystem")))
-        sources.setdefault(path, Source(path, includes, tuple(w[2:] for w in words if w.startswith("-D"))))
+        definitions = tuple(word[2:] for word in words if word.startswith("-D"))
+        for path in paths:
+            if (
+                path.suffix in (".cpp", ".cu")
+                and path.is_relative_to(ROOT)
+                and not path.is_relative_to(build)
+            ):
+                sources.setdefault(path, Source(path, includes, definitions))
     return sorted(sources.values())
 
 
