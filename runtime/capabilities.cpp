@@ -7,6 +7,7 @@
 #include "bootstrap/error.hpp"
 #include "bootstrap/plugin.hpp"
 #include "runtime/driver.hpp"
+#include "runtime/network/network.hpp"
 #include "runtime/virtual_memory.hpp"
 
 namespace heddle::runtime {
@@ -195,7 +196,7 @@ std::vector<RouteStatus> route_statuses(const Capabilities& gpu) {
              gpu.no_multicast_endpoints.empty() ? "unicast and multicast endpoints"
                                                 : "unicast endpoints only: " + gpu.no_multicast_endpoints),
       status("bulk", gpu.no_bulk, "to mapped peers"),
-      status("network", "this build has no network route.", "UCX"),
+      status("network", network::why_unavailable(), "UCX, for PEs that cannot map each other"),
   };
 }
 

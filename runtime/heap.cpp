@@ -10,6 +10,7 @@
 namespace heddle::runtime {
 
 Party Heap::enter(std::string call) {
+  if (on_entry) on_entry();
   gpu_.synchronize();
   Party world = job_.world(std::move(call));
   world.barrier();

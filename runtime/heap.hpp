@@ -25,6 +25,9 @@ class Heap {
   void* register_buffer(void* buffer, uint64_t bytes);
   void unregister_buffer(void* address, uint64_t bytes);
 
+  /// Runs before the barrier that begins every call, to complete puts that are still on their way.
+  std::function<void()> on_entry;
+
  private:
   Party enter(std::string call);
   [[nodiscard]] uint64_t offset_of(const void* address) const;

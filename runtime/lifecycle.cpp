@@ -77,6 +77,7 @@ void finalize() {
 
   // No PE may unmap or unbind what a peer's kernel is still using.
   if (self.session) HEDDLE_CU(CtxSynchronize);
+  if (self.session && self.session->resources().network) self.session->resources().network->close();
   self.job->world("nvshmem_finalize()").barrier();
   self.session.reset();
   leave_job("nvshmem_finalize()");

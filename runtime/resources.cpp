@@ -36,8 +36,8 @@ Resources::Resources(Job& job, const Party& world)
       teams(job, world, gpu, survey, span, routes) {
   backing.on_change = [this] { teams.publish_ends(); };
   if (routes.need_network()) {
-    world.fail(Status::not_supported,
-               "some PEs have only the network between them, and this build has no such route.");
+    network.emplace(job.channel(), span.local(), survey.span_bytes, gpu.capabilities().bus_id);
+    heap.on_entry = [this] { network->quiet(); };
   }
   world.together([&] { describe_to_device(); });
   job.watcher().attach(state, gpu.reports());
@@ -64,6 +64,7 @@ void Resources::describe_to_device() {
   state.live = &tables->live;
   state.reports = &gpu.reports();
   state.reach = tables->reach;
+  state.network = network ? network->device_state() : nullptr;
   state.my_pe = job.my_pe();
   state.n_pes = job.n_pes();
   state.area_bytes = static_cast<uint32_t>(survey.area_bytes);

@@ -5,6 +5,7 @@
 
 #include "runtime/heap.hpp"
 #include "runtime/local_buffers.hpp"
+#include "runtime/network/network.hpp"
 #include "runtime/state_blocks.hpp"
 #include "runtime/teams.hpp"
 
@@ -27,6 +28,7 @@ class Resources {
   Routes routes;
   Teams teams;
   LocalBuffers local_buffers;
+  std::optional<network::Network> network;  ///< only if some pair of PEs needs it
   abi::State state{};
 
  private:
