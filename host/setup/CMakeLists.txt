@@ -1,1 +1,1 @@
-target_sources(heddle PRIVATE boundary.cpp init.cpp memory.cpp modules.cpp objects.cpp teams.cpp)
+target_sources(heddle PRIVATE boundary.cpp init.cpp load_hook.cpp memory.cpp modules.cpp objects.cpp teams.cpp)
