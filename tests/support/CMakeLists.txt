@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # The run's settings, data and launches. Needs CUDA's runtime but no job.
 add_library(heddle_test_basics STATIC job.cpp)
 target_include_directories(heddle_test_basics PUBLIC ${PROJECT_SOURCE_DIR})
@@ -7,7 +5,7 @@ target_compile_definitions(heddle_test_basics PRIVATE HEDDLE_TEST_EMULATED=$<BOO
 target_link_libraries(heddle_test_basics PUBLIC heddle_cuda_headers)
 
 # For a program with a main of its own.
-add_library(heddle_test_support STATIC buffers.cpp)
+add_library(heddle_test_support STATIC buffers.cpp elements.cpp pe.cpp teams.cpp)
 target_link_libraries(heddle_test_support PUBLIC heddle_test_basics heddle::heddle)
 
 # For a suite whose every process is a PE.

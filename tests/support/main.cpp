@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "tests/support/job.hpp"
+#include "tests/support/pe.hpp"
 
 namespace heddle::test {
 namespace {
@@ -39,13 +40,7 @@ class FailureListener : public testing::EmptyTestEventListener {
   int failures_ = 0;
 };
 
-int run_tests(int gpus) {
-  // A hang becomes a report of who waits for whom, and no kernel is left to be killed.
-  setenv("HEDDLE_TIMEOUT", emulated() ? "120" : "20", 0);
-  nvshmem_init();
-  check(cudaSetDevice(nvshmem_team_my_pe(NVSHMEMX_TEAM_NODE) % gpus), "cudaSetDevice");
-  nvshmem_barrier_all();
-
+int run_tests() {
   testing::UnitTest& tests = *testing::UnitTest::GetInstance();
   testing::TestEventListeners& listeners = tests.listeners();
   if (nvshmem_my_pe() != 0) {
@@ -69,10 +64,5 @@ int run_tests(int gpus) {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  int gpus = 0;
-  if (cudaGetDeviceCount(&gpus) != cudaSuccess || gpus == 0) {
-    std::puts("Skipped: no GPU.");
-    return heddle::test::kSkipped;
-  }
-  return heddle::test::run_tests(gpus);
+  return heddle::test::join_job() ? heddle::test::run_tests() : heddle::test::kSkipped;
 }
