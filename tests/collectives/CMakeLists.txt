@@ -1,0 +1,103 @@
+# Host files are compiled in batches: most of each one's time would go to GoogleTest's headers.
+add_library(collectives_driver STATIC
+  driver/case.cpp driver/host_calls.cpp driver/layout.cpp driver/program.cpp driver/reference.cpp
+  driver/sizes.cpp payloads.cpp)
+set_target_properties(collectives_driver PROPERTIES UNITY_BUILD ON)
+add_library(collectives_kernels STATIC)
+heddle_cuda_sources(collectives_kernels driver/small_kernels.cu size_kernels.cu)
+target_link_libraries(collectives_kernels PUBLIC heddle_test_support)
+target_link_libraries(collectives_driver PUBLIC collectives_kernels heddle_test_main)
+
+# Streams come first, to capture a graph as the very first call; sizes last, since the heap never shrinks.
+add_library(collectives_cases OBJECT
+  streams_test.cpp shapes_test.cpp sequences_test.cpp values_test.cpp teams_test.cpp
+  ../protocols/random_programs_test.cpp size_test.cpp)
+set_target_properties(collectives_cases PROPERTIES UNITY_BUILD ON)
+target_compile_options(collectives_cases PRIVATE -O0)
+target_link_libraries(collectives_cases PUBLIC collectives_driver)
+
+add_library(collectives_core OBJECT)
+heddle_cuda_sources(collectives_core driver/core.cu)
+target_link_libraries(collectives_core PUBLIC heddle_test_support)
+
+set(suite collectives_cases)
+if(HEDDLE_EMULATOR)
+  add_library(collectives_traffic OBJECT traffic_test.cpp)
+  target_compile_options(collectives_traffic PRIVATE -O0)
+  target_link_libraries(collectives_traffic PUBLIC collectives_driver heddle_emulator)
+  target_include_directories(collectives_traffic PRIVATE ${PROJECT_SOURCE_DIR}/emulator/include)
+  list(APPEND suite collectives_traffic)
+endif()
+
+heddle_test_program(collectives_test LIBRARIES ${suite} collectives_core)
+
+# The same cases with shared memory for the fabric and bulk routes: 256 bytes for each of 64 threads.
+heddle_test_program(staged_collectives_test SOURCES driver/core.cu LIBRARIES ${suite})
+target_compile_definitions(staged_collectives_test PRIVATE HEDDLE_STAGING_BYTES=16384)
+
+heddle_test_program(collective_types_test
+  SOURCES types_test.cpp device_names.cu cxx_calls.cu fast_math.cu
+  LIBRARIES collectives_core collectives_driver)
+set_property(SOURCE fast_math.cu APPEND PROPERTY COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math>)
+if(HEDDLE_EMULATOR)
+  target_compile_options(collective_types_test PRIVATE -O0)
+endif()
+
+# With these the emulator reaches every algorithm with a few kilobytes. The cases size themselves by the limits.
+set(HEDDLE_SMALL_LIMITS
+  HEDDLE_MAILBOX_LIMIT=256,1K,2K HEDDLE_ONE_SHOT_LIMIT=128,512,1K HEDDLE_TWO_SHOT_LIMIT=256,1K,2K
+  CACHE INTERNAL "")
+set(limits "")
+if(HEDDLE_EMULATOR)
+  set(limits ${HEDDLE_SMALL_LIMITS})
+endif()
+
+heddle_test(NAME collectives COMMAND collectives_test PES 1 2 3 4 8 SAMPLE_PES 3
+            ENV HEDDLE_EMULATE=pcie ${limits} TIMEOUT 600)
+heddle_test(NAME collectives.nvswitch COMMAND collectives_test PES 1 2 3 4 8 SAMPLE_PES 4 EMULATOR_ONLY
+            ENV HEDDLE_EMULATE=nvswitch HEDDLE_TEST_ROUTE=multimem ${limits} TIMEOUT 600)
+heddle_test(NAME collectives.default_limits COMMAND collectives_test --gtest_filter=Algorithms.*:Links.*
+            PES 2 4 SAMPLE_PES 2 EMULATOR_ONLY)
+heddle_test(NAME collectives.types COMMAND collective_types_test PES 2 3 8 SAMPLE_PES 3
+            ENV HEDDLE_EMULATE=pcie ${limits} TIMEOUT 300)
+heddle_test(NAME collectives.types.nvswitch COMMAND collective_types_test PES 2 3 8 SAMPLE_PES 2 EMULATOR_ONLY
+            ENV HEDDLE_EMULATE=nvswitch ${limits} TIMEOUT 300)
+heddle_test(NAME collectives.precision COMMAND collectives_test --gtest_filter=Precision.* PES 8 ENV ${limits})
+heddle_test(NAME collectives.deterministic COMMAND collectives_test --gtest_filter=SameBits.*:Payloads.Sums*:Links.*
+            PES 3 8 SAMPLE_PES 3 ENV HEDDLE_DETERMINISTIC=1 ${limits})
+
+foreach(algorithm one_shot two_shot direct)
+  heddle_test(NAME collectives.${algorithm} PES 3 FULL_ONLY ENV HEDDLE_ALGORITHM=${algorithm} TIMEOUT 300
+              COMMAND collectives_test --gtest_filter=Algorithms.*:By/Shapes.*/thread:StaleFlags.Large*)
+endforeach()
+
+foreach(machine pcie nvswitch)
+  set(where "")
+  if(machine STREQUAL "nvswitch")
+    set(where EMULATOR_ONLY)
+  endif()
+  foreach(bits 16 31 32)
+    math(EXPR first "(1 << ${bits}) - 21")
+    set(when FULL_ONLY)
+    if(bits EQUAL 32)
+      set(when "")
+    endif()
+    heddle_test(NAME collectives.wrap${bits}.${machine} COMMAND collectives_test --gtest_filter=Wrap.Epochs* PES 3
+                ${where} ${when} ENV HEDDLE_EMULATE=${machine} HEDDLE_FIRST_EPOCH=${first} ${limits})
+  endforeach()
+  heddle_test(NAME collectives.narrow_flags.${machine} PES 2 3 SAMPLE_PES 2 ${where}
+              COMMAND collectives_test --gtest_filter=Wrap.Old*:RandomPrograms.*
+              ENV HEDDLE_EMULATE=${machine} HEDDLE_FLAG_BITS=4 HEDDLE_TEST_SEED=2 ${limits})
+endforeach()
+
+function(scale_test route program)
+  heddle_test(NAME collectives.scale.${route} COMMAND ${program} --gtest_filter=Route.* PES 72 FULL_ONLY EMULATOR_ONLY
+              ENV HEDDLE_EMULATE_GPUS=72 HEDDLE_TEST_ROUTE=${route} ${HEDDLE_SMALL_LIMITS} ${ARGN} TIMEOUT 300)
+endfunction()
+scale_test(peer collectives_test HEDDLE_EMULATE=pcie)
+scale_test(multimem collectives_test HEDDLE_EMULATE=nvswitch)
+scale_test(bulk staged_collectives_test HEDDLE_EMULATE=pcie HEDDLE_ROUTE=bulk)
+scale_test(fabric staged_collectives_test HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric HEDDLE_MAP_PEERS=off)
+if(ucx_FOUND)
+  scale_test(network collectives_test HEDDLE_DOMAINS=36,36)
+endif()

@@ -1,0 +1,73 @@
+// Compiling all 1,053 device names of the collectives would take many minutes, and they differ only in their
+// template arguments. So each (type, operator) and each (type, move) gets one.
+#include <nvshmem.h>
+#include <nvshmemx.h>
+
+#include "tests/collectives/driver/names.hpp"
+#include "tests/collectives/driver/perform.cuh"
+#include "tests/collectives/typed_kernels.hpp"
+
+namespace heddle::test {
+namespace {
+
+// clang-format off
+#define ALL_NAMES(X) TEST_MOVED_TYPES(X##_MOVES, 0) X##_MOVES_OF(mem_, , mem, void, abi::Type::bytes) TEST_REDUCTIONS(X##_REDUCTIONS)
+
+#define ID_MOVES(name, T, unused) ID_MOVES_OF(name##_, name##_, , T, 0)
+#define ID_MOVES_OF(id, prefix, suffix, T, type) k_##id##alltoall, k_##id##broadcast, k_##id##fcollect,
+#define ID_REDUCTIONS(name, T, verb, op) k_##name##verb,
+enum Id : uint8_t { ALL_NAMES(ID) };
+
+/// Steps of 1 and 3 through the ids both visit every scope and kind.
+__host__ __device__ constexpr Form form_of(int id) { return static_cast<Form>((id + id / 3 + id / 24) % 3); }
+__host__ __device__ constexpr bool scatters(int id) { return (id + id / 24) % 2 != 0; }
+
+#define CALL(id, name, T, ...)                                                                          \
+  if constexpr (form_of(id) == kForm) {                                                                 \
+    if (s.variant == (id)) {                                                                            \
+      auto* dst = reinterpret_cast<T*>(s.dst);                                                          \
+      auto* src = reinterpret_cast<T*>(s.src);                                                          \
+      if constexpr (kForm == Form::thread) return nvshmem_##name(s.team, dst, src, __VA_ARGS__);        \
+      if constexpr (kForm == Form::warp) return nvshmemx_##name##_warp(s.team, dst, src, __VA_ARGS__);  \
+      if constexpr (kForm == Form::block) return nvshmemx_##name##_block(s.team, dst, src, __VA_ARGS__); \
+    }                                                                                                   \
+  }
+#define CALL_MOVES(name, T, unused) CALL_MOVES_OF(name##_, name##_, , T, 0)
+#define CALL_MOVES_OF(id, prefix, suffix, T, type)                         \
+  CALL(k_##id##alltoall, prefix##alltoall##suffix, T, s.count)             \
+  CALL(k_##id##broadcast, prefix##broadcast##suffix, T, s.count, s.root)   \
+  CALL(k_##id##fcollect, prefix##fcollect##suffix, T, s.count)
+#define CALL_REDUCTIONS(name, T, verb, op)                                                                      \
+  if constexpr (scatters(k_##name##verb) && kForm <= Form::block) { CALL(k_##name##verb, name##verb##_reducescatter, T, s.count) } \
+  else { CALL(k_##name##verb, name##verb##_reduce, T, s.count) }
+
+template <Form kForm>
+struct NamedCalls {
+  template <class Group>
+  __device__ static int make(Group /*group*/, const Step& s) {
+    ALL_NAMES(CALL)
+    return -1;
+  }
+};
+
+#define ROW(id, name, kind, type, op) \
+  {name, Kind::kind, form_of(id), type, abi::Operator::op, nullptr, kernels[static_cast<int>(form_of(id))], id}
+#define ROW_MOVES(name, T, unused) ROW_MOVES_OF(name##_, name##_, , T, element_type<T>())
+#define ROW_MOVES_OF(id, prefix, suffix, T, type)                                   \
+  ROW(k_##id##alltoall, #prefix "alltoall" #suffix, alltoall, type, none),          \
+  ROW(k_##id##broadcast, #prefix "broadcast" #suffix, broadcast, type, none),       \
+  ROW(k_##id##fcollect, #prefix "fcollect" #suffix, fcollect, type, none),
+#define ROW_REDUCTIONS(name, T, verb, op)                                                                   \
+  scatters(k_##name##verb) ? Named ROW(k_##name##verb, #name #verb "_reducescatter", reducescatter, element_type<T>(), op) \
+                           : Named ROW(k_##name##verb, #name #verb "_reduce", reduce, element_type<T>(), op),
+// clang-format on
+
+}  // namespace
+
+std::vector<Named> device_names() {
+  const Kernel kernels[] = {perform<Thread, NamedCalls<Form::thread>>, perform<Warp, NamedCalls<Form::warp>>,
+                            perform<Block, NamedCalls<Form::block>>};
+  return {ALL_NAMES(ROW)};
+}
+
+}  // namespace heddle::test

@@ -1,0 +1,22 @@
+// What the tests read of the library's state in device memory.
+#pragma once
+
+#include <heddle/abi/state.hpp>
+
+namespace heddle::test {
+
+struct Snapshot {
+  abi::Tuning tuning;
+  uint32_t epoch_mask;
+  bool deterministic;
+  char* heap;
+  uint64_t heap_bytes;
+  uint16_t routes;  ///< this and the rest: of channel 0 of the team
+  uint32_t slot_bytes;
+  uint32_t epoch;
+  uint32_t flag;  ///< what rank 0 last wrote to this PE's mailbox
+};
+
+Snapshot snapshot(int team);
+
+}  // namespace heddle::test

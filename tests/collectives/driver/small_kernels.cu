@@ -1,0 +1,45 @@
+// The driver's kernels that make no collective call.
+#include <heddle/routes/exchange.cuh>
+
+#include "tests/collectives/driver/perform.cuh"
+#include "tests/collectives/driver/probes.hpp"
+#include "tests/support/launch.hpp"
+
+namespace heddle::test {
+namespace {
+
+__global__ void before(const Step* step, int /*count*/) {
+  prepare_step(static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), *step);
+}
+
+__global__ void after(const Step* step, int /*count*/) {
+  finish_step(static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x), *step);
+}
+
+__global__ void take_snapshot(Team team, Snapshot* out) {
+  const abi::State& state = detail::state();
+  const detail::Exchange x{team, team.shape(), team.channel_state().epoch, 0};
+  *out = {state.tuning,
+          state.epoch_mask,
+          state.deterministic,
+          state.heap,
+          state.live->heap_bytes,
+          x.shape.routes,
+          x.slot_bytes(),
+          x.epoch,
+
+          detail::flag_of(instr::load_relaxed(reinterpret_cast<const uint64_t*>(x.slot(0))))};
+}
+
+}  // namespace
+
+Kernel before_kernel() { return before; }
+Kernel after_kernel() { return after; }
+
+Snapshot snapshot(int team) {
+  const Buffer<Snapshot> out(Memory::local, 1);
+  run({}, take_snapshot, Team(team), out.data());
+  return out.read()[0];
+}
+
+}  // namespace heddle::test

@@ -1,0 +1,118 @@
+// Which way the payload went, and how much of it crossed each link, by the emulator's counts.
+#include <nvshmem_host.h>
+
+#include <heddle_emulator/inspection.hpp>
+
+#include "tests/collectives/driver/program.hpp"
+#include "tests/collectives/driver/reference.hpp"
+#include "tests/collectives/driver/sizes.hpp"
+
+namespace heddle::test {
+namespace {
+
+using emulator::Access;
+using emulator::Path;
+
+/// What all PEs moved in one call. Payload is weak unless it travels with its flag.
+struct Traffic {
+  explicit Traffic(const Case& c) {
+    const GuardedBytes src(Memory::symmetric, source_count(c) * size_of(c.type));
+    const GuardedBytes dst(Memory::symmetric, destination_count(c) * size_of(c.type));
+    emulator::reset_traffic();
+    call_once(c, dst.data(), src.data());
+
+    for (const Path path : {Path::peer, Path::multimem, Path::fabric, Path::bulk}) {
+      for (const Access access : {Access::weak, Access::strong})
+        counts.push_back(emulator::traffic({path, access}));
+    }
+    for (int device = 0; device < nvshmem_n_pes(); ++device) {
+      counts.push_back(emulator::traffic({.access = Access::weak, .from = device}));
+      counts.push_back(emulator::traffic({.access = Access::weak, .to = device}));
+    }
+    const Buffer<uint64_t> total(Memory::symmetric, counts.size());
+    total.write(counts);
+    nvshmem_uint64_sum_reduce(NVSHMEM_TEAM_WORLD, total.data(), total.data(), counts.size());
+    counts = total.read();
+  }
+
+  [[nodiscard]] uint64_t on(Path path, Access access) const {
+    return counts[2 * static_cast<size_t>(path) + static_cast<size_t>(access)];
+  }
+  /// Of any PE, in either direction.
+  [[nodiscard]] uint64_t busiest_link() const { return *std::max_element(counts.begin() + 8, counts.end()); }
+
+  std::vector<uint64_t> counts;
+};
+
+/// What some link has to carry in one direction, whatever the algorithm and the switch do.
+uint64_t fewest_link_bytes(const Case& c) {
+  const bool one_message = c.kind == Kind::reduce || c.kind == Kind::broadcast;
+  return c.count * size_of(c.type) * (one_message ? 1 : c.team.size() - 1);
+}
+
+bool has_switch() { return variable("HEDDLE_EMULATE") != "pcie" && variable("HEDDLE_ROUTE") != "peer"; }
+
+/// The path that the settings give a large message.
+Path path_for(Kind kind) {
+  if (variable("HEDDLE_ROUTE") == "fabric") return Path::fabric;
+  if (variable("HEDDLE_ROUTE") == "bulk") return Path::bulk;
+  const bool off_switch =
+      kind == Kind::alltoall || (reduces(kind) && !variable("HEDDLE_DETERMINISTIC").empty());
+  return has_switch() && !off_switch ? Path::multimem : Path::peer;
+}
+
+class Links : public testing::Test {
+  void SetUp() override {
+    int gpus = 0;
+    check(cudaGetDeviceCount(&gpus), "cudaGetDeviceCount");
+    if (nvshmem_n_pes() < 2 || nvshmem_n_pes() > gpus) GTEST_SKIP() << "needs several PEs with a GPU each";
+    if (!variable("HEDDLE_DOMAINS").empty()) GTEST_SKIP() << "the network's bytes are not counted";
+  }
+};
+
+TEST_F(Links, LargePayloadsTakeTheirRouteAndAtMostTwiceTheFewestBytes) {
+  for (const Form form : {Form::thread, Form::warp, Form::block, Form::stream}) {
+    for (const Kind kind : kDataKinds) {
+      Case c = sized({.kind = kind, .form = form, .root = 1}, Size::large);
+      const size_t whole_slices = 32 * c.team.size();
+      c.count = (c.count / whole_slices + 1) * whole_slices;
+      SCOPED_TRACE(describe(c));
+      const Traffic traffic(c);
+      for (const Path path : {Path::peer, Path::multimem, Path::fabric, Path::bulk}) {
+        if (path == path_for(kind)) {
+          EXPECT_GE(traffic.on(path, Access::weak), fewest_link_bytes(c));
+        } else {
+          EXPECT_EQ(traffic.on(path, Access::weak), 0U) << "on path " << static_cast<int>(path);
+        }
+      }
+      // The flags of the fabric and bulk routes are 16-byte transfers like any other.
+      const uint64_t flags = path_for(kind) >= Path::fabric ? 3 * 16 * c.team.size() : 0;
+      EXPECT_GE(traffic.busiest_link(), fewest_link_bytes(c));
+      EXPECT_LE(traffic.busiest_link(), 2 * fewest_link_bytes(c) + flags);
+    }
+  }
+}
+
+TEST_F(Links, FlagsAndSmallPayloadsGoThroughTheSwitch) {
+  if (path_for(Kind::broadcast) != Path::multimem) GTEST_SKIP() << "needs the multimem route";
+  for (const Form form : {Form::thread, Form::warp, Form::block, Form::stream}) {
+    for (const Case& c : {Case{.kind = Kind::sync, .form = form, .count = 0},
+                          Case{.kind = Kind::barrier, .form = form, .count = 0},
+                          sized({.kind = Kind::alltoall, .form = form}, Size::large),
+                          Case{.kind = Kind::broadcast, .form = form, .count = 4},
+                          Case{.kind = Kind::fcollect, .form = form, .count = 4},
+                          Case{.kind = Kind::reduce, .form = form, .count = 4}}) {
+      SCOPED_TRACE(describe(c));
+      const Traffic traffic(c);
+      const uint64_t payload = c.kind == Kind::alltoall ? 0 : c.count * size_of(c.type);
+      EXPECT_GT(traffic.on(Path::multimem, Access::strong), payload * c.team.size());
+      EXPECT_EQ(traffic.on(Path::peer, Access::strong), 0U);
+      if (c.kind != Kind::alltoall) {
+        EXPECT_EQ(traffic.on(Path::peer, Access::weak), 0U);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace heddle::test
