@@ -1,0 +1,38 @@
+if(NOT TARGET heddle_ucx)
+  heddle_test(NAME network COMMAND sh -c "echo Skipped: built without UCX. && exit 77" NO_GPU_NEEDED)
+  return()
+endif()
+
+set(loopback UCX_TLS=tcp UCX_NET_DEVICES=lo)
+
+add_library(network_kernels STATIC)
+heddle_cuda_sources(network_kernels kernels.cu)
+target_link_libraries(network_kernels PUBLIC heddle_test_support)
+heddle_test_program(network_test SOURCES route_test.cpp LIBRARIES network_kernels heddle_test_main)
+heddle_test_program(network_peer SOURCES peer.cpp LIBRARIES network_kernels)
+heddle_test_program(network_benchmark SOURCES benchmark.cpp LIBRARIES network_kernels heddle_runtime)
+
+heddle_test(NAME network.route COMMAND network_test PES 3 ENV HEDDLE_DOMAINS=2,1 ${loopback})
+heddle_test(NAME network.benchmark COMMAND network_benchmark 2 PES 2 ENV HEDDLE_DOMAINS=1,1 ${loopback} FULL_ONLY)
+
+set(between_namespaces "${CMAKE_CURRENT_SOURCE_DIR}/namespaces" $<TARGET_FILE:network_peer>)
+heddle_test(NAME network.namespaces COMMAND ${between_namespaces} run)
+# These end kernels in mid-flight, which can wedge an MPS server.
+heddle_test(NAME network.dead_peer COMMAND ${between_namespaces} kill EMULATOR_ONLY)
+heddle_test(NAME network.cut_link COMMAND ${between_namespaces} cut-data EMULATOR_ONLY)
+heddle_test(NAME network.cut_host COMMAND ${between_namespaces} cut-all EMULATOR_ONLY FULL_ONLY)
+
+# The suites of the other folders, across domains.
+foreach(domains 2,2 3,1 1,1,1,1)
+  string(REPLACE "," "_" label ${domains})
+  foreach(suite api collectives collective_types)
+    set(when FULL_ONLY)
+    if(domains STREQUAL "3,1" AND NOT suite STREQUAL "collective_types")
+      set(when "")
+    endif()
+    if(TARGET ${suite}_test)
+      heddle_test(NAME network.${suite}.${label} COMMAND ${suite}_test PES 4 ENV HEDDLE_DOMAINS=${domains} ${loopback}
+                  TIMEOUT 1200 ${when})
+    endif()
+  endforeach()
+endforeach()

@@ -1,0 +1,85 @@
+#include <heddle/rma/rma.cuh>
+
+#include "tests/network/kernels.hpp"
+#include "tests/support/launch.hpp"
+
+namespace heddle::test {
+namespace {
+
+constexpr uint32_t kBlockThreads = 256;
+
+__global__ void put_words_kernel(uint32_t* dst, int pe) {
+  const uint32_t i = Grid().rank();
+  put_value(dst + i, i + 1, pe);
+}
+
+__global__ void put_kernel(char* dst, const char* src, size_t bytes, int times, int pe) {
+  for (int i = 0; i < times; ++i) put(Block{}, dst, src, bytes, pe);
+  if (Block::rank() == 0) quiet();
+}
+
+__global__ void get_kernel(char* dst, const char* src, size_t bytes, int pe) {
+  get(Block{}, dst, src, bytes, pe);
+}
+
+__global__ void shared_and_stack_kernel(char* dst, int pe) {
+  __shared__ char shared[101];
+  shared[Block::rank() + 1] = static_cast<char>(Block::rank() + 1);
+  put(Block{}, dst, shared + 1, 100, pe);
+  char stack[20];
+  for (int i = 0; i < 20; ++i) stack[i] = static_cast<char>(101 + i);
+  if (Block::rank() == 0) put(Thread{}, dst + 100, stack, 20, pe);
+}
+
+__global__ void count_kernel(uint64_t* counter, uint64_t* seen, int pe) {
+  seen[Grid().rank()] = atomic_fetch_update<Update::add>(counter, 1, pe);
+}
+
+__global__ void unloaded_kernel() {}
+
+__global__ void await_kernel(uint64_t* signal, uint64_t least) { wait_until(signal, Compare::ge, least); }
+
+__global__ void rally_kernel(Rally rally) {
+  const auto receive = [&](uint64_t round) {
+    if (Block::rank() == 0) wait_until(rally.signal, Compare::ge, round);
+    Block::sync();
+    for (size_t i = Block::rank(); i < rally.words; i += Block::size()) {
+      if (rally.data[i] != round + i) instr::atomic<instr::Atomic::add>(rally.wrong, uint64_t{1});
+    }
+  };
+  for (uint64_t round = rally.first; round < rally.end; ++round) {
+    if (!rally.starts) receive(round);
+    for (size_t i = Block::rank(); i < rally.words; i += Block::size()) rally.source[i] = round + i;
+    put_signal(Block{}, rally.data, rally.source, rally.words, Signal::set(rally.signal, round),
+               rally.partner);
+    if (rally.starts) receive(round);
+  }
+}
+
+}  // namespace
+
+void put_words(uint32_t* dst, uint32_t threads, int pe) {
+  launch({.blocks = threads / kBlockThreads, .threads = kBlockThreads}, put_words_kernel, dst, pe);
+}
+void put_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t threads) {
+  launch({.threads = threads}, put_kernel, dst, src, bytes, 1, pe);
+}
+void get_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t threads) {
+  launch({.threads = threads}, get_kernel, dst, src, bytes, pe);
+}
+void put_from_shared_and_stack(char* dst, int pe) {
+  launch({.threads = 100}, shared_and_stack_kernel, dst, pe);
+}
+void count(uint64_t* counter, uint64_t* seen, uint32_t threads, int pe) {
+  launch({.blocks = threads / kBlockThreads, .threads = kBlockThreads}, count_kernel, counter, seen, pe);
+}
+void launch_for_the_first_time() { launch({}, unloaded_kernel); }
+void await_signal(uint64_t* signal, uint64_t least) { launch({}, await_kernel, signal, least); }
+void play(const Rally& rally) {
+  launch({.threads = rally.words > kWarpSize ? kBlockThreads : kWarpSize}, rally_kernel, rally);
+}
+void stream_puts(char* dst, const char* src, size_t bytes, int times, int pe) {
+  launch({.threads = 2 * kBlockThreads}, put_kernel, dst, src, bytes, times, pe);
+}
+
+}  // namespace heddle::test
