@@ -1,6 +1,7 @@
 # How test programs are built and registered. docs/testing.md says how to run them.
 
 find_package(GTest REQUIRED)
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 
 # heddle_test_program(<name> SOURCES <file>... [LIBRARIES <library>...]): builds bin/<name>.
 function(heddle_test_program name)
@@ -69,4 +70,10 @@ function(heddle_test)
       set_tests_properties("${name}" PROPERTIES RESOURCE_LOCK gpu)
     endif()
   endforeach()
+endfunction()
+
+# heddle_python_test(<name> <file.py>[;<test class>] <option of heddle_test>...): tests that drive commands.
+function(heddle_python_test name script)
+  heddle_test(NAME ${name} COMMAND "${Python3_EXECUTABLE}" -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} -v ${ARGN}
+              ENV "HEDDLE_TEST_BUILD=${PROJECT_BINARY_DIR}" "PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/commands")
 endfunction()

@@ -36,14 +36,18 @@ void print_binding(const Topology& topology, int pes, std::vector<std::string> g
   for (const std::string& cpus : topology.binding_plan(gpu_of_pe)) fmt::print("{}\n", cpus);
 }
 
-void print_gpu(const Topology& topology, int ordinal) {
+/// Returns the lines about its routes, which it prints only if they differ from those before.
+std::string print_gpu(const Topology& topology, int ordinal, const std::string& routes_before) {
   const runtime::Capabilities gpu = runtime::probe_gpu(ordinal);
   fmt::print("\nGPU {}: {}, sm_{}, {} multiprocessors, {:.1f} GiB{}\n  at {}, near CPUs {}\n", ordinal,
              gpu.name, gpu.architecture, gpu.multiprocessors, static_cast<double>(gpu.memory) / (1 << 30),
              gpu.mps ? ", under MPS" : "", gpu.bus_id, topology.cpus_near(gpu.bus_id));
+  std::string routes;
   for (const runtime::RouteStatus& route : runtime::route_statuses(gpu)) {
-    fmt::print("  {:<9} {:<4} {}\n", route.route, route.available ? "yes" : "no", route.reason);
+    routes += fmt::format("  {:<9} {:<4} {}\n", route.route, route.available ? "yes" : "no", route.reason);
   }
+  fmt::print("{}", routes == routes_before ? "  routes as above\n" : routes);
+  return routes;
 }
 
 /// A machine without a usable GPU is a finding, not a failure.
@@ -59,9 +63,10 @@ void print_machine(const Topology& topology) {
   } catch (const Error& error) {
     fmt::print("No GPU: {}\n", error.what());
   }
+  std::string routes;
   for (int gpu = 0; gpu < gpus; ++gpu) {
     try {
-      print_gpu(topology, gpu);
+      routes = print_gpu(topology, gpu, routes);
     } catch (const Error& error) {
       fmt::print("\nGPU {} cannot be used: {}\n", gpu, error.what());
     }

@@ -1,0 +1,58 @@
+// Measures and checks rows within one init.
+#pragma once
+
+#include <map>
+
+#include "perftest/cuda_objects.hpp"
+#include "perftest/options.hpp"
+#include "perftest/statistics.hpp"
+
+namespace heddle::perftest {
+
+/// What this machine does with no protocol, at one scope. Zero where peers are not mapped.
+struct Limits {
+  double round_trip = 0;  ///< microseconds for a flag to reach a peer and come back
+  double launch = 0;      ///< microseconds for an empty kernel on a stream
+  double copy = 0;        ///< GB/s of each PE to the next, all at once
+};
+
+/// All PEs make the same calls on it. Its symmetric memory goes with finalize.
+class Bench {
+ public:
+  Bench(const Options& options, uint32_t staging_bytes);
+
+  Result measure(const Case& row);
+  const Limits& limits(Scope scope);
+
+ private:
+  struct Run {
+    Times times;
+    uint64_t wrong;
+    abi::Call last;
+  };
+
+  Result time_row(const Case& row);
+  Run run(const Case& row, int calls);
+  Work lay_out(const Case& row, int calls);
+  [[nodiscard]] Launch shape(Scope scope) const;
+  std::vector<double> time_in_kernel(const Case& row, Work work);
+  std::vector<double> time_on_stream(const Case& row, const Work& work);
+  /// Replaces each value by its largest on any PE.
+  void take_largest(std::vector<double>& values);
+
+  const Options& options_;
+  uint32_t staging_bytes_;
+  int pe_;
+  int pes_;
+  Stream stream_ = make_stream();
+  DeviceArray<unsigned long long> wrong_ = make_device_array<unsigned long long>(1);
+  DeviceArray<uint64_t> stamps_;
+  uint64_t* signal_;
+  double* exchange_;
+  char* buffers_ = nullptr;  ///< the destination, then the source
+  size_t buffer_bytes_ = 0;
+  uint32_t salt_ = 0;
+  std::map<Scope, Limits> limits_;
+};
+
+}  // namespace heddle::perftest

@@ -1,0 +1,106 @@
+// One row of a sweep, what was measured for it, and the names of its parts.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "perftest/kernels/work.hpp"
+
+namespace heddle::perftest {
+
+enum class Scope : uint8_t { thread, warp, block, grid, stream, graph };
+
+// Each is indexed by its enum.
+inline constexpr std::array<std::string_view, 13> kOperationNames{
+    "sync", "barrier", "alltoall",      "broadcast",  "fcollect",     "reduce", "reducescatter",
+    "put",  "get",     "put_bandwidth", "put_signal", "message_rate", "atomic"};
+inline constexpr std::array<std::string_view, 6> kScopeNames{"thread", "warp",   "block",
+                                                             "grid",   "stream", "graph"};
+inline constexpr std::array<std::string_view, 8> kOperatorNames{"-",   "sum", "prod", "min",
+                                                                "max", "and", "or",   "xor"};
+inline constexpr std::array<std::string_view, 5> kRouteNames{"peer", "multimem", "fabric", "bulk", "network"};
+inline constexpr std::array<std::string_view, 4> kAlgorithmNames{"flags", "one_shot", "two_shot", "direct"};
+
+struct TypeInfo {
+  std::string_view name;
+  std::string_view spelling;  ///< in C++
+  int width;
+};
+/// Indexed by abi::Type.
+inline constexpr std::array<TypeInfo, 15> kTypes{{{"-", "", 1},
+                                                  {"int8", "int8_t", 1},
+                                                  {"uint8", "uint8_t", 1},
+                                                  {"int16", "int16_t", 2},
+                                                  {"uint16", "uint16_t", 2},
+                                                  {"int32", "int32_t", 4},
+                                                  {"uint32", "uint32_t", 4},
+                                                  {"int64", "int64_t", 8},
+                                                  {"uint64", "uint64_t", 8},
+                                                  {"half", "__half", 2},
+                                                  {"bfloat16", "__nv_bfloat16", 2},
+                                                  {"float", "float", 4},
+                                                  {"double", "double", 8},
+                                                  {"e4m3", "__nv_fp8_e4m3", 1},
+                                                  {"e5m2", "__nv_fp8_e5m2", 1}}};
+
+constexpr const TypeInfo& info(abi::Type type) { return kTypes[static_cast<size_t>(type)]; }
+constexpr std::string_view name(abi::Type type) { return info(type).name; }
+constexpr std::string_view name(Operation value) { return kOperationNames[static_cast<size_t>(value)]; }
+constexpr std::string_view name(Scope value) { return kScopeNames[static_cast<size_t>(value)]; }
+constexpr std::string_view name(abi::Operator value) { return kOperatorNames[static_cast<size_t>(value)]; }
+constexpr std::string_view name(abi::Route value) { return kRouteNames[static_cast<size_t>(value)]; }
+constexpr std::string_view name(abi::Algorithm value) { return kAlgorithmNames[static_cast<size_t>(value)]; }
+
+constexpr bool is_collective(Operation operation) { return operation <= Operation::reducescatter; }
+constexpr bool has_payload(Operation operation) {
+  return operation > Operation::barrier && operation != Operation::flag_round_trip;
+}
+constexpr bool is_reduction(Operation operation) {
+  return operation == Operation::reduce || operation == Operation::reducescatter;
+}
+/// Whether a buffer of the call holds `count` elements for each PE.
+constexpr bool has_block_per_pe(Operation operation) {
+  return operation == Operation::alltoall || operation == Operation::fcollect ||
+         operation == Operation::reducescatter;
+}
+constexpr bool on_stream(Scope scope) { return scope >= Scope::stream; }
+
+struct Case {
+  Operation operation = Operation::sync;
+  Scope scope = Scope::block;
+  abi::Type type = abi::Type::bytes;
+  abi::Operator op = abi::Operator::none;
+  size_t count = 0;  ///< as passed to the call
+
+  [[nodiscard]] size_t bytes() const { return count * static_cast<size_t>(info(type).width); }
+  /// Of the larger buffer.
+  [[nodiscard]] size_t total_bytes(int pes) const {
+    return bytes() * (has_block_per_pe(operation) ? static_cast<size_t>(pes) : 1);
+  }
+  /// What must cross one PE's link in one direction, unless a switch reduces or copies.
+  [[nodiscard]] double bus_bytes(int pes) const {
+    const double others = (pes - 1.0) / pes;
+    const double factor = operation == Operation::reduce ? 2 * others
+                          : has_block_per_pe(operation)  ? others
+                                                         : 1;
+    return factor * static_cast<double>(total_bytes(pes));
+  }
+  bool operator==(const Case&) const = default;
+};
+
+/// Times are microseconds a call, each that of the PE where it is highest.
+struct Result {
+  Case row;
+  abi::Route route = abi::Route::peer;
+  std::optional<abi::Algorithm> algorithm;  ///< collectives only
+  int calls = 0;
+  double mean = 0;
+  double median = 0;
+  double p99 = 0;
+  double limit = 0;    ///< what the machine's flag latency and copy bandwidth add up to; 0 if unknown
+  uint64_t wrong = 0;  ///< elements, on the PE that has most
+};
+
+}  // namespace heddle::perftest

@@ -1,0 +1,60 @@
+#include <algorithm>
+#include <cmath>
+
+#include "perftest/options.hpp"
+
+namespace heddle::perftest {
+namespace {
+
+using abi::Operator;
+using abi::Type;
+
+bool exists(const Case& row) {
+  if (row.op >= Operator::bit_and && row.type >= Type::f16) return false;
+  if (is_reduction(row.operation)) return !on_stream(row.scope) || row.type < Type::e4m3;
+  if (row.operation >= Operation::message_rate) return row.scope <= Scope::block;
+  return is_collective(row.operation) || row.scope != Scope::grid;
+}
+
+/// Sets what the call does not take to one fixed value, so that equal calls compare equal.
+Case without_unused(Case row, uint64_t bytes) {
+  if (!is_reduction(row.operation)) row.op = Operator::none;
+  if (!is_collective(row.operation) || !has_payload(row.operation)) row.type = Type::bytes;
+  if (row.operation >= Operation::message_rate) row.type = Type::u64;
+  const auto width = static_cast<uint64_t>(info(row.type).width);
+  row.count = has_payload(row.operation) ? (bytes + width - 1) / width : 0;
+  return row;
+}
+
+}  // namespace
+
+std::vector<Case> cases_of(const Sweep& sweep) {
+  std::vector<Case> rows;
+  for (const Scope scope : sweep.scopes) {
+    for (const Operation operation : sweep.operations) {
+      const auto first_of_call = static_cast<std::ptrdiff_t>(rows.size());
+      for (const Type type : sweep.types) {
+        for (const Operator op : sweep.ops) {
+          for (const uint64_t bytes : sweep.sizes) {
+            const Case row = without_unused({operation, scope, type, op}, bytes);
+            if (exists(row) && std::find(rows.begin() + first_of_call, rows.end(), row) == rows.end()) {
+              rows.push_back(row);
+            }
+          }
+        }
+      }
+    }
+  }
+  return rows;
+}
+
+std::vector<uint64_t> sizes_between(uint64_t first, uint64_t last, double factor) {
+  std::vector<uint64_t> sizes;
+  for (uint64_t size = first; size <= last;) {
+    sizes.push_back(size);
+    size = std::max(size + 1, static_cast<uint64_t>(std::llround(static_cast<double>(size) * factor)));
+  }
+  return sizes;
+}
+
+}  // namespace heddle::perftest
