@@ -1,0 +1,21 @@
+heddle_python_test(commands.run run_test.py NO_GPU_NEEDED)
+heddle_python_test(commands.cc cc_test.py NO_GPU_NEEDED)
+heddle_python_test(commands.info info_test.py NO_GPU_NEEDED)
+
+if(HEDDLE_PERFTEST)
+  heddle_python_test(commands.perftest "perftest_test.py;PerftestTest" TIMEOUT 600)
+  heddle_python_test(commands.yardstick "perftest_test.py;YardstickTest" NO_GPU_NEEDED)
+
+  heddle_test_program(perftest_parts_test SOURCES perftest_parts_test.cpp
+                      LIBRARIES heddle_perftest_parts GTest::gtest_main)
+  set_property(SOURCE perftest_parts_test.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
+  heddle_test(NAME commands.perftest_parts COMMAND perftest_parts_test --gtest_filter=-*OnDevice* NO_GPU_NEEDED)
+  heddle_test(NAME commands.perftest_check COMMAND perftest_parts_test --gtest_filter=*OnDevice*)
+
+  # Only on request, as it is slow to compile. The target also lets clang-tidy see the file.
+  if(MPI_CXX_FOUND)
+    heddle_test_program(yardstick SOURCES "${PROJECT_SOURCE_DIR}/perftest/yardstick/yardstick.cu"
+                        LIBRARIES heddle::heddle MPI::MPI_CXX)
+    set_property(TARGET yardstick PROPERTY EXCLUDE_FROM_ALL ON)
+  endif()
+endif()

@@ -1,0 +1,117 @@
+"""heddle-perftest as a job, and the yardstick's scripts."""
+
+import csv
+import json
+import re
+import sys
+import unittest
+from xml.etree import ElementTree
+
+from commands import BUILD, EMULATED, FULL, SOURCE, CommandTest, Word
+
+PERFTEST = BUILD / "bin/heddle-perftest"
+
+
+def job(pes: int, options: str) -> list[Word]:
+    return [BUILD / "bin/heddle-run", "-n", str(pes), PERFTEST, *options.split()]
+
+
+class PerftestTest(CommandTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.environment["XDG_CACHE_HOME"] = str(self.folder)
+
+    def rows_of(self, pes: int, options: str, **settings: str) -> list[dict[str, str]]:
+        rows = list(csv.DictReader(self.output_of(*job(pes, f"{options} --csv"), **settings).splitlines()))
+        self.assertEqual({row["check"] for row in rows}, {"ok"})
+        return rows
+
+    def test_every_call_at_every_scope(self) -> None:
+        rows = self.rows_of(3, "-c all -s all -b 20 -e 20 -n 4 --changing --root 2 --json out.json")
+        # Grids have no one-sided calls, and streams and graphs have four of the six.
+        self.assertEqual(len({(row["operation"], row["scope"]) for row in rows}), 13 * 6 - 6 - 2 * 2)
+        records = json.loads((self.folder / "out.json").read_text())
+        self.assertEqual([record["bytes"] for record in records], [int(row["bytes"]) for row in rows])
+        for record in records:
+            self.assertEqual(record["emulated"], EMULATED)
+            self.assertLessEqual(record["median_us"], record["p99_us"])
+            self.assertGreater(record["mean_us"], 0)
+
+    def test_the_table_names_the_device_and_its_limits(self) -> None:
+        output = self.output_of(*job(2, "-c allreduce -b 1k -e 4KiB -f 4"))
+        self.assertRegex(output, r"^# 2 PEs on \w")
+        self.assertEqual("Emulated" in output, EMULATED)
+        self.assertRegex(output, r"flag round trip [\d.]+ us, copy to a peer [\d.]+ GB/s")
+        self.assertEqual(
+            re.findall(r"^reduce +block +float +sum +(\d+) .* ok$", output, re.M), ["1024", "4096"]
+        )
+
+    def test_the_algorithm_that_was_asked_for_runs(self) -> None:
+        rows = self.rows_of(4, "-c reduce -b 1K -e 1K -n 2 --route peer --algorithm all")
+        ran = [(row["route"], row["algorithm"]) for row in rows]
+        self.assertEqual(ran, [("peer", "one_shot"), ("peer", "two_shot"), ("peer", "direct")])
+
+    def test_every_type_and_operator_on_a_stream(self) -> None:
+        rows = self.rows_of(3, "-c reduce -s stream -d all -o all -b 72 -e 72 -n 1")
+        self.assertEqual(len(rows), 8 * 7 + 4 * 4)
+
+    def test_other_kernels_are_compiled_once(self) -> None:
+        command = job(2, "-c reduce -s warp -d e4m3 -o max -b 70 -e 70 -n 2")
+        for compilations in (1, 0):
+            output, errors = self.ends_with(0, *command)
+            self.assertRegex(output, r"\nreduce +warp +e4m3 +max +70 .* ok\n")
+            self.assertEqual(errors.count("compiling the kernels for warp-e4m3-max"), compilations)
+
+    def test_tuning_prints_settings_that_heddle_takes(self) -> None:
+        output = self.output_of(*job(2, "--tune -e 1K -f 64 -n 1"))
+        settings = dict(re.findall(r"^export (\w+)=(\S+)$", output, re.M))
+        self.assertEqual(len(settings), len(output.splitlines()))
+        self.assertLessEqual(
+            {f"HEDDLE_{n}_LIMIT" for n in ("MAILBOX", "ONE_SHOT", "TWO_SHOT")}, set(settings)
+        )
+        in_effect = self.output_of(BUILD / "bin/heddle-info", "--settings", **settings)
+        for name, value in settings.items():
+            self.assertIn(f"{name}={value}", in_effect)
+
+    def test_a_bad_option_is_named_once(self) -> None:
+        self.assertEqual(self.refusal_of(*job(2, "--root 2")).count("--root is 2, but there are 2 PEs"), 1)
+        self.assertIn("no-such/a.csv", self.refusal_of(PERFTEST, "--csv", "no-such/a.csv", status=1))
+
+    @unittest.skipUnless(EMULATED, "needs the emulator's machines")
+    def test_a_route_that_the_machine_lacks_is_an_error(self) -> None:
+        errors = self.refusal_of(*job(2, "-c sync --route multimem"), status=1, HEDDLE_EMULATE="pcie")
+        self.assertIn("multimem", errors)
+
+    @unittest.skipUnless(FULL, "takes a minute; part of scripts/test --full")
+    def test_validation_runs_every_route(self) -> None:
+        output = self.output_of(*job(2, "--validate"), **({"HEDDLE_EMULATE": "nvl72"} if EMULATED else {}))
+        for route in ("peer", "multimem", "fabric", "bulk") if EMULATED else ("peer",):
+            self.assertIn(f"Route {route}: passed.", output)
+
+
+class YardstickTest(CommandTest):
+    def write_times(self, name: str, microseconds: float) -> None:
+        rows = [(scope, "reduce", size) for scope in ("warp", "block", "stream") for size in (16, 1024)]
+        rows += [("stream", op, 64 << 20) for op in ("alltoall", "local_copy")]
+        (self.folder / name).write_text("".join(f"{s},{op},8,{n},{microseconds},ok\n" for s, op, n in rows))
+
+    def test_compare_and_plot(self) -> None:
+        self.write_times("ours.csv", 2)
+        self.write_times("theirs.csv", 7)
+        scripts = SOURCE / "perftest/yardstick"
+        output, _ = self.ends_with(1, sys.executable, scripts / "compare.py", "ours.csv", "theirs.csv")
+        self.assertIn("holds  device rows, geometric mean speed-up: 3.50", output)
+        self.assertIn("MISSED warp and block collectives to 1 KiB, likewise: 3.50", output)
+        self.assertIn("holds  64 MiB on a stream over the floor, geometric mean: 1.00", output)
+
+        title = "<H100> & more"
+        self.output_of(
+            sys.executable, scripts / "plot.py", "ours.csv", "theirs.csv", "-o", "a.svg", "--title", title
+        )
+        svg = ElementTree.parse(self.folder / "a.svg")
+        self.assertIn(title, [text.text for text in svg.iterfind(".//{*}text")])
+        self.assertEqual(len(svg.findall(".//{*}circle")), 8)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,28 @@
+# A project that uses an installed Heddle, under both its names.
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES CXX)
+
+find_package(NVSHMEM 3.4 REQUIRED)
+find_package(heddle 0.1 REQUIRED)
+if(NOT HEDDLE_EMULATOR)
+  enable_language(CUDA)
+endif()
+foreach(file "${NVSHMEM_INCLUDE_DIR}/nvshmem.h" "${NVSHMEM_BIN_DIR}/nvshmrun" "${NVSHMEM_BIN_DIR}/nvshmem-info")
+  if(NOT EXISTS "${file}")
+    message(FATAL_ERROR "${file} is missing")
+  endif()
+endforeach()
+foreach(name nvshmem nvshmem_host nvshmem_device)
+  find_library(found_${name} ${name} PATHS "${NVSHMEM_LIB_DIR}" NO_DEFAULT_PATH REQUIRED)
+endforeach()
+
+add_library(program OBJECT)
+heddle_cuda_sources(program ../program.cu)
+target_link_libraries(program PRIVATE heddle::heddle)
+
+add_executable(with_heddle $<TARGET_OBJECTS:program>)
+target_link_libraries(with_heddle PRIVATE heddle::heddle)
+add_executable(with_nvshmem $<TARGET_OBJECTS:program>)
+target_link_libraries(with_nvshmem PRIVATE nvshmem::nvshmem)
+add_executable(with_nvshmem_parts $<TARGET_OBJECTS:program>)
+target_link_libraries(with_nvshmem_parts PRIVATE nvshmem::nvshmem_host nvshmem::nvshmem_device)
