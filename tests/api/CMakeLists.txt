@@ -1,0 +1,40 @@
+enable_language(C)
+
+heddle_test_program(api_test
+  SOURCES streams_test.cpp teams_test.cpp transfers_test.cpp words_test.cpp
+          team_calls.cu transfer_calls.cu word_calls.cu
+  LIBRARIES heddle_test_main)
+heddle_test(NAME api COMMAND api_test PES 1 2 3 4 8 SAMPLE_PES 3)
+heddle_test(NAME api.capture_first COMMAND api_test --gtest_filter=Streams.FirstCallsCanBeCaptured* PES 2)
+
+# names.txt lists the functions of NVSHMEM 3.4.5 but for its tile API, each with the side that calls it.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS names.txt)
+file(STRINGS names.txt names)
+list(TRANSFORM names REPLACE "^(.*) host$" "HOST(\\1)")
+list(TRANSFORM names REPLACE "^(.*) both$" "BOTH(\\1)")
+list(TRANSFORM names REPLACE "^(.*) device$" "DEVICE(\\1)")
+list(TRANSFORM names REPLACE "^(.*(_half_|_bfloat16_|_collective_launch).*)$" "ONLY_IN_CXX(\\1)")
+function(write_names file)
+  list(JOIN ARGN "\n" lines)
+  file(CONFIGURE OUTPUT ${file} CONTENT "${lines}\n")
+endfunction()
+write_names(names.inc ${names})
+# One type of each one-sided name, and the untyped names. The suites compile the typed collectives.
+list(FILTER names INCLUDE REGEX "_ulonglong_|nvshmemx?_(info|my|n|ptr|mc|vendor|global|signal|team_[mnt]|fence|quiet)")
+list(FILTER names EXCLUDE REGEX "reduce|alltoall|broadcast|fcollect")
+write_names(sampled_names.inc ${names})
+include_directories(${CMAKE_CURRENT_BINARY_DIR})
+
+heddle_test_program(device_names SOURCES device_names.cu LIBRARIES heddle::heddle)
+target_compile_definitions(device_names PRIVATE NAMES_TO_COMPILE="sampled_names.inc")
+heddle_test(NAME api.device_names COMMAND device_names NO_GPU_NEEDED)
+heddle_test(NAME api.all_device_names FULL_ONLY NO_GPU_NEEDED TIMEOUT 1200
+  COMMAND ${PROJECT_BINARY_DIR}/bin/heddle-cc -O0 "-DNAMES_TO_COMPILE=<names.inc>" -I${CMAKE_CURRENT_BINARY_DIR}
+          ${CMAKE_CURRENT_SOURCE_DIR}/device_names.cu -o ${CMAKE_CURRENT_BINARY_DIR}/all_device_names)
+
+configure_file(host_names.c host_names.cpp COPYONLY)
+heddle_test_program(host_names_c SOURCES host_names.c LIBRARIES heddle)
+heddle_test_program(host_names_cxx SOURCES ${CMAKE_CURRENT_BINARY_DIR}/host_names.cpp LIBRARIES heddle::heddle)
+set_target_properties(host_names_cxx device_names PROPERTIES CXX_STANDARD 17 CUDA_STANDARD 17)
+heddle_test(NAME api.host_names_c COMMAND host_names_c NO_GPU_NEEDED)
+heddle_test(NAME api.host_names_cxx COMMAND host_names_cxx NO_GPU_NEEDED)
