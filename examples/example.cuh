@@ -1,0 +1,65 @@
+// What the examples share: starting a job, launching a kernel, and ending with a verdict.
+#pragma once
+
+#include <nvshmem.h>
+#include <nvshmemx.h>
+
+#include <vector>
+
+namespace example {
+
+inline void check(cudaError_t error) {
+  if (error == cudaSuccess) return;
+  fprintf(stderr, "CUDA: %s\n", cudaGetErrorString(error));
+  nvshmem_global_exit(EXIT_FAILURE);
+}
+
+/// Joins the job and takes a GPU of this node.
+inline void start() {
+  nvshmem_init();
+  int gpus = 0;
+  check(cudaGetDeviceCount(&gpus));
+  check(cudaSetDevice(nvshmem_team_my_pe(NVSHMEMX_TEAM_NODE) % gpus));
+}
+
+/// `count` zeros in the symmetric heap. Every PE makes the call; nvshmem_finalize frees them.
+template <class T>
+T* allocate(size_t count) {
+  void* memory = nvshmem_calloc(count, sizeof(T));
+  if (memory == nullptr) check(cudaErrorMemoryAllocation);
+  return static_cast<T*>(memory);
+}
+
+template <class T>
+T* upload(const std::vector<T>& values) {
+  T* memory = allocate<T>(values.size());
+  check(cudaMemcpy(memory, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
+  return memory;
+}
+
+template <class T>
+std::vector<T> download(const T* memory, size_t count) {
+  std::vector<T> values(count);
+  check(cudaMemcpy(values.data(), memory, count * sizeof(T), cudaMemcpyDeviceToHost));
+  return values;
+}
+
+/// Runs `kernel` with all its blocks resident at once, which blocks that wait for each other need.
+template <class Arguments>
+void run(void (*kernel)(Arguments), unsigned blocks, unsigned threads, Arguments arguments) {
+  void* pointers[] = {&arguments};
+  if (nvshmemx_collective_launch(reinterpret_cast<const void*>(kernel), blocks, threads, pointers, 0,
+                                 nullptr) != 0) {
+    nvshmem_global_exit(EXIT_FAILURE);
+  }
+  check(cudaDeviceSynchronize());
+}
+
+/// Leaves the job, and returns the exit status.
+inline int finish(const char* name, bool correct) {
+  printf("%s: PE %d of %d: %s\n", name, nvshmem_my_pe(), nvshmem_n_pes(), correct ? "correct" : "WRONG");
+  nvshmem_finalize();
+  return correct ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace example
