@@ -24,6 +24,7 @@ provides() {
     openmpi-bin) has_command mpirun ;;
     libopenmpi-dev) has_command mpicxx && [[ $(mpicxx -E -x c++ - <<<'#include <mpi.h>' 2>/dev/null) ]] ;;
     mpich) has_command mpiexec.hydra ;;
+    libmpich-dev) has_module mpich ;;
     iproute2) has_command ip ;;
     python3-pip) python3 -m pip --version >/dev/null 2>&1 ;;
     libhwloc-dev) has_module hwloc ;;
@@ -116,7 +117,7 @@ need_to_build() {
 need_to_test() {
   need g++ pkg-config
   need libgtest-dev libgmock-dev python3 openmpi-bin
-  want ccache git libucx-dev mpich gdb iproute2
+  want ccache git libucx-dev mpich libmpich-dev gdb iproute2
 }
 
 # The architecture of this machine's first GPU, or sm_90 without one.
