@@ -1,0 +1,36 @@
+add_library(fabric_staged_kernels OBJECT)
+heddle_cuda_sources(fabric_staged_kernels staged_kernels.cu)
+target_link_libraries(fabric_staged_kernels PUBLIC heddle_test_support)
+
+heddle_test_program(fabric_test
+  SOURCES session_kernels.cu session_test.cpp staged_test.cpp $<$<BOOL:${HEDDLE_EMULATOR}>:engines_test.cpp>
+  LIBRARIES fabric_staged_kernels heddle_test_main)
+target_include_directories(fabric_test PRIVATE ${PROJECT_SOURCE_DIR}/emulator/include)
+
+set(only_endpoints HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric HEDDLE_MAP_PEERS=off)
+heddle_test(NAME fabric.bulk COMMAND fabric_test PES 1 2 3 8 SAMPLE_PES 3 ENV HEDDLE_ROUTE=bulk)
+heddle_test(NAME fabric.only_endpoints COMMAND fabric_test PES 1 2 3 8 SAMPLE_PES 3 EMULATOR_ONLY
+            ENV ${only_endpoints})
+heddle_test(NAME fabric.auto COMMAND fabric_test --gtest_filter=Engines.* PES 2 EMULATOR_ONLY
+            ENV HEDDLE_EMULATE=nvl72)
+heddle_test(NAME fabric.mapped_endpoints COMMAND fabric_test PES 3 EMULATOR_ONLY FULL_ONLY
+            ENV HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric)
+# Without a multicast endpoint, and with a heap too large for counted writes: those forms run in software.
+heddle_test(NAME fabric.plain_endpoints COMMAND fabric_test PES 2 5 SAMPLE_PES 2 EMULATOR_ONLY
+            ENV ${only_endpoints} HEDDLE_EMULATE_FAIL=cuLogicalEndpointAddDevice HEDDLE_HEAP_LIMIT=300G)
+
+if(HEDDLE_EMULATOR)
+  heddle_test_program(fabric_misuse SOURCES misuse.cu LIBRARIES fabric_staged_kernels heddle_test_support)
+  heddle_test_program(fabric_misuse_test SOURCES misuse_test.cpp LIBRARIES heddle_test_jobs)
+  target_compile_definitions(fabric_misuse_test PRIVATE MISUSE_PROGRAM="$<TARGET_FILE:fabric_misuse>")
+  add_dependencies(fabric_misuse_test fabric_misuse)
+  # A job that fails takes mpirun over a second to end.
+  heddle_test(NAME fabric.misuse COMMAND fabric_misuse_test --gtest_filter=Misuse.*)
+  heddle_test(NAME fabric.bad_arguments COMMAND fabric_misuse_test --gtest_filter=BadArguments.* FULL_ONLY)
+endif()
+
+# The whole collective suite, built with staging.
+heddle_test(NAME collectives.bulk COMMAND staged_collectives_test PES 2 3 4 8 SAMPLE_PES 2 TIMEOUT 600
+            ENV HEDDLE_ROUTE=bulk HEDDLE_TEST_ROUTE=bulk ${HEDDLE_SMALL_LIMITS})
+heddle_test(NAME collectives.fabric COMMAND staged_collectives_test PES 1 2 3 4 8 SAMPLE_PES 3 EMULATOR_ONLY
+            TIMEOUT 600 ENV ${only_endpoints} HEDDLE_TEST_ROUTE=fabric ${HEDDLE_SMALL_LIMITS})
