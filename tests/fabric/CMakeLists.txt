@@ -29,8 +29,13 @@ if(HEDDLE_EMULATOR)
   heddle_test(NAME fabric.bad_arguments COMMAND fabric_misuse_test --gtest_filter=BadArguments.* FULL_ONLY)
 endif()
 
-# The whole collective suite, built with staging.
-heddle_test(NAME collectives.bulk COMMAND staged_collectives_test PES 2 3 4 8 SAMPLE_PES 2 TIMEOUT 600
-            ENV HEDDLE_ROUTE=bulk HEDDLE_TEST_ROUTE=bulk ${HEDDLE_SMALL_LIMITS})
-heddle_test(NAME collectives.fabric COMMAND staged_collectives_test PES 1 2 3 4 8 SAMPLE_PES 3 EMULATOR_ONLY
-            TIMEOUT 600 ENV ${only_endpoints} HEDDLE_TEST_ROUTE=fabric ${HEDDLE_SMALL_LIMITS})
+# The collective suite, built with staging: a part of it in the sample, and all of it in the full run.
+function(staged_suite route where)
+  set(settings ${ARGN} HEDDLE_ROUTE=${route} HEDDLE_TEST_ROUTE=${route} ${HEDDLE_SMALL_LIMITS})
+  heddle_test(NAME collectives.${route}.sample PES 3 ${where} ENV ${settings}
+              COMMAND staged_collectives_test --gtest_filter=Route.*:RandomPrograms.*:Links.*)
+  heddle_test(NAME collectives.${route} PES 2 4 ${where} FULL_ONLY TIMEOUT 600 ENV ${settings}
+              COMMAND staged_collectives_test)
+endfunction()
+staged_suite(bulk "")
+staged_suite(fabric EMULATOR_ONLY HEDDLE_EMULATE=nvl72 HEDDLE_MAP_PEERS=off)
