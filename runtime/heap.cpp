@@ -181,6 +181,7 @@ void Heap::unregister_buffer(void* address, uint64_t bytes) {
                               bytes, address));
     }
     HEDDLE_CU(CtxSynchronize);  // as for cudaFree: no kernel may be using what is about to be unmapped
+    if (on_entry) on_entry();
     return offset;
   });
   for (int pe = 1; pe < world.size(); ++pe) {

@@ -36,7 +36,8 @@ Resources::Resources(Job& job, const Party& world)
       teams(job, world, gpu, survey, span, routes) {
   backing.on_change = [this] { teams.publish_ends(); };
   if (routes.need_network()) {
-    network.emplace(job.channel(), span.local(), survey.span_bytes, gpu.capabilities().bus_id);
+    world.together(
+        [&] { network.emplace(job.channel(), span.local(), survey.span_bytes, gpu.capabilities().bus_id); });
     heap.on_entry = [this] { network->quiet(); };
   }
   world.together([&] { describe_to_device(); });

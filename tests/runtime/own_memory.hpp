@@ -1,0 +1,32 @@
+// A VMM allocation of the program's own, such as it would register with the heap.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "runtime/capabilities.hpp"
+#include "runtime/virtual_memory.hpp"
+#include "tests/support/job.hpp"
+
+namespace heddle::test {
+
+class OwnMemory {
+ public:
+  explicit OwnMemory(size_t bytes, bool shareable = true) : addresses_(runtime::reserve_addresses(bytes)) {
+    int device = 0;
+    check(cudaGetDevice(&device), "cudaGetDevice");
+    const auto type = runtime::probe_gpu(device).no_fabric_handles.empty()
+                          ? CU_MEM_HANDLE_TYPE_FABRIC
+                          : CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+    memory_ = runtime::create_memory(device, shareable ? type : CU_MEM_HANDLE_TYPE_NONE, bytes);
+    mapping_ = runtime::map(memory_, *addresses_, device);
+  }
+
+  [[nodiscard]] char* data() const { return runtime::as_pointer(addresses_->start); }
+
+ private:
+  runtime::Reservation addresses_;
+  runtime::Handle memory_;
+  runtime::Mapping mapping_;
+};
+
+}  // namespace heddle::test
