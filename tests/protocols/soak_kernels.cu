@@ -15,10 +15,11 @@ using abi::Kind;
 /// One call, drawn alike by every thread on every PE.
 struct Draw {
   __device__ Draw(const Soak& soak, uint64_t call, size_t most) : id(call) {
-    Random random(call);
-    constexpr Kind kKinds[] = {Kind::sync,      Kind::barrier,  Kind::alltoall, Kind::alltoallv,
-                               Kind::broadcast, Kind::fcollect, Kind::reduce,   Kind::reducescatter,
-                               Kind::reduce,    Kind::broadcast};
+    // Every other call is one of a few, so that equal flags come again soon.
+    Random random(call % 2 == 0 ? call : soak.seed + call / 2 % 6);
+    constexpr Kind kKinds[] = {Kind::sync,      Kind::barrier,   Kind::alltoall, Kind::alltoallv,
+                               Kind::broadcast, Kind::fcollect,  Kind::reduce,   Kind::reducescatter,
+                               Kind::reduce,    Kind::broadcast, Kind::alltoalls};
     const auto below = [&random](size_t bound) {
       return static_cast<uint32_t>(random.next()) % static_cast<uint32_t>(bound);
     };
@@ -31,6 +32,7 @@ struct Draw {
     src_offset = below(4);
     dst_offset = below(2) == 0 ? src_offset : below(4);
     in_place = kind == Kind::reduce && below(3) == 0;
+    random = Random(~call);
     late_rank = static_cast<int>(below(4 * members));
     late_thread = below(1U << 30);
     delay_us = below(soak.most_delay_us + 1);
@@ -40,6 +42,11 @@ struct Draw {
     return (static_cast<uint32_t>(index) + static_cast<uint32_t>(id)) * (0x9e3779b1U + 2 * rank) ^
            static_cast<uint32_t>(id >> 32);
   }
+  __device__ bool is_alltoall() const {
+    return kind == Kind::alltoall || kind == Kind::alltoalls || kind == Kind::alltoallv;
+  }
+  __device__ bool scatters() const { return is_alltoall() || kind == Kind::reducescatter; }
+  __device__ bool gathers() const { return is_alltoall() || kind == Kind::fcollect; }
   __device__ uint32_t sent(int from, int to) const { return input(from, to) / 7 % (count + 1); }
 
   uint64_t id;
@@ -63,9 +70,8 @@ __device__ uint32_t expected_after_alltoallv(const Draw& d, int rank, size_t ind
 __device__ __noinline__ uint32_t expected(const Draw& d, int rank, uint32_t index, uint32_t untouched) {
   if (d.kind == Kind::broadcast) return d.input(d.root, index);
   if (d.kind == Kind::alltoallv) return expected_after_alltoallv(d, rank, index, untouched);
-  const size_t own = d.kind == Kind::alltoall || d.kind == Kind::reducescatter ? rank * d.count : 0;
-  if (d.kind == Kind::alltoall || d.kind == Kind::fcollect)
-    return d.input(static_cast<int>(index / d.count), own + index % d.count);
+  const size_t own = d.scatters() ? rank * d.count : 0;
+  if (d.gathers()) return d.input(static_cast<int>(index / d.count), own + index % d.count);
   uint32_t sum = 0;
   for (int member = 0; member < d.members; ++member) sum += d.input(member, own + index);
   return sum;
@@ -97,7 +103,8 @@ __device__ void check_barrier(Group group, Team team, const Soak& soak, const La
   uint32_t* marks = lane.marks + (2 * d.team_index + rounds++ % 2) * kMostSoakPes;
   const uint32_t putters = soak.puts ? d.members : 0;
   for_own(group, 0, putters, [&](uint32_t member) {
-    put_value(marks + team.rank(), d.input(team.rank(), 0), team.pe(static_cast<int>(member)));
+    const uint32_t mark = d.input(team.rank(), 0);
+    put(Thread{}, marks + team.rank(), &mark, 1, team.pe(static_cast<int>(member)));
     if (d.kind == Kind::sync) quiet();
   });
   if (d.kind == Kind::sync) {
@@ -113,11 +120,8 @@ __device__ void check_barrier(Group group, Team team, const Soak& soak, const La
 template <class Group>
 __device__ void check_data_call(Group group, Team team, const Soak& soak, const Lane& lane, const Draw& d) {
   const int rank = team.rank();
-  const bool scatters =
-      d.kind == Kind::alltoall || d.kind == Kind::alltoallv || d.kind == Kind::reducescatter;
-  const bool gathers = d.kind == Kind::alltoall || d.kind == Kind::alltoallv || d.kind == Kind::fcollect;
-  const uint32_t src_count = d.count * (scatters ? d.members : 1);
-  const uint32_t dst_count = d.count * (gathers ? d.members : 1);
+  const uint32_t src_count = d.count * (d.scatters() ? d.members : 1);
+  const uint32_t dst_count = d.count * (d.gathers() ? d.members : 1);
   const uint32_t src_offset = d.in_place ? d.dst_offset : d.src_offset;
   uint32_t* dst = lane.dst + d.dst_offset;
   uint32_t* src = d.in_place ? dst : lane.src + src_offset;
@@ -131,6 +135,9 @@ __device__ void check_data_call(Group group, Team team, const Soak& soak, const 
   switch (d.kind) {
     case Kind::alltoall:
       alltoall(group, team, dst, src, d.count);
+      break;
+    case Kind::alltoalls:
+      alltoalls(group, team, dst, src, 1, 1, d.count);
       break;
     case Kind::alltoallv:
       alltoallv(group, team, dst, dst_count, src, Splits<uint32_t>{lane.counts});

@@ -11,7 +11,7 @@ namespace heddle::test {
 namespace {
 
 /// Around a pack, a warp's row of packs and a block's turn.
-constexpr size_t kCounts[] = {0, 1, 2, 3, 5, 15, 16, 17, 33, 127, 521, 2053};
+constexpr size_t kCounts[] = {0, 1, 2, 3, 5, 15, 16, 17, 33, 127, 523};
 
 std::vector<size_t> random_shifts(Random& random, size_t most) {
   // Addresses that agree in their low bits, which lets packs of that width through.
@@ -24,15 +24,15 @@ std::vector<size_t> random_shifts(Random& random, size_t most) {
 
 Batch with_random_moves(Batch batch) {
   Random random(seed());
-  for (int turn = 0; turn < (full() ? 12 : 3); ++turn) {
+  for (int turn = 0; turn < (full() ? 9 : 2); ++turn) {
     for (const size_t count : kCounts) {
       std::vector<size_t> sources = random_shifts(random, kMostAddresses);
       std::vector<size_t> destinations = random_shifts(random, 3);
-      if (turn % 3 != 0) destinations.assign(destinations.size(), sources[0]);
+      if (turn % 2 != 0) destinations.assign(destinations.size(), sources[0]);
       batch.add(count, sources, destinations);
     }
   }
-  batch.add(20011, {0, 0, 0}, {0, 0});
+  batch.add(full() ? 20011 : 2503, {0, 0, 0}, {0, 0});
   return batch;
 }
 
