@@ -163,7 +163,7 @@ bool uses_mailbox(const abi::Call& call) {
 TEST(Algorithms, ChangeAtTheLimits) {
   if (!variable("HEDDLE_ALGORITHM").empty()) GTEST_SKIP() << "the algorithm is forced";
   const TestTeam team = TestTeam::world().duplicate();  // the driver's own barriers leave it alone
-  const size_t capacity = snapshot(team.handle()).slot_bytes / 2;
+  const size_t capacity = snapshot(team.handle()).mailbox_capacity;
   for (const Form form : {Form::thread, Form::warp, Form::block, Form::stream}) {
     for (const Kind kind : kDataKinds) {
       Case c{.kind = kind, .form = form, .team = team};
@@ -186,7 +186,7 @@ TEST(Algorithms, ForcedOneIsTakenWhereverItFits) {
   const std::string forced = variable("HEDDLE_ALGORITHM");
   if (forced.empty()) GTEST_SKIP() << "needs HEDDLE_ALGORITHM";
   const TestTeam team = TestTeam::world().duplicate();  // the driver's own barriers leave it alone
-  const size_t capacity = snapshot(team.handle()).slot_bytes / 2;
+  const size_t capacity = snapshot(team.handle()).mailbox_capacity;
   for (const Kind kind : kDataKinds) {
     const bool has_two_shot = kind == Kind::reduce || kind == Kind::broadcast;
     if (forced == "two_shot" && !has_two_shot) continue;

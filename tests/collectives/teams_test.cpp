@@ -110,7 +110,7 @@ TEST(ManyTeams, CollectivesFromBlocksWithATeamEach) {
 // Small enough for 72 PEs on two cores.
 TEST(Route, EveryCollectiveOnTheExpectedOne) {
   const std::string expected = variable("HEDDLE_TEST_ROUTE");
-  if (expected.empty()) GTEST_SKIP() << "needs HEDDLE_TEST_ROUTE";
+  if (expected.empty() || nvshmem_n_pes() < 2) GTEST_SKIP() << "needs HEDDLE_TEST_ROUTE and 2 PEs";
   const TestTeam team = TestTeam::world().duplicate();
   std::vector<Case> cases = every_call({.team = team, .root = team.size() - 1, .threads = 8});
   append(cases, {sized({.form = Form::stream, .team = team}, Size::large),

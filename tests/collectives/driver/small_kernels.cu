@@ -25,7 +25,7 @@ __global__ void take_snapshot(Team team, Snapshot* out) {
           state.heap,
           state.live->heap_bytes,
           x.shape.routes,
-          x.slot_bytes(),
+          x.message_bytes() / 2,
           x.epoch,
 
           detail::flag_of(instr::load_relaxed(reinterpret_cast<const uint64_t*>(x.slot(0))))};
