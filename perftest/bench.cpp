@@ -56,8 +56,7 @@ Result Bench::measure(const Case& row) {
   Result result = time_row(row);
   if (bare.copy == 0) return result;
   const int trips = row.operation == Operation::put_signal ? 2 : 1;
-  const bool waits = row.operation != Operation::put_bandwidth && row.operation != Operation::message_rate;
-  const double latency = std::max(bare.launch, waits ? bare.round_trip / 2 : 0);
+  const double latency = std::max(bare.launch, bare.round_trip / 2);
   result.limit = trips * (latency + row.bus_bytes(pes_) / bare.copy / 1e3);
   return result;
 }

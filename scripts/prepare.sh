@@ -40,18 +40,22 @@ provides() {
 }
 
 apt_install() {
-  local as_root=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Acquire::Retries=1 -o Acquire::http::Timeout=20)
+  local as_root=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Acquire::Retries=1)
+  apt+=(-o Acquire::http::Timeout=20 -o DPkg::Lock::Timeout=120)
   [[ -z ${offline:-} ]] && has_command apt-get || return 1
   if ((EUID != 0)); then
     has_command sudo || return 1
     as_root=(sudo)
   fi
   say "Installing $*"
-  if [[ -z ${updated_lists:-} ]]; then
-    "${as_root[@]}" "${apt[@]}" update --error-on=any || echo "Going on with the package lists that there are." >&2
-    updated_lists=1
+  if [[ -z ${package_lists:-} ]]; then
+    package_lists=stale
+    if "${as_root[@]}" "${apt[@]}" update --error-on=any; then package_lists=fresh; fi
   fi
-  "${as_root[@]}" "${apt[@]}" install -y --no-install-recommends "$@" </dev/null >/dev/null
+  "${as_root[@]}" "${apt[@]}" install -y --no-install-recommends "$@" </dev/null >/dev/null && return 0
+  # Neither step worked, so there is no network; do not wait for it again.
+  [[ $package_lists == fresh ]] || offline=1
+  return 1
 }
 
 # Sets the array `missing` to those of the packages that the machine lacks.
@@ -83,7 +87,7 @@ pip_install() {
   need python3-pip
   say "Installing $* into ${folder#"$root/"}"
   rm -rf "$folder.partial"
-  python3 -m pip install --quiet --no-compile --only-binary :all: --target "$folder.partial" "$@" &&
+  python3 -m pip install --quiet --retries 2 --no-compile --only-binary :all: --target "$folder.partial" "$@" &&
     mv "$folder.partial" "$folder"
 }
 

@@ -12,7 +12,7 @@ from commands import BUILD, EMULATED, SOURCE, CommandTest, Word
 
 CACHE = dict(re.findall(r"^(\w+):\w+=(.*)$", (BUILD / "CMakeCache.txt").read_text(), re.M))
 CMAKE = CACHE["CMAKE_COMMAND"]
-NVCC = CACHE["CUDAToolkit_NVCC_EXECUTABLE"]
+(NVCC,) = re.findall(r"built_with_nvcc='(.*)'", (BUILD / "lib/heddle/config.sh").read_text())
 
 
 def succeeds(*command: Word) -> bool:
