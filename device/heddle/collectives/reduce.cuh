@@ -29,7 +29,7 @@ struct Combined<T, Op,
 };
 
 template <class T, class Group, class Route, class Op>
-HEDDLE_OUTLINE void reduce_direct(Group group, Direct<Route>& job, bool scatter, Op op) {
+HEDDLE_DEVICE void reduce_direct(Group group, Direct<Route>& job, bool scatter, Op op) {
   meet(group, job.route, job.x);  // every source is written, and every destination free
   auto* dst = reinterpret_cast<T*>(job.dst);
   const auto* src = reinterpret_cast<const T*>(job.src);

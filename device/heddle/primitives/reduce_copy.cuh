@@ -103,6 +103,23 @@ HEDDLE_DEVICE void move_packs(Lanes<kAlone> lanes, const Sources& sources, const
   }
 }
 
+/// One element of a head or a tail, with as few registers as can be: the body's operands are all live.
+template <class T, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE void move_element(const Sources& sources, const Destinations& destinations, uint64_t at,
+                                Op& op) {
+  using P = ElementPack<T>;
+  P element = load_pack<P, Op>(sources[0], at);
+  if constexpr (!kIsSingle<Sources>) {
+    Accumulator<T, Op, P> total;
+    total.start(element);
+    HEDDLE_NO_UNROLL
+    for (int s = 1; s < sources.size(); ++s) total.add(op, load_pack<P, Op>(sources[s], at));
+    element = total.result();
+  }
+  HEDDLE_NO_UNROLL
+  for (int d = 0; d < destinations.size(); ++d) store_pack(destinations[d], at, element);
+}
+
 /// Packs per thread and turn: as asked, or else what keeps about eight loads in flight.
 template <int kAsked, class T, class Op, class P, class Sources>
 HEDDLE_DEVICE constexpr int unroll_for() {
@@ -130,36 +147,29 @@ HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources,
   };
 
   const uint64_t bytes = count * sizeof(T);
-  uint64_t body_begin = bytes;
-  uint64_t body_end = bytes;
-  uint32_t width = 0;
-  constexpr bool kWidens = kFitsOneWord<T> && alignof(T) < 16;
-  if constexpr (kWidens) {
+  if constexpr (kFitsOneWord<T> && alignof(T) < 16) {
     // Peeling whole elements aligns all addresses at once only as far as their low bits agree.
     const uint32_t first = low_bits(destinations[0]);
     const uint32_t skew = skew_of(sources, first) | skew_of(destinations, first) | (first % sizeof(T)) | 16;
-    const uint32_t widest = skew & (0 - skew);
-    const uint32_t head = (0 - first) & (widest - 1);
-    if (widest >= 4 && widest >= sizeof(T) && widest > alignof(T) && head + widest <= bytes) {
-      width = widest;
-      body_begin = head;
-      body_end = bytes - ((bytes - head) & (widest - 1));
+    const uint32_t width = skew & (0 - skew);
+    const uint32_t head = (0 - first) & (width - 1);
+    if (width >= 4 && width >= sizeof(T) && width > alignof(T) && head + width <= bytes) {
+      const uint32_t tail = static_cast<uint32_t>(bytes - head) & (width - 1);
+      const uint64_t end = bytes - tail;
+      HEDDLE_NO_UNROLL
+      for (uint32_t loose = lanes.rank * sizeof(T); loose < head + tail; loose += lanes.size * sizeof(T)) {
+        move_element<T>(sources, destinations, loose < head ? loose : end + (loose - head), op);
+      }
+      if constexpr (alignof(T) < 8 && sizeof(T) <= 8) {
+        if (width == 8) return move(Pack<8>{}, head, end);
+      }
+      if constexpr (alignof(T) < 4 && sizeof(T) <= 4) {
+        if (width == 4) return move(Pack<4>{}, head, end);
+      }
+      return move(Pack<16>{}, head, end);
     }
   }
-  // The edges go first, so that the body's loop has their registers.
-  HEDDLE_NO_UNROLL
-  for (int tail = body_begin == 0 ? 1 : 0; tail < (body_end == bytes ? 1 : 2); ++tail) {
-    move(ElementPack<T>{}, tail != 0 ? body_end : 0, tail != 0 ? bytes : body_begin);
-  }
-  if constexpr (kWidens) {
-    if (width == 16) return move(Pack<16>{}, body_begin, body_end);
-  }
-  if constexpr (kWidens && alignof(T) < 8 && sizeof(T) <= 8) {
-    if (width == 8) return move(Pack<8>{}, body_begin, body_end);
-  }
-  if constexpr (kWidens && alignof(T) < 4 && sizeof(T) <= 4) {
-    if (width == 4) return move(Pack<4>{}, body_begin, body_end);
-  }
+  move(ElementPack<T>{}, 0, bytes);
 }
 
 /// The operator of a copy, which has one source and never applies it.

@@ -8,11 +8,11 @@
 namespace heddle {
 namespace detail {
 
-/// Where copy i lies, seen from copy 0: at a constant step, or as a table of PEs says. One word, since it is
-/// live all through the copy loops; its low bit tells which.
+/// Where copy i lies, seen from copy 0: at a constant step, a multiple of 16, or as a table of PEs says.
+/// One word, since it is live all through the copy loops; its low bit tells which.
 class Spacing {
  public:
-  HEDDLE_DEVICE static Spacing every(int64_t bytes) { return Spacing(bytes * 2); }
+  HEDDLE_DEVICE static Spacing every(int64_t bytes) { return Spacing(bytes); }
   HEDDLE_DEVICE static Spacing of_members(Team team, const TeamShape& shape) {
     if (shape.pe_stride != 0) return every(shape.pe_stride * static_cast<int64_t>(state().span));
     return Spacing(reinterpret_cast<int64_t>(team.members()) | 1);
@@ -20,13 +20,11 @@ class Spacing {
 
   HEDDLE_DEVICE int64_t distance(int i) const {
     if (HEDDLE_UNLIKELY(bits_ & 1)) {
-      const auto* pes = reinterpret_cast<const int16_t*>(bits_ - 1);
+      const auto* pes = reinterpret_cast<const int16_t*>(bits_ - instr::opaque(1));
       return (pes[i] - pes[0]) * static_cast<int64_t>(state().span);
     }
-    return (bits_ >> 1) * i;
+    return bits_ * static_cast<uint32_t>(i);
   }
-  /// The low bits in which the copies' addresses can differ.
-  HEDDLE_DEVICE uint32_t skew() const { return (bits_ & 1) != 0 ? 0 : static_cast<uint32_t>(bits_ >> 1); }
 
  private:
   HEDDLE_DEVICE explicit Spacing(int64_t bits) : bits_(bits) {}
@@ -50,6 +48,15 @@ struct Spread {
     return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(first) +
                                 static_cast<uint64_t>(spacing.distance(i)));
   }
+};
+
+template <class T>
+struct Strided {
+  T* first;
+  ptrdiff_t stride;
+  int copies;
+  HEDDLE_DEVICE int size() const { return copies; }
+  HEDDLE_DEVICE T* operator[](int i) const { return first + i * stride; }
 };
 
 template <class Function>
@@ -104,7 +111,7 @@ HEDDLE_DEVICE uint32_t skew_of(const Side& side, uint32_t reference) {
 }
 template <class T>
 HEDDLE_DEVICE uint32_t skew_of(const Spread<T>& side, uint32_t reference) {
-  return (low_bits(side.first) ^ reference) | (side.copies > 1 ? side.spacing.skew() : 0);
+  return low_bits(side.first) ^ reference;
 }
 
 template <class T>
@@ -139,8 +146,8 @@ HEDDLE_DEVICE void check_team_address(Team team, const void* symmetric, bool nee
 
 /// `chunks` local chunks, `stride` elements apart.
 template <class T>
-HEDDLE_DEVICE detail::Spread<T> strided(T* first, ptrdiff_t stride, int chunks) {
-  return {first, detail::Spacing::every(stride * static_cast<ptrdiff_t>(sizeof(T))), chunks};
+HEDDLE_DEVICE detail::Strided<T> strided(T* first, ptrdiff_t stride, int chunks) {
+  return {first, stride, chunks};
 }
 
 /// `function(i)` for i below `count`: each a pointer, or each a Multicast address.

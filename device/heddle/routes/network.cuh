@@ -86,6 +86,15 @@ HEDDLE_OUTLINE bool gather_next(Gather& gather) {
   return true;
 }
 
+/// Out of line, or the loop around it would hold its operands in registers.
+template <class T, class CrewLanes, class Op>
+HEDDLE_OUTLINE void combine(const Gather& gather, Op op) {
+  const Spread<const T> pieces{reinterpret_cast<const T*>(gather.first),
+                               Spacing::every(int64_t{gather.units} * abi::kUnitBytes), gather.members};
+  reduce_spread(CrewLanes{gather.crew.rank(), gather.crew.size()}, pieces,
+                static_cast<T*>(gather.dst) + gather.at / sizeof(T), 1, gather.piece / sizeof(T), op);
+}
+
 /// One thread sends `flag` to the symmetric `word` of every member. With `release`, all that this PE has
 /// posted arrives first: a member that sees the flag may go on to tell a third PE.
 HEDDLE_DEVICE void send_flags(Team team, uint64_t* word, uint32_t flag, bool release) {
@@ -119,8 +128,8 @@ struct NetworkRoute {
   HEDDLE_DEVICE static bool multicasts(const Exchange& /*x*/) { return false; }
 
   template <class Group>
-  HEDDLE_DEVICE static void put(Group group, const Exchange& x, int rank, void* dst, const void* src,
-                                uint64_t bytes) {
+  HEDDLE_OUTLINE static void put(Group group, const Exchange& x, int rank, void* dst, const void* src,
+                                 uint64_t bytes) {
     if (is_mapped(x.pe(rank))) return PeerRoute::put(group, x, rank, dst, src, bytes);
     network::put(group, x.pe(rank), offset_of(dst), src, bytes);
   }
@@ -155,12 +164,7 @@ struct NetworkRoute {
                   "an element of a reduction may have up to 1,728 bytes");
     network::Gather gather{network::Crew(group), x.team, sizeof(T), reinterpret_cast<const char*>(src),
                            count * sizeof(T),    local};
-    while (network::gather_next(gather)) {
-      const Spread<const T> pieces{reinterpret_cast<const T*>(gather.first),
-                                   Spacing::every(int64_t{gather.units} * abi::kUnitBytes), gather.members};
-      reduce_spread(decltype(lanes_of(group)){gather.crew.rank(), gather.crew.size()}, pieces,
-                    static_cast<T*>(gather.dst) + gather.at / sizeof(T), 1, gather.piece / sizeof(T), op);
-    }
+    while (network::gather_next(gather)) network::combine<T, decltype(lanes_of(group))>(gather, op);
   }
 
   template <class Group, class T, class Op>

@@ -83,45 +83,55 @@ HEDDLE_DEVICE void post(uint64_t position, uint32_t units, abi::Errand errand, i
   mark(position, abi::kPosted);
 }
 
-HEDDLE_OUTLINE void put_chunk(Crew crew, int pe, uint64_t offset, const char* src, uint32_t bytes) {
-  const uint32_t units = units_for(skew_of(src) + bytes);
-  const uint64_t position = crew.reserve(units);
-  const uint32_t data = data_at(position) + skew_of(src);
-  copy_packs(crew, ring().data + data, src, bytes);
-  crew.sync();  // every lane's copy before the release that follows
-  if (crew.rank() == 0) post(position, units, abi::Errand::put, pe, offset, data, bytes);
-}
+/// What is left of one crew's put or get. It lives on the stack, which leaves the registers to the caller.
+struct Transfer {
+  Crew crew;
+  int pe;
+  uint64_t offset;
+  char* local;
+  uint64_t bytes;
+  uint32_t chunk = 0;  ///< 0 before the first
 
-HEDDLE_OUTLINE void get_chunk(Crew crew, int pe, uint64_t offset, char* dst, uint32_t bytes) {
-  const uint32_t units = units_for(skew_of(dst) + bytes);
-  const uint64_t position = crew.reserve(units);
-  const uint32_t data = data_at(position) + skew_of(dst);
-  if (crew.rank() == 0) {
-    post(position, units, abi::Errand::get, pe, offset, data, bytes);
-    await_answer(position);
-  }
-  crew.sync();  // hands the answer to the other lanes
-  copy_packs(crew, dst, ring().data + data, bytes);
-  crew.sync();  // every lane's copy before the release that follows
-  if (crew.rank() == 0) mark(position, abi::kTaken);
-}
-
-/// A put if `Byte` is const, else a get.
-template <class Byte>
-HEDDLE_OUTLINE void transfer(Crew crew, int pe, uint64_t offset, Byte* local, uint64_t bytes) {
-  const uint32_t chunk = crew.chunk_bytes(bytes);
-  HEDDLE_NO_UNROLL
-  for (uint32_t skip = chunk * crew.index(); skip < bytes; skip = chunk * crew.crews()) {
+  /// Moves on to the crew's next chunk and gives its size, which is 0 at the end.
+  HEDDLE_DEVICE uint32_t advance() {
+    const bool first = chunk == 0;
+    if (first) chunk = crew.chunk_bytes(bytes);
+    const uint32_t skip = chunk * (first ? crew.index() : crew.crews());
+    if (skip >= bytes) return 0;
     offset += skip;
     local += skip;
     bytes -= skip;
-    const uint32_t part = bytes < chunk ? static_cast<uint32_t>(bytes) : chunk;
-    if constexpr (meta::is_const_v<Byte>) {
-      put_chunk(crew, pe, offset, local, part);
-    } else {
-      get_chunk(crew, pe, offset, local, part);
-    }
+    return bytes < chunk ? static_cast<uint32_t>(bytes) : chunk;
   }
+};
+
+HEDDLE_OUTLINE bool put_next(Transfer& rest) {
+  const uint32_t bytes = rest.advance();
+  if (bytes == 0) return false;
+  const uint32_t units = units_for(skew_of(rest.local) + bytes);
+  const uint64_t position = rest.crew.reserve(units);
+  const uint32_t data = data_at(position) + skew_of(rest.local);
+  copy_packs(rest.crew, ring().data + data, rest.local, bytes);
+  rest.crew.sync();  // every lane's copy before the release that follows
+  if (rest.crew.rank() == 0) post(position, units, abi::Errand::put, rest.pe, rest.offset, data, bytes);
+  return true;
+}
+
+HEDDLE_OUTLINE bool get_next(Transfer& rest) {
+  const uint32_t bytes = rest.advance();
+  if (bytes == 0) return false;
+  const uint32_t units = units_for(skew_of(rest.local) + bytes);
+  const uint64_t position = rest.crew.reserve(units);
+  const uint32_t data = data_at(position) + skew_of(rest.local);
+  if (rest.crew.rank() == 0) {
+    post(position, units, abi::Errand::get, rest.pe, rest.offset, data, bytes);
+    await_answer(position);
+  }
+  rest.crew.sync();  // hands the answer to the other lanes
+  copy_packs(rest.crew, rest.local, ring().data + data, bytes);
+  rest.crew.sync();  // every lane's copy before the release that follows
+  if (rest.crew.rank() == 0) mark(position, abi::kTaken);
+  return true;
 }
 
 // Every thread of `group` calls these two. Neither syncs the group, which the caller does before and after.
@@ -129,12 +139,16 @@ HEDDLE_OUTLINE void transfer(Crew crew, int pe, uint64_t offset, Byte* local, ui
 /// The source is then free again, and `quiet` completes the put.
 template <class Group>
 HEDDLE_DEVICE void put(Group group, int pe, uint64_t offset, const void* src, uint64_t bytes) {
-  transfer(Crew(group), pe, offset, static_cast<const char*>(src), bytes);
+  Transfer rest{Crew(group), pe, offset, static_cast<char*>(const_cast<void*>(src)), bytes};
+  while (put_next(rest)) {
+  }
 }
 
 template <class Group>
 HEDDLE_DEVICE void get(Group group, int pe, uint64_t offset, void* dst, uint64_t bytes) {
-  transfer(Crew(group), pe, offset, static_cast<char*>(dst), bytes);
+  Transfer rest{Crew(group), pe, offset, static_cast<char*>(dst), bytes};
+  while (get_next(rest)) {
+  }
 }
 
 }  // namespace heddle::detail::network
