@@ -49,9 +49,10 @@ HEDDLE_DEVICE void broadcast_bytes(Group group, Team team, const Request& reques
   run_collective(group, team, request, staging, [&](auto run) {
     if (run.call.algorithm != abi::Algorithm::direct) {
       const Parts destination = message_parts(run, request.dst, static_cast<uint32_t>(request.bytes()));
-      copy_shot(run, run.x.rank() == request.root ? destination.at(request.src) : Parts::same(nullptr, 0),
-                destination, request.root);
-      if (run.call.algorithm == abi::Algorithm::two_shot) share_slices(run, destination);
+      const Ticket round =
+          copy_shot(run, run.x.rank() == request.root ? destination.at(request.src) : Parts::same(nullptr, 0),
+                    destination, request.root);
+      share_slices(run.group, round, destination);
       return;
     }
     run.run_direct(request, [&](auto& job) {

@@ -39,7 +39,7 @@ HEDDLE_DEVICE void gather(Group group, Team team, const Request& request, Stage 
       const uint32_t all = bytes * static_cast<uint32_t>(run.x.size());
       const Parts source = kKind == abi::Kind::fcollect ? Parts::same(request.src, bytes)
                                                         : Parts::each(request.src, bytes, all);
-      copy_shot(run, source, Parts::each(request.dst, bytes, all), kEveryMember);
+      copy_shot(run, source, Parts::each(request.dst, bytes, all), EveryMember{});
       return;
     }
     run.commit(2);

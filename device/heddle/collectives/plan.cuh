@@ -34,7 +34,7 @@ HEDDLE_DEVICE abi::Algorithm choose_algorithm(const Request& request, abi::Scope
                                                                          : abi::Algorithm::direct;
   }
   if (bytes <= capacity && bytes * members <= tuning.one_shot[tuned]) return abi::Algorithm::one_shot;
-  const bool slices_fit = bytes <= capacity * members;  // the capacity is whole lines
+  const bool slices_fit = bytes != 0 && bytes <= capacity * members;  // the capacity is whole lines
   return slices_fit && bytes <= tuning.two_shot[tuned] ? abi::Algorithm::two_shot : abi::Algorithm::direct;
 }
 

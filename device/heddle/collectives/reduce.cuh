@@ -63,10 +63,11 @@ HEDDLE_DEVICE void reduce_as(Group group, Team team, Request request, Op op, Sta
         const Parts source =
             scatter ? Parts::each(request.src, bytes, bytes * static_cast<uint32_t>(run.x.size()))
                     : destination.at(request.src);
-        open_shot(run, source, one_item_each(run.group, run.x, source.bytes, source, source));
-        receive_reduced<T>(run.group, Ticket::of(run.x), destination, op);
+        const Ticket round =
+            open_shot(run, source, one_item_each(run.group, run.x, source.bytes, source, source));
+        receive_reduced<T>(run.group, round, destination, op);
         run.group.sync();  // the result is in place, and the buffer free, for every thread
-        if (run.call.algorithm == abi::Algorithm::two_shot) share_slices(run, destination);
+        share_slices(run.group, round, destination);
         return;
       }
     }

@@ -103,11 +103,9 @@ HEDDLE_DEVICE void move_packs(Lanes<kAlone> lanes, const Sources& sources, const
   }
 }
 
-/// One element of a head or a tail, with as few registers as can be: the body's operands are all live.
-template <class T, class Sources, class Destinations, class Op>
-HEDDLE_DEVICE void move_element(const Sources& sources, const Destinations& destinations, uint64_t at,
-                                Op& op) {
-  using P = ElementPack<T>;
+/// One pack, with as little code and as few registers as can be.
+template <class T, class P, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE void move_one(const Sources& sources, const Destinations& destinations, uint64_t at, Op& op) {
   P element = load_pack<P, Op>(sources[0], at);
   if constexpr (!kIsSingle<Sources>) {
     Accumulator<T, Op, P> total;
@@ -158,7 +156,7 @@ HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources,
       const uint64_t end = bytes - tail;
       HEDDLE_NO_UNROLL
       for (uint32_t loose = lanes.rank * sizeof(T); loose < head + tail; loose += lanes.size * sizeof(T)) {
-        move_element<T>(sources, destinations, loose < head ? loose : end + (loose - head), op);
+        move_one<T, ElementPack<T>>(sources, destinations, loose < head ? loose : end + (loose - head), op);
       }
       if constexpr (alignof(T) < 8 && sizeof(T) <= 8) {
         if (width == 8) return move(Pack<8>{}, head, end);

@@ -8,29 +8,6 @@
 namespace heddle {
 namespace detail {
 
-/// Where copy i lies, seen from copy 0: at a constant step, a multiple of 16, or as a table of PEs says.
-/// One word, since it is live all through the copy loops; its low bit tells which.
-class Spacing {
- public:
-  HEDDLE_DEVICE static Spacing every(int64_t bytes) { return Spacing(bytes); }
-  HEDDLE_DEVICE static Spacing of_members(Team team, const TeamShape& shape) {
-    if (shape.pe_stride != 0) return every(shape.pe_stride * static_cast<int64_t>(state().span));
-    return Spacing(reinterpret_cast<int64_t>(team.members()) | 1);
-  }
-
-  HEDDLE_DEVICE int64_t distance(int i) const {
-    if (HEDDLE_UNLIKELY(bits_ & 1)) {
-      const auto* pes = reinterpret_cast<const int16_t*>(bits_ - instr::opaque(1));
-      return (pes[i] - pes[0]) * static_cast<int64_t>(state().span);
-    }
-    return bits_ * static_cast<uint32_t>(i);
-  }
-
- private:
-  HEDDLE_DEVICE explicit Spacing(int64_t bits) : bits_(bits) {}
-  int64_t bits_;
-};
-
 template <class Address>
 struct Single {
   Address address;
@@ -38,25 +15,31 @@ struct Single {
   HEDDLE_DEVICE Address operator[](int /*index*/) const { return address; }
 };
 
+/// Copies that lie `step` bytes apart.
 template <class T>
 struct Spread {
   T* first;
-  Spacing spacing;
+  int64_t step;
   int copies;
   HEDDLE_DEVICE int size() const { return copies; }
   HEDDLE_DEVICE T* operator[](int i) const {
     return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(first) +
-                                static_cast<uint64_t>(spacing.distance(i)));
+                                static_cast<uint64_t>(step) * static_cast<uint32_t>(i));
   }
 };
 
+/// The copies of `count` members of a mapped team, from rank `first` on and round the end.
 template <class T>
-struct Strided {
-  T* first;
-  ptrdiff_t stride;
-  int copies;
-  HEDDLE_DEVICE int size() const { return copies; }
-  HEDDLE_DEVICE T* operator[](int i) const { return first + i * stride; }
+struct Members {
+  T* symmetric;
+  Team team;
+  int first;
+  int count;
+  HEDDLE_DEVICE int size() const { return count; }
+  HEDDLE_DEVICE T* operator[](int i) const {
+    const TeamShape shape = team.shape();
+    return on_pe(symmetric, team.pe(shape, first + i - (first + i < shape.size ? 0 : shape.size)));
+  }
 };
 
 template <class Function>
@@ -111,12 +94,11 @@ HEDDLE_DEVICE uint32_t skew_of(const Side& side, uint32_t reference) {
 }
 template <class T>
 HEDDLE_DEVICE uint32_t skew_of(const Spread<T>& side, uint32_t reference) {
-  return low_bits(side.first) ^ reference;
+  return (low_bits(side.first) ^ reference) | (side.copies > 1 ? static_cast<uint32_t>(side.step) : 0);
 }
-
 template <class T>
-HEDDLE_DEVICE Spread<T> over_members(Team team, const TeamShape& shape, T* symmetric) {
-  return {on_pe(symmetric, team.pe(shape, 0)), Spacing::of_members(team, shape), shape.size};
+HEDDLE_DEVICE uint32_t skew_of(const Members<T>& side, uint32_t reference) {
+  return low_bits(side.symmetric) ^ reference;
 }
 
 template <class T>
@@ -146,8 +128,8 @@ HEDDLE_DEVICE void check_team_address(Team team, const void* symmetric, bool nee
 
 /// `chunks` local chunks, `stride` elements apart.
 template <class T>
-HEDDLE_DEVICE detail::Strided<T> strided(T* first, ptrdiff_t stride, int chunks) {
-  return {first, stride, chunks};
+HEDDLE_DEVICE detail::Spread<T> strided(T* first, ptrdiff_t stride, int chunks) {
+  return {first, stride * static_cast<ptrdiff_t>(sizeof(T)), chunks};
 }
 
 /// `function(i)` for i below `count`: each a pointer, or each a Multicast address.
@@ -158,9 +140,9 @@ HEDDLE_DEVICE detail::Indexed<Function> indexed(int count, Function function) {
 
 /// Every member's copy of a symmetric address, in team order. The members must map each other.
 template <class T>
-HEDDLE_DEVICE detail::Spread<T> over(Team team, T* symmetric) {
+HEDDLE_DEVICE detail::Members<T> over(Team team, T* symmetric) {
   detail::check_team_address(team, symmetric, true);
-  return detail::over_members(team, team.shape(), symmetric);
+  return {symmetric, team, 0, team.size()};
 }
 
 /// The multicast address of `count` symmetric elements, or a null one where the team's collectives could not

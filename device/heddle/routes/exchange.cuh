@@ -59,14 +59,22 @@ struct Exchange {
   }
 };
 
-/// An Exchange without the team's shape, which is quicker to load again than to hold across a call.
-struct Ticket {
-  Team team;
-  uint32_t epoch;
-  uint32_t hash;
+/// An Exchange in two registers, to hold across a call. Flags use only the low 16 bits of an epoch.
+class Ticket {
+ public:
+  HEDDLE_DEVICE explicit Ticket(const Exchange& x)
+      : place_(instr::opaque(static_cast<uint32_t>(x.team.handle() * abi::kChannels + x.team.channel()))),
+        round_(instr::opaque(x.epoch << 16 | x.hash >> 16)) {}
 
-  HEDDLE_DEVICE static Ticket of(const Exchange& x) { return {x.team, x.epoch, x.hash}; }
-  HEDDLE_DEVICE Exchange open() const { return {team, team.shape(), epoch, hash}; }
+  HEDDLE_DEVICE void next_round() { round_ += 1U << 16; }
+  HEDDLE_DEVICE Team team() const {
+    return {static_cast<int>(place_ / abi::kChannels), static_cast<int>(place_ % abi::kChannels)};
+  }
+  HEDDLE_DEVICE Exchange open() const { return {team(), team().shape(), round_ >> 16, round_ << 16}; }
+
+ private:
+  uint32_t place_;
+  uint32_t round_;
 };
 
 /// Calls `visit(member)` for each of `members`, spread over the group.

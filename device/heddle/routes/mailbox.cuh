@@ -12,10 +12,18 @@ namespace heddle::detail {
 
 inline constexpr uint32_t kLinesInFlight = 4;
 
+/// Calls `visit(first)` so that the group covers `items`, if each call takes `kBatch` of them a group's size
+/// apart.
+template <uint32_t kBatch, class Group, class Visit>
+HEDDLE_DEVICE void share_items(Group group, uint32_t items, Visit visit) {
+  HEDDLE_NO_UNROLL
+  for (uint32_t first = group.rank(); first < items; first += kBatch * group.size()) visit(first);
+}
+
 /// Sends `kBatch` items, `stride` apart from `first` on.
 template <uint32_t kBatch, bool kInWords>
 HEDDLE_DEVICE void send_items(const Exchange& x, const Parts& source, uint32_t first, uint32_t stride) {
-  const Items items(x.size(), source.bytes);
+  const auto items = items_of(x.size(), source.bytes);
   uint64_t payloads[kBatch] = {};
   HEDDLE_UNROLL
   for (uint32_t b = 0; b < kBatch; ++b) {
@@ -34,10 +42,10 @@ HEDDLE_DEVICE void send_items(const Exchange& x, const Parts& source, uint32_t f
 
 /// Waits for `kBatch` items. Each goes to its sender's part of `destination`; given a root, the root's go to
 /// this member's part and the others nowhere.
-template <uint32_t kBatch, bool kInWords>
-HEDDLE_DEVICE void receive_items(const Exchange& x, const Parts& destination, int root, uint32_t first,
+template <uint32_t kBatch, bool kInWords, class Root>
+HEDDLE_DEVICE void receive_items(const Exchange& x, const Parts& destination, Root root, uint32_t first,
                                  uint32_t stride) {
-  const Items items(x.size(), destination.bytes, root);
+  const auto items = items_of(x.size(), destination.bytes, root);
   const uint32_t flag = x.flag();
   const char* buffer = x.slot(0);
   uint64_t payloads[kBatch] = {};
@@ -59,9 +67,11 @@ HEDDLE_DEVICE void receive_items(const Exchange& x, const Parts& destination, in
   HEDDLE_UNROLL
   for (uint32_t b = 0; b < kBatch; ++b) {
     const Item item = items[first + b * stride];
-    if (!item.exists || (root >= 0 && item.member != static_cast<uint32_t>(root))) continue;
-    destination.store<kInWords>(root >= 0 ? static_cast<uint32_t>(x.rank()) : item.member, item.line,
-                                payloads[b]);
+    if constexpr (meta::is_same_v<Root, EveryMember>) {
+      if (item.exists) destination.store<kInWords>(item.member, item.line, payloads[b]);
+    } else if (item.exists && item.member == static_cast<uint32_t>(root)) {
+      destination.store<kInWords>(static_cast<uint32_t>(x.rank()), item.line, payloads[b]);
+    }
   }
 }
 
@@ -83,7 +93,7 @@ HEDDLE_DEVICE void multicast_line(const Exchange& x, const Parts& source, uint32
 template <class Group>
 HEDDLE_DEVICE bool one_item_each(Group group, const Exchange& x, uint32_t bytes, const Parts& source,
                                  const Parts& destination) {
-  return Group::scope != abi::Scope::thread && Items(x.size(), bytes).size() <= group.size() &&
+  return Group::scope != abi::Scope::thread && items_of(x.size(), bytes).size() <= group.size() &&
          source.in_words() && destination.in_words();
 }
 
@@ -91,15 +101,16 @@ HEDDLE_DEVICE bool one_item_each(Group group, const Exchange& x, uint32_t bytes,
 template <class Group>
 HEDDLE_DEVICE void send_inline(Group group, const Exchange& x, const Parts& source) {
   if (!goes_by_switch(x, source)) {
-    if (group.rank() < Items(x.size(), source.bytes).size()) send_items<1, true>(x, source, group.rank(), 0);
+    if (group.rank() < items_of(x.size(), source.bytes).size())
+      send_items<1, true>(x, source, group.rank(), 0);
   } else if (group.rank() < lines_for(source.bytes)) {
     multicast_line<true>(x, source, group.rank());
   }
 }
 
-template <class Group>
-HEDDLE_DEVICE void receive_inline(Group group, const Exchange& x, const Parts& destination, int root) {
-  if (group.rank() < Items(x.size(), destination.bytes, root).size()) {
+template <class Group, class Root>
+HEDDLE_DEVICE void receive_inline(Group group, const Exchange& x, const Parts& destination, Root root) {
+  if (group.rank() < items_of(x.size(), destination.bytes, root).size()) {
     receive_items<1, true>(x, destination, root, group.rank(), 0);
   }
 }
@@ -108,37 +119,32 @@ HEDDLE_DEVICE void receive_inline(Group group, const Exchange& x, const Parts& d
 template <class Group>
 HEDDLE_OUTLINE void send_parts(Group group, Ticket round, Parts source) {
   const Exchange x = round.open();
-  const uint32_t threads = group.size();
-  const bool multicast = goes_by_switch(x, source);
-  const uint32_t items = multicast ? lines_for(source.bytes) : Items(x.size(), source.bytes).size();
-  const bool batched = !multicast && source.in_words();
-  HEDDLE_NO_UNROLL
-  for (uint32_t first = group.rank(); first < items; first += (batched ? kLinesInFlight : 1) * threads) {
-    if (batched) {
-      send_items<kLinesInFlight, true>(x, source, first, threads);
-    } else if (multicast) {
-      multicast_line<false>(x, source, first);
-    } else {
-      send_items<1, false>(x, source, first, 0);
-    }
+  const uint32_t items = items_of(x.size(), source.bytes).size();
+  if (goes_by_switch(x, source)) {
+    share_items<1>(group, lines_for(source.bytes),
+                   [&](uint32_t line) { multicast_line<false>(x, source, line); });
+  } else if (source.in_words()) {
+    share_items<kLinesInFlight>(group, items, [&](uint32_t first) {
+      send_items<kLinesInFlight, true>(x, source, first, group.size());
+    });
+  } else {
+    share_items<1>(group, items, [&](uint32_t item) { send_items<1, false>(x, source, item, 0); });
   }
   group.sync();  // all threads have read the source before any writes a destination that is the same
 }
 
-template <class Group>
-HEDDLE_OUTLINE void receive_parts(Group group, Ticket round, Parts destination, int root) {
+/// `Root` is an int, or EveryMember.
+template <class Group, class Root>
+HEDDLE_OUTLINE void receive_parts(Group group, Ticket round, Parts destination, Root root) {
   const Exchange x = round.open();
-  const uint32_t threads = group.size();
-  const uint32_t items = Items(x.size(), destination.bytes, root).size();
+  const uint32_t items = items_of(x.size(), destination.bytes, root).size();
   if (destination.in_words()) {
-    HEDDLE_NO_UNROLL
-    for (uint32_t first = group.rank(); first < items; first += kLinesInFlight * threads) {
-      receive_items<kLinesInFlight, true>(x, destination, root, first, threads);
-    }
+    share_items<kLinesInFlight>(group, items, [&](uint32_t first) {
+      receive_items<kLinesInFlight, true>(x, destination, root, first, group.size());
+    });
   } else {
-    HEDDLE_NO_UNROLL
-    for (uint32_t item = group.rank(); item < items; item += threads)
-      receive_items<1, false>(x, destination, root, item, 0);
+    share_items<1>(group, items,
+                   [&](uint32_t item) { receive_items<1, false>(x, destination, root, item, 0); });
   }
 }
 

@@ -99,32 +99,40 @@ struct Item {
   bool exists;
 };
 
-inline constexpr int kEveryMember = -1;
+// The lines of a round are numbered, so that threads can share them.
 
-/// The lines of a round, numbered so that threads can share them: those of all members, or, given a root,
-/// the root's and the one line by which each other member says that it has come.
-class Items {
- public:
-  HEDDLE_DEVICE Items(int members, uint32_t bytes, int root = kEveryMember)
-      : members_(static_cast<uint32_t>(members)), lines_(lines_for(bytes)), root_(root) {}
-
-  HEDDLE_DEVICE uint32_t size() const { return root_ < 0 ? members_ << shift() : members_ + lines_ - 1; }
+/// All lines of all members. Messages are padded to a power of two, which saves a division per item.
+struct AllItems {
+  uint32_t lines;
+  uint32_t shift;
+  uint32_t items;
+  HEDDLE_DEVICE uint32_t size() const { return items; }
   HEDDLE_DEVICE Item operator[](uint32_t item) const {
-    if (root_ >= 0) {
-      return item < members_ ? Item{item, 0, true}
-                             : Item{static_cast<uint32_t>(root_), item - members_ + 1, item < size()};
-    }
-    const uint32_t line = item & ((1U << shift()) - 1);
-    return {item >> shift(), line, item < size() && line < lines_};
+    const uint32_t line = item - (item >> shift << shift);
+    return {item >> shift, line, item < items && line < lines};
   }
-
- private:
-  /// Messages are padded to a power of two, which saves a division per item.
-  HEDDLE_DEVICE uint32_t shift() const { return instr::ceil_log2(lines_); }
-
-  uint32_t members_;
-  uint32_t lines_;
-  int root_;
 };
+
+/// The root's lines, and the one line by which each other member says that it has come.
+struct RootItems {
+  uint32_t members;
+  uint32_t root;
+  uint32_t items;
+  HEDDLE_DEVICE uint32_t size() const { return items; }
+  HEDDLE_DEVICE Item operator[](uint32_t item) const {
+    return {item < members ? item : root, item < members ? 0 : item - members + 1, item < items};
+  }
+};
+
+struct EveryMember {};
+
+HEDDLE_DEVICE AllItems items_of(int members, uint32_t bytes, EveryMember /*senders*/ = {}) {
+  const uint32_t shift = instr::ceil_log2(lines_for(bytes));
+  return {lines_for(bytes), shift, static_cast<uint32_t>(members) << shift};
+}
+HEDDLE_DEVICE RootItems items_of(int members, uint32_t bytes, int root) {
+  return {static_cast<uint32_t>(members), static_cast<uint32_t>(root),
+          static_cast<uint32_t>(members) + lines_for(bytes) - 1};
+}
 
 }  // namespace heddle::detail

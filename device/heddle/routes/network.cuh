@@ -26,9 +26,13 @@ struct Gather {
   uint64_t at = 0;
   uint64_t position = 0;
   uint32_t piece = 0;
-  uint32_t units = 0;           ///< per member
-  const char* first = nullptr;  ///< the copy of member 0
-  int members = 0;
+  uint32_t units = 0;  ///< per member
+  // The operands for combining the piece, worked out here or the caller's loop would hold what they come
+  // from.
+  Spread<const char> copies{};
+  char* result = nullptr;
+  uint32_t lane = 0;
+  uint32_t lanes = 0;
 
   HEDDLE_DEVICE uint32_t data(int member) const {
     return data_at(position) + static_cast<uint32_t>(member) * units * abi::kUnitBytes + skew_of(src + at);
@@ -80,19 +84,12 @@ HEDDLE_OUTLINE bool gather_next(Gather& gather) {
   for_own_members([&](int member) {
     if (!is_mapped(gather.team.pe(member))) await_answer(gather.position_of(member));
   });
-  gather.first = ring().data + gather.data(0);
-  gather.members = members;
+  gather.copies = {ring().data + gather.data(0), int64_t{gather.units} * abi::kUnitBytes, members};
+  gather.result = static_cast<char*>(gather.dst) + gather.at;
+  gather.lane = crew.rank();
+  gather.lanes = crew.size();
   crew.sync();  // hands every member's piece to every lane
   return true;
-}
-
-/// Out of line, or the loop around it would hold its operands in registers.
-template <class T, class CrewLanes, class Op>
-HEDDLE_OUTLINE void combine(const Gather& gather, Op op) {
-  const Spread<const T> pieces{reinterpret_cast<const T*>(gather.first),
-                               Spacing::every(int64_t{gather.units} * abi::kUnitBytes), gather.members};
-  reduce_spread(CrewLanes{gather.crew.rank(), gather.crew.size()}, pieces,
-                static_cast<T*>(gather.dst) + gather.at / sizeof(T), 1, gather.piece / sizeof(T), op);
 }
 
 /// One thread sends `flag` to the symmetric `word` of every member. With `release`, all that this PE has
@@ -164,7 +161,12 @@ struct NetworkRoute {
                   "an element of a reduction may have up to 1,728 bytes");
     network::Gather gather{network::Crew(group), x.team, sizeof(T), reinterpret_cast<const char*>(src),
                            count * sizeof(T),    local};
-    while (network::gather_next(gather)) network::combine<T, decltype(lanes_of(group))>(gather, op);
+    while (network::gather_next(gather)) {
+      const Spread<const T> copies{reinterpret_cast<const T*>(gather.copies.first), gather.copies.step,
+                                   gather.copies.copies};
+      reduce_spread(decltype(lanes_of(group)){gather.lane, gather.lanes}, copies,
+                    reinterpret_cast<T*>(gather.result), 1, gather.piece / sizeof(T), op);
+    }
   }
 
   template <class Group, class T, class Op>

@@ -11,18 +11,33 @@ namespace heddle::detail {
 template <bool kAlone, class T, class Op>
 HEDDLE_OUTLINE void reduce_spread(Lanes<kAlone> lanes, Spread<const T> src, T* dst, int dst_copies,
                                   uint64_t count, Op op) {
-  reduce_copy_on(lanes, src, Spread<T>{dst, src.spacing, dst_copies}, count, op);
+  reduce_copy_on(lanes, src, Spread<T>{dst, src.step, dst_copies}, count, op);
 }
 
-/// Copies to every destination, starting after `rank` so that the members' stores spread out.
+/// The same for a team whose members lie at no constant stride, which only `nvshmemx_team_init` makes.
+/// Slower, but small: every reduction carries it.
+template <bool kAlone, class T, class Op>
+HEDDLE_OUTLINE void reduce_listed(Lanes<kAlone> lanes, Team team, const T* src, T* dst, bool to_all,
+                                  uint64_t count, Op op) {
+  const Members<const T> sources{src, team, 0, team.size()};
+  const Members<T> destinations{dst, team, team.rank(), to_all ? sources.count : 1};
+  const uint64_t bytes = count * sizeof(T);
+  uint64_t packed = 0;
+  if constexpr (kFitsOneWord<T>) {
+    packed = (low_bits(src) | low_bits(dst)) % 16 == 0 ? bytes / 16 * 16 : 0;
+    HEDDLE_NO_UNROLL
+    for (uint64_t at = uint64_t{lanes.rank} * 16; at < packed; at += lanes.size * 16)
+      move_one<T, Pack<16>>(sources, destinations, at, op);
+  }
+  HEDDLE_NO_UNROLL
+  for (uint64_t at = packed + lanes.rank * sizeof(T); at < bytes; at += lanes.size * sizeof(T)) {
+    move_one<T, ElementPack<T>>(sources, destinations, at, op);
+  }
+}
+
 template <bool kAlone>
-HEDDLE_OUTLINE void copy_spread(Lanes<kAlone> lanes, const char* src, Spread<char> dst, int rank,
-                                bool skip_self, uint64_t bytes) {
-  const auto in_turn = [=](int i) {
-    return dst[rank + 1 + i - (rank + 1 + i < dst.copies ? 0 : dst.copies)];
-  };
-  reduce_copy_on(lanes, as_side(src), indexed(dst.copies - (skip_self ? 1 : 0), in_turn), bytes,
-                 NoOperator{});
+HEDDLE_OUTLINE void copy_to_members(Lanes<kAlone> lanes, const char* src, Members<char> dst, uint64_t bytes) {
+  reduce_copy_on(lanes, as_side(src), dst, bytes, NoOperator{});
 }
 
 struct PeerRoute {
@@ -65,21 +80,33 @@ struct PeerRoute {
   template <class Group>
   HEDDLE_DEVICE static void put_all(Group group, const Exchange& x, void* dst, const void* src,
                                     uint64_t bytes, bool skip_self) {
-    copy_spread(lanes_of(group), static_cast<const char*>(src),
-                over_members(x.team, x.shape, static_cast<char*>(dst)), x.rank(), skip_self, bytes);
+    // From the right-hand neighbour on, so that the members' stores spread over the links.
+    const Members<char> members{static_cast<char*>(dst), x.team, x.after(1), x.size() - (skip_self ? 1 : 0)};
+    copy_to_members(lanes_of(group), static_cast<const char*>(src), members, bytes);
   }
 
   template <class Group, class T, class Op>
   HEDDLE_DEVICE static void reduce(Group group, const Exchange& x, T* local, const T* src, uint64_t count,
                                    Op op) {
-    reduce_spread(lanes_of(group), over_members(x.team, x.shape, src), local, 1, count, op);
+    combine(group, x, local, false, src, count, op);
   }
 
   template <class Group, class T, class Op>
   HEDDLE_DEVICE static void reduce_to_all(Group group, const Exchange& x, T* dst, const T* src,
                                           uint64_t count, Op op) {
-    reduce_spread(lanes_of(group), over_members(x.team, x.shape, src), on_pe(dst, x.pe(0)), x.size(), count,
-                  op);
+    combine(group, x, dst, true, src, count, op);
+  }
+
+ private:
+  template <class Group, class T, class Op>
+  HEDDLE_DEVICE static void combine(Group group, const Exchange& x, T* dst, bool to_all, const T* src,
+                                    uint64_t count, Op op) {
+    if (HEDDLE_UNLIKELY(x.shape.pe_stride == 0))
+      return reduce_listed(lanes_of(group), x.team, src, dst, to_all, count, op);
+    const Spread<const T> sources{on_pe(src, x.shape.first_pe),
+                                  x.shape.pe_stride * static_cast<int64_t>(state().span), x.size()};
+    reduce_spread(lanes_of(group), sources, to_all ? on_pe(dst, x.shape.first_pe) : dst,
+                  to_all ? x.size() : 1, count, op);
   }
 };
 
