@@ -1,0 +1,123 @@
+// What the watcher concludes from the PEs' snapshots, in cases that a small job cannot stage.
+#include <gtest/gtest.h>
+
+#include <numeric>
+#include <random>
+
+#include "bootstrap/error.hpp"
+#include "runtime/diagnosis/disagreements.hpp"
+#include "runtime/diagnosis/failures.hpp"
+#include "runtime/diagnosis/stalls.hpp"
+
+namespace heddle::runtime::diagnosis {
+namespace {
+
+/// Every PE waits in the same direct reduction on the world, each with its heap somewhere else.
+JobSnapshot waiting_job(int pes) {
+  std::vector<int> members(static_cast<size_t>(pes));
+  std::iota(members.begin(), members.end(), 0);
+  JobSnapshot job;
+  for (const int pe : members) {
+    Snapshot snapshot;
+    snapshot.heap = uint64_t{1 + static_cast<unsigned>(pe)} << 32;
+    abi::WaitReport report{};
+    report.waited_ms = 5000;
+    report.call.kind = abi::Kind::reduce;
+    report.call.algorithm = abi::Algorithm::direct;
+    report.call.count = 100;
+    report.call.dst = report.call.src = snapshot.heap + 512;
+    snapshot.kernel_waits.push_back({report, members});
+    job.emplace_back(snapshot);
+  }
+  return job;
+}
+
+abi::Call& call_of(JobSnapshot& job, int pe) { return job[pe]->kernel_waits[0].report.call; }
+
+bool says(const std::optional<std::string>& text, const char* part) {
+  return text && text->find(part) != std::string::npos;
+}
+
+TEST(Judgement, CallsThatCanStillMeetAreNoDisagreement) {
+  JobSnapshot job = waiting_job(4);
+  call_of(job, 0).scope = abi::Scope::warp;
+  call_of(job, 1).epoch = 2;
+  call_of(job, 1).count = 7;
+  job[2].reset();
+  EXPECT_EQ(find_disagreement(job), std::nullopt);
+
+  job = waiting_job(2);
+  for (const int pe : {0, 1}) call_of(job, pe).kind = abi::Kind::barrier;
+  call_of(job, 0).staged = true;
+  EXPECT_EQ(find_disagreement(job), std::nullopt);
+
+  job = waiting_job(2);
+  for (const int pe : {0, 1}) call_of(job, pe).kind = abi::Kind::broadcast;
+  call_of(job, 0).src = 0;
+  EXPECT_EQ(find_disagreement(job), std::nullopt);
+}
+
+TEST(Judgement, DisjointTeamsMayShareAHandle) {
+  JobSnapshot job = waiting_job(4);
+  for (int pe = 0; pe < 4; ++pe) {
+    job[pe]->kernel_waits[0].members = {pe % 2, pe % 2 + 2};
+    call_of(job, pe).count += static_cast<unsigned>(pe) % 2;
+  }
+  EXPECT_EQ(find_disagreement(job), std::nullopt);
+  call_of(job, 3).staged = true;
+  EXPECT_TRUE(says(find_disagreement(job), "PE 3: reduce("));
+  EXPECT_TRUE(says(find_disagreement(job), "the same HEDDLE_STAGING_BYTES"));
+}
+
+TEST(Judgement, AHostWaitBlocksAKernelOnlyOnceItsGpuIsIdleWithoutHavingJoined) {
+  JobSnapshot job = waiting_job(2);
+  const abi::Call awaited = call_of(job, 1);
+  job[0]->kernel_waits.clear();
+  job[0]->host_wait = {"nvshmem_malloc(8)", {0, 1}, {1}, std::chrono::seconds(5)};
+  EXPECT_TRUE(host_may_block_kernel(job));
+  EXPECT_EQ(find_disagreement(job), std::nullopt);
+  job[0]->gpu_drained = true;
+  EXPECT_TRUE(says(find_disagreement(job), "PE 0: nvshmem_malloc(8)"));
+  job[0]->last_calls = {{0, awaited}};
+  EXPECT_EQ(find_disagreement(job), std::nullopt);
+}
+
+TEST(Judgement, ReportsStayShortInTheLargestJob) {
+  JobSnapshot job = waiting_job(abi::kMaxPes);
+  job[500]->kernel_waits.clear();
+  EXPECT_TRUE(says(describe_stall(job), "PEs 0-499, 501-1023: waiting in reduce("));
+  EXPECT_TRUE(says(describe_stall(job), "PE 500 has not arrived"));
+  for (int pe = 0; pe < 500; ++pe) call_of(job, pe).count = static_cast<unsigned>(pe);
+  EXPECT_LT(describe_stall(job).size(), 4000U);
+  EXPECT_LT(find_disagreement(job).value().size(), 4000U);
+}
+
+TEST(Judgement, SnapshotsSurviveTheWireAndNoneIsReadCutShort) {
+  Snapshot snapshot = *waiting_job(3)[1];
+  snapshot.host_wait = {"nvshmem_free(heap + 0)", {0, 1, 2}, {0}, std::chrono::seconds(2)};
+  snapshot.host_call = "nvshmem_free";
+  snapshot.gpu_drained = true;
+  const std::string bytes = encode(snapshot);
+  const Snapshot copy = decode_snapshot(bytes);
+  EXPECT_TRUE(copy.gpu_drained);
+  EXPECT_EQ(describe_stall({{}, copy, {}}), describe_stall({{}, snapshot, {}}));
+  for (size_t length = 0; length < bytes.size(); ++length) {
+    EXPECT_THROW(decode_snapshot(bytes.substr(0, length)), Error);
+  }
+}
+
+TEST(Judgement, AnyBytesInAFailureReportGiveAMessage) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    abi::FailureReport report{};
+    std::generate_n(reinterpret_cast<unsigned char*>(&report), sizeof report, [&] { return random() % 24; });
+    report.call.staged = false;
+    report.fault = static_cast<abi::Fault>(1 + random() % 24);
+    const Verdict verdict = explain_failure(report, abi::State{});
+    EXPECT_EQ(verdict.message.back(), '.') << verdict.message;
+    EXPECT_TRUE(verdict.exit_status == 1 || report.fault == abi::Fault::global_exit);
+  }
+}
+
+}  // namespace
+}  // namespace heddle::runtime::diagnosis

@@ -1,0 +1,211 @@
+// errors_program PES MISTAKE: a job of three PEs that makes the named mistake, mostly on PE 1.
+#include <nvshmem.h>
+#include <nvshmemx.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "tests/errors/kernels.hpp"
+#include "tests/errors/pes.hpp"
+
+namespace heddle::test {
+namespace {
+
+constexpr size_t kFloats = 1 << 18;
+constexpr int kWorld = NVSHMEM_TEAM_WORLD;
+
+int pe = -1;
+bool odd = false;  ///< this is the PE that errs
+float* a = nullptr;
+float* b = nullptr;
+uint64_t* word = nullptr;
+
+void kernel(const Arguments& arguments) {
+  start_kernel(arguments);
+  cudaDeviceSynchronize();
+}
+
+/// The others wait in a kernel meanwhile, which has to be stopped too.
+void odd_kernel(const Arguments& arguments) { kernel(odd ? arguments : Arguments{Call::barrier}); }
+void pause_for(int milliseconds) { usleep(static_cast<useconds_t>(milliseconds) * 1000); }
+void print_status(int status) { std::printf("PE %d got status %d\n", pe, status); }
+
+float* outside_heap() {
+  void* memory = nullptr;
+  cudaMalloc(&memory, 1024);
+  return static_cast<float*>(memory);
+}
+
+nvshmem_team_t split(int start = 0, int size = 3) {
+  nvshmem_team_t team = NVSHMEM_TEAM_INVALID;
+  nvshmem_team_split_strided(kWorld, start, 1, size, nullptr, 0, &team);
+  return team;
+}
+
+nvshmem_team_t destroyed_team() {
+  const nvshmem_team_t team = split();
+  nvshmem_team_destroy(team);
+  return team;
+}
+
+/// Stops this process for a while, as a debugger would.
+void freeze_for(int milliseconds) {
+  const pid_t frozen = getpid();
+  if (fork() == 0) {
+    pause_for(milliseconds);
+    kill(frozen, SIGCONT);
+    _exit(0);
+  }
+  (void)raise(SIGSTOP);
+}
+
+struct Mistake {
+  std::string_view name;
+  void (*make)();
+};
+
+// clang-format off
+constexpr Mistake kMistakes[] = {
+    {"none", [] { kernel({Call::float_sum, kWorld, a, b}); }},
+
+    {"kernel: pe", [] { odd_kernel({Call::put, kWorld, a, b, 4, 3}); }},
+    {"kernel: negative pe", [] { odd_kernel({Call::atomic_add, kWorld, word, nullptr, 1, -1}); }},
+    {"kernel: root", [] { kernel({Call::broadcast, kWorld, a, b, 4, 3}); }},
+    {"kernel: put outside", [] { odd_kernel({Call::put, kWorld, outside_heap(), b}); }},
+    {"kernel: get outside", [] { odd_kernel({Call::get, kWorld, a, outside_heap()}); }},
+    {"kernel: reduce outside", [] { kernel({Call::float_sum, kWorld, a, odd ? outside_heap() : b}); }},
+    {"kernel: past the end", [] { odd_kernel({Call::put, kWorld, a, b, size_t{1} << 40}); }},
+    {"kernel: count overflows", [] { odd_kernel({Call::fcollect, kWorld, a, b, SIZE_MAX / 2}); }},
+    {"kernel: destroyed team", [] { odd_kernel({Call::barrier, destroyed_team()}); }},
+    {"kernel: no member", [] { kernel({Call::barrier, split(0, 2)}); }},
+    {"kernel: wild team", [] { odd_kernel({Call::barrier, 123456}); }},
+    {"kernel: channel", [] { odd_kernel({.call = Call::sync_on_channel, .option = 256}); }},
+    {"kernel: overlap", [] { kernel({Call::float_sum, kWorld, a, a + 1}); }},
+    {"kernel: misaligned", [] { odd_kernel({Call::atomic_add, kWorld, a + 1}); }},
+    {"kernel: signal operator", [] { odd_kernel({.call = Call::signal, .dst = word, .option = 77}); }},
+    {"kernel: comparison", [] { odd_kernel({.call = Call::wait, .dst = word, .option = -2}); }},
+    {"kernel: exit 7", [] { odd_kernel({.call = Call::global_exit, .option = 7}); }},
+    {"kernel: exit 0", [] { odd_kernel({.call = Call::global_exit, .option = 0}); std::exit(3); }},
+
+    {"host: pe", [] { if (odd) nvshmem_putmem(a, b, 4, 3); }},
+    {"host: put outside", [] { if (odd) nvshmemx_putmem_on_stream(outside_heap(), b, 4, 0, nullptr); }},
+    {"host: past the end", [] { if (odd) nvshmem_getmem(a, b, size_t{1} << 40, 0); }},
+    {"host: root", [] { print_status(nvshmem_float_broadcast(kWorld, a, b, 4, 3)); }},
+    {"host: reduce outside", [] { print_status(nvshmem_float_sum_reduce(kWorld, outside_heap(), b, 4)); }},
+    {"host: overlap", [] { print_status(nvshmemx_float_sum_reduce_on_stream(kWorld, a, a + 1, 4, nullptr)); }},
+    {"host: destroyed team", [] { print_status(nvshmem_barrier(destroyed_team())); }},
+    {"host: destroy twice", [] { nvshmem_team_destroy(destroyed_team()); }},
+    {"host: double free", [] { nvshmem_free(a); nvshmem_free(a); }},
+    {"host: free inside", [] { nvshmem_free(a + 1); }},
+    {"host: launch too large", [] { print_status(launch_collectively(1 << 20)); }},
+    {"host: exit 7", [] { odd ? nvshmem_global_exit(7) : kernel({Call::barrier}); }},
+
+    {"differ: malloc", [] { nvshmem_malloc(odd ? 2048 : 1024); }},
+    {"differ: free", [] { nvshmem_free(odd ? b : a); }},
+    {"differ: free and split", [] { odd ? nvshmem_free(a) : static_cast<void>(split()); }},
+    {"differ: malloc and barrier", [] { odd ? static_cast<void>(nvshmem_malloc(8)) : nvshmem_barrier_all(); }},
+    {"differ: finalize and kernel", [] { if (!odd) kernel({Call::barrier}); }},
+    {"differ: call", [] { odd_kernel({Call::float_sum, kWorld, a, b}); }},
+    {"differ: count", [] { kernel({Call::float_sum, kWorld, a, b, odd ? 8U : 4U}); }},
+    {"differ: large count", [] { kernel({Call::float_sum, kWorld, a, b, odd ? kFloats : 4}); }},
+    {"differ: type", [] { kernel({odd ? Call::int_sum : Call::float_sum, kWorld, a, b}); }},
+    {"differ: operator", [] { kernel({odd ? Call::float_max : Call::float_sum, kWorld, a, b}); }},
+    {"differ: root", [] { kernel({Call::broadcast, kWorld, a, b, 4, odd ? 1 : 0}); }},
+    {"differ: scope", [] { kernel({odd ? Call::float_sum_by_thread : Call::float_sum, kWorld, a, b, 1024}); }},
+    {"differ: buffers", [] { kernel({Call::float_sum, kWorld, odd ? a + 4 : a, b, kFloats / 2}); }},
+    {"differ: on the host", [] { nvshmem_float_fcollect(kWorld, a, b, odd ? 8 : 4); }},
+    {"differ: late, in a subteam", [] {
+       const nvshmem_team_t team = split(1, 2);
+       if (odd) pause_for(2000);
+       if (pe != 0) kernel({Call::float_sum, team, a, b, odd ? 8U : 4U});
+     }},
+
+    {"slow: host", [] {
+       kernel({Call::broadcast, kWorld, a, b});
+       if (odd) pause_for(3500);
+       kernel({Call::barrier});
+     }},
+    {"slow: kernel before malloc", [] {
+       if (odd) start_kernel({.call = Call::pause, .option = 4000});
+       start_kernel({Call::barrier});
+       if (!odd) cudaDeviceSynchronize();
+       nvshmem_malloc(8);
+     }},
+    {"slow: malloc", [] { if (odd) pause_for(3000); nvshmem_malloc(1024); }},
+    {"slow: stopped PE 0", [] { if (pe == 0) freeze_for(7000); kernel({Call::barrier}); }},
+    {"stuck: barrier", [] { odd ? pause_for(60000) : kernel({Call::barrier}); }},
+    {"stuck: signal", [] {
+       if (pe == 0) kernel({Call::signal, kWorld, word, nullptr, 3, 1, NVSHMEM_SIGNAL_SET});
+       odd ? kernel({Call::wait, kWorld, word, nullptr, 5, 0, NVSHMEM_CMP_GE}) : pause_for(60000);
+     }},
+    {"stuck: two teams", [] { const nvshmem_team_t team = split(); kernel({Call::barrier, odd ? team : kWorld}); }},
+
+    {"dies: before barrier", [] { if (odd) (void)raise(SIGKILL); kernel({Call::barrier}); }},
+    {"dies: PE 0", [] { if (pe == 0) (void)raise(SIGKILL); kernel({Call::barrier}); }},
+    {"dies: in kernel", [] {
+       start_kernel({Call::wait, kWorld, word, nullptr, 1, 0, NVSHMEM_CMP_EQ});
+       pause_for(300);
+       if (odd) (void)raise(SIGKILL);
+       cudaDeviceSynchronize();
+     }},
+    {"dies: in malloc", [] { if (odd) alarm(1); if (pe == 2) pause_for(1500); nvshmem_malloc(1024); }},
+    {"leaves: before barrier", [] { if (odd) std::exit(0); kernel({Call::barrier}); }},
+    {"leaves: all", [] { std::exit(0); }},
+    {"leaves: all with 5", [] { std::exit(5); }},
+
+    {"finalize twice", [] { nvshmem_finalize(); }},
+    {"after finalize: host", [] { nvshmem_finalize(); nvshmem_malloc(8); }},
+    {"after finalize: status", [] { nvshmem_finalize(); print_status(nvshmem_barrier(kWorld)); std::exit(0); }},
+    {"after finalize: kernel", [] { nvshmem_finalize(); kernel({Call::barrier}); std::exit(cudaGetLastError() != cudaSuccess); }},
+};
+// clang-format on
+
+bool start_job(const Start& start) {
+  if (start.join() != 0) return false;
+  pe = nvshmem_my_pe();
+  odd = pe == 1;
+  word = static_cast<uint64_t*>(nvshmem_calloc(1, sizeof *word));
+  a = static_cast<float*>(nvshmem_calloc(kFloats, sizeof *a));
+  b = static_cast<float*>(nvshmem_calloc(kFloats, sizeof *b));
+  return b != nullptr;
+}
+
+int run(const Start& start) {
+  std::string_view name = start.argument;
+  if (name == "before init: host") nvshmem_barrier_all();
+  if (name == "before init: kernel") {
+    kernel({Call::barrier});
+    return cudaGetLastError() != cudaSuccess ? 1 : 0;
+  }
+  const char* launcher_rank = std::getenv("PMIX_RANK");
+  const bool second = start.pe == 1 || (launcher_rank != nullptr && std::string_view(launcher_rank) == "1");
+  if (name == "dies: before init" && second) return 4;
+  if (name == "untraceable") {
+    prctl(PR_SET_DUMPABLE, 0);
+    name = "none";
+  }
+  if (!start_job(start)) return 1;
+  if (name == "init again") {
+    nvshmem_finalize();
+    if (!start_job(start)) return 1;
+    name = "differ: count";
+  }
+  for (const Mistake& mistake : kMistakes) {
+    if (mistake.name != name) continue;
+    mistake.make();
+    nvshmem_finalize();
+    std::printf("PE %d finished\n", pe);
+    return 0;
+  }
+  std::printf("there is no mistake '%s'\n", start.argument.c_str());
+  return 2;
+}
+
+}  // namespace
+}  // namespace heddle::test
+
+int main(int argc, char** argv) { return heddle::test::run_pes(argc, argv, heddle::test::run); }
