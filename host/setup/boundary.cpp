@@ -65,7 +65,7 @@ CallScope::~CallScope() {
 
 int report_status(const char* call) noexcept {
   const Caught caught(call);
-  if (caught.status == Status::symmetry) report_and_end_job(call);
+  if (caught.status == Status::symmetry || runtime::diagnosis::job_is_ending()) report_and_end_job(call);
   if (caught.speaks) log::error(caught.message);
   return static_cast<int>(caught.status);
 }
@@ -77,6 +77,7 @@ void report_and_end_job(const char* call) noexcept {
 }
 
 void rethrow_for_user(const char* call) {
+  if (runtime::diagnosis::job_is_ending()) report_and_end_job(call);
   const Caught caught(call);
   throw Exception(static_cast<int>(caught.status), caught.message);
 }

@@ -42,6 +42,7 @@ constexpr milliseconds kKernelStopLimit = 3s;
 
 std::atomic<const char*> last_host_call{"nvshmem_init"};
 std::atomic<int> open_host_calls{0};
+std::atomic<bool> ending{false};
 
 struct Question {
   uint32_t survey;
@@ -56,6 +57,8 @@ void enter_host_call(const char* name) noexcept {
 }
 
 void leave_host_call() noexcept { open_host_calls.fetch_sub(1, std::memory_order_relaxed); }
+
+bool job_is_ending() noexcept { return ending; }
 
 class Watcher::Core {
  public:
@@ -269,6 +272,7 @@ class Watcher::Core {
 
   /// A process that exits under a running kernel can wedge the MPS server, so end the kernels first.
   void stop_kernels() {
+    ending = true;
     const std::scoped_lock lock(mutex_);
     if (!device_) return;
     std::atomic_ref(device_->reports->abort).store(1);

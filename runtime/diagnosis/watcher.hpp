@@ -45,4 +45,8 @@ class Watcher {
 void enter_host_call(const char* name) noexcept;
 void leave_host_call() noexcept;
 
+/// Whether kernels have been told to stop because the job ends. CUDA errors from then on only follow from
+/// that.
+bool job_is_ending() noexcept;
+
 }  // namespace heddle::runtime::diagnosis
