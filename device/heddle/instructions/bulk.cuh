@@ -101,6 +101,13 @@ HEDDLE_DEVICE uint32_t shared_address(const void* shared) {
 #define HEDDLE_SM90(...)
 #endif
 
+// The ISA before 9.3 has no way to name a reduction's scope, and calls it `.gpu`.
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1303
+#define HEDDLE_BULK_SCOPE ".relaxed.sys"
+#else
+#define HEDDLE_BULK_SCOPE
+#endif
+
 /// For one arrival per phase. Only layout v1 carries the fabric's error report.
 HEDDLE_DEVICE void mbarrier_init(uint64_t* barrier) {
   if constexpr (!kHasBulk) {
@@ -157,7 +164,8 @@ HEDDLE_DEVICE void bulk_store(void* global, const void* shared, uint32_t bytes) 
 template <Operand Type, abi::Operator Op>
 HEDDLE_DEVICE void bulk_reduce(void* global, const void* shared, uint32_t bytes) {
   using Subnormals = Spelling<is_16_bit(Type) && Op == abi::Operator::sum ? Suffix::noftz : Suffix::none>;
-  HEDDLE_SM90("cp.reduce.async.bulk.global.shared::cta.bulk_group%3%4%5 [%0], [%1], %2;" ::"l"(global),
+  HEDDLE_SM90("cp.reduce.async.bulk" HEDDLE_BULK_SCOPE
+              ".global.shared::cta.bulk_group%3%4%5 [%0], [%1], %2;" ::"l"(global),
               "r"(shared_address(shared)), "r"(bytes), "C"(Spelling<Op>::text), "C"(Subnormals::text),
               "C"(Spelling<Type>::text));
 }
@@ -176,6 +184,7 @@ HEDDLE_DEVICE void fence_scoped() {
 }
 
 #undef HEDDLE_SM90
+#undef HEDDLE_BULK_SCOPE
 
 #endif
 
