@@ -41,6 +41,9 @@
   X(MemHostRegister, 6050)                       \
   X(MemHostUnregister, 4000)                     \
   X(MemcpyAsync, 4000)                           \
+  X(Memcpy2DAsync, 3020)                         \
+  X(StreamWriteValue32, 11070)                   \
+  X(StreamWriteValue64, 11070)                   \
   X(MemsetD8Async, 3020)                         \
   X(PointerGetAttribute, 4000)                   \
   X(ModuleGetGlobal, 3020)                       \

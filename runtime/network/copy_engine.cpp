@@ -1,9 +1,36 @@
 #include "runtime/network/copy_engine.hpp"
 
+#include <cstring>
+
 #include "bootstrap/error.hpp"
 #include "runtime/driver.hpp"
 
 namespace heddle::runtime::network {
+
+namespace {
+
+/// From this size on, a plain copy goes to the copy engine anyway.
+constexpr size_t kLongCopy = 64 << 10;
+
+template <class Word>
+Word word_at(const char* bytes) {
+  Word word = 0;
+  std::memcpy(&word, bytes, sizeof word);
+  return word;
+}
+
+void copy_as_two_rows(CUdeviceptr device, const char* host, size_t bytes, CUstream stream) {
+  CUDA_MEMCPY2D rows{};
+  rows.srcMemoryType = CU_MEMORYTYPE_HOST;
+  rows.srcHost = host;
+  rows.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+  rows.dstDevice = device;
+  rows.srcPitch = rows.dstPitch = rows.WidthInBytes = bytes / 2;
+  rows.Height = 2;
+  HEDDLE_CU(Memcpy2DAsync, &rows, stream);
+}
+
+}  // namespace
 
 void destroy_context(const CUcontext& context) { HEDDLE_CU_UNDO(CtxDestroy, context); }
 
@@ -32,8 +59,29 @@ void CopyEngine::adopt() const {
   HEDDLE_CU(ThreadExchangeStreamCaptureMode, &mode);
 }
 
+// The driver gives a short, plain copy to the compute engine. Without MPS that means waiting for a time slice
+// while the program's kernel runs: 2.4 ms on an H200, against 10 us for a copy of two rows or a written
+// value.
 void CopyEngine::to_device(char* device, const char* host, size_t bytes) const {
-  HEDDLE_CU(MemcpyAsync, as_address(device), as_address(host), bytes, stream_);
+  while (bytes != 0) {
+    const CUdeviceptr address = as_address(device);
+    size_t done = bytes;
+    if (bytes >= 16 && bytes < kLongCopy) {
+      done = bytes / 16 * 16;  // the rows part no word
+      copy_as_two_rows(address, host, done, stream_);
+    } else if (bytes < 16 && bytes >= 8 && address % 8 == 0) {
+      done = 8;
+      HEDDLE_CU(StreamWriteValue64, stream_, address, word_at<uint64_t>(host), CU_STREAM_WRITE_VALUE_DEFAULT);
+    } else if (bytes < 16 && bytes >= 4 && address % 4 == 0) {
+      done = 4;
+      HEDDLE_CU(StreamWriteValue32, stream_, address, word_at<uint32_t>(host), CU_STREAM_WRITE_VALUE_DEFAULT);
+    } else {
+      HEDDLE_CU(MemcpyAsync, address, as_address(host), bytes, stream_);
+    }
+    device += done;
+    host += done;
+    bytes -= done;
+  }
 }
 
 void CopyEngine::to_host(char* host, const char* device, size_t bytes) const {

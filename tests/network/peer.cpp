@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <string>
 
 #include "tests/network/kernels.hpp"
@@ -49,7 +50,7 @@ bool exchange(int rank, uint64_t rounds) {
 }  // namespace
 }  // namespace heddle::test
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   if (argc != 4) return 2;
   const int rank = std::atoi(argv[1]);
   const nvshmemx_uniqueid_t id = heddle::test::shared_id(rank, argv[2]);
@@ -61,4 +62,7 @@ int main(int argc, char** argv) {
   nvshmem_finalize();
   std::puts(right ? "right" : "wrong");
   return right ? 0 : 3;
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 4;
 }

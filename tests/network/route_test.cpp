@@ -67,7 +67,7 @@ TEST(Ring, CarriesAnySizeAtAnyAlignment) {
     uint32_t threads;
   };
   std::vector<Case> cases = {
-      {1, 0, 0, 1}, {abi::kChunkBytes + 1, 63, 1, 1}, {2 * kRingBytes + 77, 5, 2, 200}};
+      {1, 0, 0, 1}, {abi::kChunkBytes + 1, 63, 1, 1}, {(full() ? 3 : 1) * kRingBytes + 77, 5, 2, 200}};
   std::mt19937 random(seed());
   for (int i = 0; i < 10; ++i) {
     cases.push_back({1 + random() % (i % 2 == 0 ? 300 : 300'000), random() % 64, random() % 64,

@@ -31,6 +31,14 @@ CUresult copy(const char* name, void* to, const void* from, size_t bytes, CUstre
   return forward(name, [&] { return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream); });
 }
 
+template <class Word>
+CUresult write_value(const char* name, CUdeviceptr to, Word value, CUstream stream) {
+  return forward(name, [&] {
+    require(to % sizeof value == 0, "the address is not aligned to the value");
+    return cudaMemcpyAsync(pointer(to), &value, sizeof value, cudaMemcpyHostToDevice, stream);
+  });
+}
+
 /// The byte that `word` repeats.
 int byte_of(unsigned word) {
   if (word != (word & 0xff) * 0x01010101U) {
@@ -171,6 +179,25 @@ CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return copy("cuMemcpyAsync", pointer(to), pointer(from), bytes, stream);
+}
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* rows, CUstream stream) {
+  return forward("cuMemcpy2DAsync", [&] {
+    require(rows != nullptr && rows->srcMemoryType == CU_MEMORYTYPE_HOST &&
+                rows->dstMemoryType == CU_MEMORYTYPE_DEVICE &&
+                (rows->srcXInBytes | rows->srcY | rows->dstXInBytes | rows->dstY) == 0,
+            "the emulator copies rows only from host to device, and from their origins");
+    return cudaMemcpy2DAsync(pointer(rows->dstDevice), rows->dstPitch, rows->srcHost, rows->srcPitch,
+                             rows->WidthInBytes, rows->Height, cudaMemcpyHostToDevice, stream);
+  });
+}
+
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr to, cuuint32_t value, unsigned /*flags*/) {
+  return write_value("cuStreamWriteValue32", to, value, stream);
+}
+
+CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr to, cuuint64_t value, unsigned /*flags*/) {
+  return write_value("cuStreamWriteValue64", to, value, stream);
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
