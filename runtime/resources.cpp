@@ -41,7 +41,7 @@ Resources::Resources(Job& job, const Party& world)
     heap.on_entry = [this] { network->quiet(); };
   }
   world.together([&] { describe_to_device(); });
-  job.watcher().attach(state, gpu.reports());
+  job.watcher().attach(state, gpu.reports(), gpu.context());
   placement_check_ = check_placement(gpu.capabilities().bus_id);
 }
 

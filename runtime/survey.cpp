@@ -43,17 +43,11 @@ int half_of_resident_blocks(int multiprocessors, double total_share) {
 
 Survey::Survey(Job& job, const Party& world, const Capabilities& gpu) {
   const auto all = world.gather<Facts>([&] {
-    return Facts{std::hash<std::string>{}(gpu.uuid),
-                 gpu.memory,
-                 gpu.granularity,
-                 gpu.endpoint_limit,
-                 gpu.counted_endpoint_limit,
-                 gpu.mps ? mps_thread_share() : 0,
-                 gpu.multiprocessors,
-                 gpu.no_fabric_handles.empty(),
-                 gpu.no_multicast.empty(),
-                 gpu.no_endpoints.empty(),
-                 gpu.no_multicast_endpoints.empty(),
+    return Facts{std::hash<std::string>{}(gpu.uuid), gpu.memory, gpu.granularity,
+                 // A PE without endpoints says why itself, and must not shrink the others' to nothing.
+                 gpu.no_endpoints.empty() ? gpu.endpoint_limit : UINT64_MAX, gpu.counted_endpoint_limit,
+                 gpu.mps ? mps_thread_share() : 0, gpu.multiprocessors, gpu.no_fabric_handles.empty(),
+                 gpu.no_multicast.empty(), gpu.no_endpoints.empty(), gpu.no_multicast_endpoints.empty(),
                  gpu.own_endpoint};
   });
   for (const Facts& facts : all) {

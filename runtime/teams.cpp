@@ -244,6 +244,7 @@ void Teams::fill_area(const Team& team) const {
   char* area = span_.local() + team.handle * survey_.area_bytes;
   const size_t mailboxes = survey_.area_bytes - tail.size();
   gpu_.zero(area, mailboxes);
+  gpu_.synchronize();  // if the copy fails, the area is unmapped at once
   gpu_.copy(area + mailboxes, tail.data(), tail.size());
 }
 

@@ -45,12 +45,6 @@ std::optional<std::vector<LastCall>> copy_last_calls(const abi::TeamState* table
 
 }  // namespace
 
-CUcontext current_context() {
-  CUcontext context = nullptr;
-  HEDDLE_CU(CtxGetCurrent, &context);
-  return context;
-}
-
 LastCalls read_last_calls(CUcontext context, const abi::TeamState* table, int teams, bool drain) {
   return in_context(context, [=] { return copy_last_calls(table, teams, drain); });
 }

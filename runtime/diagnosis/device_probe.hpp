@@ -16,7 +16,6 @@ namespace heddle::runtime::diagnosis {
 
 using LastCalls = std::shared_future<std::optional<std::vector<LastCall>>>;
 
-CUctx_st* current_context();
 /// Starts to read the first `teams` entries of the device's team table. With `drain`, it first waits for
 /// all work on the GPU. The result is empty on failure.
 LastCalls read_last_calls(CUctx_st* context, const abi::TeamState* table, int teams, bool drain);

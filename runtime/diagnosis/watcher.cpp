@@ -86,10 +86,9 @@ class Watcher::Core {
     detach();
   }
 
-  void attach(const abi::State& state, abi::Reports& reports) {
-    const Device device{state, &reports, current_context(), {}, {}};
+  void attach(const abi::State& state, abi::Reports& reports, CUctx_st* context) {
     const std::scoped_lock lock(mutex_);
-    device_ = device;
+    device_ = Device{state, &reports, context, {}, {}};
   }
 
   void detach() {
@@ -303,7 +302,9 @@ Watcher::Watcher(bootstrap::Channel& channel, Limits limits)
     : core_(std::make_unique<Core>(channel, limits)) {}
 Watcher::~Watcher() = default;
 
-void Watcher::attach(const abi::State& state, abi::Reports& reports) { core_->attach(state, reports); }
+void Watcher::attach(const abi::State& state, abi::Reports& reports, CUctx_st* context) {
+  core_->attach(state, reports, context);
+}
 void Watcher::detach() { core_->detach(); }
 void Watcher::add_team(int handle, std::span<const int> members) { core_->set_team(handle, members); }
 void Watcher::remove_team(int handle) { core_->set_team(handle, {}); }

@@ -7,6 +7,8 @@
 #include <memory>
 #include <span>
 
+struct CUctx_st;
+
 namespace heddle::bootstrap {
 class Channel;
 }
@@ -26,9 +28,8 @@ class Watcher {
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;
 
-  /// From now on kernels may run, in the context that is current. `reports` is the host's address of
-  /// `state.reports`.
-  void attach(const abi::State& state, abi::Reports& reports);
+  /// From now on kernels may run, in `context`. `reports` is the host's address of `state.reports`.
+  void attach(const abi::State& state, abi::Reports& reports, CUctx_st* context);
   /// No kernel runs any more, and the device's memory is about to go. Harmless without `attach`.
   void detach();
 

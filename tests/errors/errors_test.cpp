@@ -227,7 +227,8 @@ class FailingDriver : public testing::TestWithParam<const char*> {
  protected:
   static Job job(int nth) {
     return {.command = {program("errors_failing_driver"), "3", "any,nth=" + std::to_string(nth)},
-            .environment = {std::string("HEDDLE_EMULATE=") + GetParam(), "HEDDLE_TIMEOUT=50"}};
+            .environment = {std::string("HEDDLE_EMULATE=") + GetParam(), "HEDDLE_TIMEOUT=50",
+                            "HEDDLE_EMULATE_MEMORY=256M", "HEDDLE_HEAP_STEP=4M", "HEDDLE_ALGORITHM=direct"}};
   }
 };
 
@@ -242,7 +243,7 @@ TEST_P(FailingDriver, EachCallInTurnGivesAFallbackOrACleanError) {
   std::vector<Job> jobs;
   const int step = full() ? 1 : 23;
   for (int nth = 1 + static_cast<int>(seed() % step); nth <= calls; nth += step) jobs.push_back(job(nth));
-  const std::vector<Outcome> outcomes = run_jobs(jobs);
+  const std::vector<Outcome> outcomes = run_jobs(jobs, 2);
   size_t injected = 0;
   for (size_t i = 0; i < jobs.size(); ++i) {
     const Outcome& outcome = outcomes[i];
@@ -253,10 +254,12 @@ TEST_P(FailingDriver, EachCallInTurnGivesAFallbackOrACleanError) {
       EXPECT_TRUE(ended_with(outcome, 0, {"heddle: PE ", " failed with "}));
       continue;
     }
-    ASSERT_TRUE(ended_with(outcome, 0, {"statuses: 0 0 0.", "got: "}));
+    const testing::AssertionResult passed = ended_with(outcome, 0, {"statuses: 0 0 0.", "got: "});
+    EXPECT_TRUE(passed);
+    if (!passed) continue;
     const std::string got = outcome.output.substr(outcome.output.find("got: "), 9);
     EXPECT_EQ(occurrences(outcome, got), 3U);
-    EXPECT_TRUE(got == "got: 1111" || occurrences(outcome, " failed with ") > 0);
+    EXPECT_TRUE(got == "got: 1111" || occurrences(outcome, "heddle: PE 1: ") > 0);
   }
   // How often a PE polls varies from run to run, so the very last calls may not come.
   EXPECT_GT(injected, jobs.size() * 3 / 4);

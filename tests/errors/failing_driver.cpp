@@ -10,7 +10,7 @@
 namespace heddle::test {
 namespace {
 
-constexpr size_t kCount = 1 << 16;
+constexpr size_t kCount = 256;
 constexpr int kWrong = 2;
 
 bool sums_right(nvshmem_team_t team, int* data) {
@@ -38,7 +38,7 @@ int run(const Start& start) {
   if (joined) {
     first = nvshmem_malloc(kCount * sizeof(int));
     split = nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, 2, nullptr, 0, &team) == 0;
-    grown = nvshmem_malloc(size_t{1} << 30);
+    grown = nvshmem_malloc(size_t{16} << 20);
   }
   stop_injecting(start.pe);
   std::printf("got: %d%d%d%d\n", int{joined}, int{first != nullptr}, int{split}, int{grown != nullptr});

@@ -31,14 +31,13 @@ size_t occurrences(const Outcome& outcome, const std::string& text) {
   return found;
 }
 
-std::vector<Outcome> run_jobs(const std::vector<Job>& jobs) {
+std::vector<Outcome> run_jobs(const std::vector<Job>& jobs, size_t at_once) {
   std::vector<Outcome> outcomes(jobs.size());
   std::atomic<size_t> next{0};
   const auto work = [&] {
     for (size_t i = next++; i < jobs.size(); i = next++) outcomes[i] = run_job(jobs[i]);
   };
-  // One MPS server takes 48 clients.
-  std::vector<std::jthread> workers(emulated() ? 16 : 8);
+  std::vector<std::jthread> workers(at_once);
   for (std::jthread& worker : workers) worker = std::jthread(work);
   workers.clear();
   return outcomes;

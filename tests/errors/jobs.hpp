@@ -24,7 +24,7 @@ std::string mpirun();
 std::string hydra();
 
 size_t occurrences(const Outcome& outcome, const std::string& text);
-std::vector<Outcome> run_jobs(const std::vector<Job>& jobs);
+std::vector<Outcome> run_jobs(const std::vector<Job>& jobs, size_t at_once = 8);
 void expect_all(const std::vector<Case>& cases);
 
 }  // namespace heddle::test

@@ -23,6 +23,14 @@ CUresult forward(const char* name, Body body) {
   });
 }
 
+/// A real wait fails only when its work is dead, so an injected failure must not leave that work running.
+template <class Body>
+CUresult synchronize(const char* name, Body body) {
+  const CUresult status = forward(name, body);
+  if (status != CUDA_SUCCESS && current_device() >= 0) (void)body();
+  return status;
+}
+
 CUresult copy(const char* name, void* to, const void* from, size_t bytes) {
   return forward(name, [&] { return cudaMemcpy(to, from, bytes, cudaMemcpyDefault); });
 }
@@ -63,7 +71,7 @@ CUresult no_modules(const char* name) {
 
 using namespace heddle::emulator::machine;
 
-CUresult cuCtxSynchronize() { return forward("cuCtxSynchronize", cudaDeviceSynchronize); }
+CUresult cuCtxSynchronize() { return synchronize("cuCtxSynchronize", cudaDeviceSynchronize); }
 
 CUresult cuCtxGetFlags(unsigned int* flags) {
   return forward("cuCtxGetFlags", [&] {
@@ -238,7 +246,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return forward("cuStreamSynchronize", [&] { return cudaStreamSynchronize(stream); });
+  return synchronize("cuStreamSynchronize", [&] { return cudaStreamSynchronize(stream); });
 }
 
 CUresult cuStreamQuery(CUstream stream) {
