@@ -15,7 +15,7 @@ class ContextScope {
 
  private:
   CUctx_st* displaced_ = nullptr;
-  int capture_mode_;
+  int capture_mode_ = 0;
 };
 
 }  // namespace heddle::runtime

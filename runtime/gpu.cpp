@@ -23,14 +23,19 @@ bool has_current_context() {
   }
 }
 
+bool driver_has_shut_down() {
+  CUcontext context = nullptr;
+  return driver().CtxGetCurrent(&context) == CUDA_ERROR_DEINITIALIZED;
+}
+
 ContextScope::ContextScope(CUctx_st* context) {
-  if (context != nullptr) {
-    CUcontext current = nullptr;
-    HEDDLE_CU(CtxGetCurrent, &current);
-    if (current != context) {
-      HEDDLE_CU(CtxSetCurrent, context);
-      displaced_ = current;
-    }
+  CUcontext current = nullptr;
+  const CUresult result = driver().CtxGetCurrent(&current);
+  if (result == CUDA_ERROR_DEINITIALIZED) return;  // finalize must work even then
+  check(result, "cuCtxGetCurrent");
+  if (context != nullptr && current != context) {
+    HEDDLE_CU(CtxSetCurrent, context);
+    displaced_ = current;
   }
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   HEDDLE_CU(ThreadExchangeStreamCaptureMode, &mode);

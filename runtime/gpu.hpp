@@ -16,6 +16,8 @@ void free_pinned_memory(void* const& address);
 
 /// Whether the program has chosen a GPU on this thread.
 bool has_current_context();
+/// True late in the exit of a process, which is when some programs finalize.
+bool driver_has_shut_down();
 
 class Gpu {
  public:

@@ -10,7 +10,7 @@
 namespace heddle::runtime {
 
 Party Heap::enter(std::string call) {
-  if (on_entry) on_entry();
+  quiet_();
   gpu_.synchronize();
   Party world = job_.world(std::move(call));
   world.barrier();
@@ -181,7 +181,7 @@ void Heap::unregister_buffer(void* address, uint64_t bytes) {
                               bytes, address));
     }
     HEDDLE_CU(CtxSynchronize);  // as for cudaFree: no kernel may be using what is about to be unmapped
-    if (on_entry) on_entry();
+    quiet_();
     return offset;
   });
   for (int pe = 1; pe < world.size(); ++pe) {

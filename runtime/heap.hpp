@@ -12,8 +12,10 @@ class Heap {
  public:
   static constexpr uint64_t kDefaultAlignment = 512;
 
-  Heap(Job& job, const Gpu& gpu, const Survey& survey, const Span& span, Backing& backing)
-      : job_(job), gpu_(gpu), survey_(survey), span_(span), backing_(backing) {}
+  /// `quiet` completes the puts that the network still has on their way.
+  Heap(Job& job, const Gpu& gpu, const Survey& survey, const Span& span, Backing& backing,
+       std::function<void()> quiet)
+      : job_(job), gpu_(gpu), survey_(survey), span_(span), backing_(backing), quiet_(std::move(quiet)) {}
 
   enum class Contents : uint8_t { any, zeroes };
   /// `bytes` is not 0. If any PE lacks the memory, all throw SharedError and the heap stays as it was.
@@ -24,9 +26,6 @@ class Heap {
   /// Maps the caller's own VMM allocation into the heap, and gives its address there.
   void* register_buffer(void* buffer, uint64_t bytes);
   void unregister_buffer(void* address, uint64_t bytes);
-
-  /// Runs before the barrier that begins every call, to complete puts that are still on their way.
-  std::function<void()> on_entry;
 
  private:
   Party enter(std::string call);
@@ -42,6 +41,7 @@ class Heap {
   const Survey& survey_;
   const Span& span_;
   Backing& backing_;
+  std::function<void()> quiet_;
   Allocator allocator_;                      ///< of span offsets
   std::map<uint64_t, uint64_t> registered_;  ///< span offset to bytes
 };

@@ -76,9 +76,9 @@ void finalize() {
   if (--self.references > 0) return;
 
   // No PE may unmap or unbind what a peer's kernel is still using.
-  if (self.session) HEDDLE_CU(CtxSynchronize);
-  if (self.session && self.session->resources().network) self.session->resources().network->close();
+  if (self.session && !driver_has_shut_down()) HEDDLE_CU(CtxSynchronize);
   self.job->world("nvshmem_finalize()").barrier();
+  if (self.session && self.session->resources().network) self.session->resources().network->close();
   self.session.reset();
   leave_job("nvshmem_finalize()");
   self.was_finalized = true;

@@ -31,14 +31,13 @@ Resources::Resources(Job& job, const Party& world)
       survey(job, world, gpu.capabilities()),
       span(job, world, gpu, survey),
       backing(gpu, survey),
-      heap(job, gpu, survey, span, backing),
+      heap(job, gpu, survey, span, backing, [this] { quiet(); }),
       routes(job, world, gpu, survey, span, backing),
-      teams(job, world, gpu, survey, span, routes) {
+      teams(job, world, gpu, survey, span, routes, [this] { quiet(); }) {
   backing.on_change = [this] { teams.publish_ends(); };
   if (routes.need_network()) {
     world.together(
         [&] { network.emplace(job.channel(), span.local(), survey.span_bytes, gpu.capabilities().bus_id); });
-    heap.on_entry = [this] { network->quiet(); };
   }
   world.together([&] { describe_to_device(); });
   job.watcher().attach(state, gpu.reports(), gpu.context());
@@ -46,6 +45,10 @@ Resources::Resources(Job& job, const Party& world)
 }
 
 Resources::~Resources() { job.watcher().detach(); }
+
+void Resources::quiet() {
+  if (network) network->quiet();
+}
 
 void Resources::describe_to_device() {
   const Settings& settings = job.settings();

@@ -33,6 +33,7 @@ class Resources {
 
  private:
   void describe_to_device();
+  void quiet();
 
   std::optional<state_blocks::Publication> publication_;
   std::future<void> placement_check_;

@@ -60,8 +60,14 @@ abi::ChannelState first_channel_state(const Settings& settings) {
 }  // namespace
 
 Teams::Teams(Job& job, const Party& world, const Gpu& gpu, const Survey& survey, const Span& span,
-             Routes& routes)
-    : job_(job), gpu_(gpu), survey_(survey), span_(span), routes_(routes), teams_(abi::kMaxTeams) {
+             Routes& routes, std::function<void()> quiet)
+    : job_(job),
+      gpu_(gpu),
+      survey_(survey),
+      span_(span),
+      routes_(routes),
+      quiet_(std::move(quiet)),
+      teams_(abi::kMaxTeams) {
   const std::vector<int> shared = job.settings().map_peers ? span.domain() : std::vector{job.my_pe()};
   for (int handle = 0; handle < kPredefinedTeams; ++handle) {
     std::unique_ptr<Team> team;
@@ -265,7 +271,10 @@ void Teams::destroy(int handle) {
                 fmt::format("team {} is predefined. Destroy only teams that the program made.", handle));
   }
   const Party party(job_.channel(), team.members, fmt::format("nvshmem_team_destroy(team {})", handle));
-  party.together([] { HEDDLE_CU(CtxSynchronize); });
+  party.together([&] {
+    HEDDLE_CU(CtxSynchronize);
+    quiet_();
+  });
   erase(handle);
 }
 

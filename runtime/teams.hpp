@@ -32,8 +32,9 @@ struct Triple {
 /// Calls that make or destroy a team are collective, and throw SharedError on all who take part.
 class Teams {
  public:
-  /// Makes the predefined teams.
-  Teams(Job& job, const Party& world, const Gpu& gpu, const Survey& survey, const Span& span, Routes& routes);
+  /// Makes the predefined teams. `quiet` completes the puts that the network still has on their way.
+  Teams(Job& job, const Party& world, const Gpu& gpu, const Survey& survey, const Span& span, Routes& routes,
+        std::function<void()> quiet);
   ~Teams();
   Teams(const Teams&) = delete;
   Teams& operator=(const Teams&) = delete;
@@ -73,6 +74,7 @@ class Teams {
   const Survey& survey_;
   const Span& span_;
   Routes& routes_;
+  std::function<void()> quiet_;
   std::vector<std::unique_ptr<Team>> teams_;  ///< by handle
 };
 

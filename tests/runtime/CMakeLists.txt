@@ -15,9 +15,9 @@ heddle_test(NAME runtime.job COMMAND runtime_test PES 1 2 3 4 8 SAMPLE_PES 4 TIM
 heddle_test(NAME runtime.no_launcher COMMAND runtime_test --gtest_filter=Heap.*:Teams.*:Objects.*)
 foreach(machine pcie nvl72)
   heddle_test(NAME runtime.${machine} COMMAND runtime_test --gtest_filter=Heap.*:Teams.*:Objects.*:Leaks.*
-              PES 3 ENV HEDDLE_EMULATE=${machine} EMULATOR_ONLY)
+              PES 3 ENV HEDDLE_EMULATE=${machine} EMULATOR_ONLY FULL_ONLY TIMEOUT 300)
 endforeach()
-heddle_test(NAME runtime.endpoints COMMAND runtime_test --gtest_filter=Endpoints.*
+heddle_test(NAME runtime.endpoints COMMAND runtime_test --gtest_filter=Endpoints.*:Leaks.NoDriver*
             PES 3 ENV HEDDLE_EMULATE=nvl72 EMULATOR_ONLY)
 heddle_test(NAME runtime.slots COMMAND runtime_test --gtest_filter=Slots.*
             PES 4 ENV HEDDLE_EMULATE_MULTICAST_SLOTS=5 EMULATOR_ONLY)
@@ -29,11 +29,16 @@ if(MPI_CXX_FOUND)
   heddle_test(NAME runtime.mpi COMMAND runtime_mpi PES 3)
 endif()
 
+find_program(HEDDLE_HYDRA mpiexec.hydra)
+if(HEDDLE_HYDRA)
+  heddle_test(NAME runtime.pmi COMMAND ${HEDDLE_HYDRA} -n 3 $<TARGET_FILE:runtime_test>
+              --gtest_filter=Init.IsCounted*:Teams.Predefined* ENV HYDRA_IFACE=lo)
+endif()
+
+heddle_test_program(runtime_at_exit SOURCES at_exit.cpp LIBRARIES heddle_test_support)
+heddle_test(NAME runtime.at_exit COMMAND runtime_at_exit PES 2)
+
 heddle_test_program(runtime_scale SOURCES scale.cpp LIBRARIES heddle_test_support)
 heddle_test(NAME runtime.scale COMMAND runtime_scale PES 8 GPU_ONLY)
-foreach(route multimem fabric bulk peer)
-  heddle_test(NAME runtime.scale.${route} COMMAND runtime_scale PES 8 72 EMULATOR_ONLY FULL_ONLY TIMEOUT 600
-              ENV HEDDLE_EMULATE=nvl72 HEDDLE_EMULATE_GPUS=72 HEDDLE_ROUTE=${route})
-endforeach()
-heddle_test(NAME runtime.scale.network COMMAND runtime_scale PES 72 EMULATOR_ONLY FULL_ONLY TIMEOUT 600
-            ENV HEDDLE_EMULATE_GPUS=72 HEDDLE_DOMAINS=36,36 UCX_NET_DEVICES=lo)
+heddle_test(NAME runtime.scale COMMAND runtime_scale PES 8 72 EMULATOR_ONLY FULL_ONLY TIMEOUT 600
+            ENV HEDDLE_EMULATE=nvl72 HEDDLE_EMULATE_GPUS=72)

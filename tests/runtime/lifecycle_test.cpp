@@ -43,7 +43,7 @@ TEST_F(Init, WaitsUntilEveryPeHasChosenItsGpu) {
   EXPECT_GE(nvshmemx_init_status(), NVSHMEM_STATUS_IS_INITIALIZED);
 }
 
-TEST_F(Init, LeavesTheGpuToAThreadThatHasNone) {
+TEST_F(Init, ServesAThreadThatHasNoContext) {
   void* block = nullptr;
   std::thread([&] { block = nvshmem_calloc(300, kMiB); }).join();
   expect_symmetric(block, 300 * kMiB);
@@ -113,6 +113,17 @@ TEST_F(Init, ComparesValuesNotSpellingsAndPointsOutTypos) {
             1);
   EXPECT_EQ(state_on_device().tuning.fabric, kMiB);
   EXPECT_EQ(state_on_device().epoch_mask, 0xfU);
+}
+
+TEST_F(Init, CapsTheBlocksOfHostCollectives) {
+  if (n == 1) GTEST_SKIP() << "needs two PEs";
+  const auto blocks_of_large_sum = [] {
+    expect_large_sum(nvshmem_malloc(kLargeSumBytes));
+    return host::last_call(NVSHMEM_TEAM_WORLD).last_block + 1;
+  };
+  EXPECT_GT(blocks_of_large_sum(), 1);
+  restart({{"HEDDLE_MAX_BLOCKS", "1"}});
+  EXPECT_EQ(blocks_of_large_sum(), 1);
 }
 
 TEST_F(Init, DomainsLeaveOtherHeapsUnmapped) {
