@@ -129,11 +129,13 @@ void plan_validation(Options& options) {
   options.every_route = options.routes.empty();
   options.changing = true;
   if (options.iterations == 0) options.iterations = 3;
-  const auto add = [&](const Texts& texts, uint64_t last) { add_cases(options, texts, last); };
-  add({.operations{"all"}, .scopes{"warp"}, .first = "12", .factor = 37}, 20 << 10);
-  add({.operations{"all"}, .scopes{"block", "grid", "stream", "graph"}, .first = "12", .factor = 37},
-      1 << 20);
-  add({.operations{"reduce"}, .scopes{"stream"}, .types{"all"}, .ops{"all"}, .first = "136K"}, 0);
+  const Words bulk{"collectives", "put", "get", "put_bandwidth", "put_signal"};
+  const Words wide{"block", "grid", "stream", "graph"};
+  add_cases(options, {.operations{"all"}, .scopes{"warp", "block"}, .first = "12", .factor = 37}, 1 << 10);
+  add_cases(options, {.operations = bulk, .scopes{"warp"}, .first = "12", .factor = 37}, 20 << 10);
+  add_cases(options, {.operations = bulk, .scopes = wide, .first = "12", .factor = 37}, 1 << 20);
+  add_cases(options, {.operations{"reduce"}, .scopes{"stream"}, .types{"all"}, .ops{"all"}, .first = "136K"},
+            0);
 }
 
 void plan_tuning(Options& options, Texts texts) {

@@ -19,7 +19,7 @@ def job(pes: int, options: str) -> list[Word]:
 class PerftestTest(CommandTest):
     def setUp(self) -> None:
         super().setUp()
-        self.environment["XDG_CACHE_HOME"] = str(self.folder)
+        self.environment |= {"XDG_CACHE_HOME": str(self.folder), "UCX_TLS": "tcp", "UCX_NET_DEVICES": "lo"}
 
     def rows_of(self, pes: int, options: str, **settings: str) -> list[dict[str, str]]:
         rows = list(csv.DictReader(self.output_of(*job(pes, f"{options} --csv"), **settings).splitlines()))
