@@ -38,7 +38,7 @@ HEDDLE_OUTLINE void alltoalls_direct(Group group, Direct<Route>& job, Strides st
 template <class P, class Group, class Stage>
 HEDDLE_DEVICE void alltoalls_as(Group group, Team team, Request request, Stage staging) {
   request.fits_lines = false;
-  run_collective(group, team, request, staging, [&](auto run) {
+  run_collective(group, team, request, staging, NoShots{}, [&](auto& run) {
     run.commit(2);
     run.run_direct(request, [&](auto& job) {
       alltoalls_direct<P>(run.group, job, {request.dst_stride, request.src_stride});

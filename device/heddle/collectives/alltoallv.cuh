@@ -100,7 +100,7 @@ template <class Group, class Count, class Stage>
 HEDDLE_DEVICE void alltoallv_bytes(Group group, Team team, Request request, Splits<Count> splits,
                                    Stage staging) {
   request.fits_lines = false;
-  run_collective(group, team, request, staging, [&](auto run) {
+  run_collective(group, team, request, staging, NoShots{}, [&](auto& run) {
     run.commit(3);
     Blocks<Count> blocks{splits, request.capacity, request.element_bytes};
     run.run_direct(request, [&](auto& job) { alltoallv_direct(run.group, job, blocks); });

@@ -13,7 +13,7 @@ template <class Group, class Stage>
 HEDDLE_DEVICE void flag_round(Group group, Team team, abi::Kind kind, Stage staging) {
   // This call is inline. In a loop the compiler would hold the addresses of every route in registers.
   team = Team(static_cast<int>(instr::opaque(static_cast<uint32_t>(team.handle()))), team.channel());
-  run_collective(group, team, Request{kind}, staging, [&](auto run) {
+  run_collective(group, team, Request{kind}, staging, NoShots{}, [&](auto& run) {
     run.commit(1);
     const bool release = kind == abi::Kind::barrier;
     if (release && HEDDLE_UNLIKELY(state().network != nullptr) && run.call.route != abi::Route::network) {

@@ -46,15 +46,13 @@ HEDDLE_OUTLINE void broadcast_direct(Group group, Direct<Route>& job, bool is_ro
 
 template <class Group, class Stage>
 HEDDLE_DEVICE void broadcast_bytes(Group group, Team team, const Request& request, Stage staging) {
-  run_collective(group, team, request, staging, [&](auto run) {
-    if (run.call.algorithm != abi::Algorithm::direct) {
-      const Parts destination = message_parts(run, request.dst, static_cast<uint32_t>(request.bytes()));
-      const Ticket round =
-          copy_shot(run, run.x.rank() == request.root ? destination.at(request.src) : Parts::same(nullptr, 0),
-                    destination, request.root);
-      share_slices(run.group, round, destination);
-      return;
-    }
+  const auto shots = [](auto mailbox, auto& run, const Request& small) {
+    const Parts destination = message_parts(run, small.dst, static_cast<uint32_t>(small.bytes()));
+    open_shot(mailbox, run, run.x.rank() == small.root ? destination.at(small.src) : Parts::same(nullptr, 0));
+    mailbox.receive(run.group, run.x, destination, small.root);
+    close_shots(mailbox, run, destination);
+  };
+  run_collective(group, team, request, staging, shots, [&](auto& run) {
     run.run_direct(request, [&](auto& job) {
       run.commit(goes_in_slices(job) ? 3 : 2);
       broadcast_direct(run.group, job, run.x.rank() == request.root);

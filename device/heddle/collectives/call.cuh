@@ -12,6 +12,7 @@
 #include <heddle/primitives/parked.cuh>
 #include <heddle/routes/multimem.cuh>
 #include <heddle/routes/network.cuh>
+#include <heddle/routes/quick_mailbox.cuh>
 #include <heddle/routes/staged.cuh>
 #include <heddle/staging.cuh>
 
@@ -51,8 +52,8 @@ struct Running {
     if (group.rank() != group.size() - 1) return;
     abi::ChannelState& channel = x.team.channel_state();
     constexpr uint32_t kLongOverdue = 1U << 20;
-    channel.epoch = call.epoch + rounds;
-    channel.since_scrub = since_scrub < kLongOverdue ? since_scrub + rounds : since_scrub;
+    instr::store(reinterpret_cast<Progress*>(&channel),
+                 {call.epoch + rounds, since_scrub < kLongOverdue ? since_scrub + rounds : since_scrub});
     if constexpr (kChecks) channel.call = call;
   }
 
@@ -98,51 +99,96 @@ HEDDLE_DEVICE bool may_find_old_flags(Plan plan, const Exchange& x) {
          (x.has(abi::kMapped) && x.has(abi::kMulticast) && plan.route != abi::Route::multimem);
 }
 
-/// `blocks` is how many blocks make the call, of which `group` is number `block`.
-template <abi::Scope kScope, class Group, class Stage, class Algorithm>
-HEDDLE_DEVICE void run_in_group(Group group, Team team, const TeamShape& shape, const Request& request,
-                                Stage staging, uint32_t block, uint32_t blocks, Algorithm algorithm) {
-  constexpr bool kStaged = meta::is_same_v<Stage, Staging>;
-  Running<Group, Stage> run{group, {team, shape, 0, 0}, {}, staging, request.describe(kScope), 0};
-  const Plan plan = choose_plan(request, kScope, run.x, kStaged);
-  if constexpr (kScope == abi::Scope::grid || kScope == abi::Scope::stream) {
+/// Stands for the mailbox algorithm of a collective that has none.
+struct NoShots {};
+
+/// Which of a call's blocks the caller's is.
+struct GridPlace {
+  Team team;
+  uint32_t block;
+  uint32_t blocks;
+};
+
+/// Whether the caller gave shared memory. A stream kernel gives none where its team has no use for it.
+template <abi::Scope kScope>
+HEDDLE_DEVICE bool is_staged(NoStaging /*none*/) {
+  return false;
+}
+template <abi::Scope kScope>
+HEDDLE_DEVICE bool is_staged(Staging staging) {
+  return kScope != abi::Scope::stream || staging.bytes != 0;
+}
+
+template <abi::Scope kScope, class Group, class Stage>
+HEDDLE_DEVICE Running<Group, Stage> begin(Group group, Team team, const Opening& opening,
+                                          const Request& request, Stage staging, Plan plan, Share share) {
+  const Progress progress = opening.progress(team);
+  abi::Call call = request.describe(kScope);
+  call.algorithm = plan.algorithm;
+  call.route = plan.route;
+  call.staged = is_staged<kScope>(staging);
+  call.last_block = static_cast<uint8_t>(share.of - 1);
+  call.epoch = progress.epoch;
+  return {group, {team, opening.shape(), progress.epoch, hash_of(call, request)},
+          share, staging,
+          call,  progress.since_scrub};
+}
+
+/// Runs the call if it is of the usual small kind, for which all of the above shrinks to a few 32-bit
+/// instructions. Whatever else, a fault too, is left for `run_any`.
+template <abi::Scope kScope, class Group, class Stage, class Shots>
+HEDDLE_DEVICE bool run_usual(Group group, Team team, Request request, Stage staging, Shots shots) {
+  constexpr uint32_t kCounts = 1U << 19;
+  if (!request.fits_lines || request.count >= kCounts) return false;
+  request.count = static_cast<uint32_t>(request.count) % kCounts;  // tells the compiler so
+  const Opening opening(team);
+  const Exchange x{team, opening.shape(), 0, 0};
+  const bool valid = verdict_on(request, team, x.shape).fault == abi::Fault::none;
+  const bool in_words =
+      (low_bits(request.dst) | low_bits(request.src) | static_cast<uint32_t>(request.bytes())) % 4 == 0;
+  if (!valid || !in_words || !x.has(abi::kMapped) || x.shape.pe_stride == 0) return false;
+  const Plan plan = choose_plan(request, kScope, x, is_staged<kScope>(staging));
+  if (plan.algorithm == abi::Algorithm::direct) return false;
+  auto run = begin<kScope>(group, team, opening, request, staging, plan, {});
+  if (scrub_is_due(run.since_scrub)) return false;
+  shots(QuickMailbox{}, run, request);
+  return true;
+}
+
+template <abi::Scope kScope, class Group, class Stage, class Shots, class Unbuffered>
+HEDDLE_DEVICE void run_any(Group group, Team team, const Request& request, Stage staging, GridPlace place,
+                           Shots shots, Unbuffered unbuffered) {
+  const Opening opening(team);
+  require_valid(request, kScope, team, opening.shape());
+  const bool staged = is_staged<kScope>(staging);
+  const Plan plan = choose_plan(request, kScope, {team, opening.shape(), 0, 0}, staged);
+  Share share;
+  if (plan.algorithm == abi::Algorithm::direct) {
     const auto channels = static_cast<uint32_t>(abi::kChannels - team.channel());
-    const bool spread = plan.algorithm == abi::Algorithm::direct;
-    const uint32_t working = spread ? useful_blocks(request.kind, request.bytes(), shape.size,
-                                                    blocks < channels ? blocks : channels)
-                                    : 1;
-    if (block >= working) return;
-    run.share = share_of(static_cast<int>(block), static_cast<int>(working));
-    run.x.team = team.on_channel(team.channel() + static_cast<int>(block));
-    run.call.last_block = static_cast<uint8_t>(working - 1);
+    share.of = static_cast<uint16_t>(useful_blocks(request.kind, request.bytes(), opening.shape().size,
+                                                   place.blocks < channels ? place.blocks : channels));
   }
-  abi::ChannelState& channel = run.x.team.channel_state();
-  run.call.algorithm = plan.algorithm;
-  run.call.route = plan.route;
-  run.call.staged = kStaged;
-  run.call.epoch = channel.epoch;
-  run.since_scrub = channel.since_scrub;
-  run.x.epoch = run.call.epoch;
-  run.x.hash = hash_of(run.call, request);
+  if (place.block >= share.of) return;
+  share.index = static_cast<uint16_t>(place.block);
+  auto run = begin<kScope>(group, team.on_channel(team.channel() + share.index), opening, request, staging,
+                           plan, share);
 
   if (HEDDLE_UNLIKELY(plan.route == abi::Route::network && !run.x.has(abi::kNetwork))) {
-    fail(why_no_route(run.x, kStaged), run.call, team.handle(), 0);
+    fail(why_no_route(run.x, staged), run.call, team.handle(), 0);
   }
-  const bool by_counter_if_any = instr::kHasMultimem && !kStaged && !request.has_payload();  // a constant
+  const bool by_counter_if_any =
+      instr::kHasMultimem && !staged && !request.has_payload();  // often a constant
   if (HEDDLE_UNLIKELY(!by_counter_if_any && may_find_old_flags(plan, run.x) &&
                       scrub_is_due(run.since_scrub))) {
     run.since_scrub = 0;
     run.commit(0);  // so that a member that never comes can be told which call waits for it
     scrub(group, run.x.team);
   }
-  algorithm(run);
+  if constexpr (!meta::is_same_v<Shots, NoShots>) {
+    if (plan.algorithm != abi::Algorithm::direct) return shots(PlainMailbox{}, run, request);
+  }
+  unbuffered(run);
 }
-
-struct GridPlace {
-  Team team;
-  uint32_t block;
-  uint32_t blocks;
-};
 
 /// The barrier of a grid's blocks on one PE. Block 0 adds what the others leave missing from 2^32, so the
 /// upper half of the counter steps once all have come, whatever their number.
@@ -161,23 +207,34 @@ HEDDLE_OUTLINE void meet_blocks(GridPlace place) {
   Block::sync();
 }
 
-/// Runs `algorithm(running)` as one collective call.
-template <class Group, class Stage, class Algorithm>
-HEDDLE_DEVICE void run_collective(Group group, Team team, const Request& request, Stage staging,
-                                  Algorithm algorithm) {
+template <abi::Scope kScope, class Group, class Stage, class Shots, class Unbuffered>
+HEDDLE_DEVICE void run_in_group(Group group, GridPlace place, const Request& request, Stage staging,
+                                Shots shots, Unbuffered unbuffered) {
+  if constexpr (!meta::is_same_v<Shots, NoShots>) {
+    if (place.block == 0 && run_usual<kScope>(group, place.team, request, staging, shots)) return;
+  }
+  run_any<kScope>(group, place.team, request, staging, place, shots, unbuffered);
+}
+
+/// Runs one collective call: by `shots(mailbox, running, request)` if it goes through the mailbox, and else
+/// by `unbuffered(running)`.
+template <class Group, class Stage, class Shots, class Unbuffered>
+HEDDLE_DEVICE void run_collective(Group group, Team team, const Request& request, Stage staging, Shots shots,
+                                  Unbuffered unbuffered) {
   HEDDLE_REQUIRE_GROUP(Group);
-  if constexpr (meta::is_base_of_v<Grid, Group>) {
-    constexpr bool kMeets = Group::scope == abi::Scope::grid;
-    const TeamShape shape = checked_shape(request, Group::scope, team);
+  if constexpr (Group::scope == abi::Scope::grid) {
+    require_valid(request, Group::scope, team, Opening(team).shape());
     const Parked<GridPlace> place({team, group.block(), group.blocks()});
-    if (kMeets) meet_blocks(place.get());  // any block may have written the source
-    run_in_group<Group::scope>(Block{}, team, shape, request, staging_for(Block{}, staging), group.block(),
-                               group.blocks(), algorithm);
-    if (kMeets) meet_blocks(place.get());  // any block may read the destination
+    meet_blocks(place.get());  // any block may have written the source
+    run_in_group<Group::scope>(Block{}, place.get(), request, staging_for(Block{}, staging), shots,
+                               unbuffered);
+    meet_blocks(place.get());  // any block may read the destination
+  } else if constexpr (Group::scope == abi::Scope::stream) {
+    run_in_group<Group::scope>(Block{}, {team, group.block(), group.blocks()}, request, staging, shots,
+                               unbuffered);
   } else {
     group.sync();  // any thread may have written the source, or taken the channel's last round
-    const TeamShape shape = checked_shape(request, Group::scope, team);
-    run_in_group<Group::scope>(group, team, shape, request, staging_for(group, staging), 0, 1, algorithm);
+    run_in_group<Group::scope>(group, {team, 0, 1}, request, staging_for(group, staging), shots, unbuffered);
   }
 }
 

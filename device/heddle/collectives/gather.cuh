@@ -33,15 +33,15 @@ HEDDLE_OUTLINE void gather_direct(Group group, Direct<Route>& job) {
 
 template <abi::Kind kKind, class Group, class Stage>
 HEDDLE_DEVICE void gather(Group group, Team team, const Request& request, Stage staging) {
-  run_collective(group, team, request, staging, [&](auto run) {
-    if (run.call.algorithm == abi::Algorithm::one_shot) {
-      const auto bytes = static_cast<uint32_t>(request.bytes());
-      const uint32_t all = bytes * static_cast<uint32_t>(run.x.size());
-      const Parts source = kKind == abi::Kind::fcollect ? Parts::same(request.src, bytes)
-                                                        : Parts::each(request.src, bytes, all);
-      copy_shot(run, source, Parts::each(request.dst, bytes, all), EveryMember{});
-      return;
-    }
+  const auto one_shot = [](auto mailbox, auto& run, const Request& small) {
+    const auto bytes = static_cast<uint32_t>(small.bytes());
+    const Parts destination = Parts::each(small.dst, bytes, bytes * static_cast<uint32_t>(run.x.size()));
+    open_shot(mailbox, run,
+              kKind == abi::Kind::fcollect ? Parts::same(small.src, bytes) : destination.at(small.src));
+    mailbox.receive(run.group, run.x, destination, EveryMember{});
+    run.group.sync();  // the destination is whole, and the buffer free, for every thread
+  };
+  run_collective(group, team, request, staging, one_shot, [&](auto& run) {
     run.commit(2);
     run.run_direct(request, [&](auto& job) { gather_direct<kKind>(run.group, job); });
   });

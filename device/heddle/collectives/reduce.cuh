@@ -55,26 +55,25 @@ HEDDLE_DEVICE void reduce_as(Group group, Team team, Request request, Op op, Sta
   request.fits_switch = kSwitchReduces<T, Op> && !(is_float<T> && state().deterministic);
   const bool scatter = request.kind == abi::Kind::reducescatter;
 
-  run_collective(group, team, request, staging, [&](auto run) {
-    if constexpr (kFitsLines) {
-      if (run.call.algorithm != abi::Algorithm::direct) {
-        const auto bytes = static_cast<uint32_t>(request.bytes());
-        const Parts destination = message_parts(run, request.dst, bytes);
-        const Parts source =
-            scatter ? Parts::each(request.src, bytes, bytes * static_cast<uint32_t>(run.x.size()))
-                    : destination.at(request.src);
-        const Ticket round =
-            open_shot(run, source, one_item_each(run.group, run.x, source.bytes, source, source));
-        receive_reduced<T>(run.group, round, destination, op);
-        run.group.sync();  // the result is in place, and the buffer free, for every thread
-        share_slices(run.group, round, destination);
-        return;
-      }
-    }
+  const auto direct = [&](auto& run) {
     run.commit(2);
     run.template run_direct<kSwitchReduces<T, Op>>(
         request, [&](auto& job) { reduce_direct<T>(run.group, job, scatter, op); });
-  });
+  };
+  if constexpr (kFitsLines) {
+    const auto shots = [&](auto mailbox, auto& run, const Request& small) {
+      const auto bytes = static_cast<uint32_t>(small.bytes());
+      const Parts destination = message_parts(run, small.dst, bytes);
+      open_shot(mailbox, run,
+                scatter ? Parts::each(small.src, bytes, bytes * static_cast<uint32_t>(run.x.size()))
+                        : destination.at(small.src));
+      mailbox.template reduce<T>(run.group, run.x, destination, op);
+      close_shots(mailbox, run, destination);
+    };
+    run_collective(group, team, request, staging, shots, direct);
+  } else {
+    run_collective(group, team, request, staging, NoShots{}, direct);
+  }
 }
 
 template <abi::Kind kKind, class T, class Element, class Group, class Op, class Stage>

@@ -132,17 +132,46 @@ HEDDLE_ANYWHERE Verdict examine(const Request& request, Team team, const TeamSha
   return {};
 }
 
-/// The team's shape, once the arguments have passed.
-HEDDLE_DEVICE TeamShape checked_shape(const Request& request, abi::Scope scope, Team team) {
-  if constexpr (!kChecks) return team.shape();
-  require_initialized();
-  const uint64_t heap_bytes = state().live->heap_bytes;
-  const TeamShape shape = team.has_entry() ? team.shape() : TeamShape{};
-  const Verdict verdict = examine(request, team, shape, state().heap, heap_bytes);
-  if (HEDDLE_UNLIKELY(verdict.fault != abi::Fault::none)) {
-    fail(verdict.fault, request.describe(scope), team.handle(), verdict.value);
+/// The head of an abi::ChannelState.
+struct alignas(8) Progress {
+  uint32_t epoch;
+  uint32_t since_scrub;
+};
+
+/// All that a call reads before its first store. The loads go out together, since after an acquire each takes
+/// a round trip to L2.
+class Opening {
+ public:
+  HEDDLE_DEVICE explicit Opening(Team team) {
+    require_initialized();
+    if (kChecks && HEDDLE_UNLIKELY(!team.has_entry())) return;
+    shape_ = instr::load_early(reinterpret_cast<const TeamShape*>(&team.entry()));
+    first_channel_ = instr::load_early(reinterpret_cast<const Progress*>(&team.entry().first_channel));
   }
-  return shape;
+
+  HEDDLE_DEVICE const TeamShape& shape() const { return shape_; }
+  /// Of any channel of the team, which exists.
+  HEDDLE_DEVICE Progress progress(Team team) const {
+    return team.channel() == 0 ? first_channel_
+                               : instr::load(reinterpret_cast<const Progress*>(&team.channel_state()));
+  }
+
+ private:
+  TeamShape shape_{};
+  Progress first_channel_{};
+};
+
+HEDDLE_DEVICE Verdict verdict_on(const Request& request, Team team, const TeamShape& shape) {
+  if constexpr (!kChecks) return {};
+  const uint64_t heap_bytes = request.has_payload() ? instr::load_early(&state().live->heap_bytes) : 0;
+  return examine(request, team, shape, state().heap, heap_bytes);
+}
+
+HEDDLE_DEVICE void require_valid(const Request& request, abi::Scope scope, Team team,
+                                 const TeamShape& shape) {
+  const Verdict verdict = verdict_on(request, team, shape);
+  if (HEDDLE_UNLIKELY(verdict.fault != abi::Fault::none))
+    fail(verdict.fault, request.describe(scope), team.handle(), verdict.value);
 }
 
 }  // namespace heddle::detail

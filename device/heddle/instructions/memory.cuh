@@ -57,6 +57,10 @@ HEDDLE_DEVICE T load(const T* address) {
   return emulated_load<emulator::Order::weak>(address);
 }
 template <class T>
+HEDDLE_DEVICE T load_early(const T* address) {
+  return load(address);
+}
+template <class T>
 HEDDLE_DEVICE T load_relaxed(const T* address) {
   return emulated_load<emulator::Order::relaxed>(address);
 }
@@ -89,6 +93,21 @@ HEDDLE_DEVICE T load(const T* address) {
 template <class T>
 HEDDLE_DEVICE void store(T* address, T value) {
   *reinterpret_cast<Word<sizeof(T)>*>(address) = bit_cast<Word<sizeof(T)> >(value);
+}
+
+/// A weak load of 8 or 16 bytes of global memory that is issued where it stands, not where it is first used.
+template <class T>
+HEDDLE_DEVICE T load_early(const T* address) {
+  Word<sizeof(T)> word;
+  if constexpr (sizeof(T) == 8) {
+    asm volatile("ld.global.b64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");
+  } else {
+    asm volatile("ld.global.v2.b64 {%0, %1}, [%2];"
+                 : "=l"(word.low), "=l"(word.high)
+                 : "l"(address)
+                 : "memory");
+  }
+  return bit_cast<T>(word);
 }
 
 template <class T>

@@ -57,7 +57,7 @@ struct Parts {
   HEDDLE_DEVICE bool in_words() const { return (low_bits(base) | step | bytes | end) % 4 == 0; }
 
   /// With `kInWords` the caller has checked `in_words()`.
-  template <bool kInWords = false>
+  template <bool kInWords>
   HEDDLE_DEVICE uint64_t load(uint32_t member, uint32_t line) const {
     const Piece piece = locate(member, line);
     if (!kInWords && HEDDLE_UNLIKELY(!in_words())) return load_ragged(piece.address, piece.left);
@@ -66,7 +66,7 @@ struct Parts {
     const uint32_t high = piece.left > 4 ? instr::load(words + 1) : 0;
     return uint64_t{high} << 32 | low;
   }
-  template <bool kInWords = false>
+  template <bool kInWords>
   HEDDLE_DEVICE void store(uint32_t member, uint32_t line, uint64_t payload) const {
     const Piece piece = locate(member, line);
     if (!kInWords && HEDDLE_UNLIKELY(!in_words())) return store_ragged(piece.address, piece.left, payload);
@@ -91,48 +91,5 @@ struct Parts {
             in_part < in_buffer ? in_part : in_buffer};
   }
 };
-
-/// One line of one member's message.
-struct Item {
-  uint32_t member;
-  uint32_t line;
-  bool exists;
-};
-
-// The lines of a round are numbered, so that threads can share them.
-
-/// All lines of all members. Messages are padded to a power of two, which saves a division per item.
-struct AllItems {
-  uint32_t lines;
-  uint32_t shift;
-  uint32_t items;
-  HEDDLE_DEVICE uint32_t size() const { return items; }
-  HEDDLE_DEVICE Item operator[](uint32_t item) const {
-    const uint32_t line = item - (item >> shift << shift);
-    return {item >> shift, line, item < items && line < lines};
-  }
-};
-
-/// The root's lines, and the one line by which each other member says that it has come.
-struct RootItems {
-  uint32_t members;
-  uint32_t root;
-  uint32_t items;
-  HEDDLE_DEVICE uint32_t size() const { return items; }
-  HEDDLE_DEVICE Item operator[](uint32_t item) const {
-    return {item < members ? item : root, item < members ? 0 : item - members + 1, item < items};
-  }
-};
-
-struct EveryMember {};
-
-HEDDLE_DEVICE AllItems items_of(int members, uint32_t bytes, EveryMember /*senders*/ = {}) {
-  const uint32_t shift = instr::ceil_log2(lines_for(bytes));
-  return {lines_for(bytes), shift, static_cast<uint32_t>(members) << shift};
-}
-HEDDLE_DEVICE RootItems items_of(int members, uint32_t bytes, int root) {
-  return {static_cast<uint32_t>(members), static_cast<uint32_t>(root),
-          static_cast<uint32_t>(members) + lines_for(bytes) - 1};
-}
 
 }  // namespace heddle::detail
