@@ -3,13 +3,19 @@
 import os
 import shutil
 import signal
-import subprocess
 import unittest
 from pathlib import Path
 
 from commands import BUILD, CommandTest
 
 SHOW_MPS = 'echo "${CUDA_MPS_ACTIVE_THREAD_PERCENTAGE:-all} ${CUDA_MPS_PIPE_DIRECTORY:-none}"'
+
+
+def is_alive(process: str) -> bool:
+    try:
+        return ") Z " not in Path(f"/proc/{process}/stat").read_text()
+    except OSError:
+        return False
 
 
 class RunTest(CommandTest):
@@ -110,9 +116,15 @@ class RunTest(CommandTest):
                     job.send_signal(number)
                     self.wait_until(lambda: self.log.read_text() == "start\nquit\n")
                 self.assertNotEqual(job.returncode, 0)
-                for pe in pes:
-                    state = subprocess.run(["cat", f"/proc/{pe}/stat"], capture_output=True, text=True).stdout
-                    self.assertRegex(state, r"^$|\) Z ")
+                self.assertFalse(any(map(is_alive, pes)))
+
+    def test_pes_end_with_a_killed_mpirun(self) -> None:
+        with self.start(self.command, "-n", "1", "sh", "-c", "echo $$; exec sleep 100") as job:
+            assert job.stdout is not None
+            pe = job.stdout.readline().strip()
+            self.assertTrue(is_alive(pe))
+            job.kill()
+        self.wait_until(lambda: not is_alive(pe))
 
     def test_each_pe_is_bound_as_planned(self) -> None:
         cpus = sorted(os.sched_getaffinity(0))
