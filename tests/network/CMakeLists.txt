@@ -23,6 +23,10 @@ heddle_test(NAME network.cut_link COMMAND ${between_namespaces} cut-data EMULATO
 heddle_test(NAME network.cut_host COMMAND ${between_namespaces} cut-all EMULATOR_ONLY FULL_ONLY)
 
 # The suites of the other folders, across domains.
+set(limits "")
+if(HEDDLE_EMULATOR)
+  set(limits ${HEDDLE_SMALL_LIMITS})
+endif()
 foreach(domains 2,2 3,1 1,1,1,1)
   string(REPLACE "," "_" label ${domains})
   foreach(suite api collectives collective_types)
@@ -31,8 +35,8 @@ foreach(domains 2,2 3,1 1,1,1,1)
       set(when "")
     endif()
     if(TARGET ${suite}_test)
-      heddle_test(NAME network.${suite}.${label} COMMAND ${suite}_test PES 4 ENV HEDDLE_DOMAINS=${domains} ${loopback}
-                  TIMEOUT 1200 ${when})
+      heddle_test(NAME network.${suite}.${label} COMMAND ${suite}_test PES 4 TIMEOUT 1200 ${when}
+                  ENV HEDDLE_DOMAINS=${domains} ${loopback} ${limits})
     endif()
   endforeach()
 endforeach()
