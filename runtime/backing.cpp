@@ -57,9 +57,12 @@ uint64_t Backing::first_gap(uint64_t bytes) const {
 
 bool Backing::covers(uint64_t offset, uint64_t bytes) const {
   auto chunk = chunks_.upper_bound(offset);
-  if (chunk == chunks_.begin() || (--chunk)->second.end() <= offset) return false;
-  for (uint64_t reached = chunk->second.end(); reached - offset < bytes; reached = chunk->second.end()) {
-    if (++chunk == chunks_.end() || chunk->first != reached) return false;
+  if (chunk == chunks_.begin()) return false;
+  uint64_t reached = std::prev(chunk)->second.end();
+  if (reached <= offset) return false;
+  for (; reached - offset < bytes; ++chunk) {
+    if (chunk == chunks_.end() || chunk->first != reached) return false;
+    reached = chunk->second.end();
   }
   return true;
 }
