@@ -1,7 +1,7 @@
 # How test programs are built and registered. docs/testing.md says how to run them.
 
 find_package(GTest REQUIRED)
-find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # heddle_test_program(<name> SOURCES <file>... [LIBRARIES <library>...]): builds bin/<name>.
 function(heddle_test_program name)

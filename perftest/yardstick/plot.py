@@ -39,7 +39,9 @@ def size_label(size: int) -> str:
 
 def panels_of(rows: list[Row], scope: str) -> list[Panel]:
     rows = sorted(row for row in rows if row.scope == scope)
-    flags = Panel(f"{scope}: no data", {row.op: row for row in rows if row.op in ("sync", "barrier")}, False)
+    flags = Panel(
+        f"{scope}: no payload", {row.op: row for row in rows if row.op in ("sync", "barrier")}, False
+    )
     return [flags] + [
         Panel(f"{scope}: {op}", {size_label(row.size): row for row in rows if row.op == op}, True)
         for op in COLLECTIVES
