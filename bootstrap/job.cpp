@@ -103,6 +103,7 @@ void Job::monitor() {
       if (Clock::now() < next_tick) continue;
       next_tick = Clock::now() + Channel::kTickPeriod;
       if (phase_ == Phase::closed || ending_.begun()) continue;
+      if (launcher->gone()) ending_.request(1, "the launcher has died, so the job ends too.");
       check_losses();
       check_deadline();
       agreements.remind();

@@ -18,6 +18,8 @@ class Launcher {
   virtual std::string allgather(std::string_view block) = 0;
   /// Called once the addresses are exchanged.
   virtual void exchange_done() {}
+  /// Whether the launcher has died and left its tasks running. For any thread.
+  [[nodiscard]] virtual bool gone() const { return false; }
   /// The process is about to exit with `status`, skipping the handlers of `atexit`.
   virtual void before_exit(int /*status*/) {}
 

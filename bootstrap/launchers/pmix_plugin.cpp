@@ -2,6 +2,7 @@
 #include <pmix.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 
 #include "bootstrap/error.hpp"
@@ -17,6 +18,15 @@ void check(pmix_status_t status, const char* call) {
                                     "PE exits before nvshmem_init.");
 }
 
+std::atomic<bool> connection_lost{false};
+
+void on_lost_connection(size_t /*handler*/, pmix_status_t /*status*/, const pmix_proc_t* /*source*/,
+                        pmix_info_t* /*info*/, size_t /*infos*/, pmix_info_t* /*results*/,
+                        size_t /*result_count*/, pmix_event_notification_cbfunc_fn_t next, void* chain) {
+  connection_lost = true;
+  if (next != nullptr) next(PMIX_EVENT_NO_ACTION_TAKEN, nullptr, 0, nullptr, nullptr, chain);
+}
+
 /// Connects once and stays connected until exit. PMIx counts its users, so MPI can come and go meanwhile.
 const pmix_proc_t& connection() {
   static const pmix_proc_t self = [] {
@@ -24,6 +34,8 @@ const pmix_proc_t& connection() {
     if (std::getenv("PMIX_NAMESPACE") == nullptr) check(PMIX_ERR_UNREACH, "PMIx_Init");
     pmix_proc_t proc{};
     check(PMIx_Init(&proc, nullptr, 0), "PMIx_Init");
+    pmix_status_t event = PMIX_ERR_LOST_CONNECTION;
+    PMIx_Register_event_handler(&event, 1, nullptr, 0, on_lost_connection, nullptr, nullptr);
     static const pid_t owner = ::getpid();
     std::atexit([] {
       if (::getpid() == owner) PMIx_Finalize(nullptr, 0);
@@ -87,6 +99,9 @@ class Pmix final : public Launcher {
     }
     return all;
   }
+
+  /// A lone process may have a server only for as long as its MPI runs.
+  [[nodiscard]] bool gone() const override { return size > 1 && connection_lost; }
 
   /// mpirun fails a job whose tasks exit while connected, whatever their status. MPI may be a user too.
   void before_exit(int status) override {

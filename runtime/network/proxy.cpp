@@ -14,8 +14,12 @@ using namespace std::chrono_literals;
 // A kernel cannot wake a thread, so the ring is polled: without pause while calls keep coming, and then
 // with naps that grow, which an arriving message cuts short.
 constexpr auto kSpinFor = 2ms;
+constexpr std::chrono::microseconds kShortestNap = 50us;
 constexpr std::chrono::microseconds kLongestNap = 500us;
 constexpr int kNapsPerIdleTime = 32;
+/// On a CPU that others want, a thread that naps gets it back much sooner than one that spins.
+constexpr auto kLongYield = 1ms;
+constexpr auto kCrowdedFor = 200ms;
 /// Arrivals that may share one wait for the copy engine.
 constexpr int kBatch = 16;
 
@@ -61,6 +65,7 @@ void Proxy::serve() {
     log::info("the network proxy runs " + setup_.engine.name() + " on CPUs " + cpus);
 
   auto last_work = LinkCheck::Clock::now();
+  auto crowded_until = last_work;
   while (!stopping_) {
     const bool busy = turn();
     const auto now = LinkCheck::Clock::now();
@@ -68,10 +73,12 @@ void Proxy::serve() {
     const auto idle = std::chrono::duration_cast<std::chrono::microseconds>(now - last_work);
     if (busy) {
       last_work = now;
-    } else if (idle < kSpinFor) {
+    } else if (idle < kSpinFor && now >= crowded_until) {
       std::this_thread::yield();
+      if (const auto back = LinkCheck::Clock::now(); back - now > kLongYield)
+        crowded_until = back + kCrowdedFor;
     } else {
-      setup_.engine.wait(std::min(idle / kNapsPerIdleTime, kLongestNap));
+      setup_.engine.wait(std::clamp(idle / kNapsPerIdleTime, kShortestNap, kLongestNap));
     }
   }
 }

@@ -154,6 +154,17 @@ INSTANTIATE_TEST_SUITE_P(Under, Launched,
                                          Launcher{"PMI", HYDRA, MPICH_PEER}),
                          [](const auto& launcher) { return launcher.param.name; });
 
+TEST(Pmix, PesDoNotOutliveTheirLauncher) {
+  if (std::string_view(MPIRUN).empty()) GTEST_SKIP() << "built without PMIx";
+  // A killed mpirun leaves its session folder behind, so that goes into one of the test's own.
+  const char* script = R"sh(
+    export TMPDIR=$(mktemp -d) && export HEDDLE_TEST_LOG=$TMPDIR/log
+    "$0" -n 2 "$1" "launcher dies"
+    for try in $(seq 200); do grep -s heddle "$HEDDLE_TEST_LOG" && break; sleep 0.1; done
+    rm -rf "$TMPDIR")sh";
+  EXPECT_TRUE(ended_with(run({"sh", "-c", script, MPIRUN, PEER}), 0, {"the launcher has died"}));
+}
+
 class Mpi : public testing::Test {
  protected:
   void SetUp() override {

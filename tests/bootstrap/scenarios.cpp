@@ -149,6 +149,14 @@ void ends(Channel& channel, int status) {
   sleep_for_good();
 }
 
+void outlives_launcher(Channel& channel) {
+  // The launcher's pipes go with it.
+  require(std::freopen(std::getenv("HEDDLE_TEST_LOG"), "a", stderr) != nullptr, "the log");
+  channel.barrier(channel.world(), "logs are open");
+  if (channel.rank() == 0) ::kill(::getppid(), SIGKILL);
+  std::this_thread::sleep_for(30s);
+}
+
 void exit_if(bool leaves) {
   if (leaves) std::exit(0);
 }
@@ -167,6 +175,7 @@ const std::map<std::string, void (*)(Channel&)> kScenarios = {
     {"one is late", [](Channel& c) { c.rank() == 2 ? sleep_for_good() : c.barrier(c.world(), "malloc(1)"); }},
     {"first dies", [](Channel& c) { dies(c, 0); }},
     {"last dies", [](Channel& c) { dies(c, c.size() - 1); }},
+    {"launcher dies", outlives_launcher},
     {"one leaves", [](Channel& c) { exit_if(c.rank() == 1); }},
     {"all leave", [](Channel&) { exit_if(true); }},
     {"ends with 7", [](Channel& c) { ends(c, 7); }},

@@ -97,8 +97,14 @@ HEDDLE_OUTLINE bool gather_next(Gather& gather) {
 HEDDLE_DEVICE void send_flags(Team team, uint64_t* word, uint32_t flag, bool release) {
   uint32_t remote = 0;
   for_members(Thread{}, team.size(), [&](int member) { remote += is_mapped(team.pe(member)) ? 0 : 1; });
-  uint64_t position = instr::atomic<instr::Atomic::add>(&state().network->reserved, uint64_t{remote});
-  await_proxy(&ring().retired, release ? position : position + remote - abi::kRingUnits);
+  // A quiet and then a reservation, in one loop because each wait costs registers. To reserve first would
+  // hold up the requests of all other blocks for as long as the quiet takes.
+  uint64_t position = 0;
+  HEDDLE_NO_UNROLL
+  for (int step = release ? 0 : 1; step < 2; ++step) {
+    position = instr::atomic<instr::Atomic::add>(&state().network->reserved, uint64_t{remote * step});
+    await_proxy(&ring().retired, step == 0 ? position : position + remote - abi::kRingUnits);
+  }
   if (release) instr::fence_release();  // the group's accesses to mapped members before their flags
   for_members(Thread{}, team.size(), [&](int member) {
     const int pe = team.pe(member);
