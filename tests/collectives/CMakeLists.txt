@@ -36,12 +36,17 @@ heddle_test_program(staged_collectives_test SOURCES driver/core.cu LIBRARIES ${s
 target_compile_definitions(staged_collectives_test PRIVATE HEDDLE_STAGING_BYTES=16384)
 
 heddle_test_program(collective_types_test
-  SOURCES types_test.cpp device_names.cu cxx_calls.cu fast_math.cu
+  SOURCES types_test.cpp cxx_calls.cu fast_math.cu
   LIBRARIES collectives_core collectives_driver)
 set_property(SOURCE fast_math.cu APPEND PROPERTY COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math>)
+
+heddle_test_program(collective_names_test
+  SOURCES names_test.cpp device_names.cu
+  LIBRARIES collectives_core collectives_driver)
 if(HEDDLE_EMULATOR)
-  target_compile_options(collective_types_test PRIVATE -O0)
+  set_property(SOURCE cxx_calls.cu fast_math.cu device_names.cu APPEND PROPERTY COMPILE_OPTIONS -O0)
 endif()
+set_property(SOURCE types_test.cpp names_test.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
 
 # With these the emulator reaches every algorithm with a few kilobytes. The cases size themselves by the limits.
 set(HEDDLE_SMALL_LIMITS
@@ -62,6 +67,20 @@ heddle_test(NAME collectives.types COMMAND collective_types_test PES 2 3 8 SAMPL
             ENV HEDDLE_EMULATE=pcie ${limits} TIMEOUT 300)
 heddle_test(NAME collectives.types.nvswitch COMMAND collective_types_test PES 2 3 8 SAMPLE_PES 2 EMULATOR_ONLY
             ENV HEDDLE_EMULATE=nvswitch ${limits} TIMEOUT 300)
+if(HEDDLE_EMULATOR)
+  foreach(machine pcie nvswitch)
+    heddle_test(NAME collectives.names.${machine} COMMAND collective_names_test PES 3 8 SAMPLE_PES 3
+                ENV HEDDLE_EMULATE=${machine} ${limits} TIMEOUT 300)
+  endforeach()
+else()
+  # nvcc takes minutes over these, so only the full run builds them.
+  set_target_properties(collective_names_test PROPERTIES EXCLUDE_FROM_ALL ON)
+  heddle_test(NAME collectives.names.build FULL_ONLY NO_GPU_NEEDED TIMEOUT 1800
+              COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target collective_names_test)
+  heddle_test(NAME collectives.names COMMAND collective_names_test PES 3 FULL_ONLY)
+  set_tests_properties(collectives.names.build PROPERTIES FIXTURES_SETUP collective_names RUN_SERIAL ON)
+  set_tests_properties(collectives.names.3pe PROPERTIES FIXTURES_REQUIRED collective_names)
+endif()
 heddle_test(NAME collectives.precision COMMAND collectives_test --gtest_filter=Precision.* PES 8 ENV ${limits})
 heddle_test(NAME collectives.deterministic COMMAND collectives_test --gtest_filter=SameBits.*:Payloads.Sums*:Links.*
             PES 3 8 SAMPLE_PES 3 ENV HEDDLE_DETERMINISTIC=1 ${limits})

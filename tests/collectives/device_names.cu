@@ -1,4 +1,4 @@
-// Compiling all 1,053 device names of the collectives would take many minutes, and they differ only in their
+// Compiling every device name of the collectives would take many minutes, and they differ only in their
 // template arguments. So each (type, operator) and each (type, move) gets one.
 #include <nvshmem.h>
 #include <nvshmemx.h>
@@ -18,7 +18,7 @@ namespace {
 #define ID_REDUCTIONS(name, T, verb, op) k_##name##verb,
 enum Id : uint8_t { ALL_NAMES(ID) };
 
-/// Steps of 1 and 3 through the ids both visit every scope and kind.
+/// Scopes and kinds take turns, and start elsewhere with each operator.
 __host__ __device__ constexpr Form form_of(int id) { return static_cast<Form>((id + id / 3 + id / 24) % 3); }
 __host__ __device__ constexpr bool scatters(int id) { return (id + id / 24) % 2 != 0; }
 

@@ -1,6 +1,4 @@
-// Device calls for every type and operator.
-#include <nvshmem_host.h>
-
+// Device calls with the types that only the C++ API has, and from a file built with fast math.
 #include <algorithm>
 
 #include "tests/collectives/driver/program.hpp"
@@ -10,12 +8,6 @@
 
 namespace heddle::test {
 namespace {
-
-TEST(Names, EveryTypeAndOperatorInAKernel) {
-  std::vector<Named> names = device_names();
-  std::ranges::stable_sort(names, {}, &Named::form);  // three launches
-  EXPECT_TRUE(passes(cases_for(names, true)));
-}
 
 TEST(CxxTypes, Fp8FunctorsAndWarpgroups) { EXPECT_TRUE(passes(cases_for(cxx_calls(), true))); }
 
