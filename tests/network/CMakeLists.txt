@@ -31,12 +31,12 @@ foreach(domains 2,2 3,1 1,1,1,1)
   string(REPLACE "," "_" label ${domains})
   foreach(suite api collectives collective_types)
     set(when FULL_ONLY)
-    if(domains STREQUAL "3,1" AND NOT suite STREQUAL "collective_types")
+    if(domains STREQUAL "3,1" AND suite STREQUAL "api")
       set(when "")
     endif()
-    if(TARGET ${suite}_test)
-      heddle_test(NAME network.${suite}.${label} COMMAND ${suite}_test PES 4 TIMEOUT 1200 ${when}
-                  ENV HEDDLE_DOMAINS=${domains} ${loopback} ${limits})
-    endif()
+    heddle_test(NAME network.${suite}.${label} COMMAND ${suite}_test PES 4 TIMEOUT 1200 ${when}
+                ENV HEDDLE_DOMAINS=${domains} ${loopback} ${limits})
   endforeach()
 endforeach()
+heddle_test(NAME network.collectives PES 4 ENV HEDDLE_DOMAINS=2,2 HEDDLE_TEST_ROUTE=network ${loopback} ${limits}
+  COMMAND collectives_test --gtest_filter=Route.*:SameBits.*:Teams.*:IrregularAlltoall.*:Reuse.*OfForms)
