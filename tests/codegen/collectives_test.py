@@ -1,0 +1,134 @@
+"""What each collective compiles to: its multimem instructions, its fences, and its registers."""
+
+from typing import ClassVar
+
+from toolchain import FULL, CodegenTest, Module, assemble, kernel, main
+
+PREAMBLE = ["#include <heddle/device.cuh>", "using namespace heddle;"]
+FLAG_ROUNDS = ("sync", "barrier")
+KINDS = (*FLAG_ROUNDS, "broadcast", "fcollect", "alltoall", "reduce", "reducescatter")
+
+# (collective, group, type, operator)
+Call = tuple[str, str, str, str]
+
+
+def name_of(call: Call) -> str:
+    return "_".join(part.strip("_") for part in call if part)
+
+
+def kernel_for(call: Call) -> str:
+    kind, group, element, op = call
+    arguments = [f"{group}{{}}", "team"]
+    if kind not in FLAG_ROUNDS:
+        arguments += [f"({element}*)a", f"(const {element}*)b", "n"]
+    if kind == "broadcast":
+        arguments.append("team >> 10")
+    if op:
+        arguments.append(f"{op}{{}}")
+    return kernel(name_of(call), f"heddle::{kind}({', '.join(arguments)});")
+
+
+def of_floats(kind: str, group: str = "Block") -> Call:
+    return (kind, group, "" if kind in FLAG_ROUNDS else "float", "Sum" if kind.startswith("reduce") else "")
+
+
+def spread() -> list[Call]:
+    """The calls whose registers are checked: each collective for a block, then other scopes and types."""
+    calls = [of_floats(kind) for kind in KINDS]
+    calls += [of_floats("barrier", "Thread"), of_floats("barrier", "Warp")]
+    calls += [("reduce", "Warp", "__nv_bfloat16", "Sum"), ("reduce", "Thread", "int64_t", "Max")]
+    if FULL:
+        calls += [of_floats(kind, group) for kind in KINDS for group in ("Thread", "Warp", "Grid")]
+        calls += [
+            ("reduce", "Block", *pair) for pair in [("__half", "Min"), ("double", "Prod"), ("uint8_t", "Sum")]
+        ]
+        calls += [("reducescatter", "Warp", *pair) for pair in [("int16_t", "Prod"), ("uint32_t", "Xor")]]
+    return list(dict.fromkeys(calls))
+
+
+class Collectives(CodegenTest):
+    module: ClassVar[Module]
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.module = assemble(PREAMBLE + [kernel_for(call) for call in spread()], "sm_90")
+
+    def multimem_of(self, call: Call) -> set[str]:
+        opcodes = self.module.opcodes(name_of(call))
+        return {opcode.removeprefix("multimem.") for opcode in opcodes if opcode.startswith("multimem.")}
+
+    def test_each_holds_its_multimem_instructions(self) -> None:
+        flag = "red.relaxed.sys.global.add.u64"
+        line, wide_store = "st.relaxed.sys.global.b64", "st.weak.global.v4.f32"
+        wide_load = "ld_reduce.weak.global.add.v4.f32"
+        edges = {"red.relaxed.sys.global.and.b32", "red.relaxed.sys.global.or.b32"}
+        wanted = {
+            "broadcast": {flag, line, wide_store, *edges},
+            "fcollect": {flag, line, wide_store, *edges},
+            "alltoall": {flag},
+            "reduce": {flag, line, wide_store, wide_load},
+            "reducescatter": {flag, wide_load},
+        }
+        for kind in FLAG_ROUNDS:
+            self.assertEqual(self.multimem_of(of_floats(kind)), {flag})
+        for kind, instructions in wanted.items():
+            with self.subTest(kind):
+                found = self.multimem_of(of_floats(kind))
+                self.assertLessEqual(instructions, found)
+                self.assertEqual(any("ld_reduce" in text for text in found), kind.startswith("reduce"))
+
+    def test_floats_are_summed_in_fp32_and_never_by_red(self) -> None:
+        found = self.multimem_of(("reduce", "Warp", "__nv_bfloat16", "Sum"))
+        loads = {text for text in found if text.startswith("ld_reduce")}
+        self.assertIn("ld_reduce.weak.global.add.acc::f32.v4.bf16x2", loads)
+        self.assertTrue(all(".acc::f32" in text for text in loads), loads)
+        for call in spread():
+            reductions = {text for text in self.multimem_of(call) if text.startswith("red.")}
+            self.assertTrue(all(text.endswith((".u64", ".b32")) for text in reductions), reductions)
+
+    def test_each_holds_its_fences(self) -> None:
+        for kind in KINDS:
+            with self.subTest(kind):
+                opcodes = self.module.opcodes(name_of(of_floats(kind)))
+                self.assertIn("fence.acquire.sys", opcodes)
+                self.assertEqual("fence.proxy.alias" in opcodes, kind != "sync")
+                if kind != "sync":
+                    self.assertIn("fence.release.sys", opcodes)
+
+    def test_without_staging_there_is_no_shared_memory_and_no_bulk_code(self) -> None:
+        self.assertNotIn("cp.async.bulk", self.module.ptx)
+        for call in spread():
+            self.assertEqual(self.module.usage(name_of(call)).shared_bytes, 0)
+
+    def test_registers(self) -> None:
+        for call in spread():
+            with self.subTest(name_of(call)):
+                usage = self.module.usage(name_of(call))
+                self.assertLessEqual(usage.registers, 32 if call[0] in FLAG_ROUNDS else 64)
+                self.assertEqual(usage.spilled_bytes, 0)
+
+
+class StagedCollectives(CodegenTest):
+    def test_they_use_the_bulk_engine_within_64_registers(self) -> None:
+        calls = [of_floats("fcollect"), ("reduce", "Warp", "__half", "Sum")]
+        if FULL:
+            calls = list(dict.fromkeys([*calls, *spread()]))
+        module = assemble(
+            PREAMBLE + [kernel_for(call) for call in calls], "sm_90", "-DHEDDLE_STAGING_BYTES=8192"
+        )
+        for call in calls:
+            with self.subTest(name_of(call)):
+                usage = module.usage(name_of(call))
+                self.assertLessEqual(usage.registers, 64)
+                self.assertEqual(usage.spilled_bytes, 0)
+                if call[0] not in FLAG_ROUNDS:
+                    self.assertEqual(usage.shared_bytes, 8192)
+                    wanted = {
+                        "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes",
+                        "fence.proxy.async.global",
+                    }
+                    self.assertLessEqual(wanted, module.opcodes(name_of(call)))
+
+
+if __name__ == "__main__":
+    main()
