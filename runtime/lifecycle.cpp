@@ -107,6 +107,7 @@ Session& session() {
 }
 
 void end_job(int status, std::string_view message) {
+  diagnosis::note_program_stopped();
   if (Job* joined = job_if_joined()) joined->channel().end_job(status, message);
   if (!message.empty()) log::error(message);
   std::exit(status);

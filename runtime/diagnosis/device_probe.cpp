@@ -49,8 +49,22 @@ LastCalls read_last_calls(CUcontext context, const abi::TeamState* table, int te
   return in_context(context, [=] { return copy_last_calls(table, teams, drain); });
 }
 
-void await_kernels(CUcontext context, std::chrono::milliseconds limit) {
-  in_context(context, [] { return driver().CtxSynchronize(); }).wait_for(limit);
+GpuState await_kernels(CUcontext context, std::chrono::milliseconds limit) {
+  auto result = in_context(context, [] { return driver().CtxSynchronize(); });
+  if (result.wait_for(limit) != std::future_status::ready) return GpuState::busy;
+  const CUresult status = result.get();
+  // While the program captures a graph the wait is refused, and tells nothing.
+  if (status == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED) return GpuState::busy;
+  return status == CUDA_SUCCESS ? GpuState::idle : GpuState::failed;
+}
+
+void run_aside(CUcontext context, void (*launch)(CUstream), std::chrono::milliseconds limit) {
+  in_context(context, [=] {
+    CUstream stream = nullptr;
+    if (driver().StreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) return;
+    launch(stream);
+    driver().StreamSynchronize(stream);
+  }).wait_for(limit);
 }
 
 }  // namespace heddle::runtime::diagnosis

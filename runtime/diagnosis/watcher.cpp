@@ -38,11 +38,14 @@ constexpr milliseconds kAlarmPeriod = 1500ms;
 constexpr milliseconds kSilentSurveyor = 2500ms;
 constexpr milliseconds kProbeLimit = 500ms;
 constexpr milliseconds kSurveyLimit = 1500ms;
-constexpr milliseconds kKernelStopLimit = 3s;
+constexpr milliseconds kAbortLimit = 1s;
+constexpr milliseconds kClosingLimit = 3s;
 
 std::atomic<const char*> last_host_call{"nvshmem_init"};
 std::atomic<int> open_host_calls{0};
 std::atomic<bool> ending{false};
+std::atomic<bool> program_stopped{false};
+std::atomic<void (*)(CUstream_st*)> closing_kernel{nullptr};
 
 struct Question {
   uint32_t survey;
@@ -59,6 +62,9 @@ void enter_host_call(const char* name) noexcept {
 void leave_host_call() noexcept { open_host_calls.fetch_sub(1, std::memory_order_relaxed); }
 
 bool job_is_ending() noexcept { return ending; }
+
+void note_program_stopped() noexcept { program_stopped = true; }
+void set_closing_kernel(void (*launch)(CUstream_st*)) noexcept { closing_kernel = launch; }
 
 class Watcher::Core {
  public:
@@ -269,13 +275,18 @@ class Watcher::Core {
     for (const int pe : channel_.world()) channel_.send(pe, kReported, "");
   }
 
-  /// A process that exits under a running kernel can wedge the MPS server, so end the kernels first.
+  /// A process that exits under a running kernel faults every client of its MPS server, so end the kernels
+  /// first.
   void stop_kernels() {
     ending = true;
     const std::scoped_lock lock(mutex_);
     if (!device_) return;
     std::atomic_ref(device_->reports->abort).store(1);
-    await_kernels(device_->context, kKernelStopLimit);
+    const GpuState gpu = await_kernels(device_->context, kAbortLimit);
+    // An idle GPU stays so only if the program cannot launch again before the process exits.
+    const bool stays_idle = gpu == GpuState::idle && (program_stopped || channel_.waiting());
+    if (gpu == GpuState::failed || stays_idle || closing_kernel == nullptr) return;
+    run_aside(device_->context, closing_kernel, kClosingLimit);
   }
 
   bootstrap::Channel& channel_;

@@ -8,6 +8,7 @@
 #include <span>
 
 struct CUctx_st;
+struct CUstream_st;
 
 namespace heddle::bootstrap {
 class Channel;
@@ -49,5 +50,10 @@ void leave_host_call() noexcept;
 /// Whether kernels have been told to stop because the job ends. CUDA errors from then on only follow from
 /// that.
 bool job_is_ending() noexcept;
+/// The calling thread of the program is about to end the job, and will launch nothing more.
+void note_program_stopped() noexcept;
+/// `launch` enqueues a kernel that fails an assert. The host library has it, since the runtime has no
+/// kernels.
+void set_closing_kernel(void (*launch)(CUstream_st*)) noexcept;
 
 }  // namespace heddle::runtime::diagnosis

@@ -136,6 +136,8 @@ TEST(Stalls, AnotherPeReportsWhenPe0IsStopped) {
 TEST(DeadPeer, EndsTheOthersAndTheirKernels) {
   std::vector<Case> cases{
       {"dies: before barrier", "1 137 1", {"PE 1 (process ", "has died", kKernelEnded}},
+      {"dies: beside long kernels", "1 137 1", {"PE 1 (process ", "ended this kernel and all others"}},
+      {"dies: beside launches", "1 137 1", {"PE 1 (process ", "ended this kernel and all others"}},
       {"dies: PE 0", "137 1 1", {"PE 0 (process ", "has died", kKernelEnded}},
       {"dies: in malloc", "1 142 1", {"nvshmem_malloc(1024): PE 1 (process ", "has died"}},
       {"leaves: before barrier",
@@ -150,12 +152,18 @@ TEST(DeadPeer, EndsTheOthersAndTheirKernels) {
   expect_all(cases);
 }
 
+TEST(Teardown, AnExitThatInterruptsNothingIsSilent) {
+  const Outcome outcome = run_job({.command = {program("errors_program"), "3", "host: all exit 0"}});
+  EXPECT_TRUE(ended_with(outcome, 0, {"statuses: 0 0 0."}));
+  EXPECT_EQ(occurrences(outcome, "eddle"), 0U) << outcome.output;
+}
+
 TEST(Teardown, GivesTheRightStatusAndClearErrors) {
   const std::string outside_job = "before nvshmem_init had finished or after nvshmem_finalize";
   expect_all({
       {"leaves: all", kAllPass, {}, 0},
       {"leaves: all with 5", "5 5 5", {}, 0},
-      {"host: exit 7", "7 7 7", {"PE 1: nvshmem_global_exit(7)"}},
+      {"host: exit 7", "7 7 7", {"PE 1: nvshmem_global_exit(7)", kKernelEnded}},
       {"kernel: exit 7", "7 7 7", {"PE 1: a kernel called nvshmem_global_exit(7)"}},
       {"kernel: exit 0", kAllPass, {"PE 1: a kernel called nvshmem_global_exit(0)"}},
       {"finalize twice", kAllPass, {"nvshmem_finalize: there is no init left", "PE 1 finished"}, -1},

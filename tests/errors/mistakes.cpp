@@ -102,6 +102,7 @@ constexpr Mistake kMistakes[] = {
     {"host: double free", [] { nvshmem_free(a); nvshmem_free(a); }},
     {"host: free inside", [] { nvshmem_free(a + 1); }},
     {"host: launch too large", [] { print_status(launch_collectively(1 << 20)); }},
+    {"host: all exit 0", [] { odd ? (pause_for(500), nvshmem_global_exit(0)) : nvshmem_finalize(); }},
     {"host: exit 7", [] { odd ? nvshmem_global_exit(7) : kernel({Call::barrier}); }},
 
     {"differ: malloc", [] { nvshmem_malloc(odd ? 2048 : 1024); }},
@@ -145,6 +146,14 @@ constexpr Mistake kMistakes[] = {
     {"stuck: two teams", [] { const nvshmem_team_t team = split(); kernel({Call::barrier, odd ? team : kWorld}); }},
 
     {"dies: before barrier", [] { if (odd) (void)raise(SIGKILL); kernel({Call::barrier}); }},
+    {"dies: beside long kernels", [] {
+       if (odd) { pause_for(300); (void)raise(SIGKILL); }
+       kernel({.call = Call::pause, .option = 60000});
+     }},
+    {"dies: beside launches", [] {
+       if (odd) { pause_for(300); (void)raise(SIGKILL); }
+       while (cudaGetLastError() == cudaSuccess) kernel({.call = Call::pause, .option = 1});
+     }},
     {"dies: PE 0", [] { if (pe == 0) (void)raise(SIGKILL); kernel({Call::barrier}); }},
     {"dies: in kernel", [] {
        start_kernel({Call::wait, kWorld, word, nullptr, 1, 0, NVSHMEM_CMP_EQ});
