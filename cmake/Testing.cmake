@@ -14,6 +14,9 @@ function(heddle_test_program name)
     heddle_cuda_sources(${name} ${cuda_files})
   endif()
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} heddle_cuda_headers)
+  if(HEDDLE_SANITIZE AND arg_LIBRARIES MATCHES "::(MPI_CXX|mpich)")
+    target_sources(${name} PRIVATE "${PROJECT_SOURCE_DIR}/tests/whole_stacks.cpp")
+  endif()
 endfunction()
 
 # heddle_test(NAME <name> COMMAND <target or program> <argument>...
@@ -42,6 +45,8 @@ function(heddle_test)
   endif()
   if(HEDDLE_SANITIZE)
     math(EXPR arg_TIMEOUT "${arg_TIMEOUT} * 5")
+    # hwloc's plug-ins leak and are then unloaded, so no suppression can name them. It works without them.
+    list(APPEND arg_ENV HWLOC_PLUGINS_PATH=/nonexistent)
   endif()
   # The launcher's own limit comes first, so that it can stop the PEs in order.
   math(EXPR last_resort "${arg_TIMEOUT} + 40")

@@ -68,9 +68,9 @@ target_link_libraries(heddle-info PRIVATE heddle_runtime fmt::fmt CLI11::CLI11)
 target_compile_options(heddle-info PRIVATE -O0)
 if(HEDDLE_EMULATOR)
   set(built_for "the emulator")
-  # Loaded by name at run time, from the lib folder beside the program.
-  add_dependencies(heddle-info heddle_emulator)
-  set_property(TARGET heddle-info PROPERTY BUILD_RPATH "$ORIGIN/../lib")
+  # The runtime opens it by name. Linking it too makes sure that this prefix's is the one found.
+  target_link_libraries(heddle-info PRIVATE heddle_emulator)
+  target_link_options(heddle-info PRIVATE LINKER:--no-as-needed)
 else()
   list(JOIN CMAKE_CUDA_ARCHITECTURES ", " built_for)
   set(built_for "CUDA ${CUDAToolkit_VERSION_MAJOR}.${CUDAToolkit_VERSION_MINOR}, architectures ${built_for}")
