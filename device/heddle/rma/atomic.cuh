@@ -29,7 +29,7 @@ __host__ __device__ constexpr instr::Atomic instruction_of(Update update) {
   }
 }
 
-/// Every remote atomic, signal adds included. The result means something only if `kFetch`.
+/// Every remote atomic. The result means something only if `kFetch`.
 template <Update kUpdate, bool kFetch, class Bits>
 HEDDLE_DEVICE Bits apply(Bits* symmetric, Bits value, Bits expected, int pe) {
   // A proxy cannot be atomic against a GPU, so where any proxy serves atomics, proxies serve them all.

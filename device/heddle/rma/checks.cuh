@@ -17,28 +17,38 @@ struct Access {
   uint64_t bytes;
 };
 
-/// Loaded apart from the check, so that a caller can have other loads in flight meanwhile.
-HEDDLE_DEVICE uint64_t heap_bytes() {
-  require_initialized();
-  return kChecks ? state().live->heap_bytes : 0;
+/// `&&` and `||` without their branches, which would cost more than the conditions.
+template <class... Conditions>
+HEDDLE_DEVICE bool all_of(Conditions... conditions) {
+  return (static_cast<int>(conditions) & ...) != 0;
+}
+template <class... Conditions>
+HEDDLE_DEVICE bool any_of(Conditions... conditions) {
+  return (static_cast<int>(conditions) | ...) != 0;
 }
 
-HEDDLE_DEVICE abi::Fault fault_of(const Access& access, uint64_t heap_bytes) {
+HEDDLE_DEVICE bool is_pe(int pe) { return static_cast<uint32_t>(pe) < static_cast<uint32_t>(state().n_pes); }
+
+/// The size that the heap must have to hold `bytes` at `address`; beyond any heap unless `valid`. With the
+/// other checks folded in like this, one comparison is all that waits for the load of the heap's size.
+HEDDLE_DEVICE uint64_t heap_end(const void* address, uint64_t bytes, bool valid = true) {
+  const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(state().heap);
+  return all_of(valid, static_cast<int64_t>(offset) >= 0) ? offset + bytes : ~uint64_t{0};
+}
+
+HEDDLE_DEVICE abi::Fault fault_of(const Access& access) {
   const auto dst = reinterpret_cast<uintptr_t>(access.dst);
   const auto src = reinterpret_cast<uintptr_t>(access.src);
   const bool is_get = access.kind == abi::Kind::get;
-  const uintptr_t symmetric = is_get ? src : dst;
-  const uint64_t offset = symmetric - reinterpret_cast<uintptr_t>(state().heap);
-  if (static_cast<uint32_t>(access.pe) >= static_cast<uint32_t>(state().n_pes))
-    return abi::Fault::pe_out_of_range;
+  if (!is_pe(access.pe)) return abi::Fault::pe_out_of_range;  // also before init, when there are no PEs
   if (access.bytes == 0) return abi::Fault::none;
-  if (offset > heap_bytes || access.bytes > heap_bytes - offset) {
+  if (heap_end(is_get ? access.src : access.dst, access.bytes) > state().live->heap_bytes) {
     return is_get ? abi::Fault::src_outside_heap : abi::Fault::dst_outside_heap;
   }
-  if ((symmetric & (access.alignment - 1U)) != 0) return abi::Fault::misaligned;
+  if (((is_get ? src : dst) & (access.alignment - 1U)) != 0) return abi::Fault::misaligned;
   const bool overlap =
       dst != 0 && src != 0 && dst != src && (dst - src < access.bytes || src - dst < access.bytes);
-  return overlap && access.pe == state().my_pe ? abi::Fault::overlap : abi::Fault::none;
+  return access.pe == state().my_pe && overlap ? abi::Fault::overlap : abi::Fault::none;
 }
 
 HEDDLE_DEVICE abi::Call call_of(const Access& access) {
@@ -54,20 +64,18 @@ HEDDLE_DEVICE abi::Call call_of(const Access& access) {
 
 [[noreturn]] HEDDLE_OUTLINE void refuse(abi::Fault fault, Access access, uint64_t value) {
   fail(fault, call_of(access), -1, value);
-  __builtin_unreachable();
 }
 
-[[noreturn]] HEDDLE_OUTLINE void refuse(Access access, uint64_t heap_bytes) {
-  const abi::Fault fault = fault_of(access, heap_bytes);
+[[noreturn]] HEDDLE_OUTLINE void refuse(Access access) {
+  const abi::Fault fault = fault_of(access);
   refuse(fault, access,
          fault == abi::Fault::pe_out_of_range ? static_cast<uint64_t>(state().n_pes)
          : fault == abi::Fault::misaligned    ? access.alignment
                                               : access.bytes);
 }
 
-HEDDLE_DEVICE void check(const Access& access, uint64_t heap_bytes = detail::heap_bytes()) {
-  if (kChecks && HEDDLE_UNLIKELY(fault_of(access, heap_bytes) != abi::Fault::none))
-    refuse(access, heap_bytes);
+HEDDLE_DEVICE void check(const Access& access) {
+  if (kChecks && HEDDLE_UNLIKELY(fault_of(access) != abi::Fault::none)) refuse(access);
 }
 
 /// The access of one thread to `count` whole words.

@@ -19,9 +19,10 @@ HEDDLE_DEVICE int n_pes() {
 /// PE, if its heap is not mapped here, or if `symmetric` is outside the heap.
 template <class T>
 HEDDLE_DEVICE T* peer_pointer(T* symmetric, int pe) {
-  const bool exists = static_cast<uint32_t>(pe) < static_cast<uint32_t>(n_pes());
-  return exists && detail::in_heap(symmetric, 1) && detail::is_mapped(pe) ? detail::on_pe(symmetric, pe)
-                                                                          : nullptr;
+  detail::require_initialized();
+  return detail::is_pe(pe) && detail::in_heap(symmetric, 1) && detail::is_mapped(pe)
+             ? detail::on_pe(symmetric, pe)
+             : nullptr;
 }
 
 /// The rank in `to` of the member of `from` with rank `rank`, or -1 if either does not exist.

@@ -24,21 +24,36 @@ struct Signal {
 
 namespace detail {
 
-HEDDLE_DEVICE void check(const Signal& signal, int pe, uint64_t heap_bytes) {
+HEDDLE_DEVICE void check(const Signal& signal, int pe) {
   const Access access = word_access(abi::Kind::signal, signal.address, pe);
-  check(access, heap_bytes);
+  check(access);
   if (kChecks && HEDDLE_UNLIKELY(signal.op != Signal::kSet && signal.op != Signal::kAdd)) {
     refuse(abi::Fault::invalid_operator, access, static_cast<uint64_t>(int64_t{signal.op}));
   }
 }
 
-HEDDLE_DEVICE void raise(const Signal& signal, int pe) {
-  if (signal.op == Signal::kAdd) {
-    apply<Update::add, false>(signal.address, signal.value, uint64_t{0}, pe);
-  } else if (HEDDLE_UNLIKELY(!is_mapped(pe))) {
-    apply<Update::set, false>(signal.address, signal.value, uint64_t{0}, pe);
+HEDDLE_OUTLINE void check_out_of_line(Signal signal, int pe) { check(signal, pe); }
+
+/// The heap size with which `check` passes, given a valid PE.
+HEDDLE_DEVICE uint64_t heap_end(const Signal& signal) {
+  const bool aligned = reinterpret_cast<uintptr_t>(signal.address) % sizeof(uint64_t) == 0;
+  const bool known = any_of(signal.op == Signal::kSet, signal.op == Signal::kAdd);
+  return heap_end(signal.address, sizeof(uint64_t), all_of(aligned, known));
+}
+
+/// `before()` runs once the way is chosen, so that only the access itself is left to follow a fence in it.
+template <class Before>
+HEDDLE_DEVICE void raise(const Signal& signal, int pe, Before before) {
+  uint64_t* const remote = ahead_of_time(on_pe(signal.address, pe));
+  const bool adds = signal.op == Signal::kAdd;
+  if (HEDDLE_UNLIKELY(adds ? !atomics_are_direct(pe) : !is_mapped(pe))) {
+    before();
+    atomic_by_proxy(adds ? Update::add : Update::set, false, signal.address, sizeof(uint64_t), signal.value,
+                    0, pe);
   } else {
-    instr::store_relaxed(on_pe(signal.address, pe), signal.value);
+    before();
+    if (adds) instr::atomic<instr::Atomic::add>(remote, signal.value);
+    if (!adds) instr::store_relaxed(remote, signal.value);
   }
 }
 
@@ -46,23 +61,24 @@ HEDDLE_DEVICE void raise(const Signal& signal, int pe) {
 
 /// Signals `pe`, in no order with earlier puts unless a `fence` stands between.
 HEDDLE_DEVICE void send_signal(Signal signal, int pe) {
-  detail::check(signal, pe, detail::heap_bytes());
-  detail::raise(signal, pe);
+  detail::check(signal, pe);
+  detail::raise(signal, pe, [] {});
 }
 
 /// A put and then, once for the whole group, a signal. Whoever sees the signal sees this call's data.
 template <class Group, class T>
 HEDDLE_DEVICE void put_signal(Group group, T* dst, const T* src, size_t count, Signal signal, int pe) {
   detail::require_synchronising_group<Group>();
-  const uint64_t heap_bytes = detail::heap_bytes();
   group.sync();  // any thread may have written the source
-  detail::move(group, abi::Kind::put_signal, dst, src, detail::saturated_bytes(count, sizeof(T)), pe,
-               heap_bytes);
-  detail::check(signal, pe, heap_bytes);
+  if (HEDDLE_UNLIKELY(!detail::move_small<false>(group, dst, src, count, pe, detail::heap_end(signal)))) {
+    detail::check_out_of_line(signal, pe);
+    detail::move<abi::Kind::put_signal, Group>(dst, src, detail::saturated_bytes(count, sizeof(T)), pe);
+  }
   group.sync();  // all stores of the group come before the fence below
   if (group.rank() == 0) {
-    instr::fence_release();  // the data before the signal; cumulative over the other threads' stores
-    detail::raise(signal, pe);
+    detail::raise(signal, pe, [] {
+      instr::fence_release();  // the data before the signal; cumulative over the other threads' stores
+    });
   }
   group.sync();  // a later fence or quiet by any thread covers the signal
 }

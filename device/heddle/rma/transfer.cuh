@@ -20,34 +20,72 @@ HEDDLE_DEVICE void require_synchronising_group() {
                 "give each block its own part and call with heddle::Block{}");
 }
 
-/// A contiguous put or get, between the group's two synchronisations.
-template <class Group>
-HEDDLE_DEVICE void move(Group group, abi::Kind kind, void* dst, const void* src, uint64_t bytes, int pe,
-                        uint64_t heap_bytes) {
-  using Pack = instr::Word16;
-  const Access access{kind, Group::scope, 1, pe, dst, src, bytes};
-  const bool is_get = kind == abi::Kind::get;
-  const uint64_t unaligned =
-      (reinterpret_cast<uintptr_t>(dst) | reinterpret_cast<uintptr_t>(src) | bytes) % sizeof(Pack);
-
-  // At most one pack a thread needs no loop and no call.
-  if (unaligned == 0 && bytes <= group.size() * sizeof(Pack) && state().all_mapped) {
-    const bool has_pack = group.rank() * sizeof(Pack) < bytes;
-    const Pack* from = static_cast<const Pack*>(src) + group.rank();
-    Pack* to = static_cast<Pack*>(dst) + group.rank();
-    Pack pack{};
-    if (has_pack && !is_get) pack = instr::load(from);  // local, so it may overlap the check's own load
-    check(access, heap_bytes);
-    if (has_pack && is_get) pack = instr::load(on_pe(from, pe));
-    if (has_pack) instr::store(is_get ? to : on_pe(to, pe), pack);
-    return;
-  }
-  check(access, heap_bytes);
+/// Any contiguous put or get, between the group's two synchronisations. Inline, its checks would be hoisted
+/// out of the caller's loops and crowd its registers.
+template <abi::Kind kKind, class Group>
+HEDDLE_OUTLINE void move(void* dst, const void* src, uint64_t bytes, int pe) {
+  constexpr bool kGet = kKind == abi::Kind::get;
+  const Group group;
+  check({kKind, Group::scope, 1, pe, dst, src, bytes});
   if (HEDDLE_UNLIKELY(!is_mapped(pe))) {
-    is_get ? get_unmapped(group, dst, src, bytes, pe) : put_unmapped(group, dst, src, bytes, pe);
+    kGet ? get_unmapped(group, dst, src, bytes, pe) : put_unmapped(group, dst, src, bytes, pe);
   } else {
-    copy_bytes(group, is_get ? dst : on_pe(dst, pe), is_get ? on_pe(src, pe) : src, bytes);
+    copy_bytes(group, kGet ? dst : on_pe(dst, pe), kGet ? on_pe(src, pe) : src, bytes);
   }
+}
+
+/// Has `pointer` computed here, while something else is being waited for, and not just before its use.
+template <class T>
+HEDDLE_DEVICE T* ahead_of_time(T* pointer) {
+  const auto bits = reinterpret_cast<uintptr_t>(pointer);
+  const uint64_t high = instr::opaque(static_cast<uint32_t>(bits >> 32));
+  return reinterpret_cast<T*>(high << 32 | instr::opaque(static_cast<uint32_t>(bits)));
+}
+
+/// The short way for a small aligned message between PEs that all map each other: no loop, no call and one
+/// wait for memory. Moves nothing and returns false for any other message, and for a faulty one.
+/// `heap_needed` is the `heap_end` of the caller's other arguments.
+template <bool kGet, class Group, class T>
+HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count, int pe,
+                              uint64_t heap_needed = 0) {
+  using Pack = instr::Word16;
+  constexpr uint32_t kPacks = 2;  // per thread
+  const uint32_t row = group.size() * uint32_t{sizeof(Pack)};
+  const auto bytes = static_cast<uint32_t>(count * sizeof(T));
+  const auto to = reinterpret_cast<uintptr_t>(dst);
+  const auto from = reinterpret_cast<uintptr_t>(src);
+  const bool aligned = (static_cast<uint32_t>(to | from) | bytes) % sizeof(Pack) == 0;
+  if (!all_of(count <= kPacks * row / sizeof(T), aligned, state().all_mapped)) return false;
+
+  const uint32_t rank = Group::scope == abi::Scope::thread ? 0 : instr::opaque(group.rank());
+  const uint32_t mine = rank * uint32_t{sizeof(Pack)};
+  Pack packs[kPacks];
+  const auto load = [&](uintptr_t source) {
+    HEDDLE_UNROLL
+    for (uint32_t i = 0; i < kPacks; ++i) {
+      if (mine + i * row < bytes)
+        packs[i] = instr::load(reinterpret_cast<const Pack*>(source + mine + i * row));
+    }
+  };
+  // A put's source is local, so the checks can run while its loads are in flight.
+  if (!kGet) load(from);
+  const uint64_t heap_bytes = kChecks ? instr::load_early(&state().live->heap_bytes) : 0;
+  Pack* const target = ahead_of_time(reinterpret_cast<Pack*>(kGet ? dst : on_pe(dst, pe)) + rank);
+  const bool apart = any_of(pe != state().my_pe, to - from + bytes >= 2 * bytes);
+  const uint64_t end = heap_end(kGet ? src : dst, bytes, all_of(is_pe(pe), apart));
+  if (kChecks && (end > heap_needed ? end : heap_needed) > heap_bytes) return false;
+  if (kGet) load(reinterpret_cast<uintptr_t>(on_pe(src, pe)));
+  HEDDLE_UNROLL
+  for (uint32_t i = 0; i < kPacks; ++i) {
+    if (mine + i * row < bytes) instr::store(target + i * group.size(), packs[i]);
+  }
+  return true;
+}
+
+template <abi::Kind kKind, class Group, class T>
+HEDDLE_DEVICE void transfer(Group group, T* dst, const T* src, uint64_t count, int pe) {
+  if (move_small < kKind == abi::Kind::get > (group, dst, src, count, pe)) return;
+  move<kKind, Group>(dst, src, saturated_bytes(count, sizeof(T)), pe);
 }
 
 /// The entry of a get. An earlier atomic or `get_value` of the group may be what says that the data is ready
@@ -63,18 +101,16 @@ HEDDLE_DEVICE void enter_get(Group group) {
 template <class Group, class T>
 HEDDLE_DEVICE void put(Group group, T* dst, const T* src, size_t count, int pe) {
   detail::require_synchronising_group<Group>();
-  const uint64_t heap_bytes = detail::heap_bytes();
   group.sync();  // any thread may have written the source
-  detail::move(group, abi::Kind::put, dst, src, detail::saturated_bytes(count, sizeof(T)), pe, heap_bytes);
+  detail::transfer<abi::Kind::put>(group, dst, src, count, pe);
   group.sync();  // any thread may reuse the source, or fence for all
 }
 
 template <class Group, class T>
 HEDDLE_DEVICE void get(Group group, T* dst, const T* src, size_t count, int pe) {
   detail::require_synchronising_group<Group>();
-  const uint64_t heap_bytes = detail::heap_bytes();
   detail::enter_get(group);
-  detail::move(group, abi::Kind::get, dst, src, detail::saturated_bytes(count, sizeof(T)), pe, heap_bytes);
+  detail::transfer<abi::Kind::get>(group, dst, src, count, pe);
   group.sync();  // any thread may read the destination
 }
 
