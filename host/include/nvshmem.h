@@ -5,6 +5,9 @@
 
 #if HEDDLE_COMPILES_KERNELS && !defined(NVSHMEM_HOSTLIB_ONLY)
 #define HEDDLE_NVSHMEM_DEVICE_NAMES
+#if __cplusplus < 201703L
+#error "Heddle's device code needs C++17. Compile with -std=c++17, or define NVSHMEM_HOSTLIB_ONLY."
+#endif
 #endif
 
 #ifdef __cplusplus

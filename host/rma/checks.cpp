@@ -6,6 +6,7 @@
 
 #include "bootstrap/error.hpp"
 #include "host/setup/boundary.hpp"
+#include "runtime/diagnosis/failures.hpp"
 
 namespace heddle::host {
 namespace {
@@ -14,13 +15,21 @@ namespace {
 
 uintptr_t number(const void* address) { return reinterpret_cast<uintptr_t>(address); }
 
-void check_words(const runtime::Session& session, const char* argument, const void* address, size_t count,
+/// In the words that a kernel's failure would get.
+[[noreturn]] void refuse(const runtime::Session& session, abi::Fault fault, abi::Kind kind, int64_t value,
+                         const void* dst = nullptr, const void* src = nullptr) {
+  abi::FailureReport report{fault, -1, static_cast<uint64_t>(value), {}};
+  report.call.kind = kind;
+  report.call.dst = number(dst);
+  report.call.src = number(src);
+  refuse(runtime::diagnosis::explain(report, session.state()));
+}
+
+void check_words(const runtime::Session& session, abi::Kind kind, const void* address, size_t count,
                  size_t width) {
-  session.check_heap_range(argument, address, count, width);
-  if (number(address) % width != 0) {
-    refuse(fmt::format("{} ({}) is not aligned to its {} bytes. Pass the address of a whole element.",
-                       argument, address, width));
-  }
+  session.check_heap_range(kind == abi::Kind::signal ? "sig_addr" : "the variable", address, count, width);
+  if (number(address) % width != 0)
+    refuse(session, abi::Fault::misaligned, kind, static_cast<int64_t>(width), address);
 }
 
 void check_strided_range(const runtime::Session& session, const char* argument, const void* first,
@@ -36,13 +45,12 @@ void check_strided_range(const runtime::Session& session, const char* argument, 
                            reinterpret_cast<const void*>(number(first) + to_last), 1, transfer.width);
 }
 
-void check_overlap(const Transfer& transfer) {
+void check_overlap(const runtime::Session& session, const Transfer& transfer) {
   const uintptr_t dst = number(transfer.dst);
   const uintptr_t src = number(transfer.src);
   const size_t bytes = transfer.count * transfer.width;
   if (dst != src && (dst - src < bytes || src - dst < bytes)) {
-    refuse(fmt::format("dest ({}) and source ({}) overlap within {} bytes. Use buffers that are apart.",
-                       transfer.dst, transfer.src, bytes));
+    refuse(session, abi::Fault::overlap, transfer.kind, 0, transfer.dst, transfer.src);
   }
 }
 
@@ -57,10 +65,9 @@ void check_kernels_reach(const runtime::Session& session, const char* argument, 
 void check(const runtime::Session& session, const Transfer& transfer) {
   session.check_pe(transfer.pe);
   if (transfer.kind == abi::Kind::put_signal) {
-    check_words(session, "sig_addr", transfer.signal, 1, sizeof(uint64_t));
+    check_words(session, abi::Kind::signal, transfer.signal, 1, sizeof(uint64_t));
     if (transfer.signal_op != NVSHMEM_SIGNAL_SET && transfer.signal_op != NVSHMEM_SIGNAL_ADD) {
-      refuse(fmt::format("{} is not a signal operator. Pass NVSHMEM_SIGNAL_SET or NVSHMEM_SIGNAL_ADD.",
-                         transfer.signal_op));
+      refuse(session, abi::Fault::invalid_operator, abi::Kind::signal, transfer.signal_op);
     }
   }
   if (transfer.count == 0) return;
@@ -78,18 +85,18 @@ void check(const runtime::Session& session, const Transfer& transfer) {
     return;
   }
   session.check_heap_range(remote_name, remote, transfer.count, transfer.width);
-  if (transfer.pe == session.state().my_pe) check_overlap(transfer);
+  if (transfer.pe == session.state().my_pe) check_overlap(session, transfer);
 }
 
 void check(const runtime::Session& session, const WordCall& call) {
   session.check_pe(call.pe);
-  check_words(session, "the remote address", call.address, 1, call.width);
+  check_words(session, abi::Kind::atomic, call.address, 1, call.width);
 }
 
 void check(const runtime::Session& session, const WaitCall& call) {
-  check_words(session, "the awaited variable", call.variables, call.count, call.width);
+  check_words(session, abi::Kind::wait, call.variables, call.count, call.width);
   if (call.compare < NVSHMEM_CMP_EQ || call.compare > NVSHMEM_CMP_GE) {
-    refuse(fmt::format("{} is not a comparison. Pass one of the NVSHMEM_CMP_ constants.", call.compare));
+    refuse(session, abi::Fault::invalid_operator, abi::Kind::wait, call.compare);
   }
   check_kernels_reach(session, "status", call.status);
   check_kernels_reach(session, "the vector of values", call.wanted_each);

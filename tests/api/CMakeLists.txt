@@ -1,9 +1,14 @@
 enable_language(C)
 
-heddle_test_program(api_test
-  SOURCES streams_test.cpp teams_test.cpp transfers_test.cpp words_test.cpp
-          team_calls.cu transfer_calls.cu word_calls.cu
-  LIBRARIES heddle_test_main)
+add_library(api_calls STATIC)
+heddle_cuda_sources(api_calls team_calls.cu transfer_calls.cu word_calls.cu)
+target_link_libraries(api_calls PUBLIC heddle_test_support)
+
+heddle_test_program(api_refusals SOURCES refusals_test.cpp LIBRARIES api_calls heddle_test_jobs)
+heddle_test(NAME api.refusals COMMAND api_refusals)
+
+heddle_test_program(api_test SOURCES streams_test.cpp teams_test.cpp transfers_test.cpp words_test.cpp
+  LIBRARIES api_calls heddle_test_main)
 heddle_test(NAME api COMMAND api_test PES 1 2 3 4 8 SAMPLE_PES 3)
 heddle_test(NAME api.capture_first COMMAND api_test --gtest_filter=Streams.FirstCallsCanBeCaptured* PES 2)
 
@@ -34,7 +39,9 @@ heddle_test(NAME api.all_device_names FULL_ONLY NO_GPU_NEEDED TIMEOUT 1200
 
 configure_file(host_names.c host_names.cpp COPYONLY)
 heddle_test_program(host_names_c SOURCES host_names.c LIBRARIES heddle)
-heddle_test_program(host_names_cxx SOURCES ${CMAKE_CURRENT_BINARY_DIR}/host_names.cpp LIBRARIES heddle::heddle)
-set_target_properties(host_names_cxx device_names PROPERTIES CXX_STANDARD 17 CUDA_STANDARD 17)
+heddle_test_program(host_names_cxx SOURCES ${CMAKE_CURRENT_BINARY_DIR}/host_names.cpp
+  LIBRARIES heddle $<IF:$<BOOL:${HEDDLE_EMULATOR}>,heddle_emulator,CUDA::cudart_static>)  # heddle::heddle asks for C++17
+set_target_properties(host_names_cxx PROPERTIES CXX_STANDARD 11)
+set_target_properties(device_names PROPERTIES CXX_STANDARD 17 CUDA_STANDARD 17)
 heddle_test(NAME api.host_names_c COMMAND host_names_c NO_GPU_NEEDED)
 heddle_test(NAME api.host_names_cxx COMMAND host_names_cxx NO_GPU_NEEDED)

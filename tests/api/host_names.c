@@ -1,4 +1,4 @@
-// Every host name of names.txt, taken by address from C and, compiled again, from C++17: it must be declared
+// Every host name of names.txt, taken by address from C and, compiled again, from C++11: it must be declared
 // and the library must define it. Also the layouts that programs rely on.
 #include <host/nvshmem_api.h>
 #include <host/nvshmemx_api.h>

@@ -12,6 +12,9 @@ __global__ void JOIN(PART, _kernel)(Findings* findings) {
   find_elsewhere(findings);
 #endif
   find(findings);
+#ifdef MOVES_DATA  // a barrier has no use for staging
+  nvshmemx_int_broadcast_block(NVSHMEM_TEAM_WORLD, &findings->inbox, &findings->my_pe, 1, 0);
+#endif
 }
 
 // No call of the library comes before the launch: an object loaded after init must be ready by itself.

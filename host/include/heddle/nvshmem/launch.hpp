@@ -1,10 +1,12 @@
 // nvshmemx_collective_launch. It is inline because only the caller's copy of the CUDA runtime knows the
 // kernel.
+// Valid C++11, like the rest of the host API.
 #pragma once
 
 #include <heddle/nvshmem/library.h>
 
-namespace heddle::detail {
+namespace heddle {
+namespace detail {
 
 /// How many blocks of `kernel` the current device holds at once.
 static inline cudaError_t resident_blocks(const void* kernel, dim3 block, size_t shared_bytes, int* blocks) {
@@ -22,13 +24,15 @@ static inline cudaError_t resident_blocks(const void* kernel, dim3 block, size_t
   return error;
 }
 
-}  // namespace heddle::detail
+}  // namespace detail
+}  // namespace heddle
 
 /// The largest grid that nvshmemx_collective_launch takes for this kernel and block.
 static inline int nvshmemx_collective_launch_query_gridsize(const void* kernel, dim3 block, void** /*args*/,
                                                             size_t shared_bytes, int* gridsize) {
   const char* const call = "nvshmemx_collective_launch_query_gridsize";
-  if (const int status = heddle_prepare_launch(call); status != 0) return status;
+  const int status = heddle_prepare_launch(call);
+  if (status != 0) return status;
   const cudaError_t error = gridsize == nullptr
                                 ? cudaErrorInvalidValue
                                 : heddle::detail::resident_blocks(kernel, block, shared_bytes, gridsize);
@@ -39,7 +43,8 @@ static inline int nvshmemx_collective_launch_query_gridsize(const void* kernel, 
 static inline int nvshmemx_collective_launch(const void* kernel, dim3 grid, dim3 block, void** args,
                                              size_t shared_bytes, cudaStream_t stream) {
   const char* const call = "nvshmemx_collective_launch";
-  if (const int status = heddle_prepare_launch(call); status != 0) return status;
+  const int status = heddle_prepare_launch(call);
+  if (status != 0) return status;
   int resident = 0;
   cudaError_t error = heddle::detail::resident_blocks(kernel, block, shared_bytes, &resident);
   if (grid.x == 0 && grid.y == 0 && grid.z == 0)
