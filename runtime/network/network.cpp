@@ -37,7 +37,7 @@ struct Network::Parts {
     CUstream created = nullptr;
     HEDDLE_CU(StreamCreate, &created, CU_STREAM_NON_BLOCKING);
     stream = decltype(stream)(created);
-    pinned->device_copy = {0, &pinned->ring};
+    pinned->device_copy = {0, &pinned->ring, 0, 0};
     copy_state(*device, as_address(&pinned->device_copy));
   }
 

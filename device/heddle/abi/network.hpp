@@ -58,6 +58,8 @@ struct Ring {
 struct Network {
   uint64_t reserved;  ///< the next free position
   Ring* ring;
+  uint64_t retired;     ///< a recent value of Ring::retired, for kernels to poll
+  uint32_t refreshing;  ///< held by the thread that reads the original
 };
 
 }  // namespace heddle::abi

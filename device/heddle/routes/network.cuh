@@ -103,7 +103,7 @@ HEDDLE_DEVICE void send_flags(Team team, uint64_t* word, uint32_t flag, bool rel
   HEDDLE_NO_UNROLL
   for (int step = release ? 0 : 1; step < 2; ++step) {
     position = instr::atomic<instr::Atomic::add>(&state().network->reserved, uint64_t{remote * step});
-    await_proxy(&ring().retired, step == 0 ? position : position + remote - abi::kRingUnits);
+    await_retired(step == 0 ? position : position + remote - abi::kRingUnits);
   }
   if (release) instr::fence_release();  // the group's accesses to mapped members before their flags
   for_members(Thread{}, team.size(), [&](int member) {

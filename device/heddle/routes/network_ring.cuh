@@ -13,23 +13,47 @@ HEDDLE_DEVICE abi::Request& request_at(uint64_t position) {
   return ring().requests[position % abi::kRingUnits];
 }
 
-/// Waits until the proxy has raised `word` to `least`, and acquires what it wrote before.
-HEDDLE_DEVICE void await_proxy(const uint64_t* word, uint64_t least) {
-  wait_until([&] { return static_cast<int64_t>(instr::load_relaxed(word) - least) >= 0; },
-             [&] {
-               WaitSite site{abi::Awaited::network};
-               site.rank = static_cast<int16_t>(instr::load_relaxed(&ring().awaited_pe));
-               site.brief = true;
-               return site;
-             });
+/// Waits until `ready()`, and acquires what the proxy wrote before it made that so.
+template <class Ready>
+HEDDLE_DEVICE void await_proxy(Ready ready) {
+  wait_until(ready, [&] {
+    WaitSite site{abi::Awaited::network};
+    site.rank = static_cast<int16_t>(instr::load_relaxed(&ring().awaited_pe));
+    site.brief = true;
+    return site;
+  });
   instr::fence_acquire();
+}
+
+/// Copies the proxy's count to device memory, unless another thread is doing so. Reads of one host address
+/// cross the bus one after the other, so many pollers would hold up the proxy's own copies.
+HEDDLE_DEVICE void refresh_retired() {
+  abi::Network& network = *state().network;
+  if (instr::load_relaxed(&network.refreshing) != 0 ||
+      instr::atomic<instr::Atomic::exchange>(&network.refreshing, 1U) != 0)
+    return;
+  const uint64_t retired = instr::load_relaxed(&ring().retired);
+  if (retired != instr::load_relaxed(&network.retired)) {
+    instr::fence_acq_rel();  // passes the proxy's release on to those who read the copy
+    instr::store_relaxed(&network.retired, retired);
+  }
+  instr::atomic<instr::Atomic::exchange>(&network.refreshing, 0U);
+}
+
+/// Waits until all requests before `position` are retired. That may lie before the first.
+HEDDLE_DEVICE void await_retired(uint64_t position) {
+  await_proxy([&] {
+    if (static_cast<int64_t>(instr::load_relaxed(&state().network->retired) - position) >= 0) return true;
+    refresh_retired();
+    return false;
+  });
 }
 
 /// The position of `units` that are the caller's alone. Waits while the ring is full.
 /// The caller must hold no other units, or it might wait for itself.
 HEDDLE_DEVICE uint64_t reserve(uint32_t units) {
   const uint64_t position = instr::atomic<instr::Atomic::add>(&state().network->reserved, uint64_t{units});
-  await_proxy(&ring().retired, position + units - abi::kRingUnits);
+  await_retired(position + units - abi::kRingUnits);
   return position;
 }
 
@@ -40,7 +64,8 @@ HEDDLE_DEVICE void mark(uint64_t position, abi::Stage stage) {
 }
 
 HEDDLE_DEVICE void await_answer(uint64_t position) {
-  await_proxy(&request_at(position).stage, 4 * position + abi::kAnswered);
+  const uint64_t* stage = &request_at(position).stage;
+  await_proxy([&] { return instr::load_relaxed(stage) == 4 * position + abi::kAnswered; });
 }
 
 /// Any errand on one word of up to 8 bytes. Returns the answer, if the errand has one.
@@ -83,6 +108,6 @@ HEDDLE_DEVICE uint64_t atomic(int pe, uint64_t offset, abi::Update update, uint3
 }
 
 /// Returns once all that this PE has posted so far, from any kernel, is complete at its target.
-HEDDLE_DEVICE void quiet() { await_proxy(&ring().retired, instr::load_relaxed(&state().network->reserved)); }
+HEDDLE_DEVICE void quiet() { await_retired(instr::load_relaxed(&state().network->reserved)); }
 
 }  // namespace heddle::detail::network
