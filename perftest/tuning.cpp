@@ -109,7 +109,8 @@ std::string tuned_settings(const std::vector<Result>& results, int pes) {
   std::array<std::string, 3> lines{
       "export HEDDLE_MAILBOX_LIMIT=", "export HEDDLE_ONE_SHOT_LIMIT=", "export HEDDLE_TWO_SHOT_LIMIT="};
   for (const Scope scope : {Scope::thread, Scope::warp, Scope::block}) {
-    const std::array<uint64_t, 3> limits = limits_at(scope, results, static_cast<uint64_t>(pes));
+    const std::array<uint64_t, 3> limits =
+        limits_at(scope, results, static_cast<uint64_t>(std::max(pes, abi::kLeastCountedMembers)));
     for (size_t i = 0; i < lines.size(); ++i) {
       lines[i] += runtime::format_size(limits[i]) + (scope == Scope::block ? "\n" : ",");
     }

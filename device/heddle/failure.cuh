@@ -61,9 +61,15 @@ HEDDLE_DEVICE void require_initialized() {
   end_after_report(claimed);
 }
 
+/// `&&` without its branches.
+template <class... Conditions>
+HEDDLE_ANYWHERE bool all_of(Conditions... conditions) {
+  return (static_cast<int>(conditions) & ...) != 0;
+}
+
 HEDDLE_ANYWHERE bool within(const void* region, uint64_t region_bytes, const void* address, uint64_t bytes) {
   const uint64_t offset = reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(region);
-  return offset <= region_bytes && bytes <= region_bytes - offset;
+  return all_of(offset <= region_bytes, bytes <= region_bytes - offset);
 }
 
 /// Whether `bytes` from `address` lie in this PE's heap.

@@ -82,6 +82,28 @@ class Grid {
   Position position_;
 };
 
+namespace detail {
+
+/// A group whose rank and size were worked out once. The compiler would rather read the thread's index again
+/// at each use, which takes as long as a dozen other instructions.
+template <class Group>
+class Seated {
+ public:
+  static constexpr abi::Scope scope = Group::scope;
+  HEDDLE_DEVICE explicit Seated(Group group)
+      : rank_(kAlone ? 0 : instr::opaque(group.rank())), size_(kAlone ? 1 : instr::opaque(group.size())) {}
+  HEDDLE_DEVICE uint32_t rank() const { return rank_; }
+  HEDDLE_DEVICE uint32_t size() const { return size_; }
+  HEDDLE_DEVICE static void sync() { Group::sync(); }
+
+ private:
+  static constexpr bool kAlone = scope == abi::Scope::thread;
+  uint32_t rank_;
+  uint32_t size_;
+};
+
+}  // namespace detail
+
 template <class G, class = void>
 inline constexpr bool is_group = false;
 template <class G>

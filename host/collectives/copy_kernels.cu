@@ -13,11 +13,13 @@ HEDDLE_STREAM_KERNEL flags_kernel(KernelCall call) {
 
 template <Kind kKind>
 HEDDLE_STREAM_KERNEL gather_kernel(KernelCall call) {
-  detail::gather<kKind>(StreamGrid{}, call.team, request_as<kKind>(call), staging_of(call));
+  detail::gather<detail::Half::both, kKind>(StreamGrid{}, call.team, request_as<kKind>(call),
+                                            staging_of(call));
 }
 
 HEDDLE_STREAM_KERNEL broadcast_kernel(KernelCall call) {
-  detail::broadcast_bytes(StreamGrid{}, call.team, request_as<Kind::broadcast>(call), staging_of(call));
+  detail::broadcast_bytes<detail::Half::both>(StreamGrid{}, call.team, request_as<Kind::broadcast>(call),
+                                              staging_of(call));
 }
 
 template <int kWidth>

@@ -34,7 +34,8 @@ HEDDLE_DEVICE Staging staging_of(const KernelCall& call) {
 /// Serves reduce and reducescatter.
 template <class T, class Op>
 HEDDLE_STREAM_KERNEL reduce_kernel(KernelCall call) {
-  detail::reduce_as<T>(detail::StreamGrid{}, call.team, call.request, Op{}, staging_of(call));
+  detail::reduce_as<detail::Half::both, T>(detail::StreamGrid{}, call.team, call.request, Op{},
+                                           staging_of(call));
 }
 
 template <class T, class Op>

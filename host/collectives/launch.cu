@@ -1,6 +1,7 @@
 #include "host/collectives/launch.hpp"
 
 #include <array>
+#include <atomic>
 
 #include "bootstrap/error.hpp"
 #include "host/collectives/kernels.cuh"
@@ -27,9 +28,14 @@ Kernel reduction_kernel(Type type, abi::Operator op) {
   return nullptr;
 }
 
+/// Whether the kernels that this GPU runs were built with `follow_stream` in them.
+std::atomic<bool> waits_for_stream{false};
+
 void preload(Kernel kernel) {
+  if (kernel == nullptr) return;
   cudaFuncAttributes attributes{};
-  if (kernel != nullptr) check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a stream kernel");
+  check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a stream kernel");
+  waits_for_stream.store(attributes.ptxVersion >= 90, std::memory_order_relaxed);
 }
 
 const runtime::SessionHook preload_hook([](runtime::Session& /*session*/) {
@@ -98,6 +104,12 @@ void enqueue_collective(const CollectiveCall& call, CUstream_st* stream) {
   config.blockDim = request.has_payload() ? kStreamThreads : kWarpSize;
   config.dynamicSmemBytes = staging_bytes;
   config.stream = stream;
+  // A launch takes longer than a small collective, so it overlaps the kernel before it. Not for many blocks:
+  // while they wait they would take the room that is kept for a collective on another stream.
+  cudaLaunchAttribute early{cudaLaunchAttributeProgrammaticStreamSerialization, {}, {}};
+  early.val.programmaticStreamSerializationAllowed = 1;
+  config.attrs = &early;
+  config.numAttrs = config.gridDim.x == 1 && waits_for_stream.load(std::memory_order_relaxed) ? 1 : 0;
   check_cuda(cudaLaunchKernelEx(&config, kernel, KernelCall{call.team, request, staging_bytes, call.splits}),
              "launching a stream kernel");
 }

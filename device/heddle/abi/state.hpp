@@ -30,7 +30,8 @@ struct alignas(64) ChannelState {
 //   the mailbox of channel 0 | the mailboxes of the other channels | kChannels ChannelStates |
 //   kChannels pairs of multicast counters | the members' world PEs, as int16_t in team order
 inline constexpr uint32_t kLargeMailboxBytes = 2U << 20;
-/// Per channel: two 8-byte multicast counters, then the word on which the local blocks of a grid meet.
+/// Per channel: two 8-byte multicast counters, the word on which the local blocks of a grid meet,
+/// and the flag and the count by which they signal together.
 inline constexpr uint32_t kCounterBytes = 32;
 inline constexpr uint32_t kAreaTailBytes = kChannels * (sizeof(ChannelState) + kCounterBytes) + kMaxPes * 2;
 inline constexpr uint32_t kMembersFromEnd = kMaxPes * 2;
@@ -77,6 +78,9 @@ struct alignas(128) TeamState {
   uint32_t multicast_endpoint;
   ChannelState first_channel;  ///< stands here so that it loads together with the fields above
 };
+
+/// A thread polls this many members at once, so a smaller team is no quicker and counts as this many.
+inline constexpr int kLeastCountedMembers = 4;
 
 /// Crossovers in bytes, equal on all PEs.
 struct Tuning {

@@ -17,7 +17,7 @@ struct Strides {
 
 template <class P, class Group, class Route>
 HEDDLE_OUTLINE void alltoalls_direct(Group group, Direct<Route>& job, Strides strides) {
-  meet(group, job.route, job.x);  // what a member did with its destination before its call comes first
+  meet(group, job);  // what a member did with its destination before its call comes first
   HEDDLE_NO_UNROLL
   for (int turn = 1; turn <= job.x.size(); ++turn) {
     const uint64_t count = job.bytes / sizeof(P);
@@ -31,14 +31,14 @@ HEDDLE_OUTLINE void alltoalls_direct(Group group, Direct<Route>& job, Strides st
                           reinterpret_cast<const P*>(job.src) + first_of(member) * strides.src, strides.src,
                           part.count);
   }
-  complete_moves(group, job.route, job.x);
+  complete_moves(group, job);
 }
 
 /// `P` is the ElementPack of the request's type.
 template <class P, class Group, class Stage>
 HEDDLE_DEVICE void alltoalls_as(Group group, Team team, Request request, Stage staging) {
   request.fits_lines = false;
-  run_collective(group, team, request, staging, NoShots{}, [&](auto& run) {
+  run_collective<Half::both>(group, team, request, staging, NoShots{}, [&](auto& run) {
     run.commit(2);
     run.run_direct(request, [&](auto& job) {
       alltoalls_direct<P>(run.group, job, {request.dst_stride, request.src_stride});

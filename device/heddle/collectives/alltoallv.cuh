@@ -38,7 +38,7 @@ HEDDLE_DEVICE void deliver_notes(Group group, Direct<Route>& job) {
     const Notes notes(job.x, 1);
     job.route.put(group, job.x, member, notes.incoming(job.x.rank()), notes.outgoing(member), sizeof(Line));
   }
-  complete_moves(group, job.route, job.x);
+  complete_moves(group, job);
 }
 
 /// Like Direct, this stays on the stack.
@@ -93,14 +93,14 @@ HEDDLE_OUTLINE void alltoallv_direct(Group group, Direct<Route>& job, Blocks<Cou
                   job.dst + Notes(job.x, 0).read(member) * blocks.element_bytes + part.first,
                   job.src + from * blocks.element_bytes + part.first, part.count);
   }
-  complete_moves(group, job.route, job.x);
+  complete_moves(group, job);
 }
 
 template <class Group, class Count, class Stage>
 HEDDLE_DEVICE void alltoallv_bytes(Group group, Team team, Request request, Splits<Count> splits,
                                    Stage staging) {
   request.fits_lines = false;
-  run_collective(group, team, request, staging, NoShots{}, [&](auto& run) {
+  run_collective<Half::both>(group, team, request, staging, NoShots{}, [&](auto& run) {
     run.commit(3);
     Blocks<Count> blocks{splits, request.capacity, request.element_bytes};
     run.run_direct(request, [&](auto& job) { alltoallv_direct(run.group, job, blocks); });

@@ -23,7 +23,7 @@ HEDDLE_DEVICE bool goes_in_slices(const Direct<Route>& job) {
 
 template <class Group, class Route>
 HEDDLE_OUTLINE void broadcast_direct(Group group, Direct<Route>& job, bool is_root) {
-  meet(group, job.route, job.x);  // what a member did with its destination before its call comes first
+  meet(group, job);  // what a member did with its destination before its call comes first
   const auto slice_of = [&](int member) {
     return share_of(member, job.x.size()).cut(job.share.cut({0, job.bytes}));
   };
@@ -33,7 +33,7 @@ HEDDLE_OUTLINE void broadcast_direct(Group group, Direct<Route>& job, bool is_ro
       const Range slice = slice_of(member);
       job.route.put(group, job.x, member, job.dst + slice.first, job.src + slice.first, slice.count);
     }
-    complete_moves(group, job.route, job.x);
+    complete_moves(group, job);
     job.src = job.dst;
   }
   if (is_root || goes_in_slices(job)) {
@@ -41,18 +41,18 @@ HEDDLE_OUTLINE void broadcast_direct(Group group, Direct<Route>& job, bool is_ro
     job.route.put_all(group, job.x, job.dst + part.first, job.src + part.first, part.count,
                       job.dst == job.src);
   }
-  complete_moves(group, job.route, job.x);
+  complete_moves(group, job);
 }
 
-template <class Group, class Stage>
-HEDDLE_DEVICE void broadcast_bytes(Group group, Team team, const Request& request, Stage staging) {
+template <Half kHalf, class Group, class Stage>
+HEDDLE_DEVICE bool broadcast_bytes(Group group, Team team, const Request& request, Stage staging) {
   const auto shots = [](auto mailbox, auto& run, const Request& small) {
     const Parts destination = message_parts(run, small.dst, static_cast<uint32_t>(small.bytes()));
     open_shot(mailbox, run, run.x.rank() == small.root ? destination.at(small.src) : Parts::same(nullptr, 0));
     mailbox.receive(run.group, run.x, destination, small.root);
     close_shots(mailbox, run, destination);
   };
-  run_collective(group, team, request, staging, shots, [&](auto& run) {
+  return run_collective<kHalf>(group, team, request, staging, shots, [&](auto& run) {
     run.run_direct(request, [&](auto& job) {
       run.commit(goes_in_slices(job) ? 3 : 2);
       broadcast_direct(run.group, job, run.x.rank() == request.root);
@@ -60,11 +60,16 @@ HEDDLE_DEVICE void broadcast_bytes(Group group, Team team, const Request& reques
   });
 }
 
-template <class Element, class Group, class Stage>
-HEDDLE_OUTLINE void broadcast_call(Group group, Team team, abi::Type type, void* dst, const void* src,
+template <Half kHalf, class Element, class Group, class Stage>
+HEDDLE_OUTLINE bool broadcast_half(Group group, Team team, abi::Type type, void* dst, const void* src,
                                    uint64_t count, int root, Stage staging) {
-  broadcast_bytes(group, team, Request::of<Element>(abi::Kind::broadcast, type, dst, src, count, root),
-                  staging);
+  return broadcast_bytes<kHalf>(
+      group, team, Request::of<Element>(abi::Kind::broadcast, type, dst, src, count, root), staging);
+}
+
+template <class Element, class... Arguments>
+HEDDLE_DEVICE void broadcast_call(Arguments... arguments) {
+  if (!broadcast_half<Half::usual, Element>(arguments...)) broadcast_half<Half::rest, Element>(arguments...);
 }
 
 }  // namespace detail

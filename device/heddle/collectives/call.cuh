@@ -6,6 +6,11 @@
 // A grid does this with each of its blocks, on a channel and a share of the message each.
 #pragma once
 
+#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
+# 10 "heddle/collectives/call.cuh" 3
+#endif
+
+#include <heddle/collectives/direct.cuh>
 #include <heddle/collectives/plan.cuh>
 #include <heddle/collectives/scrub.cuh>
 #include <heddle/collectives/share.cuh>
@@ -21,18 +26,6 @@ namespace heddle::detail {
 /// The grid of a kernel that is one stream collective: the stream orders it against all other work.
 struct StreamGrid : Grid {
   static constexpr abi::Scope scope = abi::Scope::stream;
-};
-
-/// What a direct algorithm works from. It takes this by reference, and so reads each field from the stack
-/// when it needs it: the moves get the registers, and a kernel's count is that of its deepest call.
-template <class Route>
-struct Direct {
-  Route route;
-  Exchange x;
-  Share share;
-  char* dst;
-  const char* src;
-  uint64_t bytes;
 };
 
 /// A call under way in one group, as its algorithm sees it.
@@ -138,19 +131,25 @@ HEDDLE_DEVICE Running<Group, Stage> begin(Group group, Team team, const Opening&
 /// instructions. Whatever else, a fault too, is left for `run_any`.
 template <abi::Scope kScope, class Group, class Stage, class Shots>
 HEDDLE_DEVICE bool run_usual(Group group, Team team, Request request, Stage staging, Shots shots) {
-  constexpr uint32_t kCounts = 1U << 19;
-  if (!request.fits_lines || request.count >= kCounts) return false;
-  request.count = static_cast<uint32_t>(request.count) % kCounts;  // tells the compiler so
-  const Opening opening(team);
+  constexpr uint32_t kMostBytes = abi::kLargeMailboxBytes / 2;
+  const uint32_t most = kMostBytes >> instr::ceil_log2(request.element_bytes);
+  if (!request.fits_lines || request.count - 1 >= most - 1) return false;
+  request.count = static_cast<uint32_t>(request.count) & (most - 1);  // tells the compiler so
+  const Opening opening(team, request);
+  const Seated<Group> seated(group);
   const Exchange x{team, opening.shape(), 0, 0};
-  const bool valid = verdict_on(request, team, x.shape).fault == abi::Fault::none;
-  const bool in_words =
-      (low_bits(request.dst) | low_bits(request.src) | static_cast<uint32_t>(request.bytes())) % 4 == 0;
-  if (!valid || !in_words || !x.has(abi::kMapped) || x.shape.pe_stride == 0) return false;
-  const Plan plan = choose_plan(request, kScope, x, is_staged<kScope>(staging));
-  if (plan.algorithm == abi::Algorithm::direct) return false;
-  auto run = begin<kScope>(group, team, opening, request, staging, plan, {});
-  if (scrub_is_due(run.since_scrub)) return false;
+  const bool staged = is_staged<kScope>(staging);
+  const abi::Algorithm algorithm = choose_algorithm(request, kScope, x);
+  // A team that does not exist is not mapped.
+  if (!all_of(x.has(abi::kMapped), x.shape.pe_stride != 0,
+              !kChecks || passes(request, team, x.shape, opening.heap_bytes()), is_aligned(request, 4),
+              request.bytes() % 4 == 0, algorithm != abi::Algorithm::direct,
+              !staged || choose_staged_route(request, kScope, x) == abi::Route::peer)) {
+    return false;
+  }
+  auto run =
+      begin<kScope>(seated, team, opening, request, staging, {algorithm, mailbox_route(request, x)}, {});
+  if (HEDDLE_UNLIKELY(scrub_is_due(run.since_scrub))) return false;
   shots(QuickMailbox{}, run, request);
   return true;
 }
@@ -158,8 +157,8 @@ HEDDLE_DEVICE bool run_usual(Group group, Team team, Request request, Stage stag
 template <abi::Scope kScope, class Group, class Stage, class Shots, class Unbuffered>
 HEDDLE_DEVICE void run_any(Group group, Team team, const Request& request, Stage staging, GridPlace place,
                            Shots shots, Unbuffered unbuffered) {
-  const Opening opening(team);
-  require_valid(request, kScope, team, opening.shape());
+  const Opening opening(team, request);
+  require_valid(request, kScope, team, opening);
   const bool staged = is_staged<kScope>(staging);
   const Plan plan = choose_plan(request, kScope, {team, opening.shape(), 0, 0}, staged);
   Share share;
@@ -207,34 +206,41 @@ HEDDLE_OUTLINE void meet_blocks(GridPlace place) {
   Block::sync();
 }
 
-template <abi::Scope kScope, class Group, class Stage, class Shots, class Unbuffered>
-HEDDLE_DEVICE void run_in_group(Group group, GridPlace place, const Request& request, Stage staging,
-                                Shots shots, Unbuffered unbuffered) {
-  if constexpr (!meta::is_same_v<Shots, NoShots>) {
-    if (place.block == 0 && run_usual<kScope>(group, place.team, request, staging, shots)) return;
-  }
-  run_any<kScope>(group, place.team, request, staging, place, shots, unbuffered);
-}
+/// How much of a call a function holds. Apart, the two halves need fewer registers than together.
+enum class Half : uint8_t { usual, rest, both };
 
 /// Runs one collective call: by `shots(mailbox, running, request)` if it goes through the mailbox, and else
-/// by `unbuffered(running)`.
-template <class Group, class Stage, class Shots, class Unbuffered>
-HEDDLE_DEVICE void run_collective(Group group, Team team, const Request& request, Stage staging, Shots shots,
+/// by `unbuffered(running)`. False if it is left for `Half::rest`.
+template <Half kHalf, class Group, class Stage, class Shots, class Unbuffered>
+HEDDLE_DEVICE bool run_collective(Group group, Team team, const Request& request, Stage staging, Shots shots,
                                   Unbuffered unbuffered) {
   HEDDLE_REQUIRE_GROUP(Group);
+  const auto run = [&](auto local, GridPlace place) {
+    const auto own_staging = staging_for(local, staging);
+    if constexpr (kHalf != Half::rest && !meta::is_same_v<Shots, NoShots>) {
+      if (place.block == 0 && run_usual<Group::scope>(local, place.team, request, own_staging, shots))
+        return true;
+    }
+    if constexpr (kHalf != Half::usual)
+      run_any<Group::scope>(local, place.team, request, own_staging, place, shots, unbuffered);
+    return kHalf != Half::usual;
+  };
   if constexpr (Group::scope == abi::Scope::grid) {
-    require_valid(request, Group::scope, team, Opening(team).shape());
+    if constexpr (kHalf != Half::rest) {
+      require_valid(request, Group::scope, team, Opening(team, request));
+      meet_blocks({team, group.block(), group.blocks()});  // any block may have written the source
+    }
     const Parked<GridPlace> place({team, group.block(), group.blocks()});
-    meet_blocks(place.get());  // any block may have written the source
-    run_in_group<Group::scope>(Block{}, place.get(), request, staging_for(Block{}, staging), shots,
-                               unbuffered);
+    if (!run(Block{}, place.get())) return false;
     meet_blocks(place.get());  // any block may read the destination
+    return true;
   } else if constexpr (Group::scope == abi::Scope::stream) {
-    run_in_group<Group::scope>(Block{}, {team, group.block(), group.blocks()}, request, staging, shots,
-                               unbuffered);
+    instr::follow_stream();
+    return run(Block{}, {team, group.block(), group.blocks()});
   } else {
-    group.sync();  // any thread may have written the source, or taken the channel's last round
-    run_in_group<Group::scope>(group, {team, 0, 1}, request, staging_for(group, staging), shots, unbuffered);
+    if constexpr (kHalf != Half::rest)
+      group.sync();  // any thread may have written the source, or taken the channel's last round
+    return run(group, {team, 0, 1});
   }
 }
 

@@ -13,7 +13,7 @@ namespace detail {
 
 template <abi::Kind kKind, class Group, class Route>
 HEDDLE_OUTLINE void gather_direct(Group group, Direct<Route>& job) {
-  meet(group, job.route, job.x);  // what a member did with its destination before its call comes first
+  meet(group, job);  // what a member did with its destination before its call comes first
   // Each member starts at its right-hand neighbour, so that no link takes all the traffic at once.
   HEDDLE_NO_UNROLL
   for (int turn = 1; turn <= (kKind == abi::Kind::fcollect ? 1 : job.x.size()); ++turn) {
@@ -28,11 +28,11 @@ HEDDLE_OUTLINE void gather_direct(Group group, Direct<Route>& job) {
                     part.count);
     }
   }
-  complete_moves(group, job.route, job.x);
+  complete_moves(group, job);
 }
 
-template <abi::Kind kKind, class Group, class Stage>
-HEDDLE_DEVICE void gather(Group group, Team team, const Request& request, Stage staging) {
+template <Half kHalf, abi::Kind kKind, class Group, class Stage>
+HEDDLE_DEVICE bool gather(Group group, Team team, const Request& request, Stage staging) {
   const auto one_shot = [](auto mailbox, auto& run, const Request& small) {
     const auto bytes = static_cast<uint32_t>(small.bytes());
     const Parts destination = Parts::each(small.dst, bytes, bytes * static_cast<uint32_t>(run.x.size()));
@@ -41,16 +41,22 @@ HEDDLE_DEVICE void gather(Group group, Team team, const Request& request, Stage 
     mailbox.receive(run.group, run.x, destination, EveryMember{});
     run.group.sync();  // the destination is whole, and the buffer free, for every thread
   };
-  run_collective(group, team, request, staging, one_shot, [&](auto& run) {
+  return run_collective<kHalf>(group, team, request, staging, one_shot, [&](auto& run) {
     run.commit(2);
     run.run_direct(request, [&](auto& job) { gather_direct<kKind>(run.group, job); });
   });
 }
 
-template <abi::Kind kKind, class Element, class Group, class Stage>
-HEDDLE_OUTLINE void gather_call(Group group, Team team, abi::Type type, void* dst, const void* src,
+template <Half kHalf, abi::Kind kKind, class Element, class Group, class Stage>
+HEDDLE_OUTLINE bool gather_half(Group group, Team team, abi::Type type, void* dst, const void* src,
                                 uint64_t count, Stage staging) {
-  gather<kKind>(group, team, Request::of<Element>(kKind, type, dst, src, count), staging);
+  return gather<kHalf, kKind>(group, team, Request::of<Element>(kKind, type, dst, src, count), staging);
+}
+
+template <abi::Kind kKind, class Element, class... Arguments>
+HEDDLE_DEVICE void gather_call(Arguments... arguments) {
+  if (!gather_half<Half::usual, kKind, Element>(arguments...))
+    gather_half<Half::rest, kKind, Element>(arguments...);
 }
 
 }  // namespace detail

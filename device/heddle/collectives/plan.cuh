@@ -27,15 +27,23 @@ HEDDLE_DEVICE abi::Algorithm choose_algorithm(const Request& request, abi::Scope
   const int tuned = scope == abi::Scope::thread ? 0 : (scope == abi::Scope::warp ? 1 : 2);
   const auto bytes = static_cast<uint32_t>(request.bytes());
   const auto members = static_cast<uint32_t>(x.size());
+  const uint32_t counted = members < abi::kLeastCountedMembers ? abi::kLeastCountedMembers : members;
   const uint32_t capacity = x.message_bytes() / 2;
 
-  if (request.kind != abi::Kind::reduce && request.kind != abi::Kind::broadcast) {
-    return bytes <= capacity && bytes * members <= tuning.mailbox[tuned] ? abi::Algorithm::one_shot
-                                                                         : abi::Algorithm::direct;
-  }
-  if (bytes <= capacity && bytes * members <= tuning.one_shot[tuned]) return abi::Algorithm::one_shot;
-  const bool slices_fit = bytes != 0 && bytes <= capacity * members;  // the capacity is whole lines
-  return slices_fit && bytes <= tuning.two_shot[tuned] ? abi::Algorithm::two_shot : abi::Algorithm::direct;
+  const bool one_message = request.kind == abi::Kind::reduce || request.kind == abi::Kind::broadcast;
+  const bool one_shot =
+      all_of(bytes <= capacity, bytes * counted <= (one_message ? tuning.one_shot : tuning.mailbox)[tuned]);
+  // The capacity is whole lines, as slices are. A pair sends as much in two shots as in one.
+  const bool two_shot =
+      all_of(one_message, members > 2, bytes <= capacity * members, bytes <= tuning.two_shot[tuned]);
+  return one_shot ? abi::Algorithm::one_shot : (two_shot ? abi::Algorithm::two_shot : abi::Algorithm::direct);
+}
+
+/// The route of flags and small messages on a mapped team. The switch carries those that are the same for
+/// all.
+HEDDLE_DEVICE abi::Route mailbox_route(const Request& request, const Exchange& x) {
+  const bool differ = request.kind == abi::Kind::alltoall || request.kind == abi::Kind::reducescatter;
+  return instr::kHasMultimem && !differ && x.has(abi::kMulticast) ? abi::Route::multimem : abi::Route::peer;
 }
 
 /// Whether the symmetric buffers lie below the offset `end`.
@@ -67,13 +75,9 @@ HEDDLE_DEVICE Plan choose_plan(const Request& request, abi::Scope scope, const E
   if (HEDDLE_UNLIKELY(!x.has(abi::kMapped))) return {unbuffered, abi::Route::network};
 
   const abi::Algorithm algorithm = choose_algorithm(request, scope, x);
-  bool on_switch = instr::kHasMultimem && x.has(abi::kMulticast);
-  if (algorithm == abi::Algorithm::direct) {
-    on_switch =
-        on_switch && request.fits_switch && buffers_below(request, x.size(), x.team.entry().multicast_end);
-  } else if (request.kind == abi::Kind::alltoall || request.kind == abi::Kind::reducescatter) {
-    on_switch = false;  // their small messages differ for each member
-  }
+  if (algorithm != abi::Algorithm::direct) return {algorithm, mailbox_route(request, x)};
+  const bool on_switch = instr::kHasMultimem && x.has(abi::kMulticast) && request.fits_switch &&
+                         buffers_below(request, x.size(), x.team.entry().multicast_end);
   return {algorithm, on_switch ? abi::Route::multimem : abi::Route::peer};
 }
 

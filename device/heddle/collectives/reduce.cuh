@@ -30,7 +30,7 @@ struct Combined<T, Op,
 
 template <class T, class Group, class Route, class Op>
 HEDDLE_DEVICE void reduce_direct(Group group, Direct<Route>& job, bool scatter, Op op) {
-  meet(group, job.route, job.x);  // every source is written, and every destination free
+  meet(group, job);  // every source is written, and every destination free
   auto* dst = reinterpret_cast<T*>(job.dst);
   const auto* src = reinterpret_cast<const T*>(job.src);
   const uint64_t count = job.bytes / sizeof(T);
@@ -43,12 +43,12 @@ HEDDLE_DEVICE void reduce_direct(Group group, Direct<Route>& job, bool scatter, 
   } else {
     job.route.reduce_to_all(group, job.x, dst + part.first, src + part.first, part.count, op);
   }
-  complete_moves(group, job.route, job.x);  // also: no member still reads this one's source
+  complete_moves(group, job);  // also: no member still reads this one's source
 }
 
 /// `request` is of either kind, and `T` is a Combined type.
-template <class T, class Group, class Op, class Stage>
-HEDDLE_DEVICE void reduce_as(Group group, Team team, Request request, Op op, Stage staging) {
+template <Half kHalf, class T, class Group, class Op, class Stage>
+HEDDLE_DEVICE bool reduce_as(Group group, Team team, Request request, Op op, Stage staging) {
   constexpr bool kFitsLines = kFitsOneWord<T> && sizeof(T) <= kLinePayload;
   request.op = operator_of<Op>;
   request.fits_lines = kFitsLines;
@@ -70,16 +70,22 @@ HEDDLE_DEVICE void reduce_as(Group group, Team team, Request request, Op op, Sta
       mailbox.template reduce<T>(run.group, run.x, destination, op);
       close_shots(mailbox, run, destination);
     };
-    run_collective(group, team, request, staging, shots, direct);
+    return run_collective<kHalf>(group, team, request, staging, shots, direct);
   } else {
-    run_collective(group, team, request, staging, NoShots{}, direct);
+    return run_collective<kHalf>(group, team, request, staging, NoShots{}, direct);
   }
 }
 
-template <abi::Kind kKind, class T, class Element, class Group, class Op, class Stage>
-HEDDLE_OUTLINE void reduce_call(Group group, Team team, abi::Type type, void* dst, const void* src,
+template <Half kHalf, abi::Kind kKind, class T, class Element, class Group, class Op, class Stage>
+HEDDLE_OUTLINE bool reduce_half(Group group, Team team, abi::Type type, void* dst, const void* src,
                                 uint64_t count, Op op, Stage staging) {
-  reduce_as<T>(group, team, Request::of<Element>(kKind, type, dst, src, count), op, staging);
+  return reduce_as<kHalf, T>(group, team, Request::of<Element>(kKind, type, dst, src, count), op, staging);
+}
+
+template <abi::Kind kKind, class T, class Element, class... Arguments>
+HEDDLE_DEVICE void reduce_call(Arguments... arguments) {
+  if (!reduce_half<Half::usual, kKind, T, Element>(arguments...))
+    reduce_half<Half::rest, kKind, T, Element>(arguments...);
 }
 
 }  // namespace detail

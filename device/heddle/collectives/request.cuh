@@ -80,24 +80,23 @@ struct Verdict {
   uint64_t value = 0;
 };
 
-/// Whether the buffers overlap other than in the one way that the collective allows.
-HEDDLE_ANYWHERE bool overlaps(const Request& request, const TeamShape& shape) {
+/// Whether the buffers overlap other than in the one way that the collective allows. Both hold something.
+HEDDLE_ANYWHERE bool overlaps(const Request& request, int members, int rank) {
+  if (request.irregular()) return false;
   const uint64_t ahead = reinterpret_cast<uintptr_t>(request.dst) - reinterpret_cast<uintptr_t>(request.src);
-  const uint64_t src_extent = request.src_extent(shape.size);
-  if (src_extent == 0 || (ahead >= src_extent && 0 - ahead >= request.dst_extent(shape.size))) return false;
-  const uint64_t own_block = request.bytes() * static_cast<uint32_t>(shape.rank);
-  switch (request.kind) {
-    case abi::Kind::broadcast:
-      return ahead != 0 && shape.rank == request.root;
-    case abi::Kind::reduce:
-      return ahead != 0;
-    case abi::Kind::fcollect:
-      return 0 - ahead != own_block;
-    case abi::Kind::reducescatter:
-      return ahead != own_block;
-    default:
-      return true;
-  }
+  const uint64_t last_of_dst = request.dst_extent(members) - 1;
+  const bool meet = ahead + last_of_dst < request.src_extent(members) + last_of_dst;
+  const uint64_t own_block = request.bytes() * static_cast<uint32_t>(rank);
+  const uint64_t in_place = request.kind == abi::Kind::fcollect
+                                ? 0 - own_block
+                                : (request.kind == abi::Kind::reducescatter ? own_block : 0);
+  const bool reads_src = request.kind != abi::Kind::broadcast || rank == request.root;
+  return all_of(meet, reads_src, request.kind == abi::Kind::alltoall || ahead != in_place);
+}
+
+HEDDLE_ANYWHERE bool is_aligned(const Request& request, uint32_t alignment) {
+  return (reinterpret_cast<uintptr_t>(request.dst) | reinterpret_cast<uintptr_t>(request.src)) % alignment ==
+         0;
 }
 
 /// The first fault of the arguments. `shape` is all zero for a team that does not exist.
@@ -123,13 +122,23 @@ HEDDLE_ANYWHERE Verdict examine(const Request& request, Team team, const TeamSha
     return {Fault::dst_outside_heap, dst_extent};
   if (request.src_is_symmetric() && !within(heap, heap_bytes, request.src, src_extent))
     return {Fault::src_outside_heap, src_extent};
-  if ((reinterpret_cast<uintptr_t>(request.dst) | reinterpret_cast<uintptr_t>(request.src)) %
-          request.alignment !=
-      0) {
-    return {Fault::misaligned, request.alignment};
-  }
-  if (overlaps(request, shape)) return {Fault::overlap};
+  if (!is_aligned(request, request.alignment)) return {Fault::misaligned, request.alignment};
+  if (overlaps(request, shape.size, shape.rank)) return {Fault::overlap};
   return {};
+}
+
+/// Whether `examine` would pass a request that has elements and no strides, on a team that exists.
+/// It does not branch, since each branch would add to a small call's latency.
+HEDDLE_DEVICE bool passes(const Request& request, Team team, const TeamShape& shape, uint64_t heap_bytes) {
+  const int members = shape.size & (2 * abi::kMaxPes - 1);  // tells the compiler that extents fit 32 bits
+  return all_of(static_cast<uint32_t>(team.channel()) < abi::kChannels,
+                request.kind != abi::Kind::broadcast ||
+                    static_cast<uint32_t>(request.root) < static_cast<uint32_t>(members),
+                !request.dst_is_symmetric() ||
+                    within(state().heap, heap_bytes, request.dst, request.dst_extent(members)),
+                !request.src_is_symmetric() ||
+                    within(state().heap, heap_bytes, request.src, request.src_extent(members)),
+                is_aligned(request, request.alignment), !overlaps(request, members, shape.rank));
 }
 
 /// The head of an abi::ChannelState.
@@ -142,14 +151,16 @@ struct alignas(8) Progress {
 /// a round trip to L2.
 class Opening {
  public:
-  HEDDLE_DEVICE explicit Opening(Team team) {
+  HEDDLE_DEVICE Opening(Team team, const Request& request) {
     require_initialized();
     if (kChecks && HEDDLE_UNLIKELY(!team.has_entry())) return;
     shape_ = instr::load_early(reinterpret_cast<const TeamShape*>(&team.entry()));
     first_channel_ = instr::load_early(reinterpret_cast<const Progress*>(&team.entry().first_channel));
+    if (kChecks && request.has_payload()) heap_bytes_ = instr::load_early(&state().live->heap_bytes);
   }
 
   HEDDLE_DEVICE const TeamShape& shape() const { return shape_; }
+  HEDDLE_DEVICE uint64_t heap_bytes() const { return heap_bytes_; }
   /// Of any channel of the team, which exists.
   HEDDLE_DEVICE Progress progress(Team team) const {
     return team.channel() == 0 ? first_channel_
@@ -159,17 +170,13 @@ class Opening {
  private:
   TeamShape shape_{};
   Progress first_channel_{};
+  uint64_t heap_bytes_ = 0;
 };
 
-HEDDLE_DEVICE Verdict verdict_on(const Request& request, Team team, const TeamShape& shape) {
-  if constexpr (!kChecks) return {};
-  const uint64_t heap_bytes = request.has_payload() ? instr::load_early(&state().live->heap_bytes) : 0;
-  return examine(request, team, shape, state().heap, heap_bytes);
-}
-
 HEDDLE_DEVICE void require_valid(const Request& request, abi::Scope scope, Team team,
-                                 const TeamShape& shape) {
-  const Verdict verdict = verdict_on(request, team, shape);
+                                 const Opening& opening) {
+  if constexpr (!kChecks) return;
+  const Verdict verdict = examine(request, team, opening.shape(), state().heap, opening.heap_bytes());
   if (HEDDLE_UNLIKELY(verdict.fault != abi::Fault::none))
     fail(verdict.fault, request.describe(scope), team.handle(), verdict.value);
 }

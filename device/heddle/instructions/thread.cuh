@@ -49,6 +49,7 @@ HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
   emulator::named_barrier(static_cast<int>(id), static_cast<int>(threads));
 }
 HEDDLE_DEVICE void pause() { emulator::yield(); }
+HEDDLE_DEVICE void follow_stream() {}
 HEDDLE_DEVICE uint64_t nanoseconds() { return emulator::nanoseconds(); }
 [[noreturn]] HEDDLE_DEVICE void end_kernel(const char* message) {
   emulator::assert_fail(message, "heddle", 0, "");
@@ -67,6 +68,13 @@ __host__ __device__ constexpr bool in_kernel() {
 }
 HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
+}
+/// Starts a kernel that may have been launched early: waits until the work before it in its stream is
+/// complete and visible, then lets the next such kernel be launched.
+HEDDLE_DEVICE void follow_stream() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
+#endif
 }
 /// Follows every failed poll. A GPU needs nothing here: the poll's own latency paces it.
 HEDDLE_DEVICE void pause() {}

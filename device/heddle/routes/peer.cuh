@@ -1,8 +1,13 @@
-// The peer route: loads and stores to the members' mapped spans.
+// The peer route: loads and stores to the members' mapped spans. Its calls are those of every route.
+//
+// A route is a small value. Every thread of the group makes each call, with equal arguments. Remote memory is
+// named by a team rank and a symmetric address. Moves take any size and alignment, and any memory that the
+// caller can reach on the local side; they need to be complete only at the next `signal` that releases.
+// Small messages on mapped teams bypass them; see routes/mailbox.cuh.
 #pragma once
 
 #include <heddle/primitives/reduce_copy.cuh>
-#include <heddle/routes/route.cuh>
+#include <heddle/routes/exchange.cuh>
 
 namespace heddle::detail {
 
@@ -41,6 +46,8 @@ HEDDLE_OUTLINE void copy_to_members(Lanes<kAlone> lanes, const char* src, Member
 }
 
 struct PeerRoute {
+  /// Sends the flag of the round that `x` is in to every member, this one too. The group has synced since its
+  /// last move. With `release`, all that it read, wrote or moved is done before a member sees the flag.
   template <class Group>
   HEDDLE_DEVICE static void signal(Group group, const Exchange& x, bool release) {
     if (static_cast<int>(group.rank()) >= x.size()) return;
@@ -50,11 +57,13 @@ struct PeerRoute {
     for_members(group, x.size(), [&](int member) { instr::store_relaxed(on_pe(word, x.pe(member)), value); });
   }
 
+  /// Waits for every member's flag and acquires. The caller syncs the group next.
   template <class Group>
   HEDDLE_DEVICE static void wait(Group group, const Exchange& x) {
     await_flags(group, x);
   }
 
+  /// Whether `put_all` sends its bytes over the link just once.
   HEDDLE_DEVICE static bool multicasts(const Exchange& /*x*/) { return false; }
 
   template <class Group>
@@ -77,6 +86,7 @@ struct PeerRoute {
     }
   }
 
+  /// With `skip_self`, `src` is this PE's own `dst`; writing it again would do no harm.
   template <class Group>
   HEDDLE_DEVICE static void put_all(Group group, const Exchange& x, void* dst, const void* src,
                                     uint64_t bytes, bool skip_self) {
@@ -85,12 +95,14 @@ struct PeerRoute {
     copy_to_members(lanes_of(group), static_cast<const char*>(src), members, bytes);
   }
 
+  /// local[i] = the members' src[i], combined in rank order.
   template <class Group, class T, class Op>
   HEDDLE_DEVICE static void reduce(Group group, const Exchange& x, T* local, const T* src, uint64_t count,
                                    Op op) {
     combine(group, x, local, false, src, count, op);
   }
 
+  /// The same into every member's `dst`, which may be `src`.
   template <class Group, class T, class Op>
   HEDDLE_DEVICE static void reduce_to_all(Group group, const Exchange& x, T* dst, const T* src,
                                           uint64_t count, Op op) {

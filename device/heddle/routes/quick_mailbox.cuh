@@ -5,9 +5,6 @@
 
 #include <heddle/routes/mailbox.cuh>
 
-#ifndef HEDDLE_RB
-#define HEDDLE_RB 4
-#endif
 namespace heddle::detail {
 
 class QuickMailbox {
@@ -87,7 +84,7 @@ class QuickMailbox {
 
   template <class T, class Group, class Op>
   HEDDLE_DEVICE static void reduce(Group group, const Exchange& x, const Parts& destination, Op op) {
-    reduce_lines<T, HEDDLE_RB, true>(group, x, destination, op);
+    reduce_lines<T, kBatch, true>(group, x, destination, op);
   }
 
  private:

@@ -21,11 +21,12 @@ bool has_one_message(Kind kind) { return kind == Kind::reduce || kind == Kind::b
 }  // namespace
 
 size_t one_shot_limit(const Case& c) {
-  return (has_one_message(c.kind) ? tuning().one_shot : tuning().mailbox)[tuned_scope(c)] / c.team.size();
+  return (has_one_message(c.kind) ? tuning().one_shot : tuning().mailbox)[tuned_scope(c)] /
+         std::max<size_t>(c.team.size(), abi::kLeastCountedMembers);
 }
 
 size_t two_shot_limit(const Case& c) {
-  return has_one_message(c.kind) ? tuning().two_shot[tuned_scope(c)] : 0;
+  return has_one_message(c.kind) && c.team.size() > 2 ? tuning().two_shot[tuned_scope(c)] : 0;
 }
 
 Case sized(Case c, Size size) {
