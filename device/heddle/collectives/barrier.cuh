@@ -14,8 +14,7 @@ HEDDLE_DEVICE void flag_round(Group group, Team team, abi::Kind kind, Stage stag
   // This call is inline. In a loop the compiler would hold the addresses of every route in registers.
   team = Team(static_cast<int>(instr::opaque(static_cast<uint32_t>(team.handle()))), team.channel());
   run_collective<Half::both>(group, team, Request{kind}, staging, NoShots{}, [&](auto& run) {
-    const bool commits_first = run.call.staged;  // only the staged routes can fail while they signal
-    if (commits_first) run.commit(1);
+    run.commit(1);
     const bool release = kind == abi::Kind::barrier;
     if (release && HEDDLE_UNLIKELY(state().network != nullptr) && run.call.route != abi::Route::network) {
       // A team that needs no network must still complete the puts that went over it.
@@ -24,7 +23,7 @@ HEDDLE_DEVICE void flag_round(Group group, Team team, abi::Kind kind, Stage stag
     }
     run.x.next_round();
     run.with_route([&](auto route) { route.signal(run.group, run.x, release); });
-    if (!commits_first) run.commit(1);
+
     // The network's flags are awaited like peers' flags, and one copy of that saves registers.
     run.template with_route<true, PeerRoute>([&](auto route) { route.wait(run.group, run.x); });
     run.group.sync();  // hands what the waiting threads acquired to the others

@@ -87,7 +87,7 @@ HEDDLE_DEVICE abi::Fault why_no_route(const Exchange& x, bool staged) {
 
 /// A round of flags rewrites the word that the next but one polls. Lines beyond it are written only now and
 /// then, and so is that word where most rounds go by the multicast counter.
-HEDDLE_DEVICE bool may_find_old_flags(Plan plan, const Exchange& x) {
+HEDDLE_DEVICE bool may_find_old_flags(const abi::Call& plan, const Exchange& x) {
   return plan.algorithm == abi::Algorithm::one_shot || plan.algorithm == abi::Algorithm::two_shot ||
          (x.has(abi::kMapped) && x.has(abi::kMulticast) && plan.route != abi::Route::multimem);
 }
@@ -154,37 +154,45 @@ HEDDLE_DEVICE bool run_usual(Group group, Team team, Request request, Stage stag
   return true;
 }
 
+/// Plans any call. A block that the call does not need gets a share beyond the last.
+template <abi::Scope kScope, class Group, class Stage>
+HEDDLE_DEVICE Running<Group, Stage> begin_any(Group group, GridPlace place, const Opening& opening,
+                                              const Request& request, Stage staging) {
+  const Team team = place.team;
+  const Plan plan = choose_plan(request, kScope, {team, opening.shape(), 0, 0}, is_staged<kScope>(staging));
+  const auto channels = static_cast<uint32_t>(abi::kChannels - team.channel());
+  const uint32_t available =
+      plan.algorithm != abi::Algorithm::direct ? 1 : (place.blocks < channels ? place.blocks : channels);
+  const uint32_t blocks = useful_blocks(request.kind, request.bytes(), opening.shape().size, available);
+  const bool works = place.block < blocks;
+  return begin<kScope>(group, team.on_channel(team.channel() + static_cast<int>(works ? place.block : 0)),
+                       opening, request, staging, plan,
+                       share_of(static_cast<int>(works ? place.block : blocks), static_cast<int>(blocks)));
+}
+
 template <abi::Scope kScope, class Group, class Stage, class Shots, class Unbuffered>
-HEDDLE_DEVICE void run_any(Group group, Team team, const Request& request, Stage staging, GridPlace place,
-                           Shots shots, Unbuffered unbuffered) {
+HEDDLE_DEVICE void run_any(Group group, GridPlace place, const Request& request, Stage staging, Shots shots,
+                           Unbuffered unbuffered) {
+  const Team team = place.team;
   const Opening opening(team, request);
   require_valid(request, kScope, team, opening);
-  const bool staged = is_staged<kScope>(staging);
-  const Plan plan = choose_plan(request, kScope, {team, opening.shape(), 0, 0}, staged);
-  Share share;
-  if (plan.algorithm == abi::Algorithm::direct) {
-    const auto channels = static_cast<uint32_t>(abi::kChannels - team.channel());
-    share.of = static_cast<uint16_t>(useful_blocks(request.kind, request.bytes(), opening.shape().size,
-                                                   place.blocks < channels ? place.blocks : channels));
-  }
-  if (place.block >= share.of) return;
-  share.index = static_cast<uint16_t>(place.block);
-  auto run = begin<kScope>(group, team.on_channel(team.channel() + share.index), opening, request, staging,
-                           plan, share);
-
-  if (HEDDLE_UNLIKELY(plan.route == abi::Route::network && !run.x.has(abi::kNetwork))) {
-    fail(why_no_route(run.x, staged), run.call, team.handle(), 0);
+  auto run = begin_any<kScope>(group, place, opening, request, staging);
+  if (run.share.index >= run.share.of) return;
+  if (HEDDLE_UNLIKELY(run.call.route == abi::Route::network && !run.x.has(abi::kNetwork))) {
+    fail(why_no_route(run.x, run.call.staged), run.call, team.handle(), 0);
   }
   const bool by_counter_if_any =
-      instr::kHasMultimem && !staged && !request.has_payload();  // often a constant
-  if (HEDDLE_UNLIKELY(!by_counter_if_any && may_find_old_flags(plan, run.x) &&
+      instr::kHasMultimem && !run.call.staged && !request.has_payload();  // often a constant
+  if (HEDDLE_UNLIKELY(!by_counter_if_any && may_find_old_flags(run.call, run.x) &&
                       scrub_is_due(run.since_scrub))) {
     run.since_scrub = 0;
     run.commit(0);  // so that a member that never comes can be told which call waits for it
     scrub(group, run.x.team);
+    run =
+        begin_any<kScope>(group, place, Opening(team, request), request, staging);  // rather than hold it all
   }
   if constexpr (!meta::is_same_v<Shots, NoShots>) {
-    if (plan.algorithm != abi::Algorithm::direct) return shots(PlainMailbox{}, run, request);
+    if (run.call.algorithm != abi::Algorithm::direct) return shots(PlainMailbox{}, run, request);
   }
   unbuffered(run);
 }
@@ -222,7 +230,7 @@ HEDDLE_DEVICE bool run_collective(Group group, Team team, const Request& request
         return true;
     }
     if constexpr (kHalf != Half::usual)
-      run_any<Group::scope>(local, place.team, request, own_staging, place, shots, unbuffered);
+      run_any<Group::scope>(local, place, request, own_staging, shots, unbuffered);
     return kHalf != Half::usual;
   };
   if constexpr (Group::scope == abi::Scope::grid) {

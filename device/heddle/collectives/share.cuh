@@ -35,7 +35,8 @@ HEDDLE_DEVICE Share share_of(int index, int of) {
 __host__ __device__ constexpr uint32_t useful_blocks(abi::Kind kind, uint64_t bytes, int members,
                                                      uint32_t available) {
   constexpr uint64_t kBytesPerBlock = 128 << 10;
-  if (kind == abi::Kind::alltoallv) return available;  // only the device knows how much it moves
+  if (available == 1 || kind == abi::Kind::alltoallv)
+    return available;  // only the device knows how much it moves
   const bool one_message = kind == abi::Kind::reduce || kind == abi::Kind::broadcast;
   const uint64_t blocks = bytes * static_cast<uint32_t>(one_message ? 1 : members) / kBytesPerBlock;
   return blocks < 1 ? 1 : (blocks < available ? static_cast<uint32_t>(blocks) : available);

@@ -13,20 +13,22 @@ HEDDLE_DEVICE void open_shot(Mailbox mailbox, Run& run, const Parts& source) {
   run.commit(run.call.algorithm == abi::Algorithm::two_shot ? 2 : 1);
 }
 
-/// Ends the first round, whose result is this member's part of `destination`. If that is cut into slices,
-/// a second round gives each member all of them.
+/// The round after `first_round`. Each member holds its own part of `slices`, and afterwards all.
+template <class Mailbox, class Group>
+HEDDLE_OUTLINE void share_slices(Mailbox mailbox, Group group, Ticket first_round, Parts slices) {
+  first_round.next_round();
+  const Exchange x = first_round.open();
+  mailbox.send(group, x, slices.part(static_cast<uint32_t>(x.rank())));
+  mailbox.receive(group, x, slices, EveryMember{});
+  group.sync();  // the destination is whole, and the buffer free, for every thread
+}
+
+/// Ends the first round, whose result is this member's part of `destination`, and takes the second if that is
+/// cut into slices.
 template <class Mailbox, class Run>
-HEDDLE_DEVICE void close_shots(Mailbox mailbox, Run& run, const Parts& destination) {
+HEDDLE_DEVICE void close_shots(Mailbox mailbox, const Run& run, const Parts& destination) {
   run.group.sync();  // what arrived is in place, and the buffer free, for every thread
-  if (destination.step == 0) return;
-  run.x.shape = run.x.team.shape();  // quicker to load again than to hold
-  run.x.next_round();
-  const uint32_t own = static_cast<uint32_t>(run.x.rank()) * destination.step;
-  const uint32_t first = own < destination.end ? own : destination.end;
-  mailbox.send(run.group, run.x,
-               Parts{destination.base + first, 0, destination.bytes, destination.end - first});
-  mailbox.receive(run.group, run.x, destination, EveryMember{});
-  run.group.sync();  // likewise
+  if (destination.step != 0) share_slices(mailbox, run.group, Ticket(run.x), destination);
 }
 
 /// A message of `bytes` that every member gets whole, or in two shots one slice of.

@@ -25,28 +25,32 @@ HEDDLE_DEVICE void multicast_lines(Group group, const Exchange& x, const Parts& 
   }
 }
 
-/// Waits for line `line` of up to `kBatch` members, `step` ranks apart from `first` on.
-template <int kBatch>
-HEDDLE_DEVICE void await_lines(const Exchange& x, uint32_t first, uint32_t step, uint32_t line,
-                               uint64_t (&payloads)[kBatch]) {
+/// Waits for up to `kBatch` lines, `distance` bytes apart from line `line` of `sender` on.
+/// `exists(b)` says which of those after the first there are.
+template <int kBatch, class Exists>
+HEDDLE_DEVICE void await_lines(const Exchange& x, uint32_t sender, uint32_t line, uint32_t distance,
+                               Exists exists, uint64_t (&payloads)[kBatch]) {
   const uint32_t flag = x.flag();
-  const char* address = x.slot(static_cast<int>(first)) + line * uint32_t{sizeof(Line)};
-  const uint32_t distance = step * x.slot_bytes();
+  const char* address = x.slot(static_cast<int>(sender)) + line * uint32_t{sizeof(Line)};
   wait_until(
       [&] {
         uint32_t stale = 0;
         HEDDLE_UNROLL
         for (uint32_t b = 0; b < kBatch; ++b) {
-          const bool exists = b == 0 || first + b * step < static_cast<uint32_t>(x.size());
-          const Line seen = exists
-                                ? instr::load_relaxed(reinterpret_cast<const Line*>(address + b * distance))
-                                : line_of(0, flag);
+          const auto* at = reinterpret_cast<const Line*>(address + b * distance);
+          const Line seen = b == 0 || exists(b) ? instr::load_relaxed(at) : line_of(0, flag);
           stale |= staleness(seen, flag);
           payloads[b] = payload_of(seen);
         }
         return stale == 0;
       },
-      [&] { return x.site(kBatch == 1 ? static_cast<int>(first) : -1); });
+      [&] { return x.site(kBatch == 1 ? static_cast<int>(sender) : -1); });
+}
+
+HEDDLE_DEVICE uint64_t await_line(const Exchange& x, uint32_t sender, uint32_t line) {
+  uint64_t payload[1];
+  await_lines(x, sender, line, 0, [](uint32_t /*b*/) { return false; }, payload);
+  return payload[0];
 }
 
 /// Combines all members' messages, in rank order, into this member's part of `destination`.
@@ -61,7 +65,7 @@ HEDDLE_DEVICE void reduce_lines(Group group, const Exchange& x, const Parts& des
     HEDDLE_NO_UNROLL
     do {
       uint64_t payloads[kBatch];
-      await_lines(x, first, 1, line, payloads);
+      await_lines(x, first, line, x.slot_bytes(), [&](uint32_t b) { return first + b < members; }, payloads);
       if (first == 0) total.start({{payloads[0]}});
       HEDDLE_UNROLL
       for (uint32_t b = 0; b < kBatch; ++b) {
@@ -130,10 +134,9 @@ class PlainMailbox {
     for_lines(group, x, destination.bytes, [&](uint32_t member, uint32_t line) {
       const bool wanted = root < 0 || member == static_cast<uint32_t>(root);
       if (!wanted && line != 0) return;
-      uint64_t payload[1];
-      await_lines(x, member, 0, line, payload);
+      const uint64_t payload = await_line(x, member, line);
       if (wanted)
-        destination.store<false>(root < 0 ? member : static_cast<uint32_t>(x.rank()), line, payload[0]);
+        destination.store<false>(root < 0 ? member : static_cast<uint32_t>(x.rank()), line, payload);
     });
   }
 

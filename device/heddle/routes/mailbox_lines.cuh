@@ -53,6 +53,12 @@ struct Parts {
   /// The same cut of another buffer.
   HEDDLE_DEVICE Parts at(const void* buffer) const { return {mutable_bytes(buffer), step, bytes, end}; }
 
+  /// One member's part, as the same for all.
+  HEDDLE_DEVICE Parts part(uint32_t member) const {
+    const uint32_t first = member * step < end ? member * step : end;
+    return {base + first, 0, bytes, end - first};
+  }
+
   /// Whether every part is made of aligned 4-byte words.
   HEDDLE_DEVICE bool in_words() const { return (low_bits(base) | step | bytes | end) % 4 == 0; }
 

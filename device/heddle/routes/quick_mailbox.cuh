@@ -57,28 +57,45 @@ class QuickMailbox {
     HEDDLE_NO_UNROLL
     for (uint32_t line = deal.first_line(members); line < deal.lines; line += group.size()) {
       if (deal.one_member(members)) {
-        receive_batch<1>(x, destination, deal.member, 0, line);
+        destination.store<true>(deal.member, line, await_line(x, deal.member, line));
         continue;
       }
       HEDDLE_NO_UNROLL
       for (uint32_t first = deal.member; first < members; first += kBatch * deal.member_step) {
-        receive_batch<kBatch>(x, destination, first, deal.member_step, line);
+        uint64_t payloads[kBatch];
+        await_lines(
+            x, first, line, deal.member_step * x.slot_bytes(),
+            [&](uint32_t b) { return first + b * deal.member_step < members; }, payloads);
+        // The parts of members that do not exist lie past the end, and are not stored.
+        HEDDLE_UNROLL
+        for (uint32_t b = 0; b < kBatch; ++b)
+          destination.store<true>(first + b * deal.member_step, line, payloads[b]);
       }
     }
   }
 
   template <class Group>
   HEDDLE_DEVICE static void receive(Group group, const Exchange& x, const Parts& destination, int root) {
-    // The items are every member's first line, then the root's other lines.
     const auto members = static_cast<uint32_t>(x.size());
-    const uint32_t items = members + lines_for(destination.bytes) - 1;
-    if (items <= group.size()) {
-      if (group.rank() < items) receive_rooted<1>(x, destination, root, group.rank(), 0, items);
-      return;
+    const auto sender = static_cast<uint32_t>(root);
+    const uint32_t lines = lines_for(destination.bytes);
+    const Parts own = destination.part(static_cast<uint32_t>(x.rank()));
+    // Every member's first line, and as many of the root's others as leaves no thread a second.
+    const uint32_t singles = members + lines - 1 <= group.size() ? members + lines - 1 : members;
+    HEDDLE_NO_UNROLL
+    for (uint32_t line = singles - members + 1 + group.rank(); line < lines; line += kBatch * group.size()) {
+      uint64_t payloads[kBatch];
+      await_lines(
+          x, sender, line, group.size() * uint32_t{sizeof(Line)},
+          [&](uint32_t b) { return line + b * group.size() < lines; }, payloads);
+      HEDDLE_UNROLL
+      for (uint32_t b = 0; b < kBatch; ++b) own.store<true>(0, line + b * group.size(), payloads[b]);
     }
     HEDDLE_NO_UNROLL
-    for (uint32_t first = group.rank(); first < items; first += kBatch * group.size()) {
-      receive_rooted<kBatch>(x, destination, root, first, group.size(), items);
+    for (uint32_t item = group.rank(); item < singles; item += group.size()) {
+      const uint32_t line = item < members ? 0 : item - members + 1;
+      const uint64_t payload = await_line(x, item < members ? item : sender, line);
+      if (item >= members || item == sender) own.store<true>(0, line, payload);
     }
   }
 
@@ -110,46 +127,6 @@ class QuickMailbox {
     }
     HEDDLE_DEVICE bool one_member(uint32_t members) const { return member_step >= members; }
   };
-
-  template <int kCount>
-  HEDDLE_DEVICE static void receive_batch(const Exchange& x, const Parts& destination, uint32_t first,
-                                          uint32_t step, uint32_t line) {
-    uint64_t payloads[kCount];
-    await_lines(x, first, step, line, payloads);
-    // The parts of members that do not exist lie past the end, and are not stored.
-    HEDDLE_UNROLL
-    for (uint32_t b = 0; b < kCount; ++b) destination.store<true>(first + b * step, line, payloads[b]);
-  }
-
-  template <int kCount>
-  HEDDLE_DEVICE static void receive_rooted(const Exchange& x, const Parts& destination, int root,
-                                           uint32_t first, uint32_t step, uint32_t items) {
-    const auto members = static_cast<uint32_t>(x.size());
-    const auto sender_of = [&](uint32_t item) { return item < members ? static_cast<int>(item) : root; };
-    const auto line_in = [&](uint32_t item) { return item < members ? 0 : item - members + 1; };
-    const uint32_t flag = x.flag();
-    uint64_t payloads[kCount];
-    wait_until(
-        [&] {
-          uint32_t stale = 0;
-          HEDDLE_UNROLL
-          for (uint32_t b = 0; b < kCount; ++b) {
-            const uint32_t item = first + b * step;
-            const Line* address = reinterpret_cast<const Line*>(x.slot(sender_of(item))) + line_in(item);
-            const Line seen = b == 0 || item < items ? instr::load_relaxed(address) : line_of(0, flag);
-            stale |= staleness(seen, flag);
-            payloads[b] = payload_of(seen);
-          }
-          return stale == 0;
-        },
-        [&] { return x.site(kCount == 1 ? sender_of(first) : -1); });
-    HEDDLE_UNROLL
-    for (uint32_t b = 0; b < kCount; ++b) {
-      const uint32_t item = first + b * step;
-      if (sender_of(item) == root)
-        destination.store<true>(static_cast<uint32_t>(x.rank()), line_in(item), payloads[b]);
-    }
-  }
 };
 
 }  // namespace heddle::detail
