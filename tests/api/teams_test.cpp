@@ -65,9 +65,13 @@ T operand(int pe, int index) {
 /// Wraps, where `a * b` on two unsigned shorts would overflow an int.
 template <class T>
 T product(T a, T b) {
-  if constexpr (std::is_integral_v<T>)
-    return static_cast<T>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b));
-  return a * b;
+  if constexpr (std::is_integral_v<T>) {
+    T wrapped = 0;
+    __builtin_mul_overflow(a, b, &wrapped);
+    return wrapped;
+  } else {
+    return a * b;
+  }
 }
 
 template <class T>
