@@ -11,6 +11,8 @@ set(only_endpoints HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric HEDDLE_MAP_PEERS=off
 heddle_test(NAME fabric.bulk COMMAND fabric_test PES 1 2 3 8 SAMPLE_PES 3 ENV HEDDLE_ROUTE=bulk)
 heddle_test(NAME fabric.only_endpoints COMMAND fabric_test PES 1 2 3 8 SAMPLE_PES 3 EMULATOR_ONLY
             ENV ${only_endpoints})
+# Whatever engine the machine has. Collectives take it only from the threshold on, so they are left out.
+heddle_test(NAME fabric.native COMMAND fabric_test --gtest_filter=Session.* PES 2 GPU_ONLY)
 heddle_test(NAME fabric.auto COMMAND fabric_test --gtest_filter=Engines.* PES 2 EMULATOR_ONLY
             ENV HEDDLE_EMULATE=nvl72)
 heddle_test(NAME fabric.mapped_endpoints COMMAND fabric_test PES 3 EMULATOR_ONLY FULL_ONLY

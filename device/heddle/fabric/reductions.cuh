@@ -62,7 +62,7 @@ HEDDLE_DEVICE void pull_reduce_in_software(fabric::Workspace* space, const Reque
       if (!mapped) {
         Warp::sync();  // the last member's bytes have been read
         if (Warp::rank() == 0) {
-          const uint32_t length = bytes - first < chunk ? bytes - first : chunk;
+          const uint32_t length = length_within(first, chunk, bytes);
           begin_alone(space, length);
           instr::fence_async_shared();
           get_on(&space->lone_barrier, shared + first, port, src + first, length);

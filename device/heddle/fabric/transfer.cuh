@@ -29,6 +29,12 @@ HEDDLE_DEVICE Port multicast_port_of(Team team) {
   return {Port::Kind::multicast, -1, team.entry().multicast_endpoint};
 }
 
+/// How much of `length` from `first` on lies below `end`. Not `min(length, end - first)`, which ptxas 13.0
+/// gets wrong where `end` reaches a called function as a constant.
+HEDDLE_DEVICE uint32_t length_within(uint32_t first, uint32_t length, uint32_t end) {
+  return (first + length < end ? first + length : end) - first;
+}
+
 /// The bytes `from` up to `to` of sixteen.
 HEDDLE_DEVICE uint16_t byte_mask(uint32_t from, uint32_t to) {
   return static_cast<uint16_t>((1U << to) - (1U << from));

@@ -7,25 +7,6 @@
 #include <heddle/routes/staged_reduce.cuh>
 
 namespace heddle::detail {
-namespace engine {
-
-/// Puts `flag` at `slot` on every member of a team that has only endpoints.
-template <class Group>
-HEDDLE_OUTLINE void put_flags(Group group, Link link, char* slot, uint32_t flag) {
-  claim(group, link, kLeastStagingBytes);
-  if (group.rank() == 0) {
-    *reinterpret_cast<instr::Word16*>(link.data()) = {flagged(0, flag), 0};
-    instr::store_relaxed(reinterpret_cast<uint64_t*>(slot), flagged(0, flag));
-  }
-  open_workspace(group, link.space());
-  const abi::TeamState& entry = link.team.entry();
-  const bool multicast = (entry.routes & abi::kMulticastEndpoint) != 0;
-  send(group, link, {static_cast<int16_t>(entry.rank + 1), static_cast<int16_t>(entry.size - 1), multicast},
-       slot, link.data(), 16);
-  finish(group, link);
-}
-
-}  // namespace engine
 
 class StagedRoute {
  public:
@@ -37,18 +18,17 @@ class StagedRoute {
   HEDDLE_DEVICE void signal(Group group, const Exchange& x, bool release) const {
     // Buffers are written by pointer and read by the engines, and the other way round.
     if (release && static_cast<int>(group.rank()) < x.size()) fabric::fence_all<MemoryOrder::release>();
-    if (instr::kHasFabric && !x.has(abi::kMapped)) {
-      engine::put_flags(group, link(x), x.slot(x.rank()), x.flag());
-    } else {
-      PeerRoute::signal(group, x, false);
-    }
+    if (!instr::kHasFabric || x.has(abi::kMapped)) return PeerRoute::signal(group, x, false);
+    const instr::Word16 flag{flagged(0, x.flag()), 0};
+    if (group.rank() == 0) instr::store_relaxed(reinterpret_cast<uint64_t*>(x.slot(x.rank())), flag.low);
+    put_all(group, x, x.slot(x.rank()), &flag, sizeof flag, true);
   }
 
   template <class Group>
   HEDDLE_DEVICE static void wait(Group group, const Exchange& x) {
     await_flags(group, x);
-    if (static_cast<int>(group.rank()) < x.size())
-      fabric::fence_all<MemoryOrder::acquire>();  // as in `signal`
+    // The other half of the fence in `signal`.
+    if (static_cast<int>(group.rank()) < x.size()) fabric::fence_all<MemoryOrder::acquire>();
   }
 
   HEDDLE_DEVICE bool multicasts(const Exchange& x) const {

@@ -49,29 +49,50 @@ HEDDLE_DEVICE void fill(Group group, const Link& link, char* staged, const char*
   }
 }
 
+/// What is left of a copy. Taken by reference, so that it waits on the stack while the group does.
+struct Copy {
+  Link link;
+  char* dst;
+  const char* src;
+  uint64_t bytes;
+  Receivers to;
+  bool second_stage;
+
+  HEDDLE_DEVICE uint32_t stage_bytes() const { return link.data_bytes() / 2 / 16 * 16; }
+  HEDDLE_DEVICE char* staged() const {
+    return link.data() + (second_stage ? stage_bytes() : 0) + phase_of(dst);
+  }
+  /// Of the next piece. Only the first can start inside 16 bytes, and only the last can end there.
+  HEDDLE_DEVICE uint32_t length() const {
+    const uint32_t at_most = bytes < stage_bytes() ? static_cast<uint32_t>(bytes) : stage_bytes();
+    return length_within(phase_of(dst), at_most, stage_bytes());
+  }
+};
+
+template <class Group>
+HEDDLE_OUTLINE void send_piece(Group group, Copy& copy) {
+  const uint32_t length = copy.length();
+  send(group, copy.link, copy.to, copy.dst, copy.staged(), length);
+  copy.second_stage = !copy.second_stage;
+  copy.dst += length;
+  copy.src += length;
+  copy.bytes -= length;
+}
+
 template <class Group>
 HEDDLE_OUTLINE void staged_copy(Group group, Link link, Receivers to, char* dst, const char* src,
                                 uint64_t bytes) {
   if (bytes == 0 || to.count == 0) return;
+  Copy copy{link, dst, src, bytes, to, false};
   claim(group, link, kLeastStagingBytes);
-  open_workspace(group, link.space());
-  const uint32_t stage_bytes = link.data_bytes() / 2 / 16 * 16;
-  uint32_t stage = 0;
+  open_workspace(group, copy.link.space());
   HEDDLE_NO_UNROLL
-  while (bytes != 0) {
-    // Only the first piece can start inside 16 bytes, and only the last can end there.
-    const uint32_t room = stage_bytes - phase_of(dst);
-    const uint32_t length = bytes < room ? static_cast<uint32_t>(bytes) : room;
-    char* staged = link.data() + stage + phase_of(dst);
-    fill(group, link, staged, src, length);
-    settle(group, link, false);  // this stage is full, and the other has been read
-    send(group, link, to, dst, staged, length);
-    stage = stage_bytes - stage;
-    dst += length;
-    src += length;
-    bytes -= length;
+  while (copy.bytes != 0) {
+    fill(group, copy.link, copy.staged(), copy.src, copy.length());
+    settle(group, copy.link, false);  // this stage is full, and the other has been read
+    send_piece(group, copy);
   }
-  finish(group, link);
+  finish(group, copy.link);
 }
 
 /// Elements of `size` bytes that lie apart: the distances are in bytes.

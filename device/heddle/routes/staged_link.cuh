@@ -101,7 +101,7 @@ HEDDLE_DEVICE void write_ragged(const Link& link, Port port, char* dst, const ch
   while (bytes != 0) {
     const uint32_t phase = phase_of(dst);
     const bool whole = phase == 0 && bytes >= 16;
-    const uint32_t length = whole ? bytes / 16 * 16 : (bytes < 16 - phase ? bytes : 16 - phase);
+    const uint32_t length = whole ? bytes / 16 * 16 : length_within(phase, bytes, 16);
     const Overwrite how{whole ? instr::kEveryByte : byte_mask(phase, phase + length)};
     issue_write(link.tracker(), how, port, dst - phase, staged - phase, whole ? length : 16);
     dst += length;

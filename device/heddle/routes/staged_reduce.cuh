@@ -67,7 +67,6 @@ struct Cursor {
 
 /// What the threads combine in one step. Offsets are into the staging; no units means the end.
 struct Step {
-  Cursor following;
   uint32_t input;
   uint32_t output;
   uint32_t units;
@@ -142,27 +141,38 @@ HEDDLE_OUTLINE void deliver(Group group, Link link, uint64_t tile) {
   }
 }
 
-/// Waits for the data of the step at `at`, sets the transfers around it going, and describes it.
+/// Where a reduction stands. Taken by reference, so that it waits on the stack while transfers are issued.
+struct Progress {
+  Link link;
+  Cursor at;
+
+  HEDDLE_DEVICE const Reduction& job() const { return reduction_in(link.staging); }
+};
+
+/// Waits for the data of the next step, sets the transfers around it going, and describes it.
 template <class Group>
-HEDDLE_OUTLINE Step advance(Group group, Link link, Cursor at) {
-  const Reduction& job = reduction_in(link.staging);
-  settle(group, link, false);  // this stage is full; the other, and this tile's output slot, have been read
-  fetch(group, link, at.next(job));
-  if (at.copy == 0 && at.tile != 0) deliver(group, link, at.tile - 1);
+HEDDLE_OUTLINE Step advance(Group group, Progress& progress) {
+  settle(group, progress.link,
+         false);  // this stage is full; the other, and this tile's output slot, have been read
+  fetch(group, progress.link, progress.at.next(progress.job()));
+  if (progress.at.copy == 0 && progress.at.tile != 0) deliver(group, progress.link, progress.at.tile - 1);
+
+  const Reduction& job = progress.job();
+  const Cursor at = progress.at;
   const uint32_t length = job.length_of(at.tile);
   if (length == 0) {
-    finish(group, link);
+    finish(group, progress.link);
     return {};
   }
+  progress.at = at.next(job);
   const uint32_t phase = phase_of(job.src + job.start_of(at.tile));
-  const int left = job.copies - at.copy;
-  return {at.next(job),
-          job.stage(at.stage) + (job.packed ? 0 : phase),
+  const bool finishes = at.copy + job.batch >= job.copies;
+  return {job.stage(at.stage) + (job.packed ? 0 : phase),
           job.output_of(at.tile) - (job.packed ? phase : 0),
           job.packed ? (phase + length + 15) / 16 : length / job.unit_bytes,
-          static_cast<int16_t>(left < job.batch ? left : job.batch),
+          static_cast<int16_t>((finishes ? job.copies : at.copy + job.batch) - at.copy),
           at.copy == 0,
-          left <= job.batch};
+          finishes};
 }
 
 /// Chooses the tile and the batch, and starts the first fetch.
@@ -237,7 +247,7 @@ HEDDLE_DEVICE void combine(Group group, char* staging, const Step& step, Parked<
 
 /// `job` gives the buffers and the receivers; `on_switch` whether the team has a multicast endpoint.
 template <class T, class Group, class Op>
-HEDDLE_OUTLINE void staged_reduce(Group group, Link given, Reduction job, bool on_switch, Op op) {
+HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction job, bool on_switch, Op op) {
   // A pack has neighbours of the message at its ends, which a user's functor must not see.
   constexpr bool kPacked = is_builtin<Op> && type_of<T> != abi::Type::other;
   using Unit = meta::conditional_t<kPacked, Pack<16>, ElementPack<T>>;
@@ -248,15 +258,12 @@ HEDDLE_OUTLINE void staged_reduce(Group group, Link given, Reduction job, bool o
   job.pull_type = kPacked && instr::is_integer(kPulled) && on_switch ? kPulled : instr::Operand::none;
   job.op = operator_of<Op>;
 
-  const Parked<Link> link(given);
+  Progress progress{link, {}};
+  start_reduction(group, link, job);
   Parked<Carry<Total>> carry(Carry<Total>{});
-  start_reduction(group, given, job);
   HEDDLE_NO_UNROLL
-  for (Cursor at{};;) {
-    const Step step = advance(group, link.get(), at);
-    if (step.units == 0) return;
-    combine<Unit, kPacked>(group, instr::as_shared(link.get().staging), step, carry, op);
-    at = step.following;
+  for (Step step = advance(group, progress); step.units != 0; step = advance(group, progress)) {
+    combine<Unit, kPacked>(group, instr::as_shared(progress.link.staging), step, carry, op);
   }
 }
 
