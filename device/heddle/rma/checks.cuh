@@ -17,11 +17,7 @@ struct Access {
   uint64_t bytes;
 };
 
-/// `&&` and `||` without their branches, which would cost more than the conditions.
-template <class... Conditions>
-HEDDLE_DEVICE bool all_of(Conditions... conditions) {
-  return (static_cast<int>(conditions) & ...) != 0;
-}
+/// `||` without its branches, as `all_of` is for `&&`.
 template <class... Conditions>
 HEDDLE_DEVICE bool any_of(Conditions... conditions) {
   return (static_cast<int>(conditions) | ...) != 0;
