@@ -136,7 +136,6 @@ TEST(Stalls, AnotherPeReportsWhenPe0IsStopped) {
 TEST(DeadPeer, EndsTheOthersAndTheirKernels) {
   std::vector<Case> cases{
       {"dies: before barrier", "1 137 1", {"PE 1 (process ", "has died", kKernelEnded}},
-      {"dies: beside long kernels", "1 137 1", {"PE 1 (process ", "ended this kernel and all others"}},
       {"dies: beside launches", "1 137 1", {"PE 1 (process ", "ended this kernel and all others"}},
       {"dies: PE 0", "137 1 1", {"PE 0 (process ", "has died", kKernelEnded}},
       {"dies: in malloc", "1 142 1", {"nvshmem_malloc(1024): PE 1 (process ", "has died"}},
@@ -146,9 +145,12 @@ TEST(DeadPeer, EndsTheOthersAndTheirKernels) {
       // A process that never joined cannot be watched, so only the time limit tells.
       {"dies: before init", "1 4 1", {"PE 1 of 3 did not join"}, -1, {"HEDDLE_TIMEOUT=0.1"}},
   };
-  // On a GPU this could wedge the MPS server.
-  if (emulated())
+  // On a GPU these could wedge the MPS server.
+  if (emulated()) {
     cases.push_back({"dies: in kernel", "1 137 1", {"PE 1 (process ", "has died", kKernelEnded}});
+    cases.push_back(
+        {"dies: beside long kernels", "1 137 1", {"PE 1 (process ", "ended this kernel and all others"}});
+  }
   expect_all(cases);
 }
 
