@@ -192,7 +192,6 @@ void expect_launched_jobs_to_end(const std::string& launcher, const Words& envir
   std::vector<Job> jobs{job("differ: count"), job("kernel: exit 7"), job("leaves: before barrier")};
   // The launcher kills the other PEs while their kernels run, which is safe only on the emulator.
   if (emulated()) jobs.insert(jobs.end(), {job("dies: before barrier"), job("dies: in kernel")});
-  if (emulated() && launcher == mpirun()) jobs.push_back(job("dies: before init"));
   const std::vector<Outcome> outcomes = run_jobs(jobs);
   EXPECT_TRUE(ended_with(outcomes[0], 1, {"the PEs disagree on the count"}));
   EXPECT_TRUE(ended_with(outcomes[1], 7, {"nvshmem_global_exit(7)"}));

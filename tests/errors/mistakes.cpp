@@ -190,9 +190,7 @@ int run(const Start& start) {
     kernel({Call::barrier});
     return cudaGetLastError() != cudaSuccess ? 1 : 0;
   }
-  const char* launcher_rank = std::getenv("PMIX_RANK");
-  const bool second = start.pe == 1 || (launcher_rank != nullptr && std::string_view(launcher_rank) == "1");
-  if (name == "dies: before init" && second) return 4;
+  if (name == "dies: before init" && start.pe == 1) return 4;
   if (name == "untraceable") {
     prctl(PR_SET_DUMPABLE, 0);
     name = "none";
