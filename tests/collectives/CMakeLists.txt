@@ -17,7 +17,7 @@ target_compile_options(collectives_cases PRIVATE -O0)
 target_link_libraries(collectives_cases PUBLIC collectives_driver)
 
 add_library(collectives_core OBJECT)
-heddle_cuda_sources(collectives_core driver/core.cu)
+heddle_cuda_sources(collectives_core driver/core_narrow.cu driver/core_wide.cu)
 target_link_libraries(collectives_core PUBLIC heddle_test_support)
 
 set(suite collectives_cases)
@@ -32,7 +32,7 @@ endif()
 heddle_test_program(collectives_test LIBRARIES ${suite} collectives_core)
 
 # The same cases with shared memory for the fabric and bulk routes: 256 bytes for each of 64 threads.
-heddle_test_program(staged_collectives_test SOURCES driver/core.cu LIBRARIES ${suite})
+heddle_test_program(staged_collectives_test SOURCES driver/core_narrow.cu driver/core_wide.cu LIBRARIES ${suite})
 target_compile_definitions(staged_collectives_test PRIVATE HEDDLE_STAGING_BYTES=16384)
 
 heddle_test_program(collective_types_test

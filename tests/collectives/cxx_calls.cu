@@ -24,7 +24,19 @@ struct AsWarpgroup {
   }
 };
 
+template <size_t kCount>
+struct ReduceConstant {
+  __device__ static int make(Block block, const Step& s) {
+    reduce(block, Team::world(), reinterpret_cast<float*>(s.dst), reinterpret_cast<float*>(s.src), kCount);
+    return 0;
+  }
+};
+
 }  // namespace
+
+std::vector<ConstantCount> constant_counts() {
+  return {{1, perform<Block, ReduceConstant<1>>}, {3001, perform<Block, ReduceConstant<3001>>}};
+}
 
 std::vector<Named> cxx_calls() {
   using abi::Operator;

@@ -21,6 +21,16 @@ TEST(CxxTypes, FunctorTakesItsOperandsInTeamOrder) {
   EXPECT_TRUE(passes(cases));
 }
 
+TEST(ConstantCounts, ReduceAlignedOrNot) {
+  for (const auto& [count, kernel] : constant_counts()) {
+    for (const unsigned threads : {2, 128}) {
+      EXPECT_TRUE(
+          passes({{.count = count, .threads = threads, .kernel = kernel},
+                  {.count = count, .dst_offset = 1, .src_offset = 3, .threads = threads, .kernel = kernel}}));
+    }
+  }
+}
+
 TEST(Payloads, SpecialValuesUnderFastMath) {
   EXPECT_TRUE(passes(copies_of_special_values({.kernel = fast_math_kernel()})));
 }

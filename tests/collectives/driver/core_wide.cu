@@ -2,8 +2,6 @@
 
 namespace heddle::test {
 
-Kernel thread_kernel() { return perform<Thread, CoreCalls>; }
-Kernel warp_kernel() { return perform<Warp, CoreCalls>; }
 Kernel block_kernel() { return perform<Block, CoreCalls>; }
 Kernel grid_kernel() { return perform<Grid, CoreCalls>; }
 
