@@ -33,7 +33,8 @@ include_directories(${CMAKE_CURRENT_BINARY_DIR})
 heddle_test_program(device_names SOURCES device_names.cu LIBRARIES heddle::heddle)
 target_compile_definitions(device_names PRIVATE NAMES_TO_COMPILE="sampled_names.inc")
 heddle_test(NAME api.device_names COMMAND device_names NO_GPU_NEEDED)
-heddle_test(NAME api.all_device_names FULL_ONLY NO_GPU_NEEDED TIMEOUT 1200
+# For the emulator only: nvcc would have to assemble every reduction at every scope.
+heddle_test(NAME api.all_device_names FULL_ONLY EMULATOR_ONLY TIMEOUT 600
   COMMAND ${PROJECT_BINARY_DIR}/bin/heddle-cc -O0 "-DNAMES_TO_COMPILE=<names.inc>" -I${CMAKE_CURRENT_BINARY_DIR}
           ${CMAKE_CURRENT_SOURCE_DIR}/device_names.cu -o ${CMAKE_CURRENT_BINARY_DIR}/all_device_names)
 

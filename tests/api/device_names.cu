@@ -1,5 +1,5 @@
 // Every name of names.txt is declared in a CUDA file, and each device name is compiled and linked.
-// Compiling all takes minutes, so NAMES_TO_COMPILE is a sample unless the whole matrix is asked for.
+// NAMES_TO_COMPILE is a sample, or all of them in the full run on the emulator.
 #include <nvshmemx.h>
 
 #include <type_traits>
