@@ -30,8 +30,7 @@ struct alignas(64) ChannelState {
 //   the mailbox of channel 0 | the mailboxes of the other channels | kChannels ChannelStates |
 //   kChannels pairs of multicast counters | the members' world PEs, as int16_t in team order
 inline constexpr uint32_t kLargeMailboxBytes = 2U << 20;
-/// Per channel: two 8-byte multicast counters, the word on which the local blocks of a grid meet,
-/// and the flag and the count by which they signal together.
+/// Per channel: two 8-byte multicast counters, then the word on which the local blocks of a grid meet.
 inline constexpr uint32_t kCounterBytes = 32;
 inline constexpr uint32_t kAreaTailBytes = kChannels * (sizeof(ChannelState) + kCounterBytes) + kMaxPes * 2;
 inline constexpr uint32_t kMembersFromEnd = kMaxPes * 2;

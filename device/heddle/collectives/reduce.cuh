@@ -76,16 +76,14 @@ HEDDLE_DEVICE bool reduce_as(Group group, Team team, Request request, Op op, Sta
   }
 }
 
-template <Half kHalf, abi::Kind kKind, class T, class Element, class Group, class Op, class Stage>
-HEDDLE_OUTLINE bool reduce_half(Group group, Team team, abi::Type type, void* dst, const void* src,
+template <abi::Kind kKind, class T, class Element, Half kHalf = Half::usual, class Group, class Op,
+          class Stage>
+HEDDLE_OUTLINE void reduce_call(Group group, Team team, abi::Type type, void* dst, const void* src,
                                 uint64_t count, Op op, Stage staging) {
-  return reduce_as<kHalf, T>(group, team, Request::of<Element>(kKind, type, dst, src, count), op, staging);
-}
-
-template <abi::Kind kKind, class T, class Element, class... Arguments>
-HEDDLE_DEVICE void reduce_call(Arguments... arguments) {
-  if (!reduce_half<Half::usual, kKind, T, Element>(arguments...))
-    reduce_half<Half::rest, kKind, T, Element>(arguments...);
+  if (reduce_as<kHalf, T>(group, team, Request::of<Element>(kKind, type, dst, src, count), op, staging))
+    return;
+  if constexpr (kHalf == Half::usual)
+    reduce_call<kKind, T, Element, Half::rest>(group, team, type, dst, src, count, op, staging);
 }
 
 }  // namespace detail

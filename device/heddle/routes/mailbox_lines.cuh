@@ -90,11 +90,11 @@ struct Parts {
     return static_cast<char*>(const_cast<void*>(buffer));
   }
   HEDDLE_DEVICE Piece locate(uint32_t member, uint32_t line) const {
+    // The minimum comes before the subtraction: ptxas 13.0 gets the sign wrong in `min(y, c - x)` when c is a
+    // constant argument of a function that is not inline.
     const uint32_t at = member * step + line * kLinePayload;
-    const auto in_part = static_cast<int>(bytes - line * kLinePayload);
-    const auto in_buffer = static_cast<int>(end - at);
-    return {reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(base) + at),
-            in_part < in_buffer ? in_part : in_buffer};
+    const uint32_t part_end = member * step + bytes < end ? member * step + bytes : end;
+    return {reinterpret_cast<char*>(reinterpret_cast<uintptr_t>(base) + at), static_cast<int>(part_end - at)};
   }
 };
 
