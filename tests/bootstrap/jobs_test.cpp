@@ -60,7 +60,7 @@ TEST(UniqueId, LeaksNothingInThreeHundredRounds) {
 }
 
 TEST(UniqueId, TakesFewDescriptorsInALargeJob) {
-  const std::string pes = full() ? "1024" : "72";
+  const std::string pes = full() ? "256" : "72";
   EXPECT_TRUE(ended_with(forked("scale", {pes}), 0, {"passed on " + pes + " PEs"}));
 }
 

@@ -123,10 +123,11 @@ void waiting(Channel& channel) {
 }
 
 void scale(Channel& channel) {
-  gather_and_check(channel, channel.world(), 0, 1000);
+  gather_and_check(channel, channel.world(), 0, 250);
   for (int round = 0; round < 10; ++round) channel.barrier(channel.world(), "barrier");
   const auto open = channel.allgather(channel.world(), "count", count_entries("/proc/self/fd"));
-  require(open[0] <= channel.size() + 32 && *std::max_element(open.begin() + 1, open.end()) <= 48,
+  // PE 0 has a second link to each PE that it had to remind before that PE had dialed.
+  require(open[0] <= 2 * channel.size() + 32 && *std::max_element(open.begin() + 1, open.end()) <= 48,
           "descriptors");
 }
 

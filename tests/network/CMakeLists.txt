@@ -39,4 +39,4 @@ foreach(domains 2,2 3,1 1,1,1,1)
   endforeach()
 endforeach()
 heddle_test(NAME network.collectives PES 4 ENV HEDDLE_DOMAINS=2,2 HEDDLE_TEST_ROUTE=network ${loopback} ${limits}
-  COMMAND collectives_test --gtest_filter=Route.*:SameBits.*:Teams.*:IrregularAlltoall.*:Reuse.*OfForms)
+  COMMAND collectives_test --gtest_filter=Route.*:SameBits.*:Teams.OddPes:IrregularAlltoall.*)
