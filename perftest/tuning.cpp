@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <heddle/abi/state.hpp>
 #include <limits>
 #include <set>
 

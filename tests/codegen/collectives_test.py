@@ -104,7 +104,8 @@ class Collectives(CodegenTest):
         for call in spread():
             with self.subTest(name_of(call)):
                 usage = self.module.usage(name_of(call))
-                self.assertLessEqual(usage.registers, 32 if call[0] in FLAG_ROUNDS else 64)
+                flag_limit = 32 if call[1] == "Block" else 40
+                self.assertLessEqual(usage.registers, flag_limit if call[0] in FLAG_ROUNDS else 64)
                 self.assertEqual(usage.spilled_bytes, 0)
 
 

@@ -48,9 +48,10 @@ template <Half kHalf, class Group, class Stage>
 HEDDLE_DEVICE bool broadcast_bytes(Group group, Team team, const Request& request, Stage staging) {
   const auto shots = [](auto mailbox, auto& run, const Request& small) {
     const Parts destination = message_parts(run, small.dst, static_cast<uint32_t>(small.bytes()));
-    open_shot(mailbox, run, run.x.rank() == small.root ? destination.at(small.src) : Parts::same(nullptr, 0));
+    const Ticket round = open_shot(
+        mailbox, run, run.x.rank() == small.root ? destination.at(small.src) : Parts::same(nullptr, 0));
     mailbox.receive(run.group, run.x, destination, small.root);
-    close_shots(mailbox, run, destination);
+    close_shots(mailbox, run.group, round, destination);
   };
   return run_collective<kHalf>(group, team, request, staging, shots, [&](auto& run) {
     run.run_direct(request, [&](auto& job) {

@@ -150,7 +150,10 @@ HEDDLE_DEVICE bool run_usual(Group group, Team team, Request request, Stage stag
   auto run =
       begin<kScope>(seated, team, opening, request, staging, {algorithm, mailbox_route(request, x)}, {});
   if (HEDDLE_UNLIKELY(scrub_is_due(run.since_scrub))) return false;
-  shots(QuickMailbox{}, run, request);
+  // Grids and staged calls hold more state, which leaves fewer registers. Stream kernels have launch bounds.
+  constexpr bool kCrowded =
+      kScope == abi::Scope::grid || (kScope != abi::Scope::stream && meta::is_same_v<Stage, Staging>);
+  shots(QuickMailbox<(kCrowded ? 2 : abi::kLeastCountedMembers)>{}, run, request);
   return true;
 }
 

@@ -64,11 +64,12 @@ HEDDLE_DEVICE bool reduce_as(Group group, Team team, Request request, Op op, Sta
     const auto shots = [&](auto mailbox, auto& run, const Request& small) {
       const auto bytes = static_cast<uint32_t>(small.bytes());
       const Parts destination = message_parts(run, small.dst, bytes);
-      open_shot(mailbox, run,
-                scatter ? Parts::each(small.src, bytes, bytes * static_cast<uint32_t>(run.x.size()))
-                        : destination.at(small.src));
+      const Ticket round =
+          open_shot(mailbox, run,
+                    scatter ? Parts::each(small.src, bytes, bytes * static_cast<uint32_t>(run.x.size()))
+                            : destination.at(small.src));
       mailbox.template reduce<T>(run.group, run.x, destination, op);
-      close_shots(mailbox, run, destination);
+      close_shots(mailbox, run.group, round, destination);
     };
     return run_collective<kHalf>(group, team, request, staging, shots, direct);
   } else {

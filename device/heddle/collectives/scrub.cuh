@@ -22,6 +22,7 @@ HEDDLE_OUTLINE void meet_to_scrub(Group group, Team team) {
   const uint64_t meetings = instr::load_relaxed(count_from(x.rank())) + 1;
   group.sync();  // all threads have read that count, and their accesses come before the release
   for_members(group, x.size(), [&](int member) {
+    if (x.has(abi::kMulticast)) instr::fence_alias();  // lines come by the switch, and are zeroed in place
     instr::fence_release();  // reads of old lines before the zeroing; the zeroing before new lines
     instr::store_relaxed(on_pe(count_from(x.rank()), x.pe(member)), meetings);
   });

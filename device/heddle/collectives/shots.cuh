@@ -7,28 +7,34 @@ namespace heddle::detail {
 
 /// Starts the call's first round by sending `source`, and commits the call.
 template <class Mailbox, class Run>
-HEDDLE_DEVICE void open_shot(Mailbox mailbox, Run& run, const Parts& source) {
+HEDDLE_DEVICE Ticket open_shot(Mailbox mailbox, Run& run, const Parts& source) {
   run.x.next_round();
   mailbox.send(run.group, run.x, source);
   run.commit(run.call.algorithm == abi::Algorithm::two_shot ? 2 : 1);
+  return Ticket(run.x);
 }
 
-/// The round after `first_round`. Each member holds its own part of `slices`, and afterwards all.
 template <class Mailbox, class Group>
-HEDDLE_OUTLINE void share_slices(Mailbox mailbox, Group group, Ticket first_round, Parts slices) {
-  first_round.next_round();
-  const Exchange x = first_round.open();
-  mailbox.send(group, x, slices.part(static_cast<uint32_t>(x.rank())));
-  mailbox.receive(group, x, slices, EveryMember{});
+HEDDLE_OUTLINE void receive_slices(Group group, Ticket round, char* buffer, uint32_t slice, uint32_t bytes) {
+  Mailbox::receive(group, round.open(), Parts::each(buffer, slice, bytes), EveryMember{});
   group.sync();  // the destination is whole, and the buffer free, for every thread
+}
+
+template <class Mailbox, class Group>
+HEDDLE_OUTLINE void send_slice(Group group, Ticket round, char* buffer, uint32_t slice, uint32_t bytes) {
+  const Exchange x = round.open();
+  Mailbox::send(group, x, Parts::each(buffer, slice, bytes).part(static_cast<uint32_t>(x.rank())));
 }
 
 /// Ends the first round, whose result is this member's part of `destination`, and takes the second if that is
 /// cut into slices.
-template <class Mailbox, class Run>
-HEDDLE_DEVICE void close_shots(Mailbox mailbox, const Run& run, const Parts& destination) {
-  run.group.sync();  // what arrived is in place, and the buffer free, for every thread
-  if (destination.step != 0) share_slices(mailbox, run.group, Ticket(run.x), destination);
+template <class Mailbox, class Group>
+HEDDLE_DEVICE void close_shots(Mailbox /*mailbox*/, Group group, Ticket round, const Parts& destination) {
+  group.sync();  // what arrived is in place, and the buffer free, for every thread
+  if (destination.step == 0) return;
+  round.next_round();
+  send_slice<Mailbox>(group, round, destination.base, destination.bytes, destination.end);
+  receive_slices<Mailbox>(group, round, destination.base, destination.bytes, destination.end);
 }
 
 /// A message of `bytes` that every member gets whole, or in two shots one slice of.

@@ -80,6 +80,7 @@ HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
 
 HEDDLE_DEVICE void fence_release() { emulator::fence(emulator::Fence::release); }
 HEDDLE_DEVICE void fence_acquire() { emulator::fence(emulator::Fence::acquire); }
+HEDDLE_DEVICE void fence_sequential() { emulator::fence(emulator::Fence::acq_rel); }
 HEDDLE_DEVICE void fence_acq_rel() { emulator::fence(emulator::Fence::acq_rel); }
 HEDDLE_DEVICE void fence_device() { emulator::fence(emulator::Fence::acq_rel); }
 HEDDLE_DEVICE void fence_alias() { emulator::fence(emulator::Fence::alias); }
@@ -157,6 +158,7 @@ HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
     return atomicCAS_system(native, Native{expected}, Native{value});
 }
 
+HEDDLE_DEVICE void fence_sequential() { asm volatile("fence.sc.sys;" ::: "memory"); }
 HEDDLE_DEVICE void fence_acq_rel() { asm volatile("fence.acq_rel.sys;" ::: "memory"); }
 /// Orders against the other blocks of this GPU only.
 HEDDLE_DEVICE void fence_device() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }

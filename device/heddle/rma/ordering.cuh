@@ -17,7 +17,7 @@ HEDDLE_DEVICE void fence() {
 HEDDLE_DEVICE void quiet() {
   detail::require_initialized();
   detail::complete_unmapped();
-  instr::fence_acq_rel();  // a release alone would not hold back later loads
+  instr::fence_sequential();  // no weaker fence keeps an earlier store before a later load
 }
 
 }  // namespace heddle

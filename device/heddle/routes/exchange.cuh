@@ -88,7 +88,7 @@ HEDDLE_DEVICE void for_members(Group group, int members, Visit visit) {
 
 /// Waits, spread over the group, until every member's slot starts with this round's flag, and acquires what
 /// the members released before. The caller syncs the group afterwards.
-template <class Group>
+template <bool kAcquires = true, class Group>
 HEDDLE_DEVICE void await_flags(Group group, const Exchange& x) {
   // A lone thread polls several members at once, or it would pay a round trip to L2 for each.
   constexpr int kBatch = Group::scope == abi::Scope::thread ? 4 : 1;
@@ -109,7 +109,7 @@ HEDDLE_DEVICE void await_flags(Group group, const Exchange& x) {
           return differs == 0;
         },
         [&] { return x.site(kBatch == 1 ? first : -1); });
-    instr::fence_acquire();
+    if constexpr (kAcquires) instr::fence_acquire();
   }
 }
 

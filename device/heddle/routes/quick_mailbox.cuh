@@ -7,6 +7,8 @@
 
 namespace heddle::detail {
 
+/// `kBatch` is the number of lines that a thread has in flight.
+template <uint32_t kBatch>
 class QuickMailbox {
  public:
   template <class Group>
@@ -66,10 +68,11 @@ class QuickMailbox {
         await_lines(
             x, first, line, deal.member_step * x.slot_bytes(),
             [&](uint32_t b) { return first + b * deal.member_step < members; }, payloads);
+        const uint32_t arrived = instr::opaque(first);  // or the stores' addresses are held while it polls
         // The parts of members that do not exist lie past the end, and are not stored.
         HEDDLE_UNROLL
         for (uint32_t b = 0; b < kBatch; ++b)
-          destination.store<true>(first + b * deal.member_step, line, payloads[b]);
+          destination.store<true>(arrived + b * deal.member_step, line, payloads[b]);
       }
     }
   }
@@ -80,23 +83,14 @@ class QuickMailbox {
     const auto sender = static_cast<uint32_t>(root);
     const uint32_t lines = lines_for(destination.bytes);
     const Parts own = destination.part(static_cast<uint32_t>(x.rank()));
-    // Every member's first line, and as many of the root's others as leaves no thread a second.
-    const uint32_t singles = members + lines - 1 <= group.size() ? members + lines - 1 : members;
-    HEDDLE_NO_UNROLL
-    for (uint32_t line = singles - members + 1 + group.rank(); line < lines; line += kBatch * group.size()) {
-      uint64_t payloads[kBatch];
-      await_lines(
-          x, sender, line, group.size() * uint32_t{sizeof(Line)},
-          [&](uint32_t b) { return line + b * group.size() < lines; }, payloads);
-      HEDDLE_UNROLL
-      for (uint32_t b = 0; b < kBatch; ++b) own.store<true>(0, line + b * group.size(), payloads[b]);
-    }
-    HEDDLE_NO_UNROLL
-    for (uint32_t item = group.rank(); item < singles; item += group.size()) {
-      const uint32_t line = item < members ? 0 : item - members + 1;
-      const uint64_t payload = await_line(x, item < members ? item : sender, line);
-      if (item >= members || item == sender) own.store<true>(0, line, payload);
-    }
+    // The items are every member's first line, then the root's others.
+    const uint32_t items = members + lines - 1;
+    if (items > group.size()) return receive_long(group, Ticket(x), own, sender);
+    const uint32_t item = group.rank();
+    if (item >= items) return;
+    const uint32_t line = item < members ? 0 : item - members + 1;
+    const uint64_t payload = await_line(x, item < members ? item : sender, line);
+    if (item >= members || item == sender) own.store<true>(0, line, payload);
   }
 
   template <class T, class Group, class Op>
@@ -105,7 +99,26 @@ class QuickMailbox {
   }
 
  private:
-  static constexpr uint32_t kBatch = 4;
+  /// More would take a broadcast past 64 registers.
+  static constexpr uint32_t kRootBatch = 2;
+
+  /// A root's message of more lines than the group has threads to spare.
+  template <class Group>
+  HEDDLE_OUTLINE static void receive_long(Group group, Ticket round, Parts own, uint32_t root) {
+    const Exchange x = round.open();
+    const uint32_t lines = lines_for(own.bytes);
+    HEDDLE_NO_UNROLL
+    for (uint32_t line = group.rank(); line < lines; line += kRootBatch * group.size()) {
+      uint64_t payloads[kRootBatch];
+      await_lines(
+          x, root, line, group.size() * uint32_t{sizeof(Line)},
+          [&](uint32_t b) { return line + b * group.size() < lines; }, payloads);
+      const uint32_t arrived = instr::opaque(line);  // as in `receive`
+      HEDDLE_UNROLL
+      for (uint32_t b = 0; b < kRootBatch; ++b) own.store<true>(0, arrived + b * group.size(), payloads[b]);
+    }
+    await_flags<false>(group, round.open());
+  }
 
   /// A thread's work. Neighbours take neighbouring lines; threads beyond the lines split the members.
   struct Deal {
