@@ -150,9 +150,8 @@ HEDDLE_DEVICE bool run_usual(Group group, Team team, Request request, Stage stag
   auto run =
       begin<kScope>(seated, team, opening, request, staging, {algorithm, mailbox_route(request, x)}, {});
   if (HEDDLE_UNLIKELY(scrub_is_due(run.since_scrub))) return false;
-  // Grids and staged calls hold more state, which leaves fewer registers. Stream kernels have launch bounds.
-  constexpr bool kCrowded =
-      kScope == abi::Scope::grid || (kScope != abi::Scope::stream && meta::is_same_v<Stage, Staging>);
+  // A staged call holds more state, which leaves fewer registers. Stream kernels have launch bounds.
+  constexpr bool kCrowded = kScope != abi::Scope::stream && meta::is_same_v<Stage, Staging>;
   shots(QuickMailbox<(kCrowded ? 2 : abi::kLeastCountedMembers)>{}, run, request);
   return true;
 }
@@ -228,7 +227,9 @@ HEDDLE_DEVICE bool run_collective(Group group, Team team, const Request& request
   HEDDLE_REQUIRE_GROUP(Group);
   const auto run = [&](auto local, GridPlace place) {
     const auto own_staging = staging_for(local, staging);
-    if constexpr (kHalf != Half::rest && !meta::is_same_v<Shots, NoShots>) {
+    // A grid's two local barriers dwarf what the usual path would save.
+    if constexpr (kHalf != Half::rest && !meta::is_same_v<Shots, NoShots> &&
+                  Group::scope != abi::Scope::grid) {
       if (place.block == 0 && run_usual<Group::scope>(local, place.team, request, own_staging, shots))
         return true;
     }
