@@ -10,7 +10,6 @@ heddle_test(NAME emulator.calls COMMAND emulator_test)
 
 get_property(wrapper GLOBAL PROPERTY HEDDLE_EMULATOR_WRAPPER)
 get_property(options GLOBAL PROPERTY HEDDLE_EMULATOR_OPTIONS)
-list(FILTER options EXCLUDE REGEX "^-O")
 foreach(case syntax build diagnostics running gdb sanitizer)
   heddle_test(NAME emulator.${case}
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/wrapper_test" ${case} "${PROJECT_BINARY_DIR}/lib"
