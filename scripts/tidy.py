@@ -13,7 +13,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import NamedTuple
 
@@ -114,9 +114,12 @@ def main() -> int:
     wanted = [path.resolve() for path in arguments.paths]
     sources = [s for s in read_sources(arguments.build.resolve()) if any(map(s.path.is_relative_to, wanted))]
     jobs = int(os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or len(os.sched_getaffinity(0)))
+    findings = False
     with ThreadPoolExecutor(jobs) as pool:
-        findings = "".join(pool.map(lint, group_alike(sources)))
-    print(f"{findings}clang-tidy: {len(sources)} files, {'with findings' if findings else 'clean'}")
+        for run in as_completed([pool.submit(lint, group) for group in group_alike(sources)]):
+            print(run.result(), end="", flush=True)
+            findings |= bool(run.result())
+    print(f"clang-tidy: {len(sources)} files, {'with findings' if findings else 'clean'}")
     return 1 if findings else 0
 
 
