@@ -50,7 +50,10 @@ def read_sources(build: Path) -> list[Source]:
 def group_alike(sources: list[Source]) -> list[list[Source]]:
     alike: dict[tuple[str, str], list[Source]] = {}
     for source in sources:
-        alike.setdefault((source.path.relative_to(ROOT).parts[0], source.path.suffix), []).append(source)
+        # Each suite is a program of its own, and their names would clash.
+        names = source.path.relative_to(ROOT).parts
+        folder = "/".join(names[: 2 if names[0] == "tests" else 1])
+        alike.setdefault((folder, source.path.suffix), []).append(source)
     groups = []
     for members in alike.values():
         parts = -(-len(members) // LARGEST_GROUP)
