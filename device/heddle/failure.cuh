@@ -8,13 +8,10 @@
 
 namespace heddle::detail {
 
-/// A wrapping clock of about a millisecond a tick, never 0.
-HEDDLE_DEVICE uint32_t clock_ticks() { return static_cast<uint32_t>(instr::nanoseconds() >> 20) | 1U; }
-HEDDLE_DEVICE uint32_t milliseconds_since(uint32_t ticks) {
-  const uint32_t elapsed = clock_ticks() - ticks;
-  return elapsed + elapsed / 21;  // a tick is 2^20 ns
+/// A wrapping clock that is never 0.
+HEDDLE_DEVICE uint32_t clock_ticks() {
+  return static_cast<uint32_t>(instr::nanoseconds() >> abi::kTickShift) | 1U;
 }
-
 /// True for one thread of this PE; it alone may report and assert, so that CUDA prints one line.
 HEDDLE_DEVICE bool claim_failure() {
   return instr::atomic<instr::Atomic::exchange>(&state().live->failure_claimed, 1U) == 0;
@@ -24,17 +21,24 @@ HEDDLE_DEVICE bool claim_failure() {
 /// assert themselves only if it never comes because the winner belongs to another kernel.
 [[noreturn]] HEDDLE_OUTLINE void end_after_report(bool claimed) {
   const uint32_t since = clock_ticks();
-  uint32_t limit_ms = abi::kFailureGraceMs;
-  while (milliseconds_since(since) < limit_ms) {
-    if (limit_ms == abi::kFailureGraceMs && instr::load_relaxed(&state().reports->abort) != 0) {
-      limit_ms = claimed ? 0 : milliseconds_since(since) + abi::kQuietWaitMs;
+  uint32_t limit = abi::kFailureGraceMs;
+  for (uint32_t waited = 0; waited < limit; waited = clock_ticks() - since) {
+    if (limit == abi::kFailureGraceMs && instr::load_relaxed(&state().reports->abort) != 0) {
+      limit = claimed ? 0 : waited + abi::kQuietWaitMs;
     }
     instr::pause();
   }
   instr::end_kernel("Heddle ended this kernel; the reason is in its message on stderr");
 }
 
+[[noreturn]] HEDDLE_OUTLINE void end_on_request() { end_after_report(claim_failure()); }
+
 [[noreturn]] HEDDLE_OUTLINE void fail_uninitialized() {
+  // There is no job to hold the claim, and each thread that asserts prints the line.
+  static uint32_t claimed = 0;
+  if (instr::atomic<instr::Atomic::exchange>(&claimed, 1U) != 0) {
+    for (const uint32_t since = clock_ticks(); clock_ticks() - since < abi::kFailureGraceMs;) instr::pause();
+  }
   instr::end_kernel(
       "Heddle was called in a kernel before nvshmem_init had finished or after nvshmem_finalize. "
       "Initialize, choose a GPU and allocate or call nvshmem_barrier_all first; "

@@ -5,114 +5,84 @@
 
 namespace heddle::detail {
 
-/// What a wait is for; see abi::WaitReport. With a team, the call comes from the channel's record.
-struct WaitSite {
-  abi::Awaited awaited;
-  uint8_t compare = 0;
-  int16_t rank = -1;
-  int16_t team = -1;
-  int16_t channel = 0;
-  const void* address = nullptr;
-  uint64_t seen = 0;
-  uint64_t wanted = 0;
-  abi::Kind kind = abi::Kind::wait;  ///< of a call without a team
-  abi::Type type = abi::Type::bytes;
-  bool brief = false;  ///< only the fields up to `channel` matter; constant at each site
+/// The unit that is stored and polled as one access: four bytes of payload under a flag.
+HEDDLE_DEVICE uint64_t flagged(uint32_t payload, uint32_t flag) { return uint64_t{flag} << 32 | payload; }
+HEDDLE_DEVICE uint32_t flag_of(uint64_t word) { return static_cast<uint32_t>(word >> 32); }
+
+/// A wait on no variable of the user's. For members, the call comes from the channel's record.
+template <abi::Awaited kAwaited>
+struct WaitFor {
+  Team team = Team::world();
+  int rank = -1;
 };
 
-/// A wait on no variable of the user's: the bytes of an abi::WaitReport from `awaited` to `rank`.
-struct alignas(8) WaitHead {
-  abi::Awaited awaited;
-  uint8_t compare;
-  int16_t channel;
-  int16_t team;
-  int16_t rank;
-};
+/// Every visit to a wait's slow path. `since` is 0 on the first; the result is its value for the next.
+/// A long wait ends the kernel if the host has asked for that, and else publishes `head` and `kDetails`
+/// words.
+template <uint32_t kDetails, class Detail>
+HEDDLE_DEVICE uint32_t check_wait(uint32_t since, abi::WaitHead head, uint32_t slot_index, Detail detail) {
+  const uint32_t now = clock_ticks();
+  if (since == 0) return now;
+  if (now - since < abi::kQuietWaitMs) return since;
+  if (instr::load_relaxed(&state().reports->abort) != 0) end_on_request();
 
-/// Takes the wait's slot, unless another thread is writing it. Collectives and other waits have half the
-/// slots each, so that neither hides the other.
-HEDDLE_DEVICE abi::WaitReport* open_report(uint32_t key, bool collective) {
-  const uint32_t slot = key % (abi::kWaitSlots / 2) + (collective ? 0 : abi::kWaitSlots / 2);
-  uint32_t* lock = &state().live->wait_locks[slot];
-  if (instr::load_relaxed(lock) != 0 || instr::atomic<instr::Atomic::exchange>(lock, 1U) != 0) return nullptr;
-  instr::fence_acquire();  // the last holder's `sequence`
-  abi::WaitReport* report = &state().reports->waits[slot];
-  instr::store_relaxed(&report->sequence, instr::load_relaxed(&report->sequence) + 1);
-  instr::fence_release();  // odd before any field changes
-  return report;
-}
-
-HEDDLE_DEVICE void close_report(abi::WaitReport* report, uint32_t since) {
-  report->waited_ms = milliseconds_since(since);
-  instr::fence_release();  // the fields before `sequence` is even again
-  instr::store_relaxed(&report->sequence, instr::load_relaxed(&report->sequence) + 1);
-  instr::fence_release();  // `sequence` before the next holder reads it
-  instr::store_relaxed(&state().live->wait_locks[report - state().reports->waits], 0U);
-}
-
-/// Whether a wait is long enough to report. Ends the kernel if the host has asked for that.
-HEDDLE_DEVICE bool is_overdue(uint32_t since) {
-  if (since == 0 || milliseconds_since(since) < abi::kQuietWaitMs) return false;
-  if (instr::load_relaxed(&state().reports->abort) != 0) end_after_report(claim_failure());
-  return true;
-}
-
-// The slow path. The brief form is a cold block of its caller, since a call that returns would add its
-// registers to all that are live, and a barrier has only 32.
-// `since` is 0 on a wait's first visit; the result is its value for the next.
-
-HEDDLE_DEVICE uint32_t still_waiting(uint32_t since, WaitHead head) {
-  if (!is_overdue(since)) return since != 0 ? since : clock_ticks();
-  head.channel = static_cast<int16_t>(instr::opaque(static_cast<uint32_t>(head.channel)));
-  const bool collective = head.awaited != abi::Awaited::network && head.awaited != abi::Awaited::engine;
-  if (abi::WaitReport* report =
-          open_report(static_cast<uint32_t>(head.team * 7 + head.channel), collective)) {
-    instr::store(reinterpret_cast<WaitHead*>(&report->awaited), head);
-    auto* to = reinterpret_cast<uint32_t*>(&report->call);
-    if (collective) {
-      const auto* from =
-          reinterpret_cast<const uint32_t*>(&Team(head.team, head.channel).channel_state().call);
-      HEDDLE_UNROLL
-      for (uint32_t i = 0; i < sizeof(abi::Call) / 4; ++i)
-        instr::store_relaxed(to + i, instr::load_relaxed(from + i));
-    } else {
-      instr::store_relaxed(to, static_cast<uint32_t>(abi::Kind::quiet));
-    }
-    close_report(report, since);
-  }
+  // The first thread in each tick writes. One that was held up since it read the clock stays out.
+  constexpr uint32_t kLongestDelay = 1024;
+  uint32_t* written = &state().live->wait_ticks[slot_index];
+  const uint32_t last = instr::load_relaxed(written);
+  if (last - now < kLongestDelay ||
+      instr::atomic<instr::Atomic::compare_exchange>(written, now, last) != last)
+    return since;
+  abi::WaitSlot& slot = state().reports->waits[slot_index];
+  instr::store_relaxed(&slot.since, flagged(since, now));
+  instr::store_relaxed(&slot.head, flagged(instr::bit_cast<uint32_t>(head), now));
+  HEDDLE_NO_UNROLL
+  for (uint32_t i = 0; i != kDetails; ++i) instr::store_relaxed(slot.detail + i, flagged(detail(i), now));
   return since;
 }
 
-HEDDLE_OUTLINE uint32_t still_waiting(uint32_t since, WaitSite site) {
-  if (!is_overdue(since)) return since != 0 ? since : clock_ticks();
-  if (abi::WaitReport* report =
-          open_report(static_cast<uint32_t>(reinterpret_cast<uintptr_t>(site.address) / 8), false)) {
-    instr::store(reinterpret_cast<WaitHead*>(&report->awaited),
-                 WaitHead{site.awaited, site.compare, 0, -1, site.rank});
-    report->address = reinterpret_cast<uintptr_t>(site.address);
-    report->seen = site.seen;
-    report->wanted = site.wanted;
-    report->call = {};
-    report->call.kind = site.kind;
-    report->call.type = site.type;
-    report->call.pe = site.rank;
-    close_report(report, since);
-  }
-  return since;
+/// Collectives and other waits have half the slots each, so that neither hides the other.
+inline constexpr uint32_t kSlotsEach = abi::kWaitSlots / 2;
+
+/// A cold block of its caller: a call that returns would add its registers to all that are live, and a
+/// barrier has only 32. Everything here depends on `zero`, or ptxas would work it out before the wait and
+/// hold it.
+template <abi::Awaited kAwaited>
+HEDDLE_DEVICE uint32_t still_waiting(uint32_t since, WaitFor<kAwaited> site, uint32_t zero) {
+  constexpr bool kCollective = kAwaited == abi::Awaited::member || kAwaited == abi::Awaited::blocks;
+  const uint32_t handle = static_cast<uint32_t>(site.team.handle()) + zero;
+  const uint32_t channel = static_cast<uint32_t>(site.team.channel()) + zero;
+  const uint32_t slot = kCollective ? (handle * 7 + channel) % kSlotsEach : kSlotsEach + zero;
+  const abi::WaitHead head{channel, handle, static_cast<uint32_t>(kAwaited),
+                           site.rank + static_cast<int>(zero)};
+  return check_wait < kAwaited == abi::Awaited::member
+             ? sizeof(abi::Call) / 4
+             : 0 > (since, head, slot, [&](uint32_t i) {
+                 const abi::Call& call =
+                     Team(static_cast<int>(handle), static_cast<int>(channel)).channel_state().call;
+                 return instr::load_relaxed(reinterpret_cast<const uint32_t*>(&call) + i);
+               });
 }
 
-/// Polls `ready()` until it holds; acquires nothing. `describe()` gives the WaitSite and runs only in long
-/// waits.
+HEDDLE_OUTLINE uint32_t still_waiting(uint32_t since, const abi::ValueWait& site, uint32_t /*zero*/) {
+  const uint32_t slot = kSlotsEach + static_cast<uint32_t>(site.address / 8) % kSlotsEach;
+  return check_wait<sizeof site / 4>(since, {0, 0, static_cast<uint32_t>(abi::Awaited::value), -1}, slot,
+                                     [&](uint32_t i) {
+                                       uint32_t word;
+                                       memcpy(&word, reinterpret_cast<const char*>(&site) + i * 4, 4);
+                                       return word;
+                                     });
+}
+
+/// Polls `ready()` until it holds; acquires nothing. `describe()` gives a WaitFor or an abi::ValueWait, and
+/// runs only in long waits.
 template <class Ready, class Describe>
 HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
   uint32_t since = 0;
   HEDDLE_NO_UNROLL
   for (uint32_t polls = 1; !ready(); ++polls) {
-    if (HEDDLE_UNLIKELY(polls % instr::kPollsPerCheck == 0)) {
-      const WaitSite site = describe();
-      since = site.brief ? still_waiting(since, WaitHead{site.awaited, 0, site.channel, site.team, site.rank})
-                         : still_waiting(since, site);
-    }
+    if (HEDDLE_UNLIKELY(polls % instr::kPollsPerCheck == 0))
+      since = still_waiting(since, describe(), instr::opaque(polls) % instr::kPollsPerCheck);
     instr::pause();
   }
 }

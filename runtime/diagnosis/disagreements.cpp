@@ -136,7 +136,7 @@ std::vector<Standoff> find_standoffs(const JobSnapshot& job) {
   for (int pe = 0; pe < std::ssize(job); ++pe) {
     if (!job[pe] || job[pe]->host_wait) continue;
     for (const KernelWait& wait : job[pe]->kernel_waits) {
-      const abi::WaitReport& report = wait.report;
+      const WaitReport& report = wait.report;
       const bool judgeable = wait.collective() && report.channel == 0 && report.call.kind != Kind::none;
       if (!judgeable || std::chrono::milliseconds{report.waited_ms} < kStandoffAfter) continue;
       const auto host_pe = std::ranges::find_if(wait.members, [&](int member) {
@@ -152,7 +152,7 @@ std::vector<Standoff> find_standoffs(const JobSnapshot& job) {
 
 std::optional<std::string> disagreement_in_standoff(const JobSnapshot& job, const Standoff& standoff) {
   const Snapshot& host = *job[standoff.host_pe];
-  const abi::WaitReport& report = standoff.wait->report;
+  const WaitReport& report = standoff.wait->report;
   const auto last = std::ranges::find(host.last_calls, report.team, &LastCall::team);
   // Its last kernel may have ended that wait a moment ago.
   const bool joined =

@@ -62,7 +62,7 @@ Snapshot decode_snapshot(std::string_view bytes) {
   snapshot.gpu_drained = read_flag(reader);
   snapshot.last_calls = read_list<LastCall>(reader);
   for (auto left = reader.value<uint32_t>(); left > 0; --left) {
-    snapshot.kernel_waits.push_back({reader.value<abi::WaitReport>(), read_list<int>(reader)});
+    snapshot.kernel_waits.push_back({reader.value<WaitReport>(), read_list<int>(reader)});
   }
   if (read_flag(reader)) {
     bootstrap::Waiting wait;

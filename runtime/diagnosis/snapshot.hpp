@@ -9,11 +9,12 @@
 #include <vector>
 
 #include "bootstrap/channel.hpp"
+#include "runtime/diagnosis/wait_tracker.hpp"
 
 namespace heddle::runtime::diagnosis {
 
 struct KernelWait {
-  abi::WaitReport report;
+  WaitReport report;
   std::vector<int> members;  ///< of `report.team`, if that is a team
 
   /// Whether it waits for other PEs in a collective.

@@ -49,12 +49,11 @@ std::string name_value(uint64_t value, abi::Type type) {
   return is_signed ? std::to_string(static_cast<int64_t>(value)) : std::to_string(value);
 }
 
-std::string describe_value_wait(const abi::WaitReport& report, uint64_t heap) {
+std::string describe_value_wait(const abi::ValueWait& wait, uint64_t heap) {
   constexpr std::array kComparisons{"==", "!=", ">", "<=", "<", ">="};
   return fmt::format("waiting in wait_until for the variable at heap offset {}: seen {}, wanted {} {}",
-                     report.address - heap, name_value(report.seen, report.call.type),
-                     kComparisons[report.compare % kComparisons.size()],
-                     name_value(report.wanted, report.call.type));
+                     wait.address - heap, name_value(wait.seen, wait.type),
+                     kComparisons[wait.compare % kComparisons.size()], name_value(wait.wanted, wait.type));
 }
 
 class Report {
@@ -95,7 +94,7 @@ class Report {
   }
 
   std::string describe_collective_wait(const KernelWait& wait) {
-    const abi::WaitReport& report = wait.report;
+    const WaitReport& report = wait.report;
     const auto in_round = [&](const Snapshot& member) {
       return std::ranges::any_of(member.kernel_waits,
                                  [&](const KernelWait& other) { return wait.same_round(other); });
@@ -117,7 +116,7 @@ class Report {
   }
 
   std::string describe_kernel_wait(const KernelWait& wait, uint64_t heap) {
-    const abi::WaitReport& report = wait.report;
+    const WaitReport& report = wait.report;
     switch (report.awaited) {
       case Awaited::member:
         return describe_collective_wait(wait);
@@ -128,7 +127,7 @@ class Report {
             name_team(report.team));
       case Awaited::value:
         anyone_awaited_ = true;
-        return describe_value_wait(report, heap);
+        return describe_value_wait(report.value, heap);
       case Awaited::engine:
         return "waiting for a bulk or fabric transfer to complete";
       default:

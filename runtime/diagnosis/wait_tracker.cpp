@@ -1,47 +1,66 @@
 #include "runtime/diagnosis/wait_tracker.hpp"
 
 #include <algorithm>
-#include <atomic>
+#include <bit>
 #include <optional>
 
 namespace heddle::runtime::diagnosis {
 namespace {
 
-/// Many threads take turns at a slot, so it is being written much of the time.
-constexpr auto kSlotPatience = std::chrono::microseconds(200);
+uint64_t load(const uint64_t& word) { return __atomic_load_n(&word, __ATOMIC_RELAXED); }
+uint32_t tick_of(uint64_t word) { return static_cast<uint32_t>(word >> 32); }
 
-std::optional<abi::WaitReport> read_slot(const abi::WaitReport& slot, uint32_t known_sequence) {
-  const auto deadline = Clock::now() + kSlotPatience;
-  do {
-    const uint32_t sequence = __atomic_load_n(&slot.sequence, __ATOMIC_ACQUIRE);
-    if (sequence == known_sequence) return std::nullopt;
-    abi::WaitReport copy = slot;
-    copy.sequence = sequence;
-    std::atomic_thread_fence(std::memory_order_acquire);
-    if (sequence % 2 == 0 && __atomic_load_n(&slot.sequence, __ATOMIC_RELAXED) == sequence) return copy;
-  } while (Clock::now() < deadline);
-  return std::nullopt;
+/// Fills `payload` from the low halves of `words`. False if they were not all written in `tick`.
+template <class Payload>
+bool unpack(const uint64_t* words, uint32_t tick, Payload& payload) {
+  std::array<uint32_t, sizeof(Payload) / 4> halves{};
+  for (uint32_t& half : halves) {
+    const uint64_t word = load(*words++);
+    if (tick_of(word) != tick) return false;
+    half = static_cast<uint32_t>(word);
+  }
+  payload = std::bit_cast<Payload>(halves);
+  return true;
+}
+
+/// Nothing if the slot is being rewritten; the next look will find it whole.
+std::optional<WaitReport> read_slot(const abi::WaitSlot& slot, uint32_t tick) {
+  uint32_t since = 0;
+  abi::WaitHead head{};
+  if (!unpack(&slot.since, tick, since) || !unpack(&slot.head, tick, head)) return std::nullopt;
+  WaitReport report{};
+  report.awaited = static_cast<abi::Awaited>(head.awaited);
+  const bool of_team = report.awaited == abi::Awaited::member || report.awaited == abi::Awaited::blocks;
+  report.team = static_cast<int16_t>(of_team ? static_cast<int>(head.team) : -1);
+  report.channel = static_cast<int16_t>(head.channel);
+  report.rank = static_cast<int16_t>(head.rank);
+  report.waited_ms = static_cast<uint32_t>((uint64_t{tick - since} << abi::kTickShift) / 1'000'000);
+  if (report.awaited == abi::Awaited::member && !unpack(slot.detail, tick, report.call)) return std::nullopt;
+  if (report.awaited == abi::Awaited::value && !unpack(slot.detail, tick, report.value)) return std::nullopt;
+  return report;
 }
 
 /// A channel is in one call at a time, so a later wait there replaces an earlier one.
-bool same_site(const abi::WaitReport& a, const abi::WaitReport& b) {
+bool same_site(const WaitReport& a, const WaitReport& b) {
   return a.awaited == b.awaited && a.team == b.team && a.channel == b.channel &&
-         (a.team >= 0 || a.address == b.address);
+         (a.team >= 0 || a.value.address == b.value.address);
 }
 
 }  // namespace
 
 void WaitTracker::read(const abi::Reports& reports, Clock::time_point now) {
-  for (size_t slot = 0; slot < sequences_.size(); ++slot) {
-    const std::optional<abi::WaitReport> report = read_slot(reports.waits[slot], sequences_[slot]);
+  for (size_t slot = 0; slot < ticks_.size(); ++slot) {
+    const uint32_t tick = tick_of(load(reports.waits[slot].since));
+    if (tick == ticks_[slot]) continue;
+    const std::optional<WaitReport> report = read_slot(reports.waits[slot], tick);
     if (!report) continue;
-    sequences_[slot] = report->sequence;
+    ticks_[slot] = tick;
     note(*report, now);
   }
   std::erase_if(sightings_, [&](const Sighting& sighting) { return now - sighting.at > kSilence; });
 }
 
-void WaitTracker::note(const abi::WaitReport& report, Clock::time_point now) {
+void WaitTracker::note(const WaitReport& report, Clock::time_point now) {
   const auto known =
       std::ranges::find_if(sightings_, [&](const Sighting& old) { return same_site(old.report, report); });
   if (known == sightings_.end()) {
@@ -55,8 +74,8 @@ void WaitTracker::forget_team(int handle) {
   std::erase_if(sightings_, [&](const Sighting& sighting) { return sighting.report.team == handle; });
 }
 
-std::vector<abi::WaitReport> WaitTracker::live() const {
-  std::vector<abi::WaitReport> reports;
+std::vector<WaitReport> WaitTracker::live() const {
+  std::vector<WaitReport> reports;
   reports.reserve(sightings_.size());
   for (const Sighting& sighting : sightings_) reports.push_back(sighting.report);
   return reports;

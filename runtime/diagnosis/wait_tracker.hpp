@@ -10,6 +10,17 @@ namespace heddle::runtime::diagnosis {
 
 using Clock = std::chrono::steady_clock;
 
+/// What an abi::WaitSlot says.
+struct WaitReport {
+  abi::Awaited awaited;
+  int16_t team;  ///< negative outside collectives
+  int16_t channel;
+  int16_t rank;
+  uint32_t waited_ms;
+  abi::Call call;        ///< where members are awaited
+  abi::ValueWait value;  ///< where a value is
+};
+
 class WaitTracker {
  public:
   /// A wait that has not been published again for this long has ended.
@@ -18,17 +29,17 @@ class WaitTracker {
   void read(const abi::Reports& reports, Clock::time_point now);
   /// The handle is about to name another team.
   void forget_team(int handle);
-  [[nodiscard]] std::vector<abi::WaitReport> live() const;
+  [[nodiscard]] std::vector<WaitReport> live() const;
 
  private:
   struct Sighting {
-    abi::WaitReport report;
+    WaitReport report;
     Clock::time_point at;
   };
 
-  void note(const abi::WaitReport& report, Clock::time_point now);
+  void note(const WaitReport& report, Clock::time_point now);
 
-  std::array<uint32_t, abi::kWaitSlots> sequences_{};
+  std::array<uint32_t, abi::kWaitSlots> ticks_{};  ///< of the last report read from each slot
   /// Several waits may take turns in one slot, so each is remembered for a while.
   std::vector<Sighting> sightings_;
 };

@@ -160,7 +160,7 @@ class Watcher::Core {
     const std::scoped_lock lock(mutex_);
     if (!device_) return mine;
     mine.heap = reinterpret_cast<uintptr_t>(device_->state.heap);
-    for (const abi::WaitReport& report : device_->waits.live()) {
+    for (const WaitReport& report : device_->waits.live()) {
       const auto team = teams_.find(report.team);
       mine.kernel_waits.push_back({report, team != teams_.end() ? team->second : std::vector<int>{}});
     }

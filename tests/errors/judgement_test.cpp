@@ -20,7 +20,7 @@ JobSnapshot waiting_job(int pes) {
   for (const int pe : members) {
     Snapshot snapshot;
     snapshot.heap = uint64_t{1 + static_cast<unsigned>(pe)} << 32;
-    abi::WaitReport report{};
+    WaitReport report{};
     report.waited_ms = 5000;
     report.call.kind = abi::Kind::reduce;
     report.call.algorithm = abi::Algorithm::direct;

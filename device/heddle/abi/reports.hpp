@@ -6,6 +6,8 @@
 namespace heddle::abi {
 
 inline constexpr int kWaitSlots = 64;
+/// Kernels tell the time in ticks of 2^20 ns, which pass for milliseconds in the limits below.
+inline constexpr int kTickShift = 20;
 /// A wait younger than this is neither published nor aborted.
 inline constexpr uint32_t kQuietWaitMs = 200;
 /// How long a failing kernel gives the host to print its report before it asserts.
@@ -14,25 +16,33 @@ inline constexpr uint32_t kFailureGraceMs = 10000;
 enum class Awaited : uint8_t {
   member,   ///< a flag from team rank `rank`, or from any member if that is negative (the multicast counter)
   blocks,   ///< the other local blocks of a grid-wide call
-  value,    ///< a user's variable at `address`, compared with `wanted` by `compare` (NVSHMEM_CMP_*)
+  value,    ///< a user's variable
   engine,   ///< a bulk or fabric operation
   network,  ///< the proxy: room in its ring or an answer from PE `rank`
 };
 
-/// Rewritten every few milliseconds while a wait lasts and never cleared: a slot whose `sequence`
-/// stands still is stale. `sequence` is odd while the rest is being written.
-struct WaitReport {
-  uint32_t sequence;
-  uint32_t waited_ms;
-  Awaited awaited;
-  uint8_t compare;
-  int16_t channel;
-  int16_t team;  ///< negative outside collectives
-  int16_t rank;
+struct WaitHead {
+  uint32_t channel : 8;
+  uint32_t team : 10;    ///< with `channel`, only where members or blocks are awaited
+  uint32_t awaited : 3;  ///< Awaited
+  int32_t rank : 11;
+};
+
+struct ValueWait {
   uint64_t address;
   uint64_t seen;
   uint64_t wanted;
-  Call call;
+  Type type;
+  uint8_t compare;  ///< NVSHMEM_CMP_*
+};
+
+/// Rewritten every few milliseconds while a wait lasts, and never cleared. Each word holds four bytes under
+/// the tick in which it was written. One thread at most writes a slot in a tick, so
+/// words of one tick belong together, with no lock and no fence.
+struct WaitSlot {
+  uint64_t since;  ///< the tick in which the wait began
+  uint64_t head;
+  uint64_t detail[sizeof(Call) / 4];  ///< the Call that awaits members, or a ValueWait
 };
 
 enum class Fault : uint32_t {
@@ -70,7 +80,7 @@ struct Reports {
   /// Set by the host once it has said why the job ends. Waiting and failing kernels then assert.
   uint32_t abort;
   FailureReport failure;
-  WaitReport waits[kWaitSlots];
+  WaitSlot waits[kWaitSlots];
 };
 
 }  // namespace heddle::abi

@@ -92,8 +92,8 @@ struct Tuning {
 /// What changes after init; in device memory.
 struct Live {
   uint64_t heap_bytes;       ///< mapped on this PE, from `State::heap`
-  uint32_t failure_claimed;  ///< zero at init, as are the locks
-  uint32_t wait_locks[64];
+  uint32_t failure_claimed;  ///< zero at init, as is the rest
+  uint32_t wait_ticks[64];   ///< when each slot of Reports::waits was last written
   uint32_t staging_locks[64];
 };
 

@@ -15,15 +15,18 @@ HEDDLE_DEVICE void flag_round(Group group, Team team, abi::Kind kind, Stage stag
   team = Team(static_cast<int>(instr::opaque(static_cast<uint32_t>(team.handle()))), team.channel());
   run_collective<Half::both>(group, team, Request{kind}, staging, NoShots{}, [&](auto& run) {
     run.commit(1);
-    const bool release = kind == abi::Kind::barrier;
-    if (release && HEDDLE_UNLIKELY(state().network != nullptr) && run.call.route != abi::Route::network) {
-      // A team that needs no network must still complete the puts that went over it.
-      if (run.group.rank() == 0) network::quiet();
-      run.group.sync();
-    }
     run.x.next_round();
-    run.with_route([&](auto route) { route.signal(run.group, run.x, release); });
-
+    const bool release = kind == abi::Kind::barrier;
+    const bool over_network = run.call.route == abi::Route::network;
+    if (HEDDLE_UNLIKELY(release ? state().network != nullptr : over_network)) {
+      // Also a team that needs no network must complete the puts that went over it.
+      if (release && run.group.rank() == 0) network::quiet();
+      if (release) run.group.sync();
+      if (over_network && run.group.rank() == 0) network::send_flags(run.x, release);
+      run.x.shape = run.x.team.shape();  // rather than hold it
+    }
+    if (!over_network)
+      run.template with_route<true, PeerRoute>([&](auto route) { route.signal(run.group, run.x, release); });
     // The network's flags are awaited like peers' flags, and one copy of that saves registers.
     run.template with_route<true, PeerRoute>([&](auto route) { route.wait(run.group, run.x); });
     run.group.sync();  // hands what the waiting threads acquired to the others

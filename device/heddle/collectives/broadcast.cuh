@@ -3,6 +3,7 @@
 //   two shot  The root sends each member one slice; each passes its slice on to all.
 //   direct    Meet. The root writes to all, if the switch fans out or the team is small. Otherwise it writes
 //             each member one slice; meet; each writes its slice to the others. Meet.
+//             On the peer route the members load their slices from the root, which saves the middle meeting.
 #pragma once
 #ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
 # 9 "heddle/collectives/broadcast.cuh" 3
@@ -44,6 +45,28 @@ HEDDLE_OUTLINE void broadcast_direct(Group group, Direct<Route>& job, bool is_ro
   complete_moves(group, job);
 }
 
+/// The root's link carries the message once: it takes no slice, unless it has only one other to share with.
+template <class Group>
+HEDDLE_OUTLINE void broadcast_relayed(Group group, Direct<PeerRoute>& job, int root) {
+  if (job.x.rank() == root) {
+    if (!in_heap(job.src, job.bytes)) {
+      const Range part = job.share.cut({0, job.bytes});
+      copy_bytes(group, job.dst + part.first, job.src + part.first, part.count);
+      job.src = job.dst;
+      group.sync();  // puts every thread's copy before the signalling threads' release
+    }
+    PeerRoute::announce(group, job.x, job.src);
+  }
+  meet(group, job);  // the source is written, and every destination free
+  const int relays = job.x.size() - (job.x.size() > 2 ? 1 : 0);
+  const int turn = job.x.after(job.x.size() - 1 - root);  // the root comes last
+  if (turn < relays) {
+    const Range slice = share_of(turn, relays).cut(job.share.cut({0, job.bytes}));
+    PeerRoute::relay(group, job.x, root, job.dst, slice.first, slice.count);
+  }
+  complete_moves(group, job);  // also: no member still reads the source
+}
+
 template <Half kHalf, class Group, class Stage>
 HEDDLE_DEVICE bool broadcast_bytes(Group group, Team team, const Request& request, Stage staging) {
   const auto shots = [](auto mailbox, auto& run, const Request& small) {
@@ -55,8 +78,13 @@ HEDDLE_DEVICE bool broadcast_bytes(Group group, Team team, const Request& reques
   };
   return run_collective<kHalf>(group, team, request, staging, shots, [&](auto& run) {
     run.run_direct(request, [&](auto& job) {
-      run.commit(goes_in_slices(job) ? 3 : 2);
-      broadcast_direct(run.group, job, run.x.rank() == request.root);
+      if constexpr (meta::is_same_v<decltype(job.route), PeerRoute>) {
+        run.commit(2);
+        broadcast_relayed(run.group, job, request.root);
+      } else {
+        run.commit(goes_in_slices(job) ? 3 : 2);
+        broadcast_direct(run.group, job, run.x.rank() == request.root);
+      }
     });
   });
 }

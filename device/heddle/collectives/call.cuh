@@ -210,7 +210,7 @@ HEDDLE_OUTLINE void meet_blocks(GridPlace place) {
     const uint64_t addend = place.block == 0 ? (uint64_t{1} << 32) - (place.blocks - 1) : 1;
     const uint64_t before = instr::atomic<instr::Atomic::add>(counter, addend);
     wait_until([&] { return (instr::load_relaxed(counter) ^ before) >> 32 != 0; },
-               [&] { return Exchange{team, {}, 0, 0}.site(-1, abi::Awaited::blocks); });
+               [&] { return WaitFor<abi::Awaited::blocks>{team}; });
     instr::fence_device();  // the other blocks' accesses before this block's next
   }
   Block::sync();

@@ -40,11 +40,7 @@ HEDDLE_DEVICE void submit_operations() {
   if (fabric_present()) instr::fabric_submit();
 }
 
-HEDDLE_DEVICE WaitSite engine_site() {
-  WaitSite site{abi::Awaited::engine};
-  site.kind = abi::Kind::fabric;
-  return site;
-}
+HEDDLE_DEVICE WaitFor<abi::Awaited::engine> engine_site() { return {}; }
 
 HEDDLE_OUTLINE fabric::Report await_phase(uint64_t* barrier, uint32_t parity) {
   instr::Phase phase{};

@@ -197,12 +197,8 @@ HEDDLE_DEVICE void wait_counter(Group group, const uint64_t* counter, uint64_t b
           return seen >= bytes;
         },
         [&] {
-          detail::WaitSite site{abi::Awaited::value, NVSHMEM_CMP_GE};
-          site.address = counter;
-          site.seen = seen;
-          site.wanted = bytes;
-          site.type = abi::Type::u64;
-          return site;
+          return abi::ValueWait{reinterpret_cast<uintptr_t>(counter), seen, bytes, abi::Type::u64,
+                                NVSHMEM_CMP_GE};
         });
     fence_all<MemoryOrder::acquire>();
   }

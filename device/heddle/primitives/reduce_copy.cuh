@@ -48,12 +48,10 @@ HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uin
     constexpr int kRoom =
         (kDataRegisters - kUnroll * Total::kRegisters) / (kUnroll * int{(sizeof(P) + 3) / 4});
     constexpr int kBatch = kRoom < 1 || sizeof(P) < 16 ? 1 : (kRoom < 4 ? kRoom : 4);
-    Total totals[kUnroll];
-    load(packs, 0);
-    HEDDLE_UNROLL
-    for (int u = 0; u < kUnroll; ++u) totals[u].start(packs[u]);
+    Total totals[kUnroll] = {};
+    int source = 0;
     HEDDLE_NO_UNROLL
-    for (int source = 1; source < sources.size(); source += kBatch) {
+    do {
       P batch[kBatch][kUnroll] = {};
       HEDDLE_UNROLL
       for (int b = 0; b < kBatch; ++b) {
@@ -64,11 +62,15 @@ HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uin
         if (b != 0 && source + b >= sources.size()) break;
         HEDDLE_UNROLL
         for (int u = 0; u < kUnroll; ++u) {
-          // A pack past the end holds zeros, which a user's functor need not accept.
-          if (is_builtin<Op> || u * kStride < left) totals[u].add(op, batch[b][u]);
+          if (b == 0 && source == 0) {
+            totals[u].start(batch[b][u]);
+          } else if (is_builtin<Op> || u * kStride < left) {
+            totals[u].add(op, batch[b][u]);  // a user's functor need not accept the zeros past the end
+          }
         }
       }
-    }
+      source += kBatch;
+    } while (source < sources.size());
     HEDDLE_UNROLL
     for (int u = 0; u < kUnroll; ++u) packs[u] = totals[u].result();
   }

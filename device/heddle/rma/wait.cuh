@@ -42,14 +42,9 @@ HEDDLE_DEVICE void check_wait(const T* variables, size_t count, Compare compare)
 }
 
 template <class T>
-HEDDLE_DEVICE WaitSite site_of(const T* variable, T seen, Compare compare, T wanted) {
-  WaitSite site{abi::Awaited::value};
-  site.compare = static_cast<uint8_t>(compare);
-  site.address = variable;
-  site.seen = static_cast<uint64_t>(seen);
-  site.wanted = static_cast<uint64_t>(wanted);
-  site.type = type_of<T>;
-  return site;
+HEDDLE_DEVICE abi::ValueWait site_of(const T* variable, T seen, Compare compare, T wanted) {
+  return {reinterpret_cast<uintptr_t>(variable), static_cast<uint64_t>(seen), static_cast<uint64_t>(wanted),
+          type_of<T>, static_cast<uint8_t>(compare)};
 }
 
 template <class T>

@@ -10,10 +10,6 @@
 
 namespace heddle::detail {
 
-/// The unit that is stored and polled as one access: four bytes of payload under a flag.
-HEDDLE_DEVICE uint64_t flagged(uint32_t payload, uint32_t flag) { return uint64_t{flag} << 32 | payload; }
-HEDDLE_DEVICE uint32_t flag_of(uint64_t word) { return static_cast<uint32_t>(word >> 32); }
-
 /// A sender's slot has 64 bytes at least. Its first word is written in every round that uses flags.
 struct Exchange {
   Team team;
@@ -49,14 +45,7 @@ struct Exchange {
   }
 
   /// A wait for `sender`, or for several members if that is negative.
-  HEDDLE_DEVICE WaitSite site(int sender, abi::Awaited awaited = abi::Awaited::member) const {
-    WaitSite site{awaited};
-    site.brief = true;
-    site.rank = static_cast<int16_t>(sender);
-    site.team = static_cast<int16_t>(team.handle());
-    site.channel = static_cast<int16_t>(team.channel());
-    return site;
-  }
+  HEDDLE_DEVICE WaitFor<abi::Awaited::member> site(int sender) const { return {team, sender}; }
 };
 
 /// An Exchange in two registers, to hold across a call. Flags use only the low 16 bits of an epoch.

@@ -62,7 +62,7 @@ HEDDLE_OUTLINE bool gather_next(Gather& gather) {
       (elements > 16 ? elements / 16 * 16 : (elements > 0 ? elements : 1)) * gather.element_bytes;
   if (gather.piece != 0) {
     crew.sync();  // every lane has read the piece
-    for_own_members([&](int member) { mark(gather.position_of(member), abi::kTaken); });
+    for_own_members([&](int member) { give_up(gather.position_of(member)); });
   }
   gather.at += step * (gather.piece != 0 ? crew.crews() : crew.index());
   if (gather.at >= gather.bytes) return false;
@@ -92,24 +92,22 @@ HEDDLE_OUTLINE bool gather_next(Gather& gather) {
   return true;
 }
 
-/// One thread sends `flag` to the symmetric `word` of every member. With `release`, all that this PE has
-/// posted arrives first: a member that sees the flag may go on to tell a third PE.
-HEDDLE_DEVICE void send_flags(Team team, uint64_t* word, uint32_t flag, bool release) {
-  uint32_t remote = 0;
-  for_members(Thread{}, team.size(), [&](int member) { remote += is_mapped(team.pe(member)) ? 0 : 1; });
-  // A quiet and then a reservation, in one loop because each wait costs registers. To reserve first would
-  // hold up the requests of all other blocks for as long as the quiet takes.
-  uint64_t position = 0;
-  HEDDLE_NO_UNROLL
-  for (int step = release ? 0 : 1; step < 2; ++step) {
-    position = instr::atomic<instr::Atomic::add>(&state().network->reserved, uint64_t{remote * step});
-    await_retired(step == 0 ? position : position + remote - abi::kRingUnits);
-  }
+/// One thread sends the round's flag to every member. To `release`, it has called `quiet` before: a member
+/// that sees the flag may go on to tell a third PE.
+HEDDLE_DEVICE void send_flags(const Exchange& x, bool release) {
+  auto* word = reinterpret_cast<uint64_t*>(x.slot(x.rank()));
   if (release) instr::fence_release();  // the group's accesses to mapped members before their flags
-  for_members(Thread{}, team.size(), [&](int member) {
-    const int pe = team.pe(member);
-    if (is_mapped(pe)) return instr::store_relaxed(on_pe(word, pe), flagged(0, flag));
-    request_at(position).value = flagged(0, flag);
+  uint32_t remote = 0;
+  for_members(Thread{}, x.size(), [&](int member) {
+    if (is_mapped(x.pe(member))) return instr::store_relaxed(on_pe(word, x.pe(member)), flagged(0, x.flag()));
+    ++remote;
+  });
+  uint64_t position = reserve(remote);
+  // Through the team, so that its shape is not held across that wait.
+  for_members(Thread{}, x.team.size(), [&](int member) {
+    const int pe = x.team.pe(member);
+    if (is_mapped(pe)) return;
+    request_at(position).value = flagged(0, x.flag());
     post(position++, 1, abi::Errand::store, pe, offset_of(word), 0, sizeof *word);
   });
 }
@@ -119,8 +117,9 @@ HEDDLE_DEVICE void send_flags(Team team, uint64_t* word, uint32_t flag, bool rel
 struct NetworkRoute {
   template <class Group>
   HEDDLE_DEVICE static void signal(Group group, const Exchange& x, bool release) {
-    if (group.rank() == 0)
-      network::send_flags(x.team, reinterpret_cast<uint64_t*>(x.slot(x.rank())), x.flag(), release);
+    if (group.rank() != 0) return;
+    if (release) network::quiet();
+    network::send_flags(x, release);
   }
 
   template <class Group>

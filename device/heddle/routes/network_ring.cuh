@@ -17,10 +17,7 @@ HEDDLE_DEVICE abi::Request& request_at(uint64_t position) {
 template <class Ready>
 HEDDLE_DEVICE void await_proxy(Ready ready) {
   wait_until(ready, [&] {
-    WaitSite site{abi::Awaited::network};
-    site.rank = static_cast<int16_t>(instr::load_relaxed(&ring().awaited_pe));
-    site.brief = true;
-    return site;
+    return WaitFor<abi::Awaited::network>{Team::world(), instr::load_relaxed(&ring().awaited_pe)};
   });
   instr::fence_acquire();
 }
@@ -57,10 +54,25 @@ HEDDLE_DEVICE uint64_t reserve(uint32_t units) {
   return position;
 }
 
-/// `position` is that of a request, whose fields and data are written.
-HEDDLE_DEVICE void mark(uint64_t position, abi::Stage stage) {
+/// `request` stands at `position`, and its fields and data are written.
+HEDDLE_DEVICE void mark(abi::Request& request, uint64_t position, abi::Stage stage) {
   instr::fence_release();  // the proxy acts on the units, or hands them out again, once it sees the stage
-  instr::store_relaxed(&request_at(position).stage, 4 * position + stage);
+  instr::store_relaxed(&request.stage, 4 * position + stage);
+}
+
+HEDDLE_DEVICE void give_up(uint64_t position) { mark(request_at(position), position, abi::kTaken); }
+
+/// An errand whose `bytes` lie in the ring's data, from index `data` on.
+HEDDLE_DEVICE void post(uint64_t position, uint32_t units, abi::Errand errand, int pe, uint64_t offset,
+                        uint32_t data, uint32_t bytes) {
+  abi::Request& request = request_at(position);
+  request.offset = offset;
+  request.data = data;
+  request.bytes = bytes;
+  request.units = units;
+  request.pe = static_cast<int16_t>(pe);
+  request.errand = errand;
+  mark(request, position, abi::kPosted);
 }
 
 HEDDLE_DEVICE void await_answer(uint64_t position) {
@@ -81,11 +93,11 @@ HEDDLE_OUTLINE uint64_t word_errand(abi::Errand errand, abi::Update update, int 
   request.pe = static_cast<int16_t>(pe);
   request.errand = errand;
   request.update = update;
-  mark(position, abi::kPosted);
+  mark(request, position, abi::kPosted);
   if (errand < abi::Errand::get) return 0;
   await_answer(position);
   const uint64_t answer = instr::load_relaxed(&request_at(position).value);
-  mark(position, abi::kTaken);
+  give_up(position);
   return answer;
 }
 

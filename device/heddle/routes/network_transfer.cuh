@@ -71,18 +71,6 @@ HEDDLE_DEVICE void copy_packs(Crew crew, char* dst, const char* src, uint32_t by
   }
 }
 
-HEDDLE_DEVICE void post(uint64_t position, uint32_t units, abi::Errand errand, int pe, uint64_t offset,
-                        uint32_t data, uint32_t bytes) {
-  abi::Request& request = request_at(position);
-  request.offset = offset;
-  request.data = data;
-  request.bytes = bytes;
-  request.units = units;
-  request.pe = static_cast<int16_t>(pe);
-  request.errand = errand;
-  mark(position, abi::kPosted);
-}
-
 /// What is left of one crew's put or get. It lives on the stack, which leaves the registers to the caller.
 struct Transfer {
   Crew crew;
@@ -130,7 +118,7 @@ HEDDLE_OUTLINE bool get_next(Transfer& rest) {
   rest.crew.sync();  // hands the answer to the other lanes
   copy_packs(rest.crew, rest.local, ring().data + data, bytes);
   rest.crew.sync();  // every lane's copy before the release that follows
-  if (rest.crew.rank() == 0) mark(position, abi::kTaken);
+  if (rest.crew.rank() == 0) give_up(position);
   return true;
 }
 

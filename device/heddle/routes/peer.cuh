@@ -95,6 +95,25 @@ struct PeerRoute {
     copy_to_members(lanes_of(group), static_cast<const char*>(src), members, bytes);
   }
 
+  /// This route only. Names a symmetric `source` of this PE to every member, along with the next round's
+  /// flag.
+  template <class Group>
+  HEDDLE_DEVICE static void announce(Group group, Exchange x, const void* source) {
+    x.next_round();
+    for_members(group, x.size(), [&](int member) {
+      instr::store_relaxed(on_pe(announced(x, x.rank()), x.pe(member)), offset_of(source));
+    });
+  }
+
+  /// This route only. Copies `bytes` from `first` on, of the source that `rank` announced for the round just
+  /// ended, to the same part of every member's `dst`.
+  template <class Group>
+  HEDDLE_DEVICE static void relay(Group group, const Exchange& x, int rank, char* dst, uint64_t first,
+                                  uint64_t bytes) {
+    const char* source = on_pe(state().local + instr::load_relaxed(announced(x, rank)), x.pe(rank));
+    put_all(group, x, dst + first, source + first, bytes, false);
+  }
+
   /// local[i] = the members' src[i], combined in rank order.
   template <class Group, class T, class Op>
   HEDDLE_DEVICE static void reduce(Group group, const Exchange& x, T* local, const T* src, uint64_t count,
@@ -110,6 +129,11 @@ struct PeerRoute {
   }
 
  private:
+  /// The word behind the flag. An offset lies below 2^48, so a later poll of that line finds no flag in it.
+  HEDDLE_DEVICE static uint64_t* announced(const Exchange& x, int sender) {
+    return reinterpret_cast<uint64_t*>(x.slot(sender)) + 1;
+  }
+
   template <class Group, class T, class Op>
   HEDDLE_DEVICE static void combine(Group group, const Exchange& x, T* dst, bool to_all, const T* src,
                                     uint64_t count, Op op) {

@@ -99,23 +99,20 @@ class QuickMailbox {
   }
 
  private:
-  /// More would take a broadcast past 64 registers.
-  static constexpr uint32_t kRootBatch = 2;
-
   /// A root's message of more lines than the group has threads to spare.
   template <class Group>
   HEDDLE_OUTLINE static void receive_long(Group group, Ticket round, Parts own, uint32_t root) {
     const Exchange x = round.open();
     const uint32_t lines = lines_for(own.bytes);
     HEDDLE_NO_UNROLL
-    for (uint32_t line = group.rank(); line < lines; line += kRootBatch * group.size()) {
-      uint64_t payloads[kRootBatch];
+    for (uint32_t line = group.rank(); line < lines; line += kBatch * group.size()) {
+      uint64_t payloads[kBatch];
       await_lines(
           x, root, line, group.size() * uint32_t{sizeof(Line)},
           [&](uint32_t b) { return line + b * group.size() < lines; }, payloads);
       const uint32_t arrived = instr::opaque(line);  // as in `receive`
       HEDDLE_UNROLL
-      for (uint32_t b = 0; b < kRootBatch; ++b) own.store<true>(0, arrived + b * group.size(), payloads[b]);
+      for (uint32_t b = 0; b < kBatch; ++b) own.store<true>(0, arrived + b * group.size(), payloads[b]);
     }
     await_flags<false>(group, round.open());
   }
