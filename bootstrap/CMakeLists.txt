@@ -1,6 +1,6 @@
 add_library(heddle_bootstrap STATIC
-  agreement.cpp channel.cpp ending.cpp error.cpp job.cpp log.cpp mesh.cpp plugin.cpp roster.cpp
-  launchers/launcher.cpp launchers/pmi.cpp launchers/rendezvous.cpp launchers/unique_id.cpp
+  agreement.cpp channel.cpp ending.cpp error.cpp job.cpp log.cpp mesh.cpp plugin.cpp process.cpp roster.cpp
+  watchdog.cpp launchers/launcher.cpp launchers/pmi.cpp launchers/rendezvous.cpp launchers/unique_id.cpp
   transport/address.cpp transport/link.cpp transport/secret.cpp transport/switchboard.cpp)
 set_target_properties(heddle_bootstrap PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(heddle_bootstrap PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

@@ -5,6 +5,7 @@
 #include "bootstrap/error.hpp"
 #include "bootstrap/job.hpp"
 #include "bootstrap/log.hpp"
+#include "bootstrap/watchdog.hpp"
 
 namespace heddle::bootstrap {
 namespace {
@@ -32,52 +33,31 @@ void leave_open_jobs() {
   }
 }
 
-/// Ends the process if it lives longer than `limit`. A launcher's exchange has no deadline of its own.
-class Watchdog {
- public:
-  explicit Watchdog(std::chrono::milliseconds limit)
-      : thread_(start_service_thread("heddle-watchdog", [this, limit] {
-          std::unique_lock lock(mutex_);
-          if (done_changed_.wait_for(lock, limit, [this] { return done_; })) return;
-          log::error("nvshmem_init(): some PEs did not arrive within " + log::name_seconds(limit) +
-                     ". Make the call on every PE, or raise HEDDLE_TIMEOUT.");
-          ::_exit(1);
-        })) {}
-  ~Watchdog() {
-    {
-      const std::lock_guard lock(mutex_);
-      done_ = true;
-    }
-    done_changed_.notify_one();
-    thread_.join();
-  }
-
- private:
-  std::mutex mutex_;
-  std::condition_variable done_changed_;
-  bool done_ = false;
-  std::thread thread_;
-};
-
+/// Gives the job open.
 std::shared_ptr<Job> join(const Options& options) {
   const LauncherKind kind = resolve(options.launcher);
   const bool keep = kind == LauncherKind::pmix || kind == LauncherKind::pmi;
   std::shared_ptr<Job>& kept = registry().kept;
-  if (keep && kept) return kept;
   std::optional<Watchdog> watchdog;
-  if (options.timeout > 0ms && (keep || kind == LauncherKind::mpi)) watchdog.emplace(options.timeout);
+  if (keep && kept) {
+    log::set_pe(kept->mesh.rank());
+    watchdog.emplace(options.stall_report, 0ms);  // at the timeout, the job itself names who is missing
+    kept->open(options.timeout);
+    return kept;
+  }
+  if (keep || kind == LauncherKind::mpi) watchdog.emplace(options.stall_report, options.timeout);
   auto job = std::make_shared<Job>(open_launcher(options), options);
+  watchdog.reset();
   if (keep) kept = job;
   // Registered after the launcher's own handler, so it runs first: that one may wait for the other PEs.
   [[maybe_unused]] static const int registered = std::atexit(leave_open_jobs);
+  job->open(options.timeout);
   return job;
 }
 
 }  // namespace
 
 Channel::Channel(const Options& options) : job_(join(options)) {
-  log::set_pe(rank());
-  job_->open(options.timeout);
   const std::lock_guard lock(registry().mutex);
   registry().open.insert(job_.get());
 }

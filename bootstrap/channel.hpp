@@ -37,7 +37,7 @@ struct Objection {
 };
 
 /// The first tag of each part that sends messages.
-enum Tags : uint16_t { kDiagnosisTags = 0x100, kNetworkTags = 0x200, kTestTags = 0x300 };
+enum Tags : uint16_t { kDiagnosisTags = 0x100, kNetworkTags = 0x200, kTeamTags = 0x300, kTestTags = 0x400 };
 
 class Job;
 

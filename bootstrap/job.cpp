@@ -6,6 +6,7 @@
 
 #include "bootstrap/error.hpp"
 #include "bootstrap/log.hpp"
+#include "bootstrap/process.hpp"
 
 namespace heddle::bootstrap {
 namespace {
@@ -134,11 +135,11 @@ void Job::note_loss(const Delivery& delivery) {
             Clock::now() + kLeavingGrace};
   if (delivery.frame.tag == kLinkLost) {
     const Address& address = mesh.peer(delivery.from).address;
-    loss.how = address.family == Address::local
-                   ? "has died or exited. Look for the cause in its output, or in dmesg if memory ran out."
-                   : "has died or cannot be reached at " + address.text() + " (" + delivery.frame.payload +
-                         "). Check its output and the network; NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME chooses the "
-                         "interface.";
+    loss.how =
+        address.family == Address::local
+            ? "has died or exited. Look for the cause in its output, or in dmesg if memory ran out."
+            : "has died or cannot be reached at " + address.text() + " (" + delivery.frame.payload +
+                  "). Check its output and the network; HEDDLE_SOCKET_INTERFACE chooses the interface.";
     loss.fatal_at = Clock::now() + (first_hand ? 0s : kBystanderGrace);
   }
   losses_.try_emplace(delivery.from, std::move(loss));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <thread>
 
 #include "bootstrap/agreement.hpp"
 #include "bootstrap/ending.hpp"

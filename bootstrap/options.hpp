@@ -23,10 +23,9 @@ using UniqueId = std::array<char, 124>;
 
 /// Where TCP sockets listen. Only unique ids and jobs that span hosts have any.
 struct SocketOptions {
-  std::string
-      interface;  ///< NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME: "eth,ib" prefixes, "=eth0" exact, "^docker" all but
-  std::string family;   ///< NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY: AF_INET or AF_INET6; empty prefers AF_INET
-  std::string session;  ///< NVSHMEM_BOOTSTRAP_UID_SESSION_ID: "host:port" at which new unique ids listen
+  std::string interface;  ///< "eth,ib" prefixes, "=eth0" exact, "^docker" all but
+  std::string family;     ///< AF_INET or AF_INET6; empty prefers AF_INET
+  std::string session;    ///< "host:port" at which new unique ids listen
 };
 
 struct Options {
@@ -37,6 +36,8 @@ struct Options {
   int rank = 0;
   int size = 1;
   SocketOptions sockets;
+  /// Joining for this long draws a warning. Zero: never.
+  std::chrono::milliseconds stall_report{0};
   /// A wait for other PEs that lasts this long ends the job, naming them. Zero: never.
   std::chrono::milliseconds timeout{0};
 };

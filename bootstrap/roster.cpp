@@ -4,9 +4,10 @@
 #include <sys/stat.h>
 
 #include <map>
+#include <optional>
 
 #include "bootstrap/log.hpp"
-#include "bootstrap/transport/switchboard.hpp"
+#include "bootstrap/process.hpp"
 #include "bootstrap/transport/wire.hpp"
 
 namespace heddle::bootstrap {

@@ -2,6 +2,7 @@ add_library(heddle_runtime STATIC
   allocator.cpp
   backing.cpp
   capabilities.cpp
+  context_scope.cpp
   driver.cpp
   endpoints.cpp
   gpu.cpp

@@ -5,9 +5,8 @@
 #include <algorithm>
 
 #include "bootstrap/error.hpp"
-#include "bootstrap/plugin.hpp"
 #include "runtime/driver.hpp"
-#include "runtime/network/network.hpp"
+#include "runtime/network/load_engine.hpp"
 #include "runtime/virtual_memory.hpp"
 
 namespace heddle::runtime {

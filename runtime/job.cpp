@@ -9,6 +9,8 @@
 namespace heddle::runtime {
 namespace {
 
+static_assert(bootstrap::kMaxPes == abi::kMaxPes);
+
 std::chrono::milliseconds milliseconds(double seconds) {
   return std::chrono::ceil<std::chrono::milliseconds>(std::chrono::duration<double>(seconds));
 }
@@ -17,6 +19,10 @@ bootstrap::Options with_settings(bootstrap::Options options, const Settings& set
   // The watcher's report says more than the channel's, so it gets the time to come first.
   constexpr double kBackstopSeconds = 4;
   if (settings.timeout > 0) options.timeout = milliseconds(settings.timeout + kBackstopSeconds);
+  // Processes often start seconds apart, which is no stall.
+  constexpr double kStartSeconds = 10;
+  if (settings.stall_report > 0)
+    options.stall_report = milliseconds(std::max(settings.stall_report, kStartSeconds));
   if (options.launcher == bootstrap::LauncherKind::automatic) options.launcher = settings.launcher;
   options.sockets = socket_options(settings);
   return options;

@@ -16,7 +16,7 @@ enum PredefinedTeam : int { kWorldTeam, kSharedTeam, kNodeTeam, kSameLocalRankTe
 
 class Job {
  public:
-  /// Joins the job; collective. The options' sockets and timeout come from the settings.
+  /// Joins the job; collective. The options' sockets and time limits come from the settings.
   Job(Settings settings, const bootstrap::Options& options);
 
   /// Collective: throws SharedError if a setting differs between PEs that must be equal.

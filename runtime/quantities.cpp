@@ -96,13 +96,6 @@ std::string format_size(uint64_t bytes) {
   return std::to_string(bytes) + suffix;
 }
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const size_t first = text.find_first_not_of(kSpace);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
-}
-
 std::string normalised(std::string_view text) {
   std::string result(trimmed(text));
   for (char& c : result) {

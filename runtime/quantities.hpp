@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "bootstrap/text.hpp"
+
 namespace heddle::runtime {
 
 /// "4096", "64K", "1.5g", "1 GiB", "2MB": powers of 1024, rounded up to whole bytes.
@@ -21,7 +23,6 @@ std::optional<bool> parse_switch(std::string_view text);
 /// The shortest exact spelling that `parse_size` reads back: "64K", "1000".
 std::string format_size(uint64_t bytes);
 
-std::string_view trimmed(std::string_view text);
 /// Trimmed and in lower case.
 std::string normalised(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -9,8 +9,8 @@
 namespace heddle::runtime {
 namespace {
 
-constexpr uint16_t kArrivalTag = 0x400;
-constexpr uint16_t kAnswerTag = 0x401;
+constexpr uint16_t kArrivalTag = bootstrap::kTeamTags;
+constexpr uint16_t kAnswerTag = bootstrap::kTeamTags + 1;
 
 }  // namespace
 
@@ -44,8 +44,7 @@ std::vector<int> Rendezvous::meet(uint64_t id, int size, int index) {
   };
   const std::string stall = fmt::format(
       "nvshmemx_team_init: still waiting for the others of {} PEs with id {}. Every member must make this "
-      "call, "
-      "with that id.",
+      "call, with that id.",
       size, id);
   if ((timeout_.count() == 0 || stall_report_ < timeout_) && outlasts(stall_report_)) log::warning(stall);
   if (outlasts(timeout_)) {

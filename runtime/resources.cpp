@@ -13,8 +13,7 @@ Gpu open_gpu(const Party& world) {
   return std::move(*gpu);
 }
 
-/// Reading the topology takes longer than the rest of init, so it is done aside, and only where it can
-/// matter.
+/// Reading the topology takes longer than the rest of init, so it is done aside, and only with NUMA.
 std::future<void> check_placement(const std::string& bus_id) {
   if (access("/sys/devices/system/node/node1", F_OK) != 0) return {};
   return std::async(std::launch::async, [bus_id] {

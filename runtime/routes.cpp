@@ -55,8 +55,7 @@ Routes::Routes(Job& job, const Party& world, const Gpu& gpu, const Survey& surve
   if (need_network_ && !settings.network) {
     world.fail(Status::not_supported,
                "some PEs have only the network between them, and HEDDLE_NETWORK or NVSHMEM_REMOTE_TRANSPORT "
-               "turns it "
-               "off. Turn it on, or keep the job within one NVLink domain.");
+               "turns it off. Turn it on, or keep the job within one NVLink domain.");
   }
 }
 

@@ -1,5 +1,4 @@
-// What the environment asks of Heddle. One table in settings.cpp gives the parser, the help and the
-// docs.
+// What the environment asks of Heddle. One table in settings.cpp gives the parser, the help and the docs.
 #pragma once
 
 #include <array>

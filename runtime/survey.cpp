@@ -96,8 +96,7 @@ void Survey::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
     if (!mps && !std::exchange(warned, true) && job.my_pe() == pes.front()) {
       log::warning(fmt::format(
           "{} share a GPU without MPS, so they take turns and each wait in a kernel can cost milliseconds. "
-          "Give each "
-          "PE its own GPU with cudaSetDevice, or start the job with heddle-run, which sets up MPS.",
+          "Give each PE its own GPU with cudaSetDevice, or start the job with heddle-run, which sets up MPS.",
           log::name_pes(pes)));
     }
   }

@@ -129,8 +129,7 @@ std::optional<std::string> Topology::far_gpu_warning(const std::string& gpu, con
   if (hwloc_bitmap_intersects(CpuSet(cpus).get(), near(topology_.get(), gpu)) != 0) return {};
   return fmt::format(
       "this PE runs on CPUs {}, far from its GPU {}, which is next to CPUs {}; launches and host calls will "
-      "be "
-      "slower. Start it with heddle-run, or bind it to those CPUs.",
+      "be slower. Start it with heddle-run, or bind it to those CPUs.",
       cpus, gpu, cpus_near(gpu));
 }
 

@@ -2,7 +2,10 @@
 // An id's secret is derived from its serial, so nothing is stored until somebody joins.
 #include "bootstrap/launchers/rendezvous.hpp"
 
+#include <memory>
+
 #include "bootstrap/log.hpp"
+#include "bootstrap/process.hpp"
 #include "bootstrap/transport/switchboard.hpp"
 #include "bootstrap/transport/wire.hpp"
 
@@ -11,12 +14,17 @@ namespace {
 
 using namespace rendezvous;
 
-/// One exchange in progress.
-struct Round {
-  std::vector<LinkId> links;  ///< by rank; zero until that rank has come
+/// The PEs that join one job. They keep their links over its exchanges: one, or two if it spans hosts.
+struct Gathering {
+  std::vector<LinkId> links;  ///< by rank; zero until that rank has come, and between exchanges
   std::vector<std::string> blocks;
   size_t arrived = 0;
   std::string refusal;
+};
+
+struct Member {
+  std::shared_ptr<Gathering> gathering;
+  uint32_t rank;
 };
 
 class Server {
@@ -37,7 +45,7 @@ class Server {
       found = listening_.emplace(wanted.text(), listener.address).first;
     }
     ++issued_;
-    return {kMagic, issued_, secret_of(issued_), found->second};
+    return {kMagic, issued_, secret_of(issued_), found->second, owner};
   }
 
   const pid_t owner = ::getpid();
@@ -47,19 +55,36 @@ class Server {
 
   void handle(const LinkEvent& event) try {
     if (event.kind == LinkEvent::frame && event.content.tag == block) return arrive(event);
-    const auto found = rounds_.find(event.identity);
-    if (found == rounds_.end()) return;
-    Round& round = found->second;
-    std::vector<int> missing;
-    for (int rank = 0; rank < static_cast<int>(round.links.size()); ++rank) {
-      if (round.links[rank] == 0) missing.push_back(rank);
-      if (event.kind == LinkEvent::closed && round.links[rank] == event.link) {
-        refuse(round, "PE " + std::to_string(rank) + " left while the job was starting. See its output.");
-      }
+    const auto found = members_.find(event.link);
+    if (found == members_.end()) return;
+    Gathering& gathering = *found->second.gathering;
+    if (event.kind == LinkEvent::closed) {
+      // After the last exchange nobody is left to hear this.
+      refuse(gathering,
+             "PE " + std::to_string(found->second.rank) +
+                 " has died or given up while the job was starting. Look for the cause in its output.");
+      members_.erase(found);
+      return;
     }
-    if (event.kind == LinkEvent::frame) board_.send(event.link, {absent, log::name_pes(missing)});
+    std::vector<int> missing;
+    for (int rank = 0; rank < std::ssize(gathering.links); ++rank) {
+      if (gathering.links[rank] == 0) missing.push_back(rank);
+    }
+    if (gathering.links[found->second.rank] != 0) board_.send(event.link, {absent, log::name_pes(missing)});
   } catch (const Error& error) {
     board_.send(event.link, {refusal, error.what()});
+  }
+
+  std::shared_ptr<Gathering> gathering_of(const LinkEvent& event, uint32_t size) {
+    if (const auto found = members_.find(event.link); found != members_.end()) return found->second.gathering;
+    std::shared_ptr<Gathering>& forming = forming_[event.identity];
+    if (!forming) {
+      reserve_descriptors(4 * static_cast<int>(size));
+      forming = std::make_shared<Gathering>();
+      forming->links.resize(size);
+      forming->blocks.resize(size);
+    }
+    return forming;
   }
 
   void arrive(const LinkEvent& event) {
@@ -68,41 +93,42 @@ class Server {
     const auto size = reader.value<uint32_t>();
     const std::string_view bytes = reader.text();
     if (size > kMaxPes || rank >= size) throw Error(Status::invalid_value, "the rank is out of range.");
-    Round& round = rounds_[event.identity];
-    if (round.links.empty()) {
-      reserve_descriptors(4 * static_cast<int>(size));
-      round.links.resize(size);
-      round.blocks.resize(size);
+    const std::shared_ptr<Gathering> shared = gathering_of(event, size);
+    Gathering& gathering = *shared;
+    if (gathering.links.size() != size) {
+      refuse(gathering, "PE " + std::to_string(rank) + " passed nranks = " + std::to_string(size) +
+                            ", and another PE " + std::to_string(gathering.links.size()) +
+                            ". Pass the same number on all.");
+    } else if (gathering.links[rank] != 0) {
+      refuse(gathering, "two processes passed rank " + std::to_string(rank) +
+                            ". Give each its own rank, and each job its own id.");
     }
-    if (round.links.size() != size) {
-      refuse(round, "PE " + std::to_string(rank) + " passed nranks = " + std::to_string(size) +
-                        ", and another PE " + std::to_string(round.links.size()) +
-                        ". Pass the same number on all.");
-    } else if (round.links[rank] != 0) {
-      refuse(round, "two processes passed rank " + std::to_string(rank) +
-                        ". Give each its own rank, and each job its own id.");
-    }
-    if (!round.refusal.empty()) return board_.send(event.link, {refusal, round.refusal});
-    round.links[rank] = event.link;
-    round.blocks[rank] = bytes;
-    if (++round.arrived < size) return;
+    if (!gathering.refusal.empty()) return board_.send(event.link, {refusal, gathering.refusal});
+    const bool first_exchange = members_.try_emplace(event.link, Member{shared, rank}).second;
+    gathering.links[rank] = event.link;
+    gathering.blocks[rank] = bytes;
+    if (++gathering.arrived < size) return;
     std::string all;
-    for (const std::string& each : round.blocks) all += each;
-    for (const LinkId link : round.links) board_.send(link, {blocks, all});
-    rounds_.erase(event.identity);
+    for (const std::string& each : gathering.blocks) all += each;
+    for (LinkId& link : gathering.links) board_.send(std::exchange(link, 0), {blocks, all});
+    gathering.arrived = 0;
+    if (first_exchange) forming_.erase(event.identity);
   }
 
   /// The refusal stays, so that latecomers do not wait for those who have left.
-  void refuse(Round& round, const std::string& reason) {
-    if (!round.refusal.empty()) return;
-    round.refusal = reason;
-    for (const LinkId link : round.links) board_.send(link, {refusal, reason});
+  void refuse(Gathering& gathering, const std::string& reason) {
+    if (!gathering.refusal.empty()) return;
+    gathering.refusal = reason;
+    for (const LinkId link : gathering.links) board_.send(link, {refusal, reason});
   }
 
   const Secret master_ = random_secret();
   Switchboard board_;
-  std::map<uint64_t, Round> rounds_;          ///< the thread's own
-  std::map<std::string, Address> listening_;  ///< the callers' own, as is the count
+  // The thread's own.
+  std::map<uint64_t, std::shared_ptr<Gathering>> forming_;  ///< by serial, until all its PEs have come
+  std::map<LinkId, Member> members_;
+  // The callers' own.
+  std::map<std::string, Address> listening_;
   uint64_t issued_ = 0;
 };
 

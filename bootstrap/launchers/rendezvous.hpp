@@ -14,7 +14,7 @@ struct Ticket {
   uint64_t serial;  ///< the identity that a joiner dials with
   Secret secret;
   Address address;
-  uint32_t unused = 0;
+  int32_t maker;  ///< its process
 };
 static_assert(sizeof(Ticket) <= sizeof(UniqueId));
 

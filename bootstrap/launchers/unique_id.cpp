@@ -10,14 +10,16 @@ namespace {
 
 using namespace std::chrono_literals;
 using namespace rendezvous;
+using std::chrono::milliseconds;
 
-constexpr std::chrono::milliseconds kNoticeAfter = 30s;
 constexpr auto kAnswerLimit = 5s;
 
 class Joiner final : public Launcher {
  public:
   explicit Joiner(const Options& options)
-      : ticket_(Reader(bytes_of(options.id)).value<Ticket>()), timeout_(options.timeout) {
+      : ticket_(Reader(bytes_of(options.id)).value<Ticket>()),
+        stall_report_(options.stall_report),
+        timeout_(options.timeout) {
     if (ticket_.magic != kMagic ||
         (ticket_.address.family != Address::ipv4 && ticket_.address.family != Address::ipv6)) {
       throw Error(Status::invalid_value,
@@ -33,40 +35,65 @@ class Joiner final : public Launcher {
   std::string allgather(std::string_view mine) override {
     if (!board_) link_ = board_.emplace().dial(ticket_.address, ticket_.serial, ticket_.secret);
     board_->send(link_, {block, Writer().value(rank).value(size).text(mine).take()});
-    const bool fatal = timeout_ > 0ms;
-    const auto patience = fatal ? timeout_ : kNoticeAfter;
     const auto start = Clock::now();
-    bool asked = false;
-    while (true) {
-      for (LinkEvent& event : board_->poll(100ms)) {
-        const std::string& text = event.content.payload;
-        if (event.kind == LinkEvent::closed) unreachable(text);
-        if (event.content.tag == blocks) return text;
-        if (event.content.tag == refusal) throw Error(Status::invalid_value, text);
-        const std::string notice = text + " of " + std::to_string(size) + " did not join within " +
-                                   log::name_seconds(patience) +
-                                   ". Check that each runs and passes this unique id.";
-        if (fatal) throw Error(Status::internal, notice);
-        log::warning(notice + " Still waiting; HEDDLE_TIMEOUT sets a limit.");
-      }
-      const auto waited = Clock::now() - start;
-      if (waited > patience && !std::exchange(asked, true)) board_->send(link_, {absent, ""});
-      if (fatal && waited > patience + kAnswerLimit) unreachable("no answer");
+    if (stall_report_ > 0ms && (timeout_ == 0ms || stall_report_ < timeout_)) {
+      const Frame answer = await_or_ask(start, stall_report_);
+      if (answer.tag == blocks) return answer.payload;
+      log::warning(answer.payload + " Still waiting; HEDDLE_TIMEOUT sets a limit.");
     }
+    if (timeout_ == 0ms) return await(Clock::time_point::max(), false).value().payload;
+    const Frame answer = await_or_ask(start, timeout_);
+    if (answer.tag != blocks) throw Error(Status::internal, answer.payload);
+    return answer.payload;
   }
 
   void exchange_done() override { board_.reset(); }
 
  private:
-  [[noreturn]] void unreachable(const std::string& cause) const {
-    throw Error(Status::internal, "cannot reach the process that made the unique id, at " +
-                                      ticket_.address.text() + ": " + cause +
-                                      ". It must run until all PEs have joined; "
-                                      "NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME chooses its interface.");
+  /// The blocks, or if `asked` the absent ranks. Throws if the job is known to be lost.
+  std::optional<Frame> await(Clock::time_point deadline, bool asked) {
+    while (Clock::now() < deadline) {
+      std::optional<Frame> answer;
+      for (LinkEvent& event : board_->poll(100ms)) {
+        const std::string& text = event.content.payload;
+        if (event.kind == LinkEvent::closed) {
+          throw Error(
+              Status::internal,
+              maker() + " has exited or cannot be reached (" + text +
+                  "). It must run until all PEs have joined; HEDDLE_SOCKET_INTERFACE chooses its interface.");
+        }
+        if (event.content.tag == refusal) throw Error(Status::invalid_value, text);
+        if (event.content.tag == blocks) return std::move(event.content);
+        if (asked) answer = std::move(event.content);
+      }
+      if (answer) return answer;
+    }
+    return std::nullopt;
+  }
+
+  /// The blocks if they come within `limit`, and else a sentence on why not.
+  Frame await_or_ask(Clock::time_point start, milliseconds limit) {
+    std::optional<Frame> answer = await(start + limit, false);
+    if (!answer) {
+      board_->send(link_, {absent, ""});
+      answer = await(Clock::now() + kAnswerLimit, true);
+    }
+    if (!answer) return {absent, maker() + " does not answer. Check whether it is stopped."};
+    if (answer->tag == blocks) return std::move(*answer);
+    return {absent, answer->payload + " of " + std::to_string(size) + " did not join within " +
+                        log::name_seconds(limit) +
+                        ". A process that ends before it joins looks like a slow one, so check that each "
+                        "runs and passes this unique id."};
+  }
+
+  [[nodiscard]] std::string maker() const {
+    return "the maker of the unique id (process " + std::to_string(ticket_.maker) + " at " +
+           ticket_.address.text() + ")";
   }
 
   Ticket ticket_;
-  std::chrono::milliseconds timeout_;
+  milliseconds stall_report_;
+  milliseconds timeout_;
   std::optional<Switchboard> board_;
   LinkId link_ = 0;
 };

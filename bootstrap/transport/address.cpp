@@ -15,6 +15,7 @@
 #include <cstring>
 
 #include "bootstrap/error.hpp"
+#include "bootstrap/text.hpp"
 #include "bootstrap/transport/secret.hpp"
 
 namespace heddle::bootstrap {
@@ -93,19 +94,13 @@ Descriptor open_socket(const NativeAddress& native) {
   return Descriptor(::socket(native.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
-std::string_view trimmed(std::string_view text) {
-  const size_t first = text.find_first_not_of(" \t");
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(" \t") - first + 1);
-}
-
 Address::Family parse_family(std::string_view text) {
   const std::string name(trimmed(text));
   if (name.empty()) return Address::none;
   if (::strcasecmp(name.c_str(), "AF_INET") == 0) return Address::ipv4;
   if (::strcasecmp(name.c_str(), "AF_INET6") == 0) return Address::ipv6;
-  throw Error(Status::invalid_value,
-              "NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY is '" + name + "'. Set it to AF_INET or AF_INET6.");
+  throw Error(Status::invalid_value, "HEDDLE_SOCKET_FAMILY (or NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY) is '" +
+                                         name + "'. Set it to AF_INET or AF_INET6.");
 }
 
 /// Lower is better.
@@ -185,10 +180,12 @@ Address interface_address(const SocketOptions& options) {
   }
   ::freeifaddrs(interfaces);
   if (best.family != Address::none) return best;
-  throw Error(Status::invalid_value,
-              "no network interface matches NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME='" + options.interface +
-                  "' and NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY='" + options.family +
-                  "'. This host has: " + (offered.empty() ? "none that is up" : offered) + ".");
+  throw Error(
+      Status::invalid_value,
+      "no network interface matches '" + options.interface + "'" +
+          (options.family.empty() ? "" : " with " + options.family) +
+          ". Set HEDDLE_SOCKET_INTERFACE (or NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME) to one of this host's: " +
+          (offered.empty() ? "none that is up" : offered) + ".");
 }
 
 Address parse_address(std::string_view text) {
@@ -209,7 +206,7 @@ Address parse_address(std::string_view text) {
   }
   if (address.family != Address::none) return address;
   throw Error(Status::invalid_value,
-              "NVSHMEM_BOOTSTRAP_UID_SESSION_ID is '" + std::string(text) +
+              "HEDDLE_RENDEZVOUS (or NVSHMEM_BOOTSTRAP_UID_SESSION_ID) is '" + std::string(text) +
                   "'. Set it to host:port or [ipv6]:port, with an address of this host.");
 }
 

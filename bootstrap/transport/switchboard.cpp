@@ -1,13 +1,13 @@
 #include "bootstrap/transport/switchboard.hpp"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include <cerrno>
-#include <csignal>
 #include <system_error>
+#include <thread>
 
 #include "bootstrap/error.hpp"
 #include "bootstrap/log.hpp"
@@ -29,6 +29,53 @@ bool watch(int epoll, int operation, int fd, uint32_t events, LinkId id) {
 
 }  // namespace
 
+/// The switchboards of this process, which hold still while it forks.
+class Switchboard::Forks {
+ public:
+  static Forks& get() {
+    static auto* const instance = new Forks;  // never destroyed: a switchboard may serve during exit
+    return *instance;
+  }
+  void add(Switchboard* board) {
+    const std::lock_guard lock(mutex_);
+    boards_.insert(board);
+  }
+  void remove(Switchboard* board) {
+    const std::lock_guard lock(mutex_);
+    boards_.erase(board);
+  }
+
+ private:
+  Forks() {
+    ::pthread_atfork([] { get().hold(); }, [] { get().release(); },
+                     [] {
+                       get().hang_up();
+                       get().release();
+                     });
+  }
+  void hold() {
+    mutex_.lock();
+    for (Switchboard* board : boards_) board->mutex_.lock();
+  }
+  void release() {
+    for (Switchboard* board : boards_) board->mutex_.unlock();
+    mutex_.unlock();
+  }
+  /// Replaces each socket rather than close it, since its owner still holds the number.
+  void hang_up() const {
+    for (const Switchboard* board : boards_) {
+      const auto replace = [&](int socket) { ::dup3(board->wake_.get(), socket, O_CLOEXEC); };
+      for (const auto& [id, listener] : board->listeners_) replace(listener.get());
+      for (const auto& [id, entry] : board->links_) {
+        if (entry.link.socket() >= 0) replace(entry.link.socket());
+      }
+    }
+  }
+
+  std::mutex mutex_;
+  std::set<Switchboard*> boards_;
+};
+
 Switchboard::Switchboard(SecretFor secret_for)
     : secret_for_(std::move(secret_for)),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)),
@@ -36,9 +83,10 @@ Switchboard::Switchboard(SecretFor secret_for)
   if (!epoll_ || !wake_ || !watch(epoll_.get(), EPOLL_CTL_ADD, wake_.get(), EPOLLIN, kWakeId)) {
     throw_errno("setting up the control channel");
   }
+  Forks::get().add(this);
 }
 
-Switchboard::~Switchboard() = default;
+Switchboard::~Switchboard() { Forks::get().remove(this); }
 
 void Switchboard::listen(Descriptor listener) {
   const std::lock_guard lock(mutex_);
@@ -110,7 +158,7 @@ void Switchboard::accept_from(int listener) {
 }
 
 void Switchboard::drop(LinkId id) {
-  // Closing is not enough while a forked child holds the socket too.
+  // Closing is not enough while a child that is being started holds the socket too.
   ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, links_.at(id).link.socket(), nullptr);
   links_.erase(id);
   strangers_.erase(id);
@@ -168,29 +216,6 @@ bool Switchboard::flushed() const {
     if (!entry.link.flushed()) return false;
   }
   return true;
-}
-
-std::thread start_service_thread(const char* name, std::function<void()> body) {
-  struct SignalsBlocked {
-    SignalsBlocked() {
-      sigset_t all;
-      ::sigfillset(&all);
-      ::pthread_sigmask(SIG_SETMASK, &all, &previous);
-    }
-    ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &previous, nullptr); }
-    sigset_t previous{};
-  } const blocked;
-  std::thread thread(std::move(body));
-  ::pthread_setname_np(thread.native_handle(), name);
-  return thread;
-}
-
-void reserve_descriptors(int count) {
-  constexpr rlim_t kForTheProgram = 768;
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= kForTheProgram + count) return;
-  limit.rlim_cur = std::min(limit.rlim_max, kForTheProgram + count);
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 }  // namespace heddle::bootstrap

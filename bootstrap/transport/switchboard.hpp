@@ -3,10 +3,8 @@
 
 #include <chrono>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <set>
-#include <thread>
 
 #include "bootstrap/transport/address.hpp"
 #include "bootstrap/transport/link.hpp"
@@ -25,6 +23,7 @@ struct LinkEvent {
 };
 
 /// Connections that prove no secret cause no event, and are dropped when they grow old or many.
+/// A forked child keeps none of the sockets, which would hide this process's death from their other ends.
 class Switchboard {
  public:
   explicit Switchboard(SecretFor secret_for = {});
@@ -43,6 +42,7 @@ class Switchboard {
   [[nodiscard]] bool flushed() const;
 
  private:
+  class Forks;
   struct Entry {
     Link link;
     Address address;  ///< of a dialed link
@@ -66,11 +66,5 @@ class Switchboard {
   LinkId next_id_ = 1;
   bool warned_ = false;
 };
-
-/// Starts a thread that takes none of the program's signals.
-std::thread start_service_thread(const char* name, std::function<void()> body);
-
-/// Raises the soft limit on open files, as far as the hard one allows, to leave room for `count` more.
-void reserve_descriptors(int count);
 
 }  // namespace heddle::bootstrap

@@ -5,7 +5,6 @@
 
 #include "bootstrap/error.hpp"
 #include "bootstrap/plugin.hpp"
-#include "runtime/network/network.hpp"
 
 namespace heddle::runtime::network {
 namespace {

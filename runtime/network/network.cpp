@@ -2,7 +2,8 @@
 
 #include <mutex>
 
-#include "bootstrap/transport/switchboard.hpp"
+#include "bootstrap/process.hpp"
+#include "bootstrap/transport/secret.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/network/load_engine.hpp"

@@ -13,7 +13,7 @@ namespace heddle::runtime::network {
 class Network {
  public:
   /// Collective over the world. `local` and `span` are this PE's span, and `gpu` is its PCI bus id.
-  /// If any PE fails, all throw an Error that names it.
+  /// If any PE fails, all throw SharedError.
   Network(bootstrap::Channel& channel, char* local, uint64_t span, const std::string& gpu);
   ~Network();
 
@@ -31,8 +31,5 @@ class Network {
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };
-
-/// Loads the UCX plug-in. Returns why that fails, or nothing.
-[[nodiscard]] std::string why_unavailable();
 
 }  // namespace heddle::runtime::network

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "bootstrap/log.hpp"
-#include "bootstrap/transport/switchboard.hpp"
+#include "bootstrap/process.hpp"
 #include "runtime/topology.hpp"
 
 namespace heddle::runtime::network {

@@ -19,14 +19,8 @@ Outcome forked(const std::string& scenario, const Words& places, const Words& en
   return run(command, environment);
 }
 
-size_t count(const Outcome& outcome, const std::string& text) {
-  size_t found = 0;
-  for (size_t at = 0; (at = outcome.output.find(text, at)) != std::string::npos; ++at) ++found;
-  return found;
-}
-
 testing::AssertionResult said_once(const Outcome& outcome, const Words& texts) {
-  if (count(outcome, "heddle: ") != 1)
+  if (occurrences(outcome, "heddle: ") != 1)
     return testing::AssertionFailure() << "not one message:\n" << outcome.output;
   return ended_with(outcome, 0, texts);
 }
@@ -77,6 +71,25 @@ TEST(UniqueId, NamesThePeThatNeverJoins) {
                          {"PE 1 of 2 did not join within 0.2 s", "statuses: 1."}));
 }
 
+TEST(UniqueId, WarnsOfALatePeAndGoesOn) {
+  EXPECT_TRUE(
+      said_once(forked("joins late", {"2"}, {"HEDDLE_TEST_STALL_MS=300"}),
+                {"warning: PE 1 of 2 did not join within 0.3 s", "looks like a slow one", "statuses: 0 0."}));
+}
+
+// In these no time limit is set, so only word of the death can end the job.
+TEST(UniqueId, NamesThePeThatDiesWhileJoining) {
+  EXPECT_TRUE(said_once(forked("dies while it waits", {"0/3", "1/3"}),
+                        {"PE 1 has died or given up while the job was starting", "statuses: 1 killed."}));
+  EXPECT_TRUE(said_once(forked("dies with the addresses", {"3"}),
+                        {"nvshmem_init(): PE 1 (process ", "has died", "statuses: 1 killed 1."}));
+}
+
+TEST(UniqueId, NamesAMakerThatIsGoneThoughItsChildLives) {
+  EXPECT_TRUE(said_once(forked("maker is gone", {"0/2"}),
+                        {"the maker of the unique id (process ", "has exited", "statuses: 1."}));
+}
+
 TEST(Ending, NamesBothSidesOfADisagreement) {
   EXPECT_TRUE(said_once(forked("sizes differ", {"3"}),
                         {"PE 0 called malloc(1), but PE 2 called malloc(2)", "statuses: 1 1 1."}));
@@ -96,6 +109,8 @@ TEST(Ending, NamesThePeThatDied) {
       said_once(forked("last dies", {"4"}), {"PE 3 (process ", "has died", "statuses: 1 1 1 killed."}));
   EXPECT_TRUE(
       said_once(forked("first dies", {"4"}), {"PE 0 (process ", "has died", "statuses: killed 1 1 1."}));
+  EXPECT_TRUE(said_once(forked("dies before its child", {"3"}),
+                        {"PE 1 (process ", "has died", "statuses: 1 killed 1."}));
 }
 
 TEST(Ending, NamesThePeThatLeftUnlessAllDo) {
@@ -107,8 +122,8 @@ TEST(Ending, NamesThePeThatLeftUnlessAllDo) {
 TEST(Ending, PrintsOneReasonAndRunsEveryHook) {
   const Outcome outcome = forked("ends with 7", {"4"});
   EXPECT_TRUE(ended_with(outcome, 0, {"statuses: 7 7 7 7."}));
-  EXPECT_EQ(count(outcome, "the reason"), 1U) << outcome.output;
-  EXPECT_EQ(count(outcome, "hook ran"), 4U) << outcome.output;
+  EXPECT_EQ(occurrences(outcome, "the reason"), 1U) << outcome.output;
+  EXPECT_EQ(occurrences(outcome, "hook ran"), 4U) << outcome.output;
 }
 
 struct Launcher {
@@ -123,10 +138,18 @@ class Launched : public testing::TestWithParam<Launcher> {
     if (::access(GetParam().program.c_str(), X_OK) != 0)
       GTEST_SKIP() << "no launcher for " << GetParam().name;
   }
-  static Outcome launch(const Words& words) {
+  static Outcome launch(const Words& words, const Words& environment = {}) {
     Words command{GetParam().program, "-n", "3"};
     command.insert(command.end(), words.begin(), words.end());
-    return run(command);
+    return run(command, environment);
+  }
+  /// A shell runs `first` in place of PE 1, and `others` in place of the rest, before each starts its PE.
+  static Outcome launch_after(const std::string& first, const std::string& others, const Words& environment) {
+    return launch({"sh", "-c",
+                   "if [ ${PMI_RANK:-$PMIX_RANK} = 1 ]; then " + first + "; else " + others +
+                       "; fi; exec \"$0\" nothing",
+                   PEER},
+                  environment);
   }
   const std::string passed_ = std::string("passed on 3 PEs under ") + GetParam().name + "\n";
 };
@@ -140,6 +163,24 @@ TEST_P(Launched, AllMayLeaveWithoutFinalize) { EXPECT_TRUE(ended_with(launch({PE
 TEST_P(Launched, ReportsTheStatusThatTheJobEndedWith) {
   EXPECT_TRUE(ended_with(launch({PEER, "ends with 7"}), 7, {"the reason"}));
   EXPECT_TRUE(ended_with(launch({PEER, "ends with 0"}), 0, {"the reason"}));
+}
+
+TEST_P(Launched, WarnsOfALatePeAndGoesOn) {
+  const Words limit{"HEDDLE_TEST_STALL_MS=500"};
+  const std::string warning = "PE 0: warning: nvshmem_init(): some PEs did not arrive within 0.5 s";
+  EXPECT_TRUE(ended_with(launch_after("sleep 2", ":", limit), 0, {warning, passed_}));
+  EXPECT_TRUE(ended_with(launch({PEER, "inits again late"}, limit), 0, {warning, passed_}));
+}
+
+// Neither launcher ends a job whose task exits with 0 before any other has connected.
+TEST_P(Launched, DoesNotWaitForGoodForAPeThatExitsBeforeInit) {
+  if (GetParam().program == MPIRUN) {
+    EXPECT_TRUE(ended_with(launch_after("exit 0", "sleep 1", {}), kAnyFailure,
+                           {"PE 1 (process ", "has exited before it joined the job"}));
+  } else {
+    EXPECT_TRUE(ended_with(launch_after("exit 0", ":", {"HEDDLE_TEST_TIMEOUT_MS=1000"}), kAnyFailure,
+                           {"some PEs did not arrive within 1 s"}));
+  }
 }
 
 TEST_P(Launched, SharesTheLauncherWithTheProgramsMpi) {

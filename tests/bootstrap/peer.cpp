@@ -1,6 +1,7 @@
 // bootstrap_peer SCENARIO: one PE of a job that a launcher started.
 // bootstrap_peer SCENARIO RANK/SIZE...: forks one PE for each argument, which join by a unique id, and prints
-// how they ended. A bare SIZE stands for all ranks. HEDDLE_TEST_TIMEOUT_MS sets the channel's timeout.
+// how they ended. A bare SIZE stands for all ranks. HEDDLE_TEST_TIMEOUT_MS and HEDDLE_TEST_STALL_MS set the
+// channel's limits.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +14,11 @@
 namespace {
 
 using heddle::bootstrap::Options;
+
+std::chrono::milliseconds milliseconds_in(const char* variable) {
+  const char* text = std::getenv(variable);
+  return std::chrono::milliseconds(text == nullptr ? 0 : std::atoi(text));
+}
 
 std::vector<std::pair<int, int>> parse_places(int count, char** words) {
   std::vector<std::pair<int, int>> places;
@@ -63,8 +69,8 @@ int main(int argc, char** argv) {
   if (argc < 2) return 2;
   Options options;
   options.sockets.interface = "=lo";
-  if (const char* timeout = std::getenv("HEDDLE_TEST_TIMEOUT_MS"))
-    options.timeout = std::chrono::milliseconds(std::atoi(timeout));
+  options.timeout = milliseconds_in("HEDDLE_TEST_TIMEOUT_MS");
+  options.stall_report = milliseconds_in("HEDDLE_TEST_STALL_MS");
   if (argc == 2) return heddle::test::run_scenario(argv[1], options);
   return fork_job(argv[1], options, parse_places(argc - 2, argv + 2));
 }

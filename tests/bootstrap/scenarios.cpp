@@ -1,8 +1,8 @@
 #include "tests/bootstrap/scenarios.hpp"
 
-#include <dirent.h>
 #include <malloc.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <atomic>
@@ -15,6 +15,8 @@
 #include "bootstrap/channel.hpp"
 #include "bootstrap/error.hpp"
 #include "bootstrap/log.hpp"
+#include "bootstrap/roster.hpp"
+#include "tests/support/process_usage.hpp"
 
 namespace heddle::test {
 namespace {
@@ -25,14 +27,6 @@ using bootstrap::Options;
 
 void require(bool holds, const char* what) {
   if (!holds) throw Error(Status::internal, std::string("wrong: ") + what);
-}
-
-int count_entries(const char* folder) {
-  DIR* listing = ::opendir(folder);
-  int count = -2;
-  while (::readdir(listing) != nullptr) ++count;
-  ::closedir(listing);
-  return count;
 }
 
 std::string part_of(int pe, int round, size_t bytes) {
@@ -125,7 +119,7 @@ void waiting(Channel& channel) {
 void scale(Channel& channel) {
   gather_and_check(channel, channel.world(), 0, 250);
   for (int round = 0; round < 10; ++round) channel.barrier(channel.world(), "barrier");
-  const auto open = channel.allgather(channel.world(), "count", count_entries("/proc/self/fd"));
+  const auto open = channel.allgather(channel.world(), "count", open_descriptors());
   // PE 0 has a second link to each PE that it had to remind before that PE had dialed.
   require(open[0] <= 2 * channel.size() + 32 && *std::max_element(open.begin() + 1, open.end()) <= 48,
           "descriptors");
@@ -139,6 +133,52 @@ void dies(Channel& channel, int victim) {
   channel.barrier(channel.world(), "alive");
   if (channel.rank() == victim) ::raise(SIGKILL);
   sleep_for_good();
+}
+
+/// The child has inherited all that was open, and stays until `process` has gone.
+void leave_a_child_until(pid_t process) {
+  if (::fork() != 0) return;
+  ::close(STDOUT_FILENO);
+  ::close(STDERR_FILENO);
+  while (::kill(process, 0) == 0) std::this_thread::sleep_for(20ms);
+  ::_exit(0);
+}
+
+void dies_before_its_child(Channel& channel) {
+  if (channel.rank() == 1) leave_a_child_until(::getppid());
+  dies(channel, 1);
+}
+
+bootstrap::UniqueId id_of_a_dead_maker(const Options& options) {
+  bootstrap::UniqueId id{};
+  std::array<int, 2> ends{};
+  require(::pipe(ends.data()) == 0, "pipe");
+  const pid_t maker = ::fork();
+  if (maker == 0) {
+    id = bootstrap::make_unique_id(options.sockets);
+    leave_a_child_until(::getppid());
+    ::_exit(::write(ends[1], &id, sizeof id) == sizeof id ? 0 : 1);
+  }
+  require(::read(ends[0], &id, sizeof id) == sizeof id && ::waitpid(maker, nullptr, 0) == maker, "the id");
+  return id;
+}
+
+/// Returns false if `name` is not one of the scenarios that go wrong before there is a channel.
+bool spoil_start(const std::string& name, Options& options) {
+  const bool victim = options.rank == 1;
+  if (name == "dies while it waits") {
+    if (victim) ::alarm(2);
+  } else if (name == "dies with the addresses") {
+    if (victim && bootstrap::exchange_roster(*bootstrap::open_launcher(options), options).rank == 1)
+      ::raise(SIGKILL);
+  } else if (name == "joins late") {
+    if (victim) std::this_thread::sleep_for(1500ms);
+  } else if (name == "maker is gone") {
+    options.id = id_of_a_dead_maker(options);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 void ends(Channel& channel, int status) {
@@ -176,12 +216,21 @@ const std::map<std::string, void (*)(Channel&)> kScenarios = {
     {"one is late", [](Channel& c) { c.rank() == 2 ? sleep_for_good() : c.barrier(c.world(), "malloc(1)"); }},
     {"first dies", [](Channel& c) { dies(c, 0); }},
     {"last dies", [](Channel& c) { dies(c, c.size() - 1); }},
+    {"dies before its child", dies_before_its_child},
     {"launcher dies", outlives_launcher},
     {"one leaves", [](Channel& c) { exit_if(c.rank() == 1); }},
     {"all leave", [](Channel&) { exit_if(true); }},
     {"ends with 7", [](Channel& c) { ends(c, 7); }},
     {"ends with 0", [](Channel& c) { ends(c, 0); }},
 };
+
+void init_again_late(const Options& options) {
+  Options patient = options;
+  patient.stall_report = 0ms;
+  Channel channel(patient);
+  channel.close();
+  if (channel.rank() == 1) std::this_thread::sleep_for(1500ms);
+}
 
 void rounds(const Options& options) {
   const auto repeat = [&](int times) {
@@ -192,10 +241,7 @@ void rounds(const Options& options) {
     }
   };
   // A joined thread may stay listed for a moment, so threads are allowed one of slack.
-  const auto usage = [] {
-    return std::tuple(count_entries("/proc/self/fd"), count_entries("/proc/self/task"),
-                      ::mallinfo2().uordblks);
-  };
+  const auto usage = [] { return std::tuple(open_descriptors(), running_threads(), ::mallinfo2().uordblks); };
   repeat(20);
   const auto [files, threads, bytes] = usage();
   repeat(300);
@@ -208,10 +254,12 @@ void rounds(const Options& options) {
 
 }  // namespace
 
-int run_scenario(const std::string& name, const Options& options) try {
+int run_scenario(const std::string& name, Options options) try {
   if (name == "rounds") rounds(options);
+  if (name == "inits again late") init_again_late(options);
+  const bool only_joins = name == "rounds" || name == "inits again late" || spoil_start(name, options);
   Channel channel(options);
-  if (name != "rounds") kScenarios.at(name)(channel);
+  if (!only_joins) kScenarios.at(name)(channel);
   channel.close();
   if (channel.rank() == 0) {
     std::printf("passed on %d PEs under %s\n", channel.size(), std::string(channel.launcher()).c_str());

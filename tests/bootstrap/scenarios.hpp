@@ -8,6 +8,6 @@
 namespace heddle::test {
 
 /// Runs the named scenario as one PE. Returns the exit status; PE 0 prints "passed" if all went well.
-int run_scenario(const std::string& name, const bootstrap::Options& options);
+int run_scenario(const std::string& name, bootstrap::Options options);
 
 }  // namespace heddle::test

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <future>
 #include <random>
 
 #include "bootstrap/launchers/launcher.hpp"
@@ -177,6 +178,25 @@ TEST(UniqueId, ServesItsJobAmidStrangersAndGarbage) {
     other_job.poll(0ms);
   }
   EXPECT_EQ(join_alone(id), "mine");
+}
+
+// A job that spans hosts has two exchanges.
+TEST(UniqueId, NamesThePeThatGoesBetweenTwoExchanges) {
+  Options options;
+  options.id = make_unique_id(kLoopback);
+  options.size = 2;
+  options.timeout = 20s;
+  const auto stays = open_unique_id(options);
+  options.rank = 1;
+  auto goes = std::async(std::launch::async, [&] { return open_unique_id(options)->allgather("b"); });
+  EXPECT_EQ(stays->allgather("a"), "ab");
+  EXPECT_EQ(goes.get(), "ab");
+  try {
+    stays->allgather("a");
+    FAIL() << "no exception";
+  } catch (const Error& error) {
+    EXPECT_TRUE(std::string_view(error.what()).starts_with("PE 1 has died")) << error.what();
+  }
 }
 
 TEST(UniqueId, RefusesAnIdThatIsNoneOrHasAnotherSecret) {

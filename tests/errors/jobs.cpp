@@ -25,12 +25,6 @@ std::string program(const std::string& name) {
 std::string mpirun() { return if_installed(MPIRUN); }
 std::string hydra() { return if_installed(HYDRA); }
 
-size_t occurrences(const Outcome& outcome, const std::string& text) {
-  size_t found = 0;
-  for (size_t at = 0; (at = outcome.output.find(text, at)) != std::string::npos; ++at) ++found;
-  return found;
-}
-
 std::vector<Outcome> run_jobs(const std::vector<Job>& jobs, size_t at_once) {
   std::vector<Outcome> outcomes(jobs.size());
   std::atomic<size_t> next{0};

@@ -23,7 +23,6 @@ std::string program(const std::string& name);
 std::string mpirun();
 std::string hydra();
 
-size_t occurrences(const Outcome& outcome, const std::string& text);
 std::vector<Outcome> run_jobs(const std::vector<Job>& jobs, size_t at_once = 8);
 void expect_all(const std::vector<Case>& cases);
 

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "tests/runtime/fixture.hpp"
-#include "tests/runtime/process_usage.hpp"
+#include "tests/support/process_usage.hpp"
 
 namespace heddle::test {
 namespace {
@@ -102,6 +102,14 @@ TEST_F(Init, RefusesBadSettingsOnEveryPe) {
                  "PE 0 has HEDDLE_HEAP_STEP=1M but PE " + std::to_string(n - 1) + " has HEDDLE_HEAP_STEP=2M");
   expect_refusal({{"HEDDLE_ROUTE", "network"}, {"NVSHMEM_REMOTE_TRANSPORT", "none"}},
                  NVSHMEMX_ERROR_NOT_SUPPORTED, "only the network between them");
+}
+
+TEST_F(Init, ABadSettingLeavesTheChoiceOfBootstrapInForce) {
+  const bool last = me == n - 1;
+  stop({{"HEDDLE_BOOTSTRAP", "single"}, {"HEDDLE_HEAP_STEP", last ? "lots" : "1M"}});
+  const std::string message = refusal(NVSHMEMX_ERROR_INVALID_VALUE);
+  restart();
+  EXPECT_EQ(message.find("is not valid") != std::string::npos, last) << message;
 }
 
 TEST_F(Init, ComparesValuesNotSpellingsAndPointsOutTypos) {

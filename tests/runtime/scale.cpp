@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <chrono>
 
-#include "tests/runtime/process_usage.hpp"
 #include "tests/support/buffers.hpp"
 #include "tests/support/job.hpp"
+#include "tests/support/process_usage.hpp"
 
 namespace {
 

@@ -83,6 +83,12 @@ Outcome run_job(const Job& job) {
   return outcome;
 }
 
+size_t occurrences(const Outcome& outcome, const std::string& text) {
+  size_t found = 0;
+  for (size_t at = 0; (at = outcome.output.find(text, at)) != std::string::npos; ++at) ++found;
+  return found;
+}
+
 testing::AssertionResult ended_with(const Outcome& outcome, int exit_code,
                                     const std::vector<std::string>& texts) {
   std::string faults;

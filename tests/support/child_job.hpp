@@ -25,6 +25,9 @@ struct Outcome {
 
 Outcome run_job(const Job& job);
 
+/// How often the job printed `text`.
+size_t occurrences(const Outcome& outcome, const std::string& text);
+
 /// Stands for any exit code but 0 and 77.
 inline constexpr int kAnyFailure = -1;
 
