@@ -25,6 +25,18 @@ Process& process() {
   return instance;
 }
 
+Environment valid_part(Environment environment) {
+  std::erase_if(environment, [](const auto& variable) {
+    try {
+      read_settings({variable});
+      return false;
+    } catch (const Error&) {
+      return true;
+    }
+  });
+  return environment;
+}
+
 void leave_job(std::string_view call) {
   process().job->channel().close(call);
   process().job.reset();
@@ -39,21 +51,16 @@ void initialize(const bootstrap::Options& options) {
     return;
   }
 
-  // A PE with bad settings joins all the same, so that the others do not wait for it.
-  std::exception_ptr bad_settings;
-  Settings settings = read_settings({});
-  try {
-    settings = read_settings(process_environment());
-  } catch (const Error&) {
-    bad_settings = std::current_exception();
-  }
+  // A PE with a bad setting joins all the same, in the way that its good ones say, so that none waits for it.
+  const Environment environment = process_environment();
+  Settings settings = read_settings(valid_part(environment));
   log::set_level(settings.log_level);
   log::set_file(settings.log_file);
   self.job = std::make_unique<Job>(std::move(settings), options);
 
   try {
     const auto chosen = self.job->world("nvshmem_init()").gather<char>([&] {
-      if (bad_settings) std::rethrow_exception(bad_settings);
+      read_settings(environment);
       return has_current_context();
     });
     self.job->check_settings();
