@@ -77,8 +77,10 @@ std::vector<Shareable> exchange_handles(const Party& party, HandleType type,
     return std::string(reinterpret_cast<const char*>(&mine.fabric), bytes);
   });
   std::vector<bootstrap::Descriptor> descriptors(party.size());
-  if (type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR)
-    descriptors = party.share_descriptor(mine.descriptor.get());
+  if (type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) {
+    // Only the member that has no room for a descriptor notices that it is lost.
+    party.together([&] { descriptors = party.share_descriptor(mine.descriptor.get()); });
+  }
 
   std::vector<Shareable> offers(party.size());
   for (int rank = 0; rank < party.size(); ++rank) {

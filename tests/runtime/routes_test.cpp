@@ -1,6 +1,9 @@
 // Multicast objects and endpoints, and what becomes of them when the emulated driver fails on one PE.
 #include <heddle_emulator/inspection.hpp>
 
+#include <fcntl.h>
+#include <sys/resource.h>
+
 #include <bit>
 #include <heddle/host.hpp>
 
@@ -14,6 +17,13 @@ namespace {
 emulator::Resources held() {
   if (nvshmemx_init_status() != NVSHMEM_STATUS_NOT_INITIALIZED) nvshmem_sync_all();
   return emulator::resources();
+}
+
+/// The limit on open files under which `count` more can be opened.
+rlim_t limit_with_room_for(int count) {
+  int fd = 0;
+  while (fcntl(fd, F_GETFD) >= 0 || count-- > 0) ++fd;
+  return static_cast<rlim_t>(fd);
 }
 
 class Faulty : public OwnJob {
@@ -161,6 +171,27 @@ TEST_F(OutOfMemory, InOneOfTwoNewTeamsMakesNeither) {
   EXPECT_EQ(team, NVSHMEM_TEAM_INVALID);
   EXPECT_TRUE(held() == before);
   EXPECT_EQ(team_on_device(4).size, 0);
+}
+
+TEST_F(OutOfMemory, ForADescriptorOnOnePeFailsTheSplitOnAll) {
+  restart({{"HEDDLE_FABRIC_HANDLES", "off"}});
+  rlimit usual{};
+  ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+  int64_t lost_descriptors = 0;
+  // Each round leaves PE 1 room for one more descriptor, and so lets it get a step further.
+  for (int room = 0, status = 1; status != 0; ++room) {
+    ASSERT_LT(room, 20 * n);
+    nvshmem_team_t team = NVSHMEM_TEAM_INVALID;
+    const std::string output = stderr_of([&] {
+      const rlimit tight{limit_with_room_for(room), usual.rlim_max};
+      if (me == 1) setrlimit(RLIMIT_NOFILE, &tight);
+      status = nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, n, nullptr, 0, &team);
+      setrlimit(RLIMIT_NOFILE, &usual);
+    });
+    ASSERT_EQ(from_all(status), std::vector<int64_t>(n, status)) << output;
+    lost_descriptors += times_said(output, "did not arrive. Raise the limit on open files");
+  }
+  EXPECT_GT(lost_descriptors, 0);
 }
 
 using EarlySignal = Faulty;
