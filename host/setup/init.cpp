@@ -13,6 +13,14 @@ using host::required;
 namespace {
 
 static_assert(sizeof(nvshmemx_uniqueid_t::internal) == sizeof(bootstrap::UniqueId));
+static_assert(Status::success == Status{NVSHMEMX_SUCCESS} &&
+              Status::invalid_value == Status{NVSHMEMX_ERROR_INVALID_VALUE} &&
+              Status::out_of_memory == Status{NVSHMEMX_ERROR_OUT_OF_MEMORY} &&
+              Status::not_supported == Status{NVSHMEMX_ERROR_NOT_SUPPORTED} &&
+              Status::symmetry == Status{NVSHMEMX_ERROR_SYMMETRY} &&
+              Status::gpu_not_selected == Status{NVSHMEMX_ERROR_GPU_NOT_SELECTED} &&
+              Status::collective_launch_failed == Status{NVSHMEMX_ERROR_COLLECTIVE_LAUNCH_FAILED} &&
+              Status::internal == Status{NVSHMEMX_ERROR_INTERNAL});
 
 /// Reads only the fields that `flags` select, since programs leave the others uninitialised.
 bootstrap::Options options_from(unsigned flags, const nvshmemx_init_attr_t* attr) {
