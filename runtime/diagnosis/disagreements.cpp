@@ -65,8 +65,7 @@ const char* remedy(Difference difference) {
              "HEDDLE_STAGING_BYTES.";
     case Difference::plan:
       return "Make the call at the same scope and with as many blocks on every member, from code built for "
-             "the "
-             "same architecture.";
+             "the same architecture.";
     case Difference::offsets:
       return "Pass the same symmetric buffers, at the same offsets, on every member.";
     default:

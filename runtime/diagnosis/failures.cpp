@@ -66,8 +66,7 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
     case Fault::invalid_team:
       return fmt::format(
           "{} is not a team of this PE: it was destroyed or never made, or this PE is no member. A split "
-          "gives "
-          "NVSHMEM_TEAM_INVALID to the PEs that it leaves out, and they must skip the call.",
+          "gives NVSHMEM_TEAM_INVALID to the PEs that it leaves out, and they must skip the call.",
           name_team(report.team));
     case Fault::invalid_channel:
       return fmt::format("channel {} does not exist. Use a channel from 0 to {}.", value, abi::kChannels - 1);
@@ -99,14 +98,12 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
     case Fault::staging_too_small:
       return fmt::format(
           "the staging buffer is too small. Give this group at least {} bytes, through HEDDLE_STAGING_BYTES "
-          "or "
-          "heddle::Staging.",
+          "or heddle::Staging.",
           value);
     case Fault::unreachable:
       if (call.kind == Kind::query) {
         return "not every member's heap is mapped here, so plain pointers cannot reach the team. Use a "
-               "collective, "
-               "put and get, or a team within NVSHMEM_TEAM_SHARED.";
+               "collective, put and get, or a team within NVSHMEM_TEAM_SHARED.";
       }
       return fmt::format(
           "no route of this call reaches {}. Run heddle-info to see which routes this machine has, and check "
@@ -114,13 +111,11 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
           report.team >= 0 ? "every member" : fmt::format("PE {}", call.pe));
     case Fault::no_multicast:
       return "the team has no multicast address for this range. Test nvshmemx_mc_ptr for null and fall back "
-             "to "
-             "peers; heddle-info says why multicast is missing.";
+             "to peers; heddle-info says why multicast is missing.";
     case Fault::fabric_error:
       return fmt::format(
           "the fabric reported error code {}, and the data may have arrived only in part. Check the NVLink "
-          "fabric "
-          "and the IMEX daemon; HEDDLE_ROUTE=peer avoids endpoints.",
+          "fabric and the IMEX daemon; HEDDLE_ROUTE=peer avoids endpoints.",
           value);
     case Fault::count_overflow:
       return fmt::format(
@@ -134,8 +129,7 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
           report.value);
     case Fault::no_fabric_code:
       return "only fabric instructions can serve this call, and the kernel was built without them. Compile "
-             "it "
-             "with CUDA 13.3 or newer and -arch=sm_100.";
+             "it with CUDA 13.3 or newer and -arch=sm_100.";
     case Fault::none:
     case Fault::global_exit:
       break;

@@ -1,4 +1,6 @@
 // Every mistake gets a message that names it, and every PE the right exit status.
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -73,6 +75,11 @@ TEST(Disagreement, EndsTheJobWithBothSidesNamed) {
       {"differ: malloc", kAllFail, {"nvshmem_malloc(1024)", "nvshmem_malloc(2048)"}},
       {"differ: free", kAllFail, {"nvshmem_free(heap + "}},
       {"differ: free and split", kAllFail, {"nvshmem_free(", "nvshmem_team_split_strided("}},
+      {"differ: triple",
+       kAllFail,
+       {"PE 0 passes start 0, stride 1, size 3", "PE 1, but that PE passes start 0, stride 1, size 2"}},
+      {"differ: team size", kAllFail, {"nvshmemx_team_init: for id 7, PE ", "passes npes = "}},
+      {"differ: team index", kAllFail, {"nvshmemx_team_init: for id 7, PEs ", "both pass index 0"}},
       {"differ: malloc and barrier", kAllFail, {"PE 1: nvshmem_malloc(8)", barrier + " from the host"}},
       {"differ: finalize and kernel", kAllFail, {"PE 1: nvshmem_finalize()", barrier + " at block scope"}},
       {"differ: call", kAllFail, {"on the call", "PEs 0, 2: " + barrier, "PE 1: " + sum}},
@@ -116,11 +123,27 @@ TEST(Stalls, AreReportedOnceAndTimeOutOnRequest) {
        1,
        timeout},
       {"stuck: signal", kAllFail, {"PE 1: waiting in wait_until", "seen 3, wanted >= 5"}, 1, timeout},
+      {"stuck: team",
+       kAllFail,
+       {"nvshmemx_team_init: still waiting for the others of 3 PEs with id 7"},
+       1,
+       timeout},
       {"stuck: two teams",
        kAllFail,
        {"PEs 0, 2: " + in_barrier, "PE 1: waiting in barrier(team 4)"},
        1,
        timeout},
+  });
+}
+
+TEST(Stalls, AndDisagreementsAreNamedAcrossTheNetwork) {
+  if (access(program("../lib/heddle/heddle_ucx.so").c_str(), F_OK) != 0) GTEST_SKIP() << "built without UCX";
+  const Words network{"HEDDLE_DOMAINS=1,2", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo"};
+  Words timeout = network;
+  timeout.emplace_back("HEDDLE_TIMEOUT=5");
+  expect_all({
+      {"stuck: barrier", kAllFail, {"PEs 0, 2: waiting in barrier(", "PE 1 has not arrived"}, 1, timeout},
+      {"differ: count", kAllFail, {"on the count", "PE 1: reduce(NVSHMEM_TEAM_WORLD, count=8"}, 1, network},
   });
 }
 
@@ -143,7 +166,11 @@ TEST(DeadPeer, EndsTheOthersAndTheirKernels) {
        "1 0 1",
        {"PE 1 (process ", "without calling nvshmem_finalize", kKernelEnded}},
       // A process that never joined cannot be watched, so only the time limit tells.
-      {"dies: before init", "1 4 1", {"PE 1 of 3 did not join"}, -1, {"HEDDLE_TIMEOUT=0.1"}},
+      {"dies: before init",
+       "1 4 1",
+       {"PE 1 of 3 did not join", "looks like a slow one"},
+       -1,
+       {"HEDDLE_TIMEOUT=0.1"}},
   };
   // On a GPU these could wedge the MPS server.
   if (emulated()) {

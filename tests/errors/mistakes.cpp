@@ -52,6 +52,13 @@ nvshmem_team_t destroyed_team() {
   return team;
 }
 
+void join_team(int size, int index) {
+  nvshmem_team_t team = NVSHMEM_TEAM_INVALID;
+  nvshmem_team_config_t config = NVSHMEM_TEAM_CONFIG_INITIALIZER;
+  config.uniqueid = 7;
+  nvshmemx_team_init(&team, &config, NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID, size, index);
+}
+
 /// Stops this process for a while, as a debugger would.
 void freeze_for(int milliseconds) {
   const pid_t frozen = getpid();
@@ -108,6 +115,9 @@ constexpr Mistake kMistakes[] = {
     {"differ: malloc", [] { nvshmem_malloc(odd ? 2048 : 1024); }},
     {"differ: free", [] { nvshmem_free(odd ? b : a); }},
     {"differ: free and split", [] { odd ? nvshmem_free(a) : static_cast<void>(split()); }},
+    {"differ: triple", [] { split(0, odd ? 2 : 3); }},
+    {"differ: team size", [] { join_team(odd ? 2 : 3, pe); }},
+    {"differ: team index", [] { join_team(3, odd ? 0 : pe); }},
     {"differ: malloc and barrier", [] { odd ? static_cast<void>(nvshmem_malloc(8)) : nvshmem_barrier_all(); }},
     {"differ: finalize and kernel", [] { if (!odd) kernel({Call::barrier}); }},
     {"differ: call", [] { odd_kernel({Call::float_sum, kWorld, a, b}); }},
@@ -143,6 +153,7 @@ constexpr Mistake kMistakes[] = {
        if (pe == 0) kernel({Call::signal, kWorld, word, nullptr, 3, 1, NVSHMEM_SIGNAL_SET});
        odd ? kernel({Call::wait, kWorld, word, nullptr, 5, 0, NVSHMEM_CMP_GE}) : pause_for(60000);
      }},
+    {"stuck: team", [] { odd ? pause_for(60000) : join_team(3, pe); }},
     {"stuck: two teams", [] { const nvshmem_team_t team = split(); kernel({Call::barrier, odd ? team : kWorld}); }},
 
     {"dies: before barrier", [] { if (odd) (void)raise(SIGKILL); kernel({Call::barrier}); }},

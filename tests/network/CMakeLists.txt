@@ -13,6 +13,17 @@ heddle_test_program(network_peer SOURCES peer.cpp LIBRARIES network_kernels)
 heddle_test_program(network_benchmark SOURCES benchmark.cpp LIBRARIES network_kernels heddle_runtime)
 
 heddle_test(NAME network.route COMMAND network_test PES 3 ENV HEDDLE_DOMAINS=2,1 ${loopback})
+# That runs under PMIx, and the namespaces below under a unique id.
+set(few --gtest_filter=Domains.*:Signals.*)
+if(TARGET heddle_mpi)
+  heddle_test(NAME network.mpi COMMAND network_test ${few} PES 3
+              ENV HEDDLE_BOOTSTRAP=mpi HEDDLE_DOMAINS=2,1 ${loopback} FULL_ONLY)
+endif()
+find_program(HEDDLE_HYDRA mpiexec.hydra)
+if(HEDDLE_HYDRA)
+  heddle_test(NAME network.pmi COMMAND ${HEDDLE_HYDRA} -n 3 $<TARGET_FILE:network_test> ${few}
+              ENV HYDRA_IFACE=lo HEDDLE_DOMAINS=2,1 ${loopback} FULL_ONLY)
+endif()
 heddle_test(NAME network.benchmark COMMAND network_benchmark 2 PES 2 ENV HEDDLE_DOMAINS=1,1 ${loopback} FULL_ONLY)
 
 set(between_namespaces "${CMAKE_CURRENT_SOURCE_DIR}/namespaces" $<TARGET_FILE:network_peer>)
