@@ -15,6 +15,9 @@ class Party;
 class Resources;
 struct SessionHook;
 
+/// The blocks of one stream collective on a multiprocessor. Twice as many fit there.
+inline constexpr int kStreamBlocksPerSm = 2;
+
 /// Exists from the end of init to the last finalize.
 class Session {
  public:

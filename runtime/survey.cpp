@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/quantities.hpp"
+#include "runtime/session.hpp"
 #include "runtime/virtual_memory.hpp"
 
 namespace heddle::runtime {
@@ -38,7 +39,8 @@ struct Survey::Facts {
 int half_of_resident_blocks(int multiprocessors, double total_share) {
   // Under MPS the count already reflects this PE's share. If the shares overlap, it cannot count on all of
   // it.
-  return std::max(1, static_cast<int>(multiprocessors * kWholeGpu / std::max(kWholeGpu, total_share)));
+  return std::max(1, static_cast<int>(kStreamBlocksPerSm * multiprocessors * kWholeGpu /
+                                      std::max(kWholeGpu, total_share)));
 }
 
 Survey::Survey(Job& job, const Party& world, const Capabilities& gpu) {

@@ -10,9 +10,9 @@ namespace heddle::runtime {
 
 enum class Sharing : uint8_t { none, with_mps, limited };
 
-/// The blocks that a stream collective may take: half of what a PE's share of a GPU holds, at two for each
-/// multiprocessor, so that a second collective fits beside it. `multiprocessors` is what the PE's context
-/// reports, and `total_share` the sum of the MPS thread percentages of the GPU's PEs (0 without MPS).
+/// The blocks that a stream collective may take: half of what a PE's share of a GPU holds, so that a second
+/// collective fits beside it. `multiprocessors` is what the PE's context reports, and `total_share` the sum
+/// of the MPS thread percentages of the GPU's PEs (0 without MPS).
 int half_of_resident_blocks(int multiprocessors, double total_share);
 
 /// Equal on all PEs.

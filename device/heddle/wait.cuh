@@ -37,7 +37,8 @@ HEDDLE_DEVICE uint32_t check_wait(uint32_t since, abi::WaitHead head, uint32_t s
   instr::store_relaxed(&slot.since, flagged(since, now));
   instr::store_relaxed(&slot.head, flagged(instr::bit_cast<uint32_t>(head), now));
   HEDDLE_NO_UNROLL
-  for (uint32_t i = 0; i != kDetails; ++i) instr::store_relaxed(slot.detail + i, flagged(detail(i), now));
+  for (uint32_t i = 0; i != kDetails; i = instr::opaque(i + 1))
+    instr::store_relaxed(slot.detail + i, flagged(detail(i), now));
   return since;
 }
 
@@ -45,26 +46,24 @@ HEDDLE_DEVICE uint32_t check_wait(uint32_t since, abi::WaitHead head, uint32_t s
 inline constexpr uint32_t kSlotsEach = abi::kWaitSlots / 2;
 
 /// A cold block of its caller: a call that returns would add its registers to all that are live, and a
-/// barrier has only 32. Everything here depends on `zero`, or ptxas would work it out before the wait and
-/// hold it.
+/// barrier has only 32.
 template <abi::Awaited kAwaited>
-HEDDLE_DEVICE uint32_t still_waiting(uint32_t since, WaitFor<kAwaited> site, uint32_t zero) {
+HEDDLE_DEVICE uint32_t still_waiting(uint32_t since, WaitFor<kAwaited> site) {
   constexpr bool kCollective = kAwaited == abi::Awaited::member || kAwaited == abi::Awaited::blocks;
-  const uint32_t handle = static_cast<uint32_t>(site.team.handle()) + zero;
-  const uint32_t channel = static_cast<uint32_t>(site.team.channel()) + zero;
-  const uint32_t slot = kCollective ? (handle * 7 + channel) % kSlotsEach : kSlotsEach + zero;
-  const abi::WaitHead head{channel, handle, static_cast<uint32_t>(kAwaited),
-                           site.rank + static_cast<int>(zero)};
-  return check_wait < kAwaited == abi::Awaited::member
-             ? sizeof(abi::Call) / 4
-             : 0 > (since, head, slot, [&](uint32_t i) {
-                 const abi::Call& call =
-                     Team(static_cast<int>(handle), static_cast<int>(channel)).channel_state().call;
-                 return instr::load_relaxed(reinterpret_cast<const uint32_t*>(&call) + i);
-               });
+  constexpr uint32_t kDetails = kAwaited == abi::Awaited::member ? sizeof(abi::Call) / 4 : 0;
+  // Or the addresses would be worked out before the wait, and held.
+  const uint32_t handle = kCollective ? instr::only_after(since, site.team.handle()) : 0;
+  const uint32_t channel = kCollective ? instr::opaque(site.team.channel()) : 0;
+  const uint32_t slot =
+      kCollective ? (handle * 7 + channel) % kSlotsEach : instr::only_after(since, kSlotsEach);
+  const abi::WaitHead head{channel, handle, static_cast<uint32_t>(kAwaited), site.rank};
+  return check_wait<kDetails>(since, head, slot, [&](uint32_t i) {
+    const Team team(static_cast<int>(handle), static_cast<int>(channel));
+    return instr::load_relaxed(reinterpret_cast<const uint32_t*>(&team.channel_state().call) + i);
+  });
 }
 
-HEDDLE_OUTLINE uint32_t still_waiting(uint32_t since, const abi::ValueWait& site, uint32_t /*zero*/) {
+HEDDLE_OUTLINE uint32_t still_waiting(uint32_t since, const abi::ValueWait& site) {
   const uint32_t slot = kSlotsEach + static_cast<uint32_t>(site.address / 8) % kSlotsEach;
   return check_wait<sizeof site / 4>(since, {0, 0, static_cast<uint32_t>(abi::Awaited::value), -1}, slot,
                                      [&](uint32_t i) {
@@ -80,9 +79,8 @@ template <class Ready, class Describe>
 HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
   uint32_t since = 0;
   HEDDLE_NO_UNROLL
-  for (uint32_t polls = 1; !ready(); ++polls) {
-    if (HEDDLE_UNLIKELY(polls % instr::kPollsPerCheck == 0))
-      since = still_waiting(since, describe(), instr::opaque(polls) % instr::kPollsPerCheck);
+  while (!ready()) {
+    if (HEDDLE_UNLIKELY(instr::check_is_due())) since = still_waiting(since, describe());
     instr::pause();
   }
 }

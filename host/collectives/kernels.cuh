@@ -5,7 +5,7 @@
 
 namespace heddle::host {
 
-/// Two such blocks fit on an SM, which is what a team's block limit assumes.
+/// What a collective takes of an SM. Twice as many fit, which is what a team's block limit assumes.
 inline constexpr uint32_t kStreamThreads = 512;
 #define HEDDLE_STREAM_KERNEL __global__ void __launch_bounds__(kStreamThreads, 2)
 
@@ -23,6 +23,7 @@ template <abi::Kind kKind>
 HEDDLE_DEVICE detail::Request request_as(const KernelCall& call) {
   detail::Request request = call.request;
   request.kind = kKind;
+  if constexpr (kKind != abi::Kind::alltoalls) request.dst_stride = request.src_stride = 1;
   return request;
 }
 
@@ -34,8 +35,11 @@ HEDDLE_DEVICE Staging staging_of(const KernelCall& call) {
 /// Serves reduce and reducescatter.
 template <class T, class Op>
 HEDDLE_STREAM_KERNEL reduce_kernel(KernelCall call) {
-  detail::reduce_as<detail::Half::both, T>(detail::StreamGrid{}, call.team, call.request, Op{},
-                                           staging_of(call));
+  detail::Request request = call.request.kind == abi::Kind::reduce
+                                ? request_as<abi::Kind::reduce>(call)
+                                : request_as<abi::Kind::reducescatter>(call);
+  if constexpr (!is_bitwise<Op>) request.element_bytes = request.alignment = sizeof(T);  // as a constant
+  detail::reduce_as<detail::Half::both, T>(detail::StreamGrid{}, call.team, request, Op{}, staging_of(call));
 }
 
 template <class T, class Op>

@@ -14,7 +14,7 @@ namespace {
 using abi::Kind;
 using abi::Type;
 
-constexpr uint32_t kStagingBytes = 32 << 10;
+constexpr uint32_t kStagingBytesPerThread = 64;
 
 size_t size_of(Type type) {
   constexpr std::array<uint8_t, 15> kSizes{1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 1, 1};
@@ -52,10 +52,8 @@ const runtime::SessionHook preload_hook([](runtime::Session& /*session*/) {
 });
 
 detail::Request request_of(const CollectiveCall& call) {
-  const bool opaque = call.type == Type::other;
   detail::Request request{call.kind, call.dst, call.src, call.count, call.root, call.type};
-  request.element_bytes = static_cast<uint32_t>(opaque ? call.other_bytes : size_of(call.type));
-  request.alignment = opaque ? 1 : request.element_bytes;
+  request.element_bytes = request.alignment = static_cast<uint32_t>(size_of(call.type));
   request.op = call.op;
   request.dst_stride = call.dst_stride;
   request.src_stride = call.src_stride;
@@ -97,11 +95,15 @@ void enqueue_collective(const CollectiveCall& call, CUstream_st* stream) {
   }
 
   const abi::TeamState& team = session.team(call.team);
-  const uint32_t staging_bytes = (team.routes & (abi::kEndpoints | abi::kForceBulk)) != 0 ? kStagingBytes : 0;
   cudaLaunchConfig_t config{};
   config.gridDim = detail::useful_blocks(call.kind, request.bytes(), team.size,
                                          static_cast<uint32_t>(session.stream_blocks(call.team)));
-  config.blockDim = request.has_payload() ? kStreamThreads : kWarpSize;
+  // The same threads in smaller blocks spread more evenly over the SMs.
+  const uint32_t threads =
+      config.gridDim.x == 1 ? kStreamThreads : kStreamThreads / runtime::kStreamBlocksPerSm;
+  config.blockDim = request.has_payload() ? threads : kWarpSize;
+  const bool staged = (team.routes & (abi::kEndpoints | abi::kForceBulk)) != 0;
+  const uint32_t staging_bytes = staged ? threads * kStagingBytesPerThread : 0;
   config.dynamicSmemBytes = staging_bytes;
   config.stream = stream;
   // A launch takes longer than a small collective, so it overlaps the kernel before it. Not for many blocks:

@@ -22,7 +22,6 @@ struct CollectiveCall {
   ptrdiff_t src_stride = 1;
   Splits<void> splits{};  ///< alltoallv: arrays of integers of `split_bytes`, 4 or 8
   size_t split_bytes = 0;
-  size_t other_bytes = 0;  ///< the size of an element of Type::other
 };
 
 /// Checks the arguments, throwing Error, and launches one kernel. Safe under stream capture.

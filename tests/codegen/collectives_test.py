@@ -16,16 +16,25 @@ def name_of(call: Call) -> str:
     return "_".join(part.strip("_") for part in call if part)
 
 
-def kernel_for(call: Call) -> str:
+def statement_of(call: Call, team: str, root: str) -> str:
     kind, group, element, op = call
-    arguments = [f"{group}{{}}", "team"]
+    arguments = [f"{group}{{}}", team]
     if kind not in FLAG_ROUNDS:
         arguments += [f"({element}*)a", f"(const {element}*)b", "n"]
     if kind == "broadcast":
-        arguments.append("team >> 10")
+        arguments.append(root)
     if op:
         arguments.append(f"{op}{{}}")
-    return kernel(name_of(call), f"heddle::{kind}({', '.join(arguments)});")
+    return f"heddle::{kind}({', '.join(arguments)});"
+
+
+def kernel_for(call: Call) -> str:
+    return kernel(name_of(call), statement_of(call, "team", "team >> 10"))
+
+
+def loop_kernel_for(call: Call) -> str:
+    loop = f"for (int i = 1; i <= team; ++i) {statement_of(call, 'Team::world()', '0')}"
+    return kernel(name_of(call), loop).replace("void ", "void __launch_bounds__(512) ", 1)
 
 
 def of_floats(kind: str, group: str = "Block") -> Call:
@@ -104,8 +113,21 @@ class Collectives(CodegenTest):
         for call in spread():
             with self.subTest(name_of(call)):
                 usage = self.module.usage(name_of(call))
-                flag_limit = 32 if call[1] == "Block" else 40
-                self.assertLessEqual(usage.registers, flag_limit if call[0] in FLAG_ROUNDS else 64)
+                self.assertLessEqual(usage.registers, 32 if call[0] in FLAG_ROUNDS else 64)
+                self.assertEqual(usage.spilled_bytes, 0)
+
+
+class CallsInALoop(CodegenTest):
+    def test_they_spill_nothing_under_launch_bounds(self) -> None:
+        groups = ("Thread", "Warp", "Block") if FULL else ("Block",)
+        calls = [
+            of_floats(kind, group) for kind in (KINDS if FULL else ("barrier", "reduce")) for group in groups
+        ]
+        module = assemble(PREAMBLE + [loop_kernel_for(call) for call in calls], "sm_90")
+        for call in calls:
+            with self.subTest(name_of(call)):
+                usage = module.usage(name_of(call))
+                self.assertLessEqual(usage.registers, 32 if call[0] in FLAG_ROUNDS else 64)
                 self.assertEqual(usage.spilled_bytes, 0)
 
 

@@ -101,9 +101,9 @@ TEST(Domains, HoldOnlyPesThatAllReachEachOther) {
 }
 
 TEST(StreamBlocks, LeaveRoomForASecondCollectiveOfEveryPe) {
-  EXPECT_EQ(half_of_resident_blocks(132, 0), 132) << "alone, or taking turns";
-  EXPECT_EQ(half_of_resident_blocks(16, 100), 16) << "eight disjoint shares";
-  EXPECT_EQ(half_of_resident_blocks(132, 400), 33) << "four PEs that each see the whole GPU";
+  EXPECT_EQ(half_of_resident_blocks(132, 0), 264) << "alone, or taking turns";
+  EXPECT_EQ(half_of_resident_blocks(16, 100), 32) << "eight disjoint shares";
+  EXPECT_EQ(half_of_resident_blocks(132, 400), 66) << "four PEs that each see the whole GPU";
   EXPECT_EQ(half_of_resident_blocks(2, 4800), 1);
 }
 

@@ -89,14 +89,16 @@ HEDDLE_DEVICE bool broadcast_bytes(Group group, Team team, const Request& reques
   });
 }
 
-template <class Element, Half kHalf = Half::usual, class Group, class Stage>
-HEDDLE_OUTLINE void broadcast_call(Group group, Team team, abi::Type type, void* dst, const void* src,
+template <Half kHalf, class Element, class Group, class Stage>
+HEDDLE_OUTLINE bool broadcast_half(Group group, Team team, abi::Type type, void* dst, const void* src,
                                    uint64_t count, int root, Stage staging) {
-  if (broadcast_bytes<kHalf>(
-          group, team, Request::of<Element>(abi::Kind::broadcast, type, dst, src, count, root), staging))
-    return;
-  if constexpr (kHalf == Half::usual)
-    broadcast_call<Element, Half::rest>(group, team, type, dst, src, count, root, staging);
+  return broadcast_bytes<kHalf>(
+      group, team, Request::of<Element>(abi::Kind::broadcast, type, dst, src, count, root), staging);
+}
+
+template <class Element, class... Arguments>
+HEDDLE_DEVICE void broadcast_call(Arguments... arguments) {
+  if (!broadcast_half<Half::usual, Element>(arguments...)) broadcast_half<Half::rest, Element>(arguments...);
 }
 
 }  // namespace detail

@@ -134,7 +134,7 @@ HEDDLE_DEVICE bool run_usual(Group group, Team team, Request request, Stage stag
   constexpr uint32_t kMostBytes = abi::kLargeMailboxBytes / 2;
   const uint32_t most = kMostBytes >> instr::ceil_log2(request.element_bytes);
   if (!request.fits_lines || request.count - 1 >= most - 1) return false;
-  request.count = static_cast<uint32_t>(request.count) & (most - 1);  // tells the compiler so
+  request.count = ((static_cast<uint32_t>(request.count) - 1) & (most - 1)) + 1;  // tells the compiler so
   const Opening opening(team, request);
   const Seated<Group> seated(group);
   const Exchange x{team, opening.shape(), 0, 0};

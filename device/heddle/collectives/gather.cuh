@@ -47,12 +47,16 @@ HEDDLE_DEVICE bool gather(Group group, Team team, const Request& request, Stage 
   });
 }
 
-template <abi::Kind kKind, class Element, Half kHalf = Half::usual, class Group, class Stage>
-HEDDLE_OUTLINE void gather_call(Group group, Team team, abi::Type type, void* dst, const void* src,
+template <Half kHalf, abi::Kind kKind, class Element, class Group, class Stage>
+HEDDLE_OUTLINE bool gather_half(Group group, Team team, abi::Type type, void* dst, const void* src,
                                 uint64_t count, Stage staging) {
-  if (gather<kHalf, kKind>(group, team, Request::of<Element>(kKind, type, dst, src, count), staging)) return;
-  if constexpr (kHalf == Half::usual)
-    gather_call<kKind, Element, Half::rest>(group, team, type, dst, src, count, staging);
+  return gather<kHalf, kKind>(group, team, Request::of<Element>(kKind, type, dst, src, count), staging);
+}
+
+template <abi::Kind kKind, class Element, class... Arguments>
+HEDDLE_DEVICE void gather_call(Arguments... arguments) {
+  if (!gather_half<Half::usual, kKind, Element>(arguments...))
+    gather_half<Half::rest, kKind, Element>(arguments...);
 }
 
 }  // namespace detail

@@ -49,7 +49,7 @@ HEDDLE_DEVICE abi::Route mailbox_route(const Request& request, const Exchange& x
 /// Whether the symmetric buffers lie below the offset `end`.
 HEDDLE_DEVICE bool buffers_below(const Request& request, int members, uint64_t end) {
   const uint64_t dst_extent = request.dst_extent(members);
-  return dst_extent == 0 ||
+  return request.is_empty() ||
          ((!request.dst_is_symmetric() || offset_of(request.dst) + dst_extent <= end) &&
           (!request.src_is_symmetric() || offset_of(request.src) + request.src_extent(members) <= end));
 }
@@ -94,7 +94,7 @@ HEDDLE_DEVICE uint32_t hash_of(const abi::Call& call, const Request& request) {
                   (call.staged && request.has_payload() ? 0x1f83U : 0) + call.last_block * 0x5be1U +
                   static_cast<uint32_t>(call.pe) * 0x428bU + fold(call.count);
   // These algorithms use this PE's offsets on the other members.
-  if (call.algorithm == abi::Algorithm::direct && request.dst_extent(1) != 0) {
+  if (call.algorithm == abi::Algorithm::direct && !request.is_empty()) {
     if (request.dst_is_symmetric()) hash += fold(offset_of(request.dst)) * 0x7137U;
     if (request.src_is_symmetric()) hash += fold(offset_of(request.src)) * 0x35c1U;
   }

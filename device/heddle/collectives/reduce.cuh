@@ -77,26 +77,16 @@ HEDDLE_DEVICE bool reduce_as(Group group, Team team, Request request, Op op, Sta
   }
 }
 
-/// A staged reduction is too deep to be called from the usual half, so that returns to `reduce_call` first.
 template <Half kHalf, abi::Kind kKind, class T, class Element, class Group, class Op, class Stage>
 HEDDLE_OUTLINE bool reduce_half(Group group, Team team, abi::Type type, void* dst, const void* src,
                                 uint64_t count, Op op, Stage staging) {
-  if (reduce_as<kHalf, T>(group, team, Request::of<Element>(kKind, type, dst, src, count), op, staging))
-    return true;
-  if constexpr (kHalf == Half::usual && meta::is_same_v<Stage, NoStaging>) {
-    reduce_half<Half::rest, kKind, T, Element>(group, team, type, dst, src, count, op, staging);
-  }
-  return false;
+  return reduce_as<kHalf, T>(group, team, Request::of<Element>(kKind, type, dst, src, count), op, staging);
 }
 
-template <abi::Kind kKind, class T, class Element, class Group, class Op, class Stage>
-HEDDLE_DEVICE void reduce_call(Group group, Team team, abi::Type type, void* dst, const void* src,
-                               uint64_t count, Op op, Stage staging) {
-  [[maybe_unused]] const bool done =
-      reduce_half<Half::usual, kKind, T, Element>(group, team, type, dst, src, count, op, staging);
-  if constexpr (!meta::is_same_v<Stage, NoStaging>) {
-    if (!done) reduce_half<Half::rest, kKind, T, Element>(group, team, type, dst, src, count, op, staging);
-  }
+template <abi::Kind kKind, class T, class Element, class... Arguments>
+HEDDLE_DEVICE void reduce_call(Arguments... arguments) {
+  if (!reduce_half<Half::usual, kKind, T, Element>(arguments...))
+    reduce_half<Half::rest, kKind, T, Element>(arguments...);
 }
 
 }  // namespace detail

@@ -39,6 +39,7 @@ struct Request {
 
   HEDDLE_ANYWHERE uint64_t bytes() const { return saturated_bytes(count, element_bytes); }
   HEDDLE_ANYWHERE bool has_payload() const { return kind != abi::Kind::sync && kind != abi::Kind::barrier; }
+  HEDDLE_ANYWHERE bool is_empty() const { return (kind == abi::Kind::alltoallv ? capacity : count) == 0; }
   HEDDLE_ANYWHERE bool irregular() const {
     return kind == abi::Kind::alltoallv || kind == abi::Kind::alltoalls;
   }
@@ -75,11 +76,6 @@ struct Request {
   }
 };
 
-struct Verdict {
-  abi::Fault fault = abi::Fault::none;
-  uint64_t value = 0;
-};
-
 /// Whether the buffers overlap other than in the one way that the collective allows. Both hold something.
 HEDDLE_ANYWHERE bool overlaps(const Request& request, int members, int rank) {
   if (request.irregular()) return false;
@@ -99,46 +95,62 @@ HEDDLE_ANYWHERE bool is_aligned(const Request& request, uint32_t alignment) {
          0;
 }
 
-/// The first fault of the arguments. `shape` is all zero for a team that does not exist.
-HEDDLE_ANYWHERE Verdict examine(const Request& request, Team team, const TeamShape& shape, const char* heap,
-                                uint64_t heap_bytes) {
+/// Calls `rule(holds, fault, value)` for each rule on the arguments, the gravest first. `shape` is all zero
+/// for a team that does not exist. Nothing branches, since each branch would add to a small call's latency.
+template <class Rule>
+HEDDLE_ANYWHERE void for_rules(const Request& request, Team team, const TeamShape& shape, const char* heap,
+                               uint64_t heap_bytes, Rule& rule) {
   using abi::Fault;
-  if (shape.size == 0) return {Fault::invalid_team};
-  if (static_cast<uint32_t>(team.channel()) >= abi::kChannels) {
-    return {Fault::invalid_channel, static_cast<uint64_t>(team.channel())};
-  }
-  if (request.kind == abi::Kind::broadcast &&
-      static_cast<uint32_t>(request.root) >= static_cast<uint32_t>(shape.size)) {
-    return {Fault::pe_out_of_range, static_cast<uint64_t>(shape.size)};
-  }
-  if (request.dst_stride < 1 || request.src_stride < 1) {
-    return {Fault::invalid_stride,
-            static_cast<uint64_t>(request.dst_stride < 1 ? request.dst_stride : request.src_stride)};
-  }
-  const uint64_t dst_extent = request.dst_extent(shape.size);
-  const uint64_t src_extent = request.src_extent(shape.size);
-  if (dst_extent == 0) return {};
-  if (request.dst_is_symmetric() && !within(heap, heap_bytes, request.dst, dst_extent))
-    return {Fault::dst_outside_heap, dst_extent};
-  if (request.src_is_symmetric() && !within(heap, heap_bytes, request.src, src_extent))
-    return {Fault::src_outside_heap, src_extent};
-  if (!is_aligned(request, request.alignment)) return {Fault::misaligned, request.alignment};
-  if (overlaps(request, shape.size, shape.rank)) return {Fault::overlap};
-  return {};
+  const int members = shape.size & (2 * abi::kMaxPes - 1);  // tells the compiler that extents fit 32 bits
+  rule(members != 0, Fault::invalid_team, 0);
+  rule(static_cast<uint32_t>(team.channel()) < abi::kChannels, Fault::invalid_channel, team.channel());
+  rule(request.kind != abi::Kind::broadcast ||
+           static_cast<uint32_t>(request.root) < static_cast<uint32_t>(members),
+       Fault::pe_out_of_range, members);
+  rule(request.dst_stride >= 1, Fault::invalid_stride, request.dst_stride);
+  rule(request.src_stride >= 1, Fault::invalid_stride, request.src_stride);
+  if (request.is_empty()) return;
+  const uint64_t dst_extent = request.dst_extent(members);
+  const uint64_t src_extent = request.src_extent(members);
+  rule(!request.dst_is_symmetric() || within(heap, heap_bytes, request.dst, dst_extent),
+       Fault::dst_outside_heap, dst_extent);
+  rule(!request.src_is_symmetric() || within(heap, heap_bytes, request.src, src_extent),
+       Fault::src_outside_heap, src_extent);
+  rule(is_aligned(request, request.alignment), Fault::misaligned, request.alignment);
+  rule(!overlaps(request, members, shape.rank), Fault::overlap, 0);
 }
 
-/// Whether `examine` would pass a request that has elements and no strides, on a team that exists.
-/// It does not branch, since each branch would add to a small call's latency.
+/// The first rule that arguments break.
+struct Verdict {
+  abi::Fault fault = abi::Fault::none;
+  uint64_t value = 0;
+
+  template <class Value>
+  HEDDLE_ANYWHERE void operator()(bool holds, abi::Fault broken, Value shown) {
+    if (!holds && fault == abi::Fault::none) *this = {broken, static_cast<uint64_t>(shown)};
+  }
+};
+
+HEDDLE_ANYWHERE Verdict examine(const Request& request, Team team, const TeamShape& shape, const char* heap,
+                                uint64_t heap_bytes) {
+  Verdict verdict;
+  for_rules(request, team, shape, heap, heap_bytes, verdict);
+  return verdict;
+}
+
+struct AllHold {
+  bool so_far = true;
+
+  template <class Value>
+  HEDDLE_ANYWHERE void operator()(bool holds, abi::Fault /*broken*/, Value /*shown*/) {
+    so_far = all_of(so_far, holds);
+  }
+};
+
 HEDDLE_DEVICE bool passes(const Request& request, Team team, const TeamShape& shape, uint64_t heap_bytes) {
-  const int members = shape.size & (2 * abi::kMaxPes - 1);  // tells the compiler that extents fit 32 bits
-  return all_of(static_cast<uint32_t>(team.channel()) < abi::kChannels,
-                request.kind != abi::Kind::broadcast ||
-                    static_cast<uint32_t>(request.root) < static_cast<uint32_t>(members),
-                !request.dst_is_symmetric() ||
-                    within(state().heap, heap_bytes, request.dst, request.dst_extent(members)),
-                !request.src_is_symmetric() ||
-                    within(state().heap, heap_bytes, request.src, request.src_extent(members)),
-                is_aligned(request, request.alignment), !overlaps(request, members, shape.rank));
+  AllHold all;
+  for_rules(request, team, shape, state().heap, heap_bytes, all);
+  return all.so_far;
 }
 
 /// The head of an abi::ChannelState.

@@ -34,7 +34,7 @@ HEDDLE_DEVICE Share share_of(int index, int of) {
 /// The blocks, at most `available`, that are worth their barriers when each member's call has `bytes`.
 __host__ __device__ constexpr uint32_t useful_blocks(abi::Kind kind, uint64_t bytes, int members,
                                                      uint32_t available) {
-  constexpr uint64_t kBytesPerBlock = 128 << 10;
+  constexpr uint64_t kBytesPerBlock = 64 << 10;
   if (available == 1 || kind == abi::Kind::alltoallv)
     return available;  // only the device knows how much it moves
   const bool one_message = kind == abi::Kind::reduce || kind == abi::Kind::broadcast;

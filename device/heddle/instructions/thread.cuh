@@ -41,8 +41,12 @@ HEDDLE_DEVICE uint32_t ceil_log2(uint32_t values) {
 
 #ifdef HEDDLE_EMULATOR
 
-/// Failed polls between two visits to a wait's slow path. A power of two.
-inline constexpr uint32_t kPollsPerCheck = 16;
+/// True after one failed poll in so many, which then takes the wait's slow path.
+HEDDLE_DEVICE bool check_is_due() {
+  static thread_local uint32_t random = 1;  // a count could pass over the same fiber every time
+  random = random * 1664525U + 1013904223U;
+  return random >> 28 == 0;
+}
 
 inline bool in_kernel() { return emulator::in_kernel(); }
 HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
@@ -50,6 +54,7 @@ HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
 }
 HEDDLE_DEVICE void pause() { emulator::yield(); }
 HEDDLE_DEVICE void follow_stream() {}
+HEDDLE_DEVICE uint32_t only_after(uint32_t /*word*/, uint32_t number) { return number; }
 HEDDLE_DEVICE uint64_t nanoseconds() { return emulator::nanoseconds(); }
 [[noreturn]] HEDDLE_DEVICE void end_kernel(const char* message) {
   emulator::assert_fail(message, "heddle", 0, "");
@@ -57,7 +62,12 @@ HEDDLE_DEVICE uint64_t nanoseconds() { return emulator::nanoseconds(); }
 
 #else
 
-inline constexpr uint32_t kPollsPerCheck = 4096;
+/// For a microsecond in every millisecond. The clock, unlike a count of polls, takes no register.
+HEDDLE_DEVICE bool check_is_due() {
+  uint32_t cycles;
+  asm volatile("mov.u32 %0, %%clock;" : "=r"(cycles));
+  return (cycles & 0x1ff800U) == 0;
+}
 
 __host__ __device__ constexpr bool in_kernel() {
 #ifdef __CUDA_ARCH__
@@ -75,6 +85,11 @@ HEDDLE_DEVICE void follow_stream() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
 #endif
+}
+/// `number`, which lies below 2^31, made to depend on `word`. Unlike `opaque`, this binds ptxas too.
+HEDDLE_DEVICE uint32_t only_after(uint32_t word, uint32_t number) {
+  asm("min.u32 %0, %0, %1;" : "+r"(number) : "r"(word | 0x80000000U));
+  return number;
 }
 /// Follows every failed poll. A GPU needs nothing here: the poll's own latency paces it.
 HEDDLE_DEVICE void pause() {}

@@ -30,19 +30,33 @@ HEDDLE_DEVICE auto lanes_of(Group group) {
 /// Registers for data: what a kernel of 64 has left beside its addresses and counters.
 inline constexpr int kDataRegisters = 24;
 
+/// A word that is known only once all of `packs` have arrived.
+template <class Packs>
+HEDDLE_DEVICE uint32_t word_of_each(const Packs& packs) {
+  uint32_t all = 0;
+  HEDDLE_UNROLL
+  for (uint32_t at = 0; at < sizeof packs; at += sizeof(instr::Word16)) {
+    uint32_t word;
+    memcpy(&word, reinterpret_cast<const char*>(&packs) + at, sizeof word);
+    all |= word;
+  }
+  return all;
+}
+
 /// Loads `kUnroll` packs, `stride` bytes apart, as far as `left` bytes reach, and leaves their combination.
 template <class T, class P, int kUnroll, uint32_t kStride, class Sources, class Op>
 HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uint64_t at, uint32_t left,
                                 Op& op) {
-  const auto load = [&](P(&into)[kUnroll], int source) {
-    const auto address = sources[source];
+  const auto load = [&](P(&into)[kUnroll], int source, bool exists) {
+    const auto address = sources[exists ? source : 0];
+    const uint32_t reach = exists ? left : 0;
     HEDDLE_UNROLL
     for (int u = 0; u < kUnroll; ++u) {
-      if (u == 0 || u * kStride < left) into[u] = load_pack<P, Op>(address, at + u * kStride);
+      if (u == 0 ? exists : u * kStride < reach) into[u] = load_pack<P, Op>(address, at + u * kStride);
     }
   };
   if constexpr (kIsSingle<Sources>) {
-    load(packs, 0);
+    load(packs, 0, true);
   } else {
     using Total = Accumulator<T, Op, P>;
     constexpr int kRoom =
@@ -54,9 +68,9 @@ HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uin
     do {
       P batch[kBatch][kUnroll] = {};
       HEDDLE_UNROLL
-      for (int b = 0; b < kBatch; ++b) {
-        if (b == 0 || source + b < sources.size()) load(batch[b], source + b);
-      }
+      for (int b = 0; b < kBatch; ++b) load(batch[b], source + b, b == 0 || source + b < sources.size());
+      // To save registers, ptxas would combine the first source before it loads the next, and so wait twice.
+      if constexpr (kBatch > 1) source = static_cast<int>(instr::only_after(word_of_each(batch), source));
       HEDDLE_UNROLL
       for (int b = 0; b < kBatch; ++b) {
         if (b != 0 && source + b >= sources.size()) break;

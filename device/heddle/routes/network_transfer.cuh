@@ -93,32 +93,26 @@ struct Transfer {
   }
 };
 
-HEDDLE_OUTLINE bool put_next(Transfer& rest) {
+/// Takes the crew's next chunk through the ring. False when there is none.
+template <abi::Errand kErrand>
+HEDDLE_OUTLINE bool move_next(Transfer& rest) {
   const uint32_t bytes = rest.advance();
   if (bytes == 0) return false;
   const uint32_t units = units_for(skew_of(rest.local) + bytes);
   const uint64_t position = rest.crew.reserve(units);
   const uint32_t data = data_at(position) + skew_of(rest.local);
-  copy_packs(rest.crew, ring().data + data, rest.local, bytes);
-  rest.crew.sync();  // every lane's copy before the release that follows
-  if (rest.crew.rank() == 0) post(position, units, abi::Errand::put, rest.pe, rest.offset, data, bytes);
-  return true;
-}
-
-HEDDLE_OUTLINE bool get_next(Transfer& rest) {
-  const uint32_t bytes = rest.advance();
-  if (bytes == 0) return false;
-  const uint32_t units = units_for(skew_of(rest.local) + bytes);
-  const uint64_t position = rest.crew.reserve(units);
-  const uint32_t data = data_at(position) + skew_of(rest.local);
-  if (rest.crew.rank() == 0) {
-    post(position, units, abi::Errand::get, rest.pe, rest.offset, data, bytes);
-    await_answer(position);
+  if constexpr (kErrand == abi::Errand::put) {
+    copy_packs(rest.crew, ring().data + data, rest.local, bytes);
+    rest.crew.sync();  // every lane's copy before the release that follows
   }
-  rest.crew.sync();  // hands the answer to the other lanes
-  copy_packs(rest.crew, rest.local, ring().data + data, bytes);
-  rest.crew.sync();  // every lane's copy before the release that follows
-  if (rest.crew.rank() == 0) give_up(position);
+  if (rest.crew.rank() == 0) post(position, units, kErrand, rest.pe, rest.offset, data, bytes);
+  if constexpr (kErrand == abi::Errand::get) {
+    if (rest.crew.rank() == 0) await_answer(position);
+    rest.crew.sync();  // hands the answer to the other lanes
+    copy_packs(rest.crew, rest.local, ring().data + data, bytes);
+    rest.crew.sync();  // every lane's copy before the release that follows
+    if (rest.crew.rank() == 0) give_up(position);
+  }
   return true;
 }
 
@@ -128,14 +122,14 @@ HEDDLE_OUTLINE bool get_next(Transfer& rest) {
 template <class Group>
 HEDDLE_DEVICE void put(Group group, int pe, uint64_t offset, const void* src, uint64_t bytes) {
   Transfer rest{Crew(group), pe, offset, static_cast<char*>(const_cast<void*>(src)), bytes};
-  while (put_next(rest)) {
+  while (move_next<abi::Errand::put>(rest)) {
   }
 }
 
 template <class Group>
 HEDDLE_DEVICE void get(Group group, int pe, uint64_t offset, void* dst, uint64_t bytes) {
   Transfer rest{Crew(group), pe, offset, static_cast<char*>(dst), bytes};
-  while (get_next(rest)) {
+  while (move_next<abi::Errand::get>(rest)) {
   }
 }
 
