@@ -1,5 +1,16 @@
 # Building CUDA files for a GPU or the emulator. Installed too, for projects that use Heddle.
 
+# heddle_find_toolkit(<argument of find_package>...). In a project that requires 3.25, Debian 12's CMake 3.25.1
+# fails on a toolkit without nvToolsExt, which CUDA 12.9 dropped.
+macro(heddle_find_toolkit)
+  set(heddle_required_cmake "${CMAKE_MINIMUM_REQUIRED_VERSION}")
+  if(CMAKE_VERSION VERSION_LESS 3.26)
+    set(CMAKE_MINIMUM_REQUIRED_VERSION 3.24)
+  endif()
+  find_package(CUDAToolkit ${ARGN})
+  set(CMAKE_MINIMUM_REQUIRED_VERSION "${heddle_required_cmake}")
+endmacro()
+
 # heddle_toolkit_includes(<variable>): the toolkit's header folders. Since CUDA 13, CCCL has its own.
 function(heddle_toolkit_includes variable)
   list(GET CUDAToolkit_INCLUDE_DIRS 0 folders)

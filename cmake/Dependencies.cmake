@@ -1,7 +1,13 @@
 # Every outside library, found once. docs/install.md lists the packages.
 
 find_package(Threads REQUIRED)
-find_package(CUDAToolkit 12.8 REQUIRED)
+if(HEDDLE_EMULATOR)
+  # It implements the signatures of CUDA 13.
+  heddle_find_toolkit(13.0 REQUIRED)
+  find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
+else()
+  heddle_find_toolkit(12.8 REQUIRED)
+endif()
 find_package(fmt 9 REQUIRED)
 find_package(CLI11 2 REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -12,10 +18,6 @@ pkg_check_modules(pmix IMPORTED_TARGET pmix>=4)
 pkg_check_modules(ucx IMPORTED_TARGET ucx)
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)
-
-if(HEDDLE_EMULATOR)
-  find_package(Boost 1.74 CONFIG REQUIRED COMPONENTS context)
-endif()
 
 # The toolkit's headers, for files that the host compiler builds.
 heddle_toolkit_includes(toolkit_folders)
