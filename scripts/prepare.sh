@@ -22,7 +22,8 @@ provides() {
     g++) has_command "${CXX:-c++}" ;;
     ninja-build) has_command ninja ;;
     openmpi-bin) has_command mpirun ;;
-    libopenmpi-dev) has_command mpicxx && [[ $(mpicxx -E -x c++ - <<<'#include <mpi.h>' 2>/dev/null) ]] ;;
+    # openmpi-bin brings mpicxx, but not the header.
+    libopenmpi-dev) CXX=mpicxx has_header mpi.h ;;
     mpich) has_command mpiexec.hydra ;;
     libmpich-dev) has_module mpich ;;
     iproute2) has_command ip ;;
@@ -33,7 +34,6 @@ provides() {
     libfmt-dev) has_header fmt/format.h ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
     libgtest-dev) has_header gtest/gtest.h ;;
-    libgmock-dev) has_header gmock/gmock.h ;;
     libboost-context-dev) [[ $("${CXX:-c++}" -print-file-name=libboost_context.so 2>/dev/null) == /* ]] ;;
     *) has_command "$1" ;;
   esac
@@ -91,22 +91,36 @@ pip_install() {
     mv "$folder.partial" "$folder"
 }
 
-# Puts nvcc on PATH: the machine's, or else NVIDIA's packages from PyPI, in the build folder.
+# pip_install_cuda FOLDER REQUIREMENT...: makes a toolkit of NVIDIA's packages, at FOLDER/nvidia/cu13.
+pip_install_cuda() {
+  local toolkit=$1/nvidia/cu13 library
+  pip_install "$@" || return
+  # The wheels hold no links, and both CMake and nvcc look for these.
+  ln -sfn lib "$toolkit/lib64"
+  for library in "$toolkit"/lib/lib*.so.13; do ln -sf "${library##*/}" "${library%.13}"; done
+}
+
+# nvcc_is_at_least NVCC MAJOR MINOR
+nvcc_is_at_least() {
+  [[ $("$1" --version 2>/dev/null) =~ release\ ([0-9]+)\.([0-9]+) ]] &&
+    ((BASH_REMATCH[1] * 100 + BASH_REMATCH[2] >= $2 * 100 + $3))
+}
+
+machines_nvcc=$(type -P -- "${CUDACXX:-nvcc}" "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc" | head -n 1) || true
+
+# need_cuda_toolkit MAJOR MINOR: puts an nvcc on PATH that is at least so new: the machine's, or else
+# NVIDIA's packages from PyPI, in the build folder.
 need_cuda_toolkit() {
-  local toolkit=$root/build/cuda-toolkit/nvidia/cu13 nvcc
-  nvcc=$(type -P -- "${CUDACXX:-nvcc}" "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc" | head -n 1) || true
+  local nvcc=$machines_nvcc
   # Distributions ship an nvcc that is older than Heddle needs.
-  if [[ -z $nvcc || ! $("$nvcc" --version) =~ release\ (12\.[89]|1[3-9]\.) ]]; then
-    pip_install "$root/build/cuda-toolkit" nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 \
+  if ! nvcc_is_at_least "$nvcc" "$@"; then
+    pip_install_cuda "$root/build/cuda-toolkit" nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 \
       nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 \
       nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-culibos==13.0.85 nvidia-nvtx==13.0.85 ||
-      give_up "found no CUDA toolkit of version 12.8 or newer, and could not install one. Put its nvcc on PATH."
-    # The wheels hold no links, and both CMake and nvcc look for these.
-    ln -sfn lib "$toolkit/lib64"
-    ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
-    ln -sf libnvrtc.so.13 "$toolkit/lib/libnvrtc.so"
-    nvcc=$toolkit/bin/nvcc
+      give_up "found no CUDA toolkit of version $1.$2 or newer, and could not install one. Put its nvcc on PATH."
+    nvcc=$root/build/cuda-toolkit/nvidia/cu13/bin/nvcc
   fi
+  [[ -z ${CUDACXX:-} ]] || CUDACXX=$nvcc
   [[ $nvcc == "$(type -P nvcc)" ]] || PATH=$(dirname "$nvcc"):$PATH
 }
 
@@ -114,13 +128,17 @@ need_cuda_toolkit() {
 need_to_build() {
   need g++ cmake ninja-build pkg-config
   need libhwloc-dev libfmt-dev libcli11-dev libpmix-dev openmpi-bin libopenmpi-dev
-  [[ $1 == cuda ]] || need libboost-context-dev python3
-  need_cuda_toolkit
+  if [[ $1 == cuda ]]; then
+    need_cuda_toolkit 12 8
+  else
+    need libboost-context-dev
+    need_cuda_toolkit 13 0
+  fi
 }
 
 need_to_test() {
   need g++ pkg-config
-  need libgtest-dev libgmock-dev python3 openmpi-bin
+  need libgtest-dev python3 openmpi-bin libopenmpi-dev
   want ccache git libucx-dev mpich libmpich-dev gdb iproute2
 }
 
