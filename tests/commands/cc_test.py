@@ -40,6 +40,11 @@ class CompilerTest(CommandTest):
         else:
             self.assertIn("would let a shell expand", self.refusal_of(CC, "$(touch x).cu"))
 
+    def test_only_a_standard_before_cxx17_is_raised(self) -> None:
+        for given, used in [("11", "17"), ("14", "17"), ("20", "20")]:
+            words = self.shown(f"-std=c++{given}", "a.cu")
+            self.assertEqual([word for word in words if "-std" in word], [f"-std=c++{used}"])
+
     def test_options_of_nvcc(self) -> None:
         given = ["-arch=sm_80", "-gencode", "arch=compute_90,code=sm_90", "-rdc=true", "--use_fast_math"]
         given += ["-Xcompiler", "-fPIC,-g", "-Xlinker=-z,now", "-O3", "-lcudart", "a.cu"]

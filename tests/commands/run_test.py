@@ -52,6 +52,13 @@ class RunTest(CommandTest):
         output = self.output_of(self.command, "--np=1", "-x", "A=b c", "show", *words)
         self.assertEqual(output, "".join(f"<{word}>" for word in ["b c", *words]))
 
+    def test_options_in_the_spelling_of_nvshmrun(self) -> None:
+        options = ["-ppn", "2", "--hosts", "localhost", "-genv", "A", "-ppn"]
+        self.assertEqual(self.lines_of(2, 'echo "A is $A"', *options), ["A is -ppn"] * 2)
+        hydra = self.write_script("hydra", 'echo "HYDRA: $*"')
+        shown = self.output_of(self.command, "--mpirun", hydra, "-n", "2", *options, "true")
+        self.assertIn(" ".join(options), shown)
+
     def test_bad_command_lines_are_named(self) -> None:
         for words, message in [
             (["true"], "how many PEs"),

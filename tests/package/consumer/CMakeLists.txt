@@ -1,6 +1,9 @@
 # A project that uses an installed Heddle, under both its names.
 cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
+# Older than the device headers need, so the targets must raise it.
+set(CMAKE_CXX_STANDARD 14)
+set(CMAKE_CUDA_STANDARD 14)
 
 find_package(NVSHMEM 3.4 REQUIRED)
 find_package(heddle 0.1 REQUIRED)
