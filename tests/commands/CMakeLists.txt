@@ -12,10 +12,12 @@ if(HEDDLE_PERFTEST)
   heddle_test(NAME commands.perftest_parts COMMAND perftest_parts_test --gtest_filter=-*OnDevice* NO_GPU_NEEDED)
   heddle_test(NAME commands.perftest_check COMMAND perftest_parts_test --gtest_filter=*OnDevice*)
 
-  # Only on request, as it is slow to compile. The target also lets clang-tidy see the file.
+  # Built and not run, as its rows go up to 64 MiB. nvcc takes a minute over it, so there only on request.
   if(MPI_CXX_FOUND)
     heddle_test_program(yardstick SOURCES "${PROJECT_SOURCE_DIR}/perftest/yardstick/yardstick.cu"
                         LIBRARIES heddle::heddle MPI::MPI_CXX)
-    set_property(TARGET yardstick PROPERTY EXCLUDE_FROM_ALL ON)
+    if(NOT HEDDLE_EMULATOR)
+      set_property(TARGET yardstick PROPERTY EXCLUDE_FROM_ALL ON)
+    endif()
   endif()
 endif()
