@@ -35,9 +35,10 @@ void copy_rows(void* to, size_t to_pitch, const void* from, size_t from_pitch, E
 }
 
 /// The plain calls that CUDA leaves asynchronous run at once in an idle stream. That saves waking a thread,
-/// which takes far longer than a GPU would.
+/// which takes far longer than a GPU would. CU_CTX_SYNC_MEMOPS, which init sets, makes them always wait.
 void issue(Lock& lock, Stream& stream, Form form, bool wait, Work work) {
-  if (!stream.captured.capture && (wait || (form == Form::plain && backlog(stream).empty()))) {
+  if (form == Form::plain) wait = wait || machine::synchronizes_memory_calls() || backlog(stream).empty();
+  if (wait && !stream.captured.capture) {
     run_in_order(lock, stream, work);
   } else {
     submit(stream, std::move(work));

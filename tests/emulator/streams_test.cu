@@ -1,4 +1,6 @@
 // Stream order, events, capture and replay. Gates, not delays, hold work back.
+#include <cuda.h>
+
 #include <functional>
 
 #include "tests/emulator/support.cuh"
@@ -56,6 +58,23 @@ class Streams : public testing::Test {
   int gate = 0;
   int trace = 0;
 };
+
+TEST_F(Streams, AMemsetWaitsOnlyInAContextThatSynchronizesThem) {
+  int word = 0;
+  hold(nullptr);
+  EXPECT_OK(cudaMemset(&word, 1, 1));
+  EXPECT_EQ(load(word), 0);
+
+  ASSERT_EQ(cuCtxSetFlags(CU_CTX_SYNC_MEMOPS), CUDA_SUCCESS);
+  EXPECT_OK(launch_lambda({.stream = independent}, [this] {
+    for (int i = 0; i < 20; ++i) __nanosleep(1'000'000);
+    store(gate, 1);
+  }));
+  EXPECT_OK(cudaMemset(&word, 2, 1));
+  EXPECT_EQ(load(word), 2);
+  ASSERT_EQ(cuCtxSetFlags(0), CUDA_SUCCESS);
+  open_gate();
+}
 
 TEST_F(Streams, TheLegacyStreamOrdersOnlyBlockingStreams) {
   hold(a);

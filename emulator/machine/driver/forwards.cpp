@@ -67,6 +67,11 @@ CUresult no_modules(const char* name) {
 }
 
 }  // namespace
+
+bool synchronizes_memory_calls() {
+  return current_device() >= 0 && (context_flags[current_device()] & CU_CTX_SYNC_MEMOPS) != 0;
+}
+
 }  // namespace heddle::emulator::machine
 
 using namespace heddle::emulator::machine;
