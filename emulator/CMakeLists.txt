@@ -33,7 +33,5 @@ target_link_libraries(heddle_emulator PRIVATE Boost::context Threads::Threads he
 # Its threads outlive any dlclose.
 target_link_options(heddle_emulator PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
 
-heddle_add_folders(machine)
-if(TARGET heddle_emulator_machine)
-  target_link_libraries(heddle_emulator PRIVATE heddle_emulator_machine)
-endif()
+add_subdirectory(machine)
+target_link_libraries(heddle_emulator PRIVATE heddle_emulator_machine)

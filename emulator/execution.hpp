@@ -19,6 +19,8 @@ inline constexpr size_t kSharedBytesPerMultiprocessor = size_t{228} << 10;
 
 /// HEDDLE_EMULATE_SMS.
 int multiprocessors();
+/// This process's rank as its launcher's environment gives it, or 0.
+int launcher_rank();
 
 /// How many device, managed and pinned allocations have not been freed.
 size_t live_allocations();

@@ -19,14 +19,14 @@ constexpr int kFatalStatus = 70;
 
 std::atomic<int> first_error;
 
-uint64_t launcher_rank() {
-  for (const char* name : {"PMIX_RANK", "PMI_RANK"}) {
-    if (const char* rank = std::getenv(name)) return std::strtoull(rank, nullptr, 10);
+}  // namespace
+
+int launcher_rank() {
+  for (const char* name : {"PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID", "RANK"}) {
+    if (const char* text = std::getenv(name)) return static_cast<int>(std::strtol(text, nullptr, 10));
   }
   return 0;
 }
-
-}  // namespace
 
 uint64_t number_setting(const char* name, uint64_t fallback, uint64_t lowest, uint64_t highest) {
   const char* setting = std::getenv(name);

@@ -28,12 +28,10 @@ struct Watchdog {
       last.cpu_nanoseconds = block.cpu_nanoseconds();
     } else if (limit_seconds != 0 &&
                block.cpu_nanoseconds() - last.cpu_nanoseconds > limit_seconds * 1'000'000'000) {
-      fatal(
-          block.describe_thread() + " has run for " + std::to_string(limit_seconds) +
-          " s and never yields. The threads of a block take turns on one CPU thread, so a loop that waits "
-          "must "
-          "call __nanosleep or one of the library's waits. If it is only slow, raise HEDDLE_EMULATE_WATCHDOG "
-          "(seconds; 0 turns this check off).");
+      fatal(block.describe_thread() + " has run for " + std::to_string(limit_seconds) +
+            " s and never yields. The threads of a block take turns on one CPU thread, so a loop that waits "
+            "must call __nanosleep or one of the library's waits. If it is only slow, raise "
+            "HEDDLE_EMULATE_WATCHDOG (seconds; 0 turns this check off).");
     }
   }
 

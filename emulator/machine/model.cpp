@@ -42,13 +42,6 @@ uint64_t memory_setting() {
   return static_cast<uint64_t>(bytes) / kGranularity * kGranularity;
 }
 
-int launcher_rank() {
-  for (const char* name : {"PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID", "RANK"}) {
-    if (const char* text = std::getenv(name)) return static_cast<int>(std::strtol(text, nullptr, 10));
-  }
-  return 0;
-}
-
 Model read_model() {
   const std::string name = setting("HEDDLE_EMULATE");
   if (!name.empty() && name != "pcie" && name != "nvswitch" && name != "nvl72") {

@@ -18,8 +18,7 @@ std::string launch_failure(cudaError_t error, unsigned long long blocks, int res
   }
   return fmt::format(
       "a grid of {} blocks is too large to be resident: this GPU holds {} blocks of the kernel at once. "
-      "Launch "
-      "fewer; nvshmemx_collective_launch_query_gridsize gives the limit.",
+      "Launch fewer; nvshmemx_collective_launch_query_gridsize gives the limit.",
       blocks, resident_blocks);
 }
 

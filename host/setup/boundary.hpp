@@ -55,7 +55,7 @@ decltype(auto) or_end_job(const char* call, Body&& body) noexcept {
   }
 }
 
-/// For the C++ API: gives the body's result, or throws heddle::host::Error.
+/// For the C++ API: gives the body's result, or throws heddle::host::Exception.
 template <class Body>
 decltype(auto) or_throw(const char* call, Body&& body) {
   try {

@@ -1,6 +1,6 @@
-// nvshmemx_collective_launch. It is inline because only the caller's copy of the CUDA runtime knows the
-// kernel.
-// Valid C++11, like the rest of the host API.
+// nvshmemx_collective_launch. Valid C++11, like the rest of the host API.
+//
+// It is inline because only the caller's copy of the CUDA runtime knows the kernel.
 #pragma once
 
 #include <heddle/nvshmem/library.h>
