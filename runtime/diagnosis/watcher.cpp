@@ -43,6 +43,8 @@ constexpr milliseconds kClosingLimit = 3s;
 
 std::atomic<const char*> last_host_call{"nvshmem_init"};
 std::atomic<int> open_host_calls{0};
+std::atomic<int> network_wait_pe{-1};
+std::atomic<milliseconds> network_wait{0ms};
 std::atomic<bool> ending{false};
 std::atomic<bool> program_stopped{false};
 std::atomic<void (*)(CUstream_st*)> closing_kernel{nullptr};
@@ -60,6 +62,11 @@ void enter_host_call(const char* name) noexcept {
 }
 
 void leave_host_call() noexcept { open_host_calls.fetch_sub(1, std::memory_order_relaxed); }
+
+void note_network_wait(int pe, milliseconds waited) noexcept {
+  network_wait_pe = pe;
+  network_wait = waited;
+}
 
 bool job_is_ending() noexcept { return ending; }
 
@@ -157,6 +164,12 @@ class Watcher::Core {
     mine.host_wait = channel_.waiting();
     mine.host_call = last_host_call.load();
     mine.in_host_call = open_host_calls > 0;
+    if (const milliseconds waited = network_wait; waited > 0ms) {
+      const auto pe = static_cast<int16_t>(network_wait_pe);
+      const WaitReport report{
+          abi::Awaited::network, -1, 0, pe, static_cast<uint32_t>(waited.count()), {}, {}};
+      mine.kernel_waits.push_back({report, {}});  // it waits for what kernels have posted
+    }
     const std::scoped_lock lock(mutex_);
     if (!device_) return mine;
     mine.heap = reinterpret_cast<uintptr_t>(device_->state.heap);

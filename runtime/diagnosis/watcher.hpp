@@ -46,6 +46,8 @@ class Watcher {
 // Where the host is, for stall reports. `name` lives as long as the process.
 void enter_host_call(const char* name) noexcept;
 void leave_host_call() noexcept;
+/// The host has waited this long for an answer from `pe` over the network. A wait of zero has ended.
+void note_network_wait(int pe, std::chrono::milliseconds waited) noexcept;
 
 /// Whether kernels have been told to stop because the job ends. CUDA errors from then on only follow from
 /// that.

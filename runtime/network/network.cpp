@@ -4,6 +4,7 @@
 
 #include "bootstrap/process.hpp"
 #include "bootstrap/transport/secret.hpp"
+#include "runtime/diagnosis/watcher.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/network/load_engine.hpp"
@@ -87,9 +88,14 @@ void Network::quiet() {
   const std::lock_guard lock(parts_->quiet_mutex);
   Pinned& pinned = *parts_->pinned;
   parts_->copy_state(as_address(&pinned.device_copy), *parts_->device);
+  const auto since = std::chrono::steady_clock::now();
   while (std::atomic_ref(pinned.ring.retired).load(std::memory_order_acquire) < pinned.device_copy.reserved) {
+    diagnosis::note_network_wait(
+        std::atomic_ref(pinned.ring.awaited_pe).load(std::memory_order_relaxed),
+        std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - since));
     std::this_thread::sleep_for(20us);
   }
+  diagnosis::note_network_wait(-1, 0ms);
 }
 
 void Network::close() {

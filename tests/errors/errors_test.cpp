@@ -141,7 +141,14 @@ TEST(Stalls, AndDisagreementsAreNamedAcrossTheNetwork) {
   const Words network{"HEDDLE_DOMAINS=1,2", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo"};
   Words timeout = network;
   timeout.emplace_back("HEDDLE_TIMEOUT=5");
+  Words report = network;
+  report.emplace_back("HEDDLE_STALL_REPORT=1");
   expect_all({
+      {"slow: stopped target",
+       kAllPass,
+       {"PE 0: waiting for an answer from PE 2 over the network"},
+       1,
+       report},
       {"stuck: barrier", kAllFail, {"PEs 0, 2: waiting in barrier(", "PE 1 has not arrived"}, 1, timeout},
       {"differ: count", kAllFail, {"on the count", "PE 1: reduce(NVSHMEM_TEAM_WORLD, count=8"}, 1, network},
   });
@@ -185,6 +192,11 @@ TEST(Teardown, AnExitThatInterruptsNothingIsSilent) {
   const Outcome outcome = run_job({.command = {program("errors_program"), "3", "host: all exit 0"}});
   EXPECT_TRUE(ended_with(outcome, 0, {"statuses: 0 0 0."}));
   EXPECT_EQ(occurrences(outcome, "eddle"), 0U) << outcome.output;
+}
+
+TEST(Teardown, AKernelOutsideAJobAssertsOnceForAllItsThreads) {
+  const Outcome outcome = run_jobs({{.command = {program("errors_program"), "3", "before init: kernel"}}})[0];
+  EXPECT_EQ(occurrences(outcome, "before nvshmem_init had finished"), 3U) << outcome.output;
 }
 
 TEST(Teardown, GivesTheRightStatusAndClearErrors) {

@@ -1,6 +1,8 @@
 // What the watcher concludes from the PEs' snapshots, in cases that a small job cannot stage.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <bit>
 #include <numeric>
 #include <random>
 
@@ -117,6 +119,40 @@ TEST(Judgement, AnyBytesInAFailureReportGiveAMessage) {
     EXPECT_EQ(verdict.message.back(), '.') << verdict.message;
     EXPECT_TRUE(verdict.exit_status == 1 || report.fault == abi::Fault::global_exit);
   }
+}
+
+/// What a kernel writes in `tick`, of a wait for rank 5 on channel 7 of team 900.
+abi::WaitSlot slot_of(uint32_t since, uint32_t tick, const abi::Call& call) {
+  const auto word = [&](uint32_t payload) { return uint64_t{tick} << 32 | payload; };
+  const abi::WaitHead head{7, 900, static_cast<uint32_t>(abi::Awaited::member), 5};
+  abi::WaitSlot slot{word(since), word(std::bit_cast<uint32_t>(head)), {}};
+  std::ranges::transform(std::bit_cast<std::array<uint32_t, sizeof call / 4>>(call), slot.detail, word);
+  return slot;
+}
+
+TEST(WaitSlots, CountOnlyWhenWholeAndOnlyWhileTheyAreRewritten) {
+  abi::Call call{};
+  call.count = uint64_t{3} << 40;
+  abi::Reports reports{};
+  WaitTracker tracker;
+  const Clock::time_point now = Clock::now();
+  constexpr uint32_t kBeforeTheWrap = -499;
+
+  reports.waits[3] = slot_of(kBeforeTheWrap, 501, call);
+  reports.waits[3].detail[9] = slot_of(kBeforeTheWrap, 499, call).detail[9];
+  tracker.read(reports, now);
+  EXPECT_TRUE(tracker.live().empty());
+
+  reports.waits[3] = slot_of(kBeforeTheWrap, 501, call);
+  tracker.read(reports, now);
+  ASSERT_EQ(tracker.live().size(), 1U);
+  const WaitReport report = tracker.live()[0];
+  EXPECT_EQ(std::tuple(report.team, report.channel, report.rank), std::tuple(900, 7, 5));
+  EXPECT_EQ(report.waited_ms, 1048U);
+  EXPECT_EQ(report.call.count, call.count);
+
+  tracker.read(reports, now + 2 * WaitTracker::kSilence);
+  EXPECT_TRUE(tracker.live().empty());
 }
 
 }  // namespace

@@ -148,6 +148,12 @@ constexpr Mistake kMistakes[] = {
      }},
     {"slow: malloc", [] { if (odd) pause_for(3000); nvshmem_malloc(1024); }},
     {"slow: stopped PE 0", [] { if (pe == 0) freeze_for(7000); kernel({Call::barrier}); }},
+    {"slow: stopped target", [] {
+       if (pe == 2) freeze_for(6000);
+       if (pe == 0) pause_for(500), kernel({Call::put, kWorld, a, b, 4, 2});
+       if (pe == 1) pause_for(6000);
+       nvshmem_free(a);
+     }},
     {"stuck: barrier", [] { odd ? pause_for(60000) : kernel({Call::barrier}); }},
     {"stuck: signal", [] {
        if (pe == 0) kernel({Call::signal, kWorld, word, nullptr, 3, 1, NVSHMEM_SIGNAL_SET});

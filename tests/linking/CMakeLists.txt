@@ -17,7 +17,8 @@ set_target_properties(linking_late PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
 
 heddle_test_program(linking_test SOURCES linking_test.cpp
   LIBRARIES linking_plain linking_staged linking_linked heddle_test_main ${CMAKE_DL_LIBS})
-target_compile_definitions(linking_test PRIVATE STAGING_BYTES=${staging_bytes})
+target_compile_definitions(linking_test PRIVATE STAGING_BYTES=${staging_bytes}
+                           LATE_OBJECT="$<TARGET_FILE:linking_late>")
 add_dependencies(linking_test linking_late)
 heddle_test(NAME linking COMMAND linking_test PES 1 2 3 SAMPLE_PES 2)
 

@@ -26,7 +26,7 @@ TEST_F(Linking, ASharedObjectLoadedWithTheProgram) {
 
 TEST_F(Linking, ARelocatableSharedObjectLoadedAfterInitAndAgain) {
   for (int round = 0; round < 2; ++round) {
-    void* const object = dlopen("liblinking_late.so", RTLD_NOW | RTLD_LOCAL);
+    void* const object = dlopen(LATE_OBJECT, RTLD_NOW | RTLD_LOCAL);
     ASSERT_NE(object, nullptr) << dlerror();
     auto* const part = reinterpret_cast<Part*>(dlsym(object, "late_part"));
     ASSERT_NE(part, nullptr);

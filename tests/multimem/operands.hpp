@@ -67,9 +67,8 @@ using Bytes = std::vector<unsigned char>;
 
 template <class T>
 Bytes bytes_of(const std::vector<T>& values) {
-  Bytes result(values.size() * sizeof(T));
-  std::memcpy(result.data(), values.data(), result.size());
-  return result;
+  const auto* first = reinterpret_cast<const unsigned char*>(values.data());
+  return {first, first + values.size() * sizeof(T)};
 }
 
 /// One operator on one type, with the type erased so that a test's body is compiled once.

@@ -48,6 +48,10 @@ foreach(domains 2,2 3,1 1,1,1,1)
     heddle_test(NAME network.${suite}.${label} COMMAND ${suite}_test PES 4 TIMEOUT 1200 ${when}
                 ENV HEDDLE_DOMAINS=${domains} ${loopback} ${limits})
   endforeach()
+  set(across PES 4 FULL_ONLY ENV HEDDLE_DOMAINS=${domains} ${loopback} ${limits})
+  heddle_test(NAME network.soak.${label} COMMAND soak 300 ${across})
+  heddle_test(NAME network.linking.${label} COMMAND linking_test ${across})
+  heddle_test(NAME network.names.${label} COMMAND collective_names_test EMULATOR_ONLY TIMEOUT 600 ${across})
 endforeach()
 heddle_test(NAME network.collectives PES 4 ENV HEDDLE_DOMAINS=2,2 HEDDLE_TEST_ROUTE=network ${loopback} ${limits}
   COMMAND collectives_test --gtest_filter=Route.*:SameBits.*:Teams.OddPes:IrregularAlltoall.*)

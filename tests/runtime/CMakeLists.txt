@@ -7,6 +7,7 @@ heddle_test(NAME runtime.parts COMMAND runtime_parts_test NO_GPU_NEEDED
 heddle_test_program(runtime_test
   SOURCES fixture.cpp heap_test.cpp lifecycle_test.cpp read_state.cu teams_test.cpp
   LIBRARIES heddle_test_main heddle_runtime)
+target_compile_definitions(runtime_test PRIVATE HAS_NETWORK=$<TARGET_EXISTS:heddle_ucx>)
 if(HEDDLE_EMULATOR)
   target_sources(runtime_test PRIVATE routes_test.cpp)
   target_include_directories(runtime_test PRIVATE ${PROJECT_SOURCE_DIR}/emulator/include)

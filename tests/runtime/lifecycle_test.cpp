@@ -136,6 +136,7 @@ TEST_F(Init, CapsTheBlocksOfHostCollectives) {
 
 TEST_F(Init, DomainsLeaveOtherHeapsUnmapped) {
   if (n == 1) GTEST_SKIP() << "needs two PEs";
+  if (HAS_NETWORK == 0) GTEST_SKIP() << "built without UCX";
   restart({{"HEDDLE_DOMAINS", std::to_string(n - 1) + ",1"}, {"UCX_NET_DEVICES", "lo"}});
   void* block = nvshmem_malloc(64);
   for (int pe = 0; pe < n; ++pe) EXPECT_EQ(nvshmem_ptr(block, pe) != nullptr, (pe == n - 1) == (me == n - 1));
