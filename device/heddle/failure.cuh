@@ -20,6 +20,7 @@ HEDDLE_DEVICE bool claim_failure() {
 /// Ends the kernel once the host has spoken. Threads that lost the claim wait for the winner's assert, and
 /// assert themselves only if it never comes because the winner belongs to another kernel.
 [[noreturn]] HEDDLE_OUTLINE void end_after_report(bool claimed) {
+  instr::leave_warp_to(claimed);
   const uint32_t since = clock_ticks();
   uint32_t limit = abi::kFailureGraceMs;
   for (uint32_t waited = 0; waited < limit; waited = clock_ticks() - since) {
@@ -35,10 +36,11 @@ HEDDLE_DEVICE bool claim_failure() {
 
 [[noreturn]] HEDDLE_OUTLINE void fail_uninitialized() {
   // There is no job to hold the claim, and each thread that asserts prints the line.
-  static uint32_t claimed = 0;
-  if (instr::atomic<instr::Atomic::exchange>(&claimed, 1U) != 0) {
-    for (const uint32_t since = clock_ticks(); clock_ticks() - since < abi::kFailureGraceMs;) instr::pause();
-  }
+  static uint32_t claim = 0;
+  const bool claimed = instr::atomic<instr::Atomic::exchange>(&claim, 1U) == 0;
+  instr::leave_warp_to(claimed);
+  for (const uint32_t since = clock_ticks(); !claimed && clock_ticks() - since < abi::kFailureGraceMs;)
+    instr::pause();
   instr::end_kernel(
       "Heddle was called in a kernel before nvshmem_init had finished or after nvshmem_finalize. "
       "Initialize, choose a GPU and allocate or call nvshmem_barrier_all first; "

@@ -1,5 +1,6 @@
 #include "host/collectives/launch.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -96,11 +97,11 @@ void enqueue_collective(const CollectiveCall& call, CUstream_st* stream) {
 
   const abi::TeamState& team = session.team(call.team);
   cudaLaunchConfig_t config{};
-  config.gridDim = detail::useful_blocks(call.kind, request.bytes(), team.size,
-                                         static_cast<uint32_t>(session.stream_blocks(call.team)));
-  // The same threads in smaller blocks spread more evenly over the SMs.
-  const uint32_t threads =
-      config.gridDim.x == 1 ? kStreamThreads : kStreamThreads / runtime::kStreamBlocksPerSm;
+  const auto most_blocks = static_cast<uint32_t>(session.stream_blocks(call.team));
+  config.gridDim = detail::useful_blocks(call.kind, request.bytes(), team.size, most_blocks);
+  // A large call takes its share of the GPU in small blocks, which spread more evenly over the SMs.
+  const bool large = config.gridDim.x > std::max(1U, most_blocks / runtime::kStreamBlocksPerSm);
+  const uint32_t threads = large ? kStreamThreads / runtime::kStreamBlocksPerSm : kStreamThreads;
   config.blockDim = request.has_payload() ? threads : kWarpSize;
   const bool staged = (team.routes & (abi::kEndpoints | abi::kForceBulk)) != 0;
   const uint32_t staging_bytes = staged ? threads * kStagingBytesPerThread : 0;

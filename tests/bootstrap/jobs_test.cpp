@@ -174,13 +174,8 @@ TEST_P(Launched, WarnsOfALatePeAndGoesOn) {
 
 // Neither launcher ends a job whose task exits with 0 before any other has connected.
 TEST_P(Launched, DoesNotWaitForGoodForAPeThatExitsBeforeInit) {
-  if (GetParam().program == MPIRUN) {
-    EXPECT_TRUE(ended_with(launch_after("exit 0", "sleep 1", {}), kAnyFailure,
-                           {"PE 1 (process ", "has exited before it joined the job"}));
-  } else {
-    EXPECT_TRUE(ended_with(launch_after("exit 0", ":", {"HEDDLE_TEST_TIMEOUT_MS=1000"}), kAnyFailure,
-                           {"some PEs did not arrive within 1 s"}));
-  }
+  EXPECT_TRUE(ended_with(launch_after("exit 0", "sleep 1", {"HEDDLE_TEST_TIMEOUT_MS=1000"}), kAnyFailure,
+                         {"some PEs did not arrive within 1 s"}));
 }
 
 TEST_P(Launched, SharesTheLauncherWithTheProgramsMpi) {

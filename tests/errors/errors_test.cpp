@@ -194,9 +194,14 @@ TEST(Teardown, AnExitThatInterruptsNothingIsSilent) {
   EXPECT_EQ(occurrences(outcome, "eddle"), 0U) << outcome.output;
 }
 
-TEST(Teardown, AKernelOutsideAJobAssertsOnceForAllItsThreads) {
-  const Outcome outcome = run_jobs({{.command = {program("errors_program"), "3", "before init: kernel"}}})[0];
-  EXPECT_EQ(occurrences(outcome, "before nvshmem_init had finished"), 3U) << outcome.output;
+TEST(Teardown, AKernelAssertsOnceForAllItsThreads) {
+  const std::vector<Outcome> outcomes =
+      run_jobs({{.command = {program("errors_program"), "3", "before init: kernel"}},
+                {.command = {program("errors_program"), "3", "kernel: overlap"}}});
+  EXPECT_EQ(occurrences(outcomes[0], "before nvshmem_init had finished"), 3U) << outcomes[0].output;
+  // At most a PE's own kernel, and the one that closes its context.
+  EXPECT_GE(occurrences(outcomes[1], kKernelEnded), 1U) << outcomes[1].output;
+  EXPECT_LE(occurrences(outcomes[1], kKernelEnded), 6U) << outcomes[1].output;
 }
 
 TEST(Teardown, GivesTheRightStatusAndClearErrors) {

@@ -54,6 +54,7 @@ HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
 }
 HEDDLE_DEVICE void pause() { emulator::yield(); }
 HEDDLE_DEVICE void follow_stream() {}
+HEDDLE_DEVICE void leave_warp_to(bool /*chosen*/) {}
 HEDDLE_DEVICE uint32_t only_after(uint32_t /*word*/, uint32_t number) { return number; }
 HEDDLE_DEVICE uint64_t nanoseconds() { return emulator::nanoseconds(); }
 [[noreturn]] HEDDLE_DEVICE void end_kernel(const char* message) {
@@ -97,6 +98,10 @@ HEDDLE_DEVICE uint64_t nanoseconds() {
   uint64_t now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
   return now;
+}
+/// Ends the lanes that run along with a chosen one. They would stay together, and each print its assert.
+HEDDLE_DEVICE void leave_warp_to(bool chosen) {
+  if (__any_sync(__activemask(), chosen) && !chosen) asm volatile("exit;");
 }
 /// By assert, never by trap: under MPS a trap takes down every client of the GPU.
 [[noreturn]] HEDDLE_DEVICE void end_kernel(const char* message) {
