@@ -44,12 +44,13 @@ uint64_t soak_for(uint64_t wanted) {
   // The first lane comes last, with the room that the grid needs after it.
   const size_t stride = kMostPerBlock * pes;
   const size_t mark_words = size_t{kSoakTeams} * 2 * kMostSoakPes;
+  const Buffer<uint32_t> local(Memory::local, blocks * stride + kMostPerGrid);
   const Lane base{words(blocks * stride + kMostPerGrid * pes), words(blocks * stride + kMostPerGrid * pes),
-                  words(size_t{blocks} * kMostSoakPes), words(blocks * mark_words)};
+                  words(size_t{blocks} * kMostSoakPes), words(blocks * mark_words), local.data()};
   std::vector<Lane> lanes;
   for (size_t i = blocks; i-- > 0;) {
     lanes.push_back({base.src + i * stride, base.dst + i * stride, base.counts + i * kMostSoakPes,
-                     base.marks + i * mark_words});
+                     base.marks + i * mark_words, base.local_src + i * stride});
   }
   const Buffer<Lane> device_lanes(Memory::local, blocks);
   device_lanes.write(lanes);

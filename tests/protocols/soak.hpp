@@ -16,12 +16,13 @@ struct SoakTeam {
   int size;
 };
 
-/// What one block, or the grid, works on. All of it is symmetric.
+/// What one block, or the grid, works on.
 struct Lane {
   uint32_t* src;
   uint32_t* dst;
-  uint32_t* counts;  ///< of an alltoallv
-  uint32_t* marks;   ///< what is put before a barrier: kSoakTeams x 2 x kMostSoakPes
+  uint32_t* counts;     ///< of an alltoallv
+  uint32_t* marks;      ///< what is put before a barrier: kSoakTeams x 2 x kMostSoakPes
+  uint32_t* local_src;  ///< the only one that is not symmetric
 };
 
 struct Mistake {

@@ -32,6 +32,7 @@ struct Draw {
     src_offset = below(4);
     dst_offset = below(2) == 0 ? src_offset : below(4);
     in_place = kind == Kind::reduce && below(3) == 0;
+    local = kind == Kind::broadcast && below(2) == 0;
     random = Random(~call);
     late_rank = static_cast<int>(below(4 * members));
     late_thread = below(1U << 30);
@@ -53,7 +54,7 @@ struct Draw {
   Kind kind;
   int team_index, members, root, late_rank;
   uint32_t count, src_offset, dst_offset, late_thread, delay_us;
-  bool in_place;
+  bool in_place, local;
 };
 
 __device__ uint32_t expected_after_alltoallv(const Draw& d, int rank, size_t index, uint32_t untouched) {
@@ -124,7 +125,7 @@ __device__ void check_data_call(Group group, Team team, const Soak& soak, const 
   const uint32_t dst_count = d.count * (d.gathers() ? d.members : 1);
   const uint32_t src_offset = d.in_place ? d.dst_offset : d.src_offset;
   uint32_t* dst = lane.dst + d.dst_offset;
-  uint32_t* src = d.in_place ? dst : lane.src + src_offset;
+  uint32_t* src = d.in_place ? dst : (d.local ? lane.local_src : lane.src) + src_offset;
   const uint32_t untouched = ~d.input(rank, 1);
 
   for_own(group, d.dst_offset, dst_count + 1, [&](uint32_t i) { dst[i] = untouched; });
