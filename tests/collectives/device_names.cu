@@ -51,15 +51,16 @@ struct NamedCalls {
 };
 
 #define ROW(id, name, kind, type, op) \
-  {name, Kind::kind, form_of(id), type, abi::Operator::op, nullptr, kernels[static_cast<int>(form_of(id))], id}
+  {name, kind, form_of(id), type, abi::Operator::op, nullptr, kernels[static_cast<int>(form_of(id))], id}
 #define ROW_MOVES(name, T, unused) ROW_MOVES_OF(name##_, name##_, , T, element_type<T>())
 #define ROW_MOVES_OF(id, prefix, suffix, T, type)                                   \
-  ROW(k_##id##alltoall, #prefix "alltoall" #suffix, alltoall, type, none),          \
-  ROW(k_##id##broadcast, #prefix "broadcast" #suffix, broadcast, type, none),       \
-  ROW(k_##id##fcollect, #prefix "fcollect" #suffix, fcollect, type, none),
-#define ROW_REDUCTIONS(name, T, verb, op)                                                                   \
-  scatters(k_##name##verb) ? Named ROW(k_##name##verb, #name #verb "_reducescatter", reducescatter, element_type<T>(), op) \
-                           : Named ROW(k_##name##verb, #name #verb "_reduce", reduce, element_type<T>(), op),
+  ROW(k_##id##alltoall, #prefix "alltoall" #suffix, Kind::alltoall, type, none),    \
+  ROW(k_##id##broadcast, #prefix "broadcast" #suffix, Kind::broadcast, type, none), \
+  ROW(k_##id##fcollect, #prefix "fcollect" #suffix, Kind::fcollect, type, none),
+// A choice between two whole rows crashes nvcc 13.0.
+#define ROW_REDUCTIONS(name, T, verb, op)                                                             \
+  ROW(k_##name##verb, scatters(k_##name##verb) ? #name #verb "_reducescatter" : #name #verb "_reduce", \
+      scatters(k_##name##verb) ? Kind::reducescatter : Kind::reduce, element_type<T>(), op),
 // clang-format on
 
 }  // namespace
