@@ -1,9 +1,10 @@
 add_library(heddle_bootstrap STATIC
-  agreement.cpp channel.cpp ending.cpp error.cpp job.cpp log.cpp mesh.cpp plugin.cpp process.cpp roster.cpp
-  watchdog.cpp launchers/launcher.cpp launchers/pmi.cpp launchers/rendezvous.cpp launchers/unique_id.cpp
-  transport/address.cpp transport/link.cpp transport/secret.cpp transport/switchboard.cpp)
+  control/agreement.cpp control/control_plane.cpp control/ending.cpp control/host_collective.cpp
+  control/membership.cpp control/mesh.cpp control/peer_table.cpp control/watchdog.cpp
+  launchers/launcher.cpp launchers/pmi.cpp launchers/rendezvous.cpp launchers/unique_id.cpp
+  transport/address.cpp transport/link.cpp transport/reactor.cpp transport/secret.cpp)
 set_target_properties(heddle_bootstrap PROPERTIES CXX_VISIBILITY_PRESET hidden)
-target_link_libraries(heddle_bootstrap PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(heddle_bootstrap PUBLIC heddle_base)
 
 if(TARGET PkgConfig::pmix)
   heddle_plugin(heddle_pmix SOURCES launchers/pmix_plugin.cpp LIBRARIES PkgConfig::pmix)

@@ -16,7 +16,7 @@ set_target_properties(heddle PROPERTIES
 target_link_options(heddle PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,nodelete)
 
 # What every binary with device code links for itself.
-add_library(heddle_device STATIC setup/load_hook.cpp)
+add_library(heddle_device STATIC api/load_hook.cpp)
 target_link_libraries(heddle_device PRIVATE heddle)
 
 heddle_add_folders("*")

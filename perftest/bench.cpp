@@ -10,7 +10,7 @@
 #include "perftest/point_to_point.hpp"
 #include "perftest/scale.hpp"
 #include "perftest/stream_calls.hpp"
-#include "runtime/quantities.hpp"
+#include "base/quantities.hpp"
 
 namespace heddle::perftest {
 namespace {

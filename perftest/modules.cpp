@@ -12,8 +12,8 @@
 #include <filesystem>
 #include <map>
 
-#include "bootstrap/descriptor.hpp"
-#include "bootstrap/error.hpp"
+#include "base/descriptor.hpp"
+#include "base/error.hpp"
 
 extern "C" {
 std::remove_pointer_t<heddle::perftest::Launcher> launch_Thread, launch_Warp, launch_Block, launch_Grid;

@@ -7,7 +7,7 @@
 #include <map>
 #include <span>
 
-#include "runtime/quantities.hpp"
+#include "base/quantities.hpp"
 
 namespace heddle::perftest {
 namespace {

@@ -6,14 +6,14 @@
 #include <chrono>
 #include <set>
 
-#include "bootstrap/error.hpp"
+#include "base/error.hpp"
 #include "perftest/bench.hpp"
 #include "perftest/modules.hpp"
 #include "perftest/report.hpp"
 #include "perftest/scale.hpp"
 #include "perftest/tuning.hpp"
-#include "runtime/capabilities.hpp"
-#include "runtime/settings.hpp"
+#include "runtime/cuda/capabilities.hpp"
+#include "runtime/settings/settings.hpp"
 
 namespace heddle::perftest {
 namespace {

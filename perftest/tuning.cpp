@@ -6,7 +6,7 @@
 #include <limits>
 #include <set>
 
-#include "runtime/quantities.hpp"
+#include "base/quantities.hpp"
 
 namespace heddle::perftest {
 namespace {

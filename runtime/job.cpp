@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "runtime/quantities.hpp"
+#include "base/quantities.hpp"
 
 namespace heddle::runtime {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <set>
 
-#include "bootstrap/channel.hpp"
+#include "bootstrap/control/control_plane.hpp"
 #include "runtime/diagnosis/watcher.hpp"
-#include "runtime/party.hpp"
-#include "runtime/rendezvous.hpp"
-#include "runtime/settings.hpp"
+#include "bootstrap/control/host_collective.hpp"
+#include "runtime/teams/member_finder.hpp"
+#include "runtime/settings/settings.hpp"
 
 namespace heddle::runtime {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "runtime/context_scope.hpp"
-#include "runtime/driver.hpp"
+#include "runtime/cuda/context_scope.hpp"
+#include "runtime/cuda/driver.hpp"
 #include "runtime/resources.hpp"
 #include "runtime/session.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "runtime/topology.hpp"
+#include "runtime/cuda/topology.hpp"
 
 namespace heddle::runtime {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <future>
 
-#include "runtime/heap.hpp"
-#include "runtime/local_buffers.hpp"
+#include "runtime/memory/heap.hpp"
+#include "runtime/memory/local_buffers.hpp"
 #include "runtime/network/network.hpp"
-#include "runtime/state_blocks.hpp"
-#include "runtime/teams.hpp"
+#include "runtime/cuda/state_blocks.hpp"
+#include "runtime/teams/teams.hpp"
 
 namespace heddle::runtime {
 

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "bootstrap/error.hpp"
-#include "bootstrap/plugin.hpp"
+#include "base/error.hpp"
+#include "base/plugin.hpp"
 
 namespace heddle::bootstrap {
 namespace {

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "bootstrap/error.hpp"
+#include "base/error.hpp"
 #include "bootstrap/launchers/launcher.hpp"
 
 namespace heddle::bootstrap {

@@ -8,7 +8,7 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "bootstrap/error.hpp"
+#include "base/error.hpp"
 #include "bootstrap/launchers/launcher.hpp"
 #include "bootstrap/launchers/pmi_wire.hpp"
 

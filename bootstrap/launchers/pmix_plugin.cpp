@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "bootstrap/error.hpp"
+#include "base/error.hpp"
 #include "bootstrap/launchers/launcher.hpp"
 
 namespace heddle::bootstrap {

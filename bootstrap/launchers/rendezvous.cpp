@@ -4,9 +4,9 @@
 
 #include <memory>
 
-#include "bootstrap/log.hpp"
-#include "bootstrap/process.hpp"
-#include "bootstrap/transport/switchboard.hpp"
+#include "base/log.hpp"
+#include "base/process.hpp"
+#include "bootstrap/transport/reactor.hpp"
 #include "bootstrap/transport/wire.hpp"
 
 namespace heddle::bootstrap {

@@ -1,8 +1,8 @@
 // The joining side of unique ids.
 #include "bootstrap/launchers/launcher.hpp"
 #include "bootstrap/launchers/rendezvous.hpp"
-#include "bootstrap/log.hpp"
-#include "bootstrap/transport/switchboard.hpp"
+#include "base/log.hpp"
+#include "bootstrap/transport/reactor.hpp"
 #include "bootstrap/transport/wire.hpp"
 
 namespace heddle::bootstrap {

@@ -14,8 +14,8 @@
 #include <charconv>
 #include <cstring>
 
-#include "bootstrap/error.hpp"
-#include "bootstrap/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "bootstrap/transport/secret.hpp"
 
 namespace heddle::bootstrap {

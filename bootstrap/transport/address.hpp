@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "bootstrap/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "bootstrap/options.hpp"
 
 namespace heddle::bootstrap {

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "bootstrap/descriptor.hpp"
+#include "base/descriptor.hpp"
 #include "bootstrap/transport/secret.hpp"
 
 namespace heddle::bootstrap {

@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "bootstrap/error.hpp"
+#include "base/error.hpp"
 
 namespace heddle::bootstrap {
 namespace {

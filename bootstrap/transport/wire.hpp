@@ -7,7 +7,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "bootstrap/error.hpp"
+#include "base/error.hpp"
 
 namespace heddle::bootstrap {
 

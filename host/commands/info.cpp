@@ -7,11 +7,11 @@
 #include <fstream>
 #include <sstream>
 
-#include "bootstrap/error.hpp"
-#include "runtime/capabilities.hpp"
-#include "runtime/driver.hpp"
-#include "runtime/settings.hpp"
-#include "runtime/topology.hpp"
+#include "base/error.hpp"
+#include "runtime/cuda/capabilities.hpp"
+#include "runtime/cuda/driver.hpp"
+#include "runtime/settings/settings.hpp"
+#include "runtime/cuda/topology.hpp"
 
 namespace heddle {
 namespace {

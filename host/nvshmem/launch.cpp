@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 #include <heddle/nvshmem/library.h>
 
-#include "bootstrap/error.hpp"
-#include "host/setup/boundary.hpp"
+#include "base/error.hpp"
+#include "host/api/boundary.hpp"
 
 namespace {
 

@@ -1,10 +1,10 @@
-// NVSHMEM's one-sided host and stream calls. Each operation erases its types and hands over to host/rma.
+// NVSHMEM's one-sided host and stream calls. Each operation erases its types and hands over to host/api.
 #include <cstring>
 #include <type_traits>
 
 #include "host/nvshmem/stamps.hpp"
-#include "host/rma/rma.hpp"
-#include "host/setup/boundary.hpp"
+#include "host/api/one_sided.hpp"
+#include "host/api/boundary.hpp"
 
 namespace heddle::host::nvshmem {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <heddle/nvshmem/library.h>
 
-#include "host/rma/site.hpp"
+#include "host/api/site.hpp"
 
 #define HEDDLE_DEFINE_SHARED(Result, name, parameters, arguments, operation)                     \
   Result name parameters {                                                                       \

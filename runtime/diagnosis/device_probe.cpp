@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "runtime/driver.hpp"
+#include "runtime/cuda/driver.hpp"
 
 namespace heddle::runtime::diagnosis {
 namespace {

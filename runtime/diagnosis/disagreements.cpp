@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "bootstrap/log.hpp"
+#include "base/log.hpp"
 #include "runtime/diagnosis/calls.hpp"
 
 namespace heddle::runtime::diagnosis {

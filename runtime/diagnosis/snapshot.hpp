@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bootstrap/channel.hpp"
+#include "bootstrap/control/control_plane.hpp"
 #include "runtime/diagnosis/wait_tracker.hpp"
 
 namespace heddle::runtime::diagnosis {

@@ -7,7 +7,7 @@
 #include <map>
 #include <set>
 
-#include "bootstrap/log.hpp"
+#include "base/log.hpp"
 #include "runtime/diagnosis/calls.hpp"
 
 namespace heddle::runtime::diagnosis {

@@ -10,8 +10,8 @@
 #include <map>
 #include <mutex>
 
-#include "bootstrap/channel.hpp"
-#include "bootstrap/log.hpp"
+#include "bootstrap/control/control_plane.hpp"
+#include "base/log.hpp"
 #include "bootstrap/transport/wire.hpp"
 #include "runtime/diagnosis/device_probe.hpp"
 #include "runtime/diagnosis/disagreements.hpp"

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "bootstrap/error.hpp"
-#include "runtime/driver.hpp"
+#include "base/error.hpp"
+#include "runtime/cuda/driver.hpp"
 
 namespace heddle::runtime::network {
 

@@ -5,7 +5,7 @@
 // The heap is mapped per device, so both contexts reach it.
 #pragma once
 
-#include "runtime/virtual_memory.hpp"
+#include "runtime/cuda/virtual_memory.hpp"
 
 namespace heddle::runtime::network {
 

@@ -7,7 +7,7 @@
 
 #include <atomic>
 
-#include "bootstrap/channel.hpp"
+#include "bootstrap/control/control_plane.hpp"
 #include "runtime/network/origin.hpp"
 
 namespace heddle::runtime::network {

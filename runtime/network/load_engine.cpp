@@ -3,8 +3,8 @@
 #include <array>
 #include <csignal>
 
-#include "bootstrap/error.hpp"
-#include "bootstrap/plugin.hpp"
+#include "base/error.hpp"
+#include "base/plugin.hpp"
 
 namespace heddle::runtime::network {
 namespace {

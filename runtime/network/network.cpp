@@ -2,14 +2,14 @@
 
 #include <mutex>
 
-#include "bootstrap/process.hpp"
+#include "base/process.hpp"
 #include "bootstrap/transport/secret.hpp"
 #include "runtime/diagnosis/watcher.hpp"
-#include "runtime/driver.hpp"
-#include "runtime/gpu.hpp"
+#include "runtime/cuda/driver.hpp"
+#include "runtime/cuda/gpu.hpp"
 #include "runtime/network/load_engine.hpp"
 #include "runtime/network/proxy.hpp"
-#include "runtime/party.hpp"
+#include "bootstrap/control/host_collective.hpp"
 
 namespace heddle::runtime::network {
 namespace {

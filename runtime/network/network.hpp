@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "bootstrap/channel.hpp"
+#include "bootstrap/control/control_plane.hpp"
 
 namespace heddle::runtime::network {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "bootstrap/error.hpp"
+#include "base/error.hpp"
 
 namespace heddle::runtime::network {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "runtime/network/courier.hpp"
+#include "runtime/network/ordered_messages.hpp"
 
 namespace heddle::runtime::network {
 

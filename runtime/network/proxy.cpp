@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "bootstrap/log.hpp"
-#include "bootstrap/process.hpp"
-#include "runtime/topology.hpp"
+#include "base/log.hpp"
+#include "base/process.hpp"
+#include "runtime/cuda/topology.hpp"
 
 namespace heddle::runtime::network {
 namespace {

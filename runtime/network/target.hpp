@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "runtime/network/copy_engine.hpp"
-#include "runtime/network/courier.hpp"
+#include "runtime/network/ordered_messages.hpp"
 
 namespace heddle::runtime::network {
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-#include "bootstrap/error.hpp"
+#include "base/error.hpp"
 #include "runtime/network/engine.hpp"
 
 namespace heddle::runtime::network {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "bootstrap/channel.hpp"
+#include "bootstrap/control/control_plane.hpp"
 #include "tests/bootstrap/scenarios.hpp"
 
 namespace {

@@ -12,10 +12,10 @@
 #include <random>
 #include <thread>
 
-#include "bootstrap/channel.hpp"
-#include "bootstrap/error.hpp"
-#include "bootstrap/log.hpp"
-#include "bootstrap/roster.hpp"
+#include "bootstrap/control/control_plane.hpp"
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "bootstrap/control/peer_table.hpp"
 #include "tests/support/process_usage.hpp"
 
 namespace heddle::test {

@@ -12,8 +12,8 @@
 #include "bootstrap/launchers/launcher.hpp"
 #include "bootstrap/launchers/pmi_wire.hpp"
 #include "bootstrap/launchers/rendezvous.hpp"
-#include "bootstrap/log.hpp"
-#include "bootstrap/transport/switchboard.hpp"
+#include "base/log.hpp"
+#include "bootstrap/transport/reactor.hpp"
 
 namespace heddle::bootstrap {
 namespace {

@@ -9,7 +9,7 @@ static_assert(CUDA_VERSION >= 13030);
 #undef CUDA_VERSION
 #define CUDA_VERSION 13000
 namespace ours {
-#include "runtime/endpoint_api.hpp"
+#include "base/endpoint_api.hpp"
 }
 
 #define SAME_SIZE(type) static_assert(sizeof(ours::type) == sizeof(type) && alignof(ours::type) == alignof(type))

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "bootstrap/error.hpp"
+#include "base/error.hpp"
 #include "runtime/diagnosis/disagreements.hpp"
 #include "runtime/diagnosis/failures.hpp"
 #include "runtime/diagnosis/stalls.hpp"

@@ -1,15 +1,15 @@
 heddle_test_program(runtime_parts_test
-  SOURCES allocator_test.cpp placement_test.cpp settings_test.cpp
+  SOURCES cuda/placement_test.cpp memory/allocator_test.cpp settings/settings_test.cpp
   LIBRARIES heddle_runtime PkgConfig::hwloc GTest::gtest_main)
 heddle_test(NAME runtime.parts COMMAND runtime_parts_test NO_GPU_NEEDED
             ENV "HEDDLE_TEST_SETTINGS_PAGE=${PROJECT_SOURCE_DIR}/docs/settings.md")
 
 heddle_test_program(runtime_test
-  SOURCES fixture.cpp heap_test.cpp lifecycle_test.cpp read_state.cu teams_test.cpp
+  SOURCES fixture.cpp lifecycle_test.cpp memory/heap_test.cpp read_state.cu teams/teams_test.cpp
   LIBRARIES heddle_test_main heddle_runtime)
 target_compile_definitions(runtime_test PRIVATE HAS_NETWORK=$<TARGET_EXISTS:heddle_ucx>)
 if(HEDDLE_EMULATOR)
-  target_sources(runtime_test PRIVATE routes_test.cpp)
+  target_sources(runtime_test PRIVATE teams/routes_test.cpp)
   target_include_directories(runtime_test PRIVATE ${PROJECT_SOURCE_DIR}/emulator/include)
 endif()
 heddle_test(NAME runtime.job COMMAND runtime_test PES 1 2 3 4 8 SAMPLE_PES 4 TIMEOUT 300)

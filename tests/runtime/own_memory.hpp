@@ -3,8 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
-#include "runtime/capabilities.hpp"
-#include "runtime/virtual_memory.hpp"
+#include "runtime/cuda/capabilities.hpp"
+#include "runtime/cuda/virtual_memory.hpp"
 #include "tests/support/job.hpp"
 
 namespace heddle::test {

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "runtime/endpoint_api.hpp"
+#include "base/endpoint_api.hpp"
 
 #if CUDA_VERSION < 13030
 extern "C" {

@@ -1,0 +1,130 @@
+// The host C++ API of <heddle/host.hpp>.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <heddle/host.hpp>
+
+#include "host/api/boundary.hpp"
+#include "runtime/lifecycle.hpp"
+#include "runtime/resources.hpp"
+
+namespace heddle::host {
+namespace {
+
+runtime::Resources& resources() { return runtime::session().resources(); }
+
+void join(const bootstrap::Options& options) {
+  or_throw("heddle::host::Session", [&] { runtime::initialize(options); });
+}
+
+const std::vector<int>& members_of(int team) {
+  const std::vector<int>* members = runtime::job().launch_team(team);
+  return members != nullptr ? *members : resources().teams.at(team).members;
+}
+
+}  // namespace
+
+UniqueId UniqueId::make() {
+  return or_throw("heddle::host::UniqueId::make", [] {
+    const runtime::Settings settings = runtime::read_settings(runtime::process_environment());
+    return UniqueId{bootstrap::make_unique_id(runtime::socket_options(settings))};
+  });
+}
+
+Session::Session() { join({}); }
+
+Session::Session(const UniqueId& id, int rank, int size) {
+  bootstrap::Options options;
+  options.launcher = bootstrap::LauncherKind::unique_id;
+  options.id = id.bytes;
+  options.rank = rank;
+  options.size = size;
+  join(options);
+}
+
+Session::Session(const void* mpi_communicator) {
+  bootstrap::Options options;
+  options.launcher = bootstrap::LauncherKind::mpi;
+  options.mpi_comm = mpi_communicator;
+  join(options);
+}
+
+Session::~Session() { or_end_job("heddle::host::~Session", runtime::finalize); }
+
+int Session::my_pe() const { return Team::world().rank(); }
+int Session::n_pes() const { return Team::world().size(); }
+int Session::local_rank() const { return Team::node().rank(); }
+
+Team::~Team() {
+  if (handle_ >= runtime::kPredefinedTeams)
+    or_end_job("heddle::host::~Team", [&] { resources().teams.destroy(handle_); });
+}
+
+Team Team::world() { return Team(runtime::kWorldTeam); }
+Team Team::shared() { return Team(runtime::kSharedTeam); }
+Team Team::node() { return Team(runtime::kNodeTeam); }
+
+Team Team::split(int start, int stride, int size) const {
+  return or_throw("heddle::host::Team::split",
+                  [&] { return Team(resources().teams.split_strided(handle_, {start, stride, size})); });
+}
+
+std::pair<Team, Team> Team::split_2d(int row_length) const {
+  return or_throw("heddle::host::Team::split_2d", [&] {
+    const auto [row, column] = resources().teams.split_2d(handle_, row_length);
+    return std::pair(Team(row), Team(column));
+  });
+}
+
+int Team::rank() const {
+  return or_throw("heddle::host::Team::rank", [&] {
+    const std::vector<int>& members = members_of(handle_);
+    return static_cast<int>(std::ranges::find(members, runtime::job().my_pe()) - members.begin());
+  });
+}
+
+int Team::size() const {
+  return or_throw("heddle::host::Team::size", [&] { return static_cast<int>(members_of(handle_).size()); });
+}
+
+int Team::pe(int rank) const {
+  return or_throw("heddle::host::Team::pe", [&] { return runtime::session().pe_of(handle_, rank); });
+}
+
+abi::Call last_call(int team) {
+  return or_throw("heddle::host::last_call", [&] {
+    const runtime::Gpu& gpu = resources().gpu;
+    abi::Call call{};
+    gpu.copy(&call, &gpu.tables()->teams[resources().teams.at(team).handle].first_channel.call, sizeof call);
+    return call;
+  });
+}
+
+void* buffers::allocate(size_t count, size_t element_bytes, size_t alignment) {
+  return or_throw("heddle::host::Buffer", [&]() -> void* {
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, element_bytes, &bytes)) bytes = SIZE_MAX;
+    if (bytes == 0) return nullptr;
+    return resources().heap.allocate(
+        fmt::format("heddle::host::Buffer({} bytes, aligned to {})", bytes, alignment), bytes, alignment,
+        runtime::Heap::Contents::zeroes);
+  });
+}
+
+void buffers::release(void* block) noexcept {
+  if (block != nullptr) or_end_job("heddle::host::~Buffer", [&] { resources().heap.free(block); });
+}
+
+void* buffers::on_peer(const void* block, int pe) {
+  return or_throw("heddle::host::Buffer::on", [&] {
+    runtime::session().check_pe(pe);
+    return runtime::session().peer_pointer(block, pe);
+  });
+}
+
+void* buffers::multicast(const void* block, size_t bytes, int team) {
+  return or_throw("heddle::host::Buffer::multicast",
+                  [&] { return runtime::session().multicast_pointer(team, block, bytes); });
+}
+
+}  // namespace heddle::host

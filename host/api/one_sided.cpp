@@ -1,0 +1,185 @@
+#include "host/api/one_sided.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <utility>
+
+#include "base/error.hpp"
+#include "host/api/one_sided_checks.hpp"
+#include "host/kernels/one_sided_kernels.hpp"
+#include "host/api/boundary.hpp"
+
+namespace heddle::host {
+namespace {
+
+/// Up to this size one block moves the data and signals sooner than a copy engine and a second launch.
+constexpr size_t kFusedSignalBytes = size_t{128} << 10;
+constexpr size_t kScratchBytes = size_t{256} << 10;
+
+/// Pinned memory through which results and pageable data pass. It exists from init on, because pinning
+/// memory may wait for running kernels.
+struct Scratch {
+  std::mutex mutex;
+  void* memory = nullptr;
+} scratch;
+
+const runtime::SessionHook scratch_hook(
+    [](runtime::Session&) {
+      check_cuda(cudaHostAlloc(&scratch.memory, kScratchBytes, cudaHostAllocMapped), "cudaHostAlloc");
+    },
+    [](runtime::Session&) { cudaFreeHost(std::exchange(scratch.memory, nullptr)); });
+
+void wait_for(const runtime::Session& session, const Site& site) {
+  if (site.on_stream) check_cuda(cudaStreamSynchronize(site.user_stream), "cudaStreamSynchronize");
+  site.finish(session);
+}
+
+bool is_contiguous(const Transfer& transfer) { return transfer.dst_stride == 1 && transfer.src_stride == 1; }
+
+void launch(const Transfer& transfer, cudaStream_t stream) {
+  (is_contiguous(transfer) ? launch_contiguous : launch_strided)(transfer, stream);
+}
+
+void signal_alone(Transfer transfer, cudaStream_t stream) {
+  transfer.count = 0;
+  if (transfer.kind == abi::Kind::put_signal) launch_contiguous(transfer, stream);
+}
+
+void copy_by_engine(const runtime::Session& session, const Transfer& transfer, cudaStream_t stream) {
+  const bool is_get = transfer.kind == abi::Kind::get;
+  void* const dst = is_get ? transfer.dst : session.peer_pointer(transfer.dst, transfer.pe);
+  const void* const src = is_get ? session.peer_pointer(transfer.src, transfer.pe) : transfer.src;
+  if (dst == src) return;
+  check_cuda(cudaMemcpyAsync(dst, src, transfer.count * transfer.width, cudaMemcpyDefault, stream),
+             "cudaMemcpyAsync");
+}
+
+void copy_on_host(void* dst, ptrdiff_t dst_stride, const void* src, ptrdiff_t src_stride,
+                  const Transfer& piece) {
+  const auto width = static_cast<ptrdiff_t>(piece.width);
+  const bool dense = dst_stride == 1 && src_stride == 1;
+  const auto steps = static_cast<ptrdiff_t>(dense ? 1 : piece.count);
+  for (ptrdiff_t i = 0; i < steps; ++i) {
+    std::memcpy(static_cast<char*>(dst) + i * dst_stride * width,
+                static_cast<const char*>(src) + i * src_stride * width,
+                dense ? piece.count * piece.width : piece.width);
+  }
+}
+
+/// Moves pageable memory that no copy engine can take, a piece at a time. Waits for each piece.
+void copy_through_scratch(const runtime::Session& session, const Site& site, const Transfer& transfer) {
+  const std::lock_guard lock(scratch.mutex);
+  const size_t most = kScratchBytes / transfer.width;
+  for (size_t done = 0; done < transfer.count; done += most) {
+    const auto skipped = static_cast<ptrdiff_t>(done * transfer.width);
+    void* const dst = static_cast<char*>(transfer.dst) + skipped * transfer.dst_stride;
+    const void* const src = static_cast<const char*>(transfer.src) + skipped * transfer.src_stride;
+    Transfer piece{
+        .count = std::min(most, transfer.count - done), .width = transfer.width, .pe = transfer.pe};
+    if (transfer.kind == abi::Kind::get) {
+      piece.kind = abi::Kind::get;
+      piece.dst = scratch.memory;
+      piece.src = src;
+      piece.src_stride = transfer.src_stride;
+    } else {
+      copy_on_host(scratch.memory, 1, src, transfer.src_stride, piece);
+      piece.dst = dst;
+      piece.dst_stride = transfer.dst_stride;
+      piece.src = scratch.memory;
+    }
+    launch(piece, site.stream(session));
+    wait_for(session, site);
+    if (transfer.kind == abi::Kind::get) copy_on_host(dst, transfer.dst_stride, scratch.memory, 1, piece);
+  }
+}
+
+void enqueue(const runtime::Session& session, const Site& site, const Transfer& transfer) {
+  cudaStream_t stream = site.stream(session);
+  if (transfer.count == 0) return signal_alone(transfer, stream);
+
+  const bool engine_serves = is_contiguous(transfer) && (session.reach(transfer.pe) & abi::kReachMapped) != 0;
+  const bool fuses =
+      transfer.kind == abi::Kind::put_signal && transfer.count * transfer.width <= kFusedSignalBytes;
+  const void* const local = transfer.kind == abi::Kind::get ? transfer.dst : transfer.src;
+  if ((fuses || !engine_serves) && kernels_reach(session, local)) return launch(transfer, stream);
+
+  if (engine_serves) {
+    copy_by_engine(session, transfer, stream);
+  } else if (site.on_stream) {
+    throw Error(Status::invalid_value,
+                "the local buffer is pageable host memory, which a stream can move only in one piece and to "
+                "a mapped PE. Pass device or pinned memory, or use the call that takes no stream.");
+  } else {
+    copy_through_scratch(session, site, transfer);
+  }
+  signal_alone(transfer, stream);
+}
+
+template <class Call, class Body>
+auto checked(const Site& site, const Call& call, Body body) {
+  return or_end_job(site.call, [&] {
+    const runtime::Session& session = runtime::session();
+    check(session, call);
+    return body(session);
+  });
+}
+
+}  // namespace
+
+void transfer(const Site& site, const Transfer& transfer) {
+  checked(site, transfer, [&](const runtime::Session& session) {
+    enqueue(session, site, transfer);
+    site.finish(session);
+  });
+}
+
+void put_value(const Site& site, const WordCall& call) {
+  checked(site, call, [&](const runtime::Session& session) {
+    launch_put_value(call, site.stream(session));
+    site.finish(session);
+  });
+}
+
+uint64_t get_value(const Site& site, const WordCall& call) {
+  return checked(site, call, [&](const runtime::Session& session) {
+    uint64_t bits = 0;
+    copy_through_scratch(session, site,
+                         {.kind = abi::Kind::get,
+                          .dst = &bits,
+                          .src = call.address,
+                          .count = 1,
+                          .width = call.width,
+                          .pe = call.pe});
+    return bits;
+  });
+}
+
+uint64_t atomic(const Site& site, const WordCall& call) {
+  return checked(site, call, [&](const runtime::Session& session) {
+    const std::lock_guard lock(scratch.mutex);
+    auto* const result = static_cast<uint64_t*>(scratch.memory);
+    launch_atomic(call, result, site.stream(session));
+    wait_for(session, site);
+    return *result;
+  });
+}
+
+void wait_for_all(const Site& site, const WaitCall& call) {
+  checked(site, call, [&](const runtime::Session& session) {
+    launch_wait(call, site.stream(session));
+    site.finish(session);
+  });
+}
+
+void quiet(const Site& site) {
+  or_end_job(site.call, [&] {
+    const runtime::Session& session = runtime::session();
+    // Stores to mapped peers are complete when their kernel or copy is. Only the proxy lags behind.
+    if (session.state().network == nullptr) return;
+    launch_quiet(site.stream(session));
+    site.finish(session);
+  });
+}
+
+}  // namespace heddle::host

@@ -1,0 +1,17 @@
+// One-sided calls from the host. A bad argument ends the job with a message that names `site.call`.
+#pragma once
+
+#include "host/kernels/one_sided_calls.hpp"
+#include "host/api/site.hpp"
+
+namespace heddle::host {
+
+void transfer(const Site& site, const Transfer& transfer);
+void put_value(const Site& site, const WordCall& call);
+/// These two wait, also on a stream, and return the word's bits.
+uint64_t get_value(const Site& site, const WordCall& call);
+uint64_t atomic(const Site& site, const WordCall& call);
+void wait_for_all(const Site& site, const WaitCall& call);
+void quiet(const Site& site);
+
+}  // namespace heddle::host

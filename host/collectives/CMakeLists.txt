@@ -1,2 +1,0 @@
-heddle_cuda_sources(heddle launch.cu copy_kernels.cu float_kernels.cu narrow_integer_kernels.cu
-                    wide_integer_kernels.cu)

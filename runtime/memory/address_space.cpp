@@ -1,0 +1,159 @@
+#include "runtime/memory/address_space.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace heddle::runtime {
+namespace {
+
+constexpr HandleType kFabric = CU_MEM_HANDLE_TYPE_FABRIC;
+constexpr HandleType kDescriptor = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
+
+/// Whether the settings let two PEs share memory.
+bool may_share(const Settings& settings, int a, int b) {
+  if (settings.route == RouteChoice::network) return a == b;
+  int boundary = 0;
+  for (const int size : settings.domains) {
+    boundary += size;
+    if ((a < boundary) != (b < boundary)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<int> form_domains(const std::vector<std::string>& reaches) {
+  std::vector<std::vector<int>> domains;
+  std::vector<int> domain_of;
+  for (int pe = 0; pe < std::ssize(reaches); ++pe) {
+    auto domain = std::ranges::find_if(domains, [&](const std::vector<int>& members) {
+      return std::ranges::all_of(members,
+                                 [&](int peer) { return reaches[pe][peer] != 0 && reaches[peer][pe] != 0; });
+    });
+    if (domain == domains.end()) domain = domains.emplace(domain);
+    domain->push_back(pe);
+    domain_of.push_back(domain->front());
+  }
+  return domain_of;
+}
+
+Span::Span(Job& job, const Party& world, const Gpu& gpu, const Survey& survey)
+    : job_(job), gpu_(gpu), survey_(survey) {
+  if (job.settings().fabric_handles) {
+    try {
+      share_first_chunk(world, kFabric);
+      return;
+    } catch (const SharedError& error) {
+      job.note_fallback("memory is shared by file descriptors, since fabric handles do not work", error,
+                        survey.any_fabric_handles);
+    }
+  }
+  // A single PE can do without any.
+  share_first_chunk(world, job.n_pes() == 1 && !gpu.capabilities().no_descriptors.empty()
+                               ? CU_MEM_HANDLE_TYPE_NONE
+                               : kDescriptor);
+}
+
+void Span::share_first_chunk(const Party& world, HandleType type) {
+  handle_type_ = type;
+  predefined_areas_ = {
+      .offset = 0, .bytes = kPredefinedTeams * survey_.area_bytes, .memory = {}, .mappings = {}};
+  addresses_ = {};
+  const auto offers = exchange_handles(world, type, [&] {
+    const Capabilities& gpu = gpu_.capabilities();
+    if (type == kFabric && !gpu.no_fabric_handles.empty())
+      throw Error(Status::not_supported, gpu.no_fabric_handles);
+    predefined_areas_.memory = create_memory(gpu_.device(), type, predefined_areas_.bytes);
+    return &predefined_areas_.memory;
+  });
+
+  std::string first_refusal;
+  domain_of_ = form_domains(world.gather_bytes([&] { return map_first_chunk(offers, first_refusal); }));
+  for (int pe = 0; pe < job_.n_pes(); ++pe) {
+    if (domain_of_[pe] == domain_of_[job_.my_pe()]) domain_.push_back(pe);
+    if (!maps(pe)) predefined_areas_.mappings[pe] = {};
+  }
+  try {
+    world.together([&] {
+      if (!first_refusal.empty()) throw Error(Status::not_supported, first_refusal);
+    });
+  } catch (const SharedError& error) {
+    job_.note_fallback("some PEs of one node have only the network between them", error, true);
+  }
+}
+
+/// Maps whatever can be mapped, one entry for each PE, and gives this PE's row for `form_domains`.
+std::string Span::map_first_chunk(const std::vector<Shareable>& offers, std::string& first_refusal) {
+  const int me = job_.my_pe();
+  const bootstrap::Channel& channel = job_.channel();
+  std::vector<Handle> imported(job_.n_pes());
+  const auto attempt = [&](int pe, const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      // Another node may well lie outside the NVLink domain. Within a node, descriptors may still work.
+      const bool neighbour = channel.descriptor_group(pe) == channel.descriptor_group(me);
+      if (error.status() == Status::out_of_memory || (neighbour && handle_type_ == kFabric)) throw;
+      if (neighbour && first_refusal.empty()) first_refusal = fmt::format("for PE {}, {}", pe, error.what());
+      imported[pe] = {};
+    }
+  };
+
+  lowest_pe_ = me;
+  int highest_pe = me;
+  for (int pe = 0; pe < job_.n_pes(); ++pe) {
+    if (!offers[pe] || !may_share(job_.settings(), me, pe)) continue;
+    attempt(pe, [&] { imported[pe] = import_handle(offers[pe]); });
+    if (!imported[pe] || !job_.settings().map_peers) continue;
+    lowest_pe_ = std::min(lowest_pe_, pe);
+    highest_pe = std::max(highest_pe, pe);
+  }
+  addresses_ = reserve_addresses((highest_pe - lowest_pe_ + 1) * survey_.span_bytes);
+
+  Chunk& chunk = predefined_areas_;
+  chunk.mappings.resize(job_.n_pes());
+  chunk.mappings[me] = map(chunk.memory, {address(me, 0), chunk.bytes}, gpu_.device());
+  std::string row;
+  for (int pe = 0; pe < job_.n_pes(); ++pe) {
+    if (imported[pe] && job_.settings().map_peers) {
+      attempt(pe,
+              [&] { chunk.mappings[pe] = map(imported[pe], {address(pe, 0), chunk.bytes}, gpu_.device()); });
+    }
+    row.push_back(pe == me || imported[pe] ? 1 : 0);
+  }
+  return row;
+}
+
+bool Span::in_one_domain(bootstrap::Members pes) const {
+  return std::ranges::all_of(pes, [&](int pe) { return domain_of_[pe] == domain_of_[pes.front()]; });
+}
+
+bool Span::maps(int pe) const {
+  return pe == job_.my_pe() || (job_.settings().map_peers && domain_of_[pe] == domain_of_[job_.my_pe()]);
+}
+
+Chunk Span::add(const Party& party, uint64_t offset, uint64_t bytes,
+                const std::function<Handle()>& supply) const {
+  Chunk chunk{.offset = offset, .bytes = bytes, .memory = {}, .mappings = {}};
+  const bool shared = job_.settings().map_peers && domain_.size() > 1;
+  const auto offers = exchange_handles(party, handle_type_, [&] {
+    chunk.memory = supply();
+    chunk.mappings.push_back(map(chunk.memory, {address(job_.my_pe(), offset), bytes}, gpu_.device()));
+    return shared ? &chunk.memory : nullptr;
+  });
+  party.together([&] {
+    for (int rank = 0; rank < party.size(); ++rank) {
+      const int pe = party.members()[rank];
+      if (rank == party.rank() || !maps(pe)) continue;
+      chunk.mappings.push_back(map(import_handle(offers[rank]), {address(pe, offset), bytes}, gpu_.device()));
+    }
+  });
+  return chunk;
+}
+
+Chunk Span::add(const Party& party, uint64_t offset, uint64_t bytes) const {
+  return add(party, offset, bytes, [&] { return create_memory(gpu_.device(), handle_type_, bytes); });
+}
+
+}  // namespace heddle::runtime

@@ -1,0 +1,62 @@
+// The addresses of this PE's span and its peers', and the memory mapped into them (see abi/state.hpp).
+#pragma once
+
+#include "runtime/cuda/gpu.hpp"
+#include "runtime/memory/job_layout.hpp"
+
+namespace heddle::runtime {
+
+/// A stretch of every member's span, each backed by that member's own memory.
+struct Chunk {
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+  Handle memory;  ///< this PE's
+  std::vector<Mapping> mappings;
+
+  [[nodiscard]] uint64_t end() const { return offset + bytes; }
+};
+
+/// A *domain* is a set of PEs that can all import each other's memory.
+class Span {
+ public:
+  /// Collective. Finds the handle type and the domains by really sharing the areas of the predefined teams.
+  Span(Job& job, const Party& world, const Gpu& gpu, const Survey& survey);
+
+  [[nodiscard]] char* local() const { return as_pointer(address(job_.my_pe(), 0)); }
+  [[nodiscard]] HandleType handle_type() const { return handle_type_; }
+  [[nodiscard]] const Chunk& predefined_areas() const { return predefined_areas_; }
+
+  /// This PE's domain, in PE order.
+  [[nodiscard]] const std::vector<int>& domain() const { return domain_; }
+  [[nodiscard]] bool in_one_domain(bootstrap::Members pes) const;
+  [[nodiscard]] bool maps(int pe) const;
+
+  /// Collective. Each member supplies `bytes` of memory, and maps it and that of the members it can reach at
+  /// `offset`. If any fails, all throw SharedError and nothing is left behind.
+  [[nodiscard]] Chunk add(const Party& party, uint64_t offset, uint64_t bytes,
+                          const std::function<Handle()>& supply) const;
+  /// The same with new memory.
+  [[nodiscard]] Chunk add(const Party& party, uint64_t offset, uint64_t bytes) const;
+
+ private:
+  [[nodiscard]] CUdeviceptr address(int pe, uint64_t offset) const {
+    return addresses_->start + static_cast<uint64_t>(pe - lowest_pe_) * survey_.span_bytes + offset;
+  }
+  void share_first_chunk(const Party& world, HandleType type);
+  [[nodiscard]] std::string map_first_chunk(const std::vector<Shareable>& offers, std::string& first_refusal);
+
+  Job& job_;
+  const Gpu& gpu_;
+  const Survey& survey_;
+  HandleType handle_type_ = CU_MEM_HANDLE_TYPE_NONE;
+  std::vector<int> domain_of_;  ///< for each PE, the lowest PE of its domain
+  std::vector<int> domain_;
+  int lowest_pe_ = 0;
+  Reservation addresses_;
+  Chunk predefined_areas_;
+};
+
+/// `reaches[a][b]` is nonzero if PE a could use PE b's memory. Gives each PE's domain, by its lowest PE.
+std::vector<int> form_domains(const std::vector<std::string>& reaches);
+
+}  // namespace heddle::runtime

@@ -1,0 +1,122 @@
+#include "runtime/memory/job_layout.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/quantities.hpp"
+#include "runtime/session.hpp"
+#include "runtime/cuda/virtual_memory.hpp"
+
+namespace heddle::runtime {
+namespace {
+
+constexpr double kWholeGpu = 100;
+
+double mps_thread_share() {
+  const char* text = std::getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
+  const double share = text == nullptr ? 0 : std::strtod(text, nullptr);
+  return share > 0 && share < kWholeGpu ? share : kWholeGpu;
+}
+
+}  // namespace
+
+struct Survey::Facts {
+  size_t uuid_hash;
+  uint64_t memory;
+  uint64_t granularity;
+  uint64_t endpoint_limit;
+  uint64_t counted_endpoint_limit;
+  double mps_share;  ///< 0 without MPS
+  int multiprocessors;
+  bool fabric_handles;
+  bool multicast;
+  bool endpoints;
+  bool multicast_endpoints;
+  bool own_endpoint;
+};
+
+int half_of_resident_blocks(int multiprocessors, double total_share) {
+  // Under MPS the count already reflects this PE's share. If the shares overlap, it cannot count on all of
+  // it.
+  return std::max(1, static_cast<int>(kStreamBlocksPerSm * multiprocessors * kWholeGpu /
+                                      std::max(kWholeGpu, total_share)));
+}
+
+Survey::Survey(Job& job, const Party& world, const Capabilities& gpu) {
+  const auto all = world.gather<Facts>([&] {
+    return Facts{std::hash<std::string>{}(gpu.uuid), gpu.memory, gpu.granularity,
+                 // A PE without endpoints says why itself, and must not shrink the others' to nothing.
+                 gpu.no_endpoints.empty() ? gpu.endpoint_limit : UINT64_MAX, gpu.counted_endpoint_limit,
+                 gpu.mps ? mps_thread_share() : 0, gpu.multiprocessors, gpu.no_fabric_handles.empty(),
+                 gpu.no_multicast.empty(), gpu.no_endpoints.empty(), gpu.no_multicast_endpoints.empty(),
+                 gpu.own_endpoint};
+  });
+  for (const Facts& facts : all) {
+    any_fabric_handles |= facts.fabric_handles;
+    any_multicast |= facts.multicast;
+    any_endpoints |= facts.endpoints;
+    any_multicast_endpoints |= facts.multicast_endpoints;
+    own_endpoint &= facts.own_endpoint;
+  }
+  lay_out(job.settings(), all);
+  weigh_sharing(job, all);
+}
+
+void Survey::lay_out(const Settings& settings, const std::vector<Facts>& all) {
+  const auto least = [&](uint64_t Facts::* field) { return std::ranges::min(all, {}, field).*field; };
+  granularity = std::ranges::max(all, {}, &Facts::granularity).granularity;
+  area_bytes = round_up(abi::least_area_bytes(static_cast<int>(all.size())), granularity);
+  heap_offset = round_up(abi::kMaxTeams * area_bytes, kSpanAlignment);
+  heap_limit = round_up(settings.heap_limit != 0 ? settings.heap_limit : least(&Facts::memory), granularity);
+  span_bytes = round_up(heap_offset + heap_limit, kSpanAlignment);
+  counted_endpoints = least(&Facts::counted_endpoint_limit) >= span_bytes;
+  endpoint_bytes = std::min(span_bytes, least(&Facts::endpoint_limit) / granularity * granularity);
+}
+
+void Survey::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
+  std::map<size_t, std::vector<int>> pes_of_gpu;
+  for (int pe = 0; pe < job.n_pes(); ++pe) pes_of_gpu[all[pe].uuid_hash].push_back(pe);
+  gpu_of_.resize(all.size());
+  stream_blocks_.resize(all.size());
+
+  bool warned = false;
+  for (const auto& [uuid, pes] : pes_of_gpu) {
+    double total_share = 0;
+    for (const int pe : pes) total_share += all[pe].mps_share;
+    for (const int pe : pes) {
+      gpu_of_[pe] = pes.front();
+      stream_blocks_[pe] = std::min(half_of_resident_blocks(all[pe].multiprocessors, total_share),
+                                    static_cast<int>(job.settings().max_blocks));
+    }
+    if (pes.size() == 1) continue;
+
+    const bool mps = std::ranges::all_of(pes, [&](int pe) { return all[pe].mps_share > 0; });
+    constexpr double kRounding = 0.01;
+    const bool fits = total_share <= kWholeGpu + kRounding || job.settings().ignore_mps_share;
+    sharing = std::max(sharing, mps && fits ? Sharing::with_mps : Sharing::limited);
+    if (!mps && !std::exchange(warned, true) && job.my_pe() == pes.front()) {
+      log::warning(fmt::format(
+          "{} share a GPU without MPS, so they take turns and each wait in a kernel can cost milliseconds. "
+          "Give each PE its own GPU with cudaSetDevice, or start the job with heddle-run, which sets up MPS.",
+          log::name_pes(pes)));
+    }
+  }
+}
+
+bool Survey::share_a_gpu(bootstrap::Members pes) const {
+  std::vector<bool> taken(gpu_of_.size());
+  for (const int pe : pes) {
+    if (taken[gpu_of_[pe]]) return true;
+    taken[gpu_of_[pe]] = true;
+  }
+  return false;
+}
+
+int Survey::stream_blocks(bootstrap::Members pes) const {
+  int blocks = abi::kChannels;
+  for (const int pe : pes) blocks = std::min(blocks, stream_blocks_[pe]);
+  return blocks;
+}
+
+}  // namespace heddle::runtime

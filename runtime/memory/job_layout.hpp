@@ -1,0 +1,52 @@
+// What the PEs learn about each other's GPUs at init, and the layout that follows from it.
+#pragma once
+
+#include <vector>
+
+#include "runtime/cuda/capabilities.hpp"
+#include "runtime/job.hpp"
+
+namespace heddle::runtime {
+
+enum class Sharing : uint8_t { none, with_mps, limited };
+
+/// The blocks that a stream collective may take: half of what a PE's share of a GPU holds, so that a second
+/// collective fits beside it. `multiprocessors` is what the PE's context reports, and `total_share` the sum
+/// of the MPS thread percentages of the GPU's PEs (0 without MPS).
+int half_of_resident_blocks(int multiprocessors, double total_share);
+
+/// Equal on all PEs.
+class Survey {
+ public:
+  /// Collective.
+  Survey(Job& job, const Party& world, const Capabilities& gpu);
+
+  uint64_t granularity = 0;
+  uint64_t area_bytes = 0;
+  uint64_t heap_offset = 0;  ///< in a span
+  uint64_t heap_limit = 0;
+  uint64_t span_bytes = 0;
+  uint64_t endpoint_bytes = 0;
+  bool counted_endpoints = false;
+  bool own_endpoint = true;
+  Sharing sharing = Sharing::none;  ///< the worst of any GPU
+
+  // Whether some PE has the feature, so that doing without it deserves a warning.
+  bool any_fabric_handles = false;
+  bool any_multicast = false;
+  bool any_endpoints = false;
+  bool any_multicast_endpoints = false;
+
+  [[nodiscard]] bool share_a_gpu(bootstrap::Members pes) const;
+  [[nodiscard]] int stream_blocks(bootstrap::Members pes) const;
+
+ private:
+  struct Facts;
+  void lay_out(const Settings& settings, const std::vector<Facts>& all);
+  void weigh_sharing(const Job& job, const std::vector<Facts>& all);
+
+  std::vector<int> gpu_of_;  ///< for each PE, the lowest PE on its GPU
+  std::vector<int> stream_blocks_;
+};
+
+}  // namespace heddle::runtime

@@ -1,0 +1,258 @@
+#include "runtime/settings/settings.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/error.hpp"
+#include "runtime/settings/fields.hpp"
+
+namespace heddle::runtime {
+namespace {
+
+/// An NVSHMEM variable that stands in for a setting. An empty translation leaves the default.
+struct Alias {
+  const char* name = nullptr;
+  std::string (*translate)(std::string_view) = [](std::string_view text) { return std::string(text); };
+};
+
+enum Agreement : bool { kPerPe = false, kEqual = true };
+
+struct Setting {
+  const char* name;
+  const char* default_value;
+  Agreement agreement;
+  fields::Field field;
+  const char* meaning;
+  Alias alias{};
+};
+
+struct Section {
+  const char* title;
+  std::vector<Setting> settings;
+};
+
+/// NVSHMEM takes any word for true that does not start like a false one.
+bool nvshmem_switch(std::string_view text) {
+  return parse_switch(text).value_or(std::string_view("0nNfF").find(text.front()) == std::string_view::npos);
+}
+std::string enables(std::string_view text) { return nvshmem_switch(text) ? "on" : "off"; }
+std::string disables(std::string_view text) { return nvshmem_switch(text) ? "off" : "on"; }
+std::string from_transport(std::string_view text) { return normalised(text) == "none" ? "off" : ""; }
+std::string from_bootstrap(std::string_view text) { return normalised(text) == "mpi" ? "mpi" : ""; }
+std::string from_debug(std::string_view text) {
+  const std::string level = normalised(text);
+  return level == "info" || level == "trace" ? level : "";
+}
+
+std::vector<Section> make_table() {
+  using namespace fields;
+  using S = Settings;
+  constexpr uint64_t kLargestHeap = uint64_t{4} << 40;
+  // clang-format off
+  return {
+    {"Routes", {
+      {"HEDDLE_ROUTE", "auto", kEqual, choice(&S::route, {"auto", "peer", "multimem", "fabric", "bulk", "network"}),
+       "The route to use wherever it applies. Forcing one that the machine lacks is an error."},
+      {"HEDDLE_DETERMINISTIC", "off", kEqual, on_off(&S::deterministic),
+       "Keeps floating-point reductions off the switch, so that sums are taken in rank order."},
+      {"HEDDLE_MAP_PEERS", "on", kEqual, on_off(&S::map_peers),
+       "Maps the heaps of peers. Off leaves endpoints or the network.", {"NVSHMEM_DISABLE_P2P", disables}},
+      {"HEDDLE_MULTICAST", "on", kEqual, on_off(&S::multicast),
+       "Gives teams multicast objects and multicast endpoints.", {"NVSHMEM_DISABLE_NVLS", disables}},
+      {"HEDDLE_FABRIC_HANDLES", "on", kEqual, on_off(&S::fabric_handles),
+       "Shares memory by fabric handle where that works. Endpoints and multi-node NVLink need it.",
+       {"NVSHMEM_DISABLE_MNNVL", disables}},
+      {"HEDDLE_NETWORK", "on", kEqual, on_off(&S::network),
+       "Reaches other domains through UCX. Off makes a job that needs it fail at init.",
+       {"NVSHMEM_REMOTE_TRANSPORT", from_transport}},
+      {"HEDDLE_DOMAINS", "", kEqual, pe_counts(&S::domains),
+       "Treats runs of PEs as NVLink domains, with only the network between them. The numbers add up to the "
+       "job's PEs."},
+    }},
+    {"Heap", {
+      {"HEDDLE_HEAP_LIMIT", "0", kEqual, size(&S::heap_limit, 0, kLargestHeap),
+       "The most that the heap may grow to. 0 means the memory of the smallest GPU.", {"NVSHMEM_MAX_MEMORY_PER_GPU"}},
+      {"HEDDLE_HEAP_STEP", "256M", kEqual, size(&S::heap_step, 1, kLargestHeap),
+       "The heap grows by multiples of this, or by less when memory is short.", {"NVSHMEM_CUMEM_GRANULARITY"}},
+    }},
+    {"Tuning", {
+      {"HEDDLE_ALGORITHM", "auto", kEqual, choice(&S::algorithm, {"auto", "one_shot", "two_shot", "direct"}),
+       "Uses one algorithm wherever the message fits it, in place of the three limits below."},
+      {"HEDDLE_MAILBOX_LIMIT", "256,8K,128K", kEqual, scope_sizes(&S::mailbox_limit),
+       "Alltoall, fcollect and reducescatter take one shot while bytes times members (4 at least) is within this."},
+      {"HEDDLE_ONE_SHOT_LIMIT", "256,4K,64K", kEqual, scope_sizes(&S::one_shot_limit),
+       "Reduce and broadcast take one shot while bytes times members (4 at least) is within this."},
+      {"HEDDLE_TWO_SHOT_LIMIT", "256,8K,64K", kEqual, scope_sizes(&S::two_shot_limit),
+       "Beyond that, 3 or more members take two shots up to this many bytes, and then go direct."},
+      {"HEDDLE_FABRIC_THRESHOLD", "64K", kEqual, size(&S::fabric_threshold, 0, kLargestCrossover),
+       "From this size on, `auto` uses endpoints for calls that have staging."},
+      {"HEDDLE_MAX_BLOCKS", "256", kEqual, count(&S::max_blocks, 1, abi::kChannels),
+       "Caps the blocks of a host or stream collective, which never takes over half of the PE's share of the GPU."},
+    }},
+    {"Diagnosis", {
+      {"HEDDLE_TIMEOUT", "off", kPerPe, seconds(&S::timeout),
+       "A wait that lasts this long ends the job with its report."},
+      {"HEDDLE_STALL_REPORT", "30", kPerPe, seconds(&S::stall_report),
+       "A wait that lasts this long is reported, and goes on."},
+      {"HEDDLE_LOG", "warning", kPerPe, choice(&S::log_level, {"error", "warning", "info", "trace"}),
+       "What is printed. `info` adds each team's routes and why it lacks the others.", {"NVSHMEM_DEBUG", from_debug}},
+      {"HEDDLE_LOG_FILE", "", kPerPe, text(&S::log_file, "a path; %h is the host and %p the process"),
+       "Takes the info and trace lines in place of stderr.", {"NVSHMEM_DEBUG_FILE"}},
+      {"HEDDLE_PRINT_SETTINGS", "off", kPerPe, on_off(&S::print_settings),
+       "PE 0 prints the settings in effect at init.", {"NVSHMEM_INFO", enables}},
+    }},
+    {"Launching", {
+      {"HEDDLE_BOOTSTRAP", "auto", kPerPe, choice(&S::launcher, {"auto", "single", "pmix", "pmi", "mpi"}),
+       "How `nvshmem_init` finds the job. `auto` goes by the launcher's environment.",
+       {"NVSHMEM_BOOTSTRAP", from_bootstrap}},
+      {"HEDDLE_SOCKET_INTERFACE", "", kPerPe, text(&S::socket_interface, "prefixes (eth,ib), =exact or ^excluded"),
+       "The network interface of the control channel, for unique ids and across hosts.",
+       {"NVSHMEM_BOOTSTRAP_UID_SOCK_IFNAME"}},
+      {"HEDDLE_SOCKET_FAMILY", "", kPerPe, text(&S::socket_family, "AF_INET or AF_INET6"),
+       "Its address family. Unset prefers AF_INET.", {"NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY"}},
+      {"HEDDLE_RENDEZVOUS", "", kPerPe, text(&S::rendezvous, "host:port"),
+       "Where new unique ids listen.", {"NVSHMEM_BOOTSTRAP_UID_SESSION_ID"}},
+      {"HEDDLE_IGNORE_MPS_SHARE", "off", kEqual, on_off(&S::ignore_mps_share),
+       "Reports NVSHMEM_STATUS_FULL_MPG even if the MPS thread shares on a GPU add up to over 100%.",
+       {"NVSHMEM_IGNORE_CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", enables}},
+    }},
+    {"Testing the protocols", {
+      {"HEDDLE_FLAG_BITS", "16", kEqual, count(&S::flag_bits, 3, 16),
+       "The bits of the epoch that a flag holds. Few bits make flags wrap all the time."},
+      {"HEDDLE_FIRST_EPOCH", "0", kEqual, count(&S::first_epoch, 0, UINT32_MAX),
+       "The epoch at which teams start. Any but 0 also starts the multicast counters just under their wrap."},
+    }},
+  };
+  // clang-format on
+}
+
+const std::vector<Section>& table() {
+  static const auto& sections = *new std::vector<Section>(make_table());  // init may run during exit
+  return sections;
+}
+
+template <class Visit>
+void for_each_setting(Visit visit) {
+  for (const Section& section : table()) std::ranges::for_each(section.settings, visit);
+}
+
+/// Empty if unset, since job scripts often export empty variables.
+std::string_view lookup(const Environment& environment, const char* name) {
+  const auto found = name == nullptr ? environment.end() : environment.find(name);
+  return found == environment.end() ? std::string_view() : trimmed(found->second);
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char c : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t best = std::min({row[j] + 1, row[j - 1] + 1, diagonal + (c == b[j - 1] ? 0 : 1)});
+      diagonal = std::exchange(row[j], best);
+    }
+  }
+  return row.back();
+}
+
+/// Variables that the emulator, the tests and the commands read.
+bool belongs_elsewhere(std::string_view name) {
+  return name == "HEDDLE_EMULATE" || name.starts_with("HEDDLE_EMULATE_") ||
+         name.starts_with("HEDDLE_TEST_") || name == "HEDDLE_HOME" || name == "HEDDLE_ROOT";
+}
+
+}  // namespace
+
+abi::Tuning Settings::tuning() const {
+  abi::Tuning result{};
+  result.fabric = fabric_threshold;
+  const auto limit = [&](AlgorithmChoice serves, uint32_t tuned) {
+    if (algorithm == AlgorithmChoice::automatic) return tuned;
+    return algorithm == serves ? fields::kLargestCrossover : 0;
+  };
+  for (size_t scope = 0; scope < abi::kTunedScopes; ++scope) {
+    result.mailbox[scope] = limit(AlgorithmChoice::one_shot, mailbox_limit[scope]);
+    result.one_shot[scope] = limit(AlgorithmChoice::one_shot, one_shot_limit[scope]);
+    result.two_shot[scope] = limit(AlgorithmChoice::two_shot, two_shot_limit[scope]);
+  }
+  return result;
+}
+
+Environment process_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const size_t equals = text.find('=');
+    if (equals != std::string_view::npos && (text.starts_with("HEDDLE_") || text.starts_with("NVSHMEM_"))) {
+      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return environment;
+}
+
+Settings read_settings(const Environment& environment) {
+  Settings settings;
+  for_each_setting([&](const Setting& setting) {
+    const bool own = !lookup(environment, setting.name).empty();
+    const char* name = own ? setting.name : setting.alias.name;
+    const std::string_view typed = lookup(environment, name);
+    std::string text = own || typed.empty() ? std::string(typed) : setting.alias.translate(typed);
+    if (text.empty()) text = setting.default_value;
+    if (!setting.field.read(settings, text)) {
+      throw Error(Status::invalid_value,
+                  fmt::format("{}=\"{:.80}\" is not valid. It takes {}.", name, typed, setting.field.takes));
+    }
+  });
+  return settings;
+}
+
+std::vector<std::string> misspelt_settings(const Environment& environment) {
+  std::vector<std::string> remarks;
+  for (const auto& [name, value] : environment) {
+    if (!name.starts_with("HEDDLE_") || belongs_elsewhere(name)) continue;
+    std::string_view nearest;
+    size_t least = SIZE_MAX;
+    for_each_setting([&, typed = normalised(name)](const Setting& setting) {
+      const size_t distance = edit_distance(typed, normalised(setting.name));
+      if (distance >= least) return;
+      least = distance;
+      nearest = setting.name;
+    });
+    if (nearest == name) continue;
+    constexpr size_t kLikelyTypo = 3;
+    remarks.push_back(fmt::format(
+        "{} is not a setting and is ignored. {}", name,
+        least <= kLikelyTypo ? fmt::format("Did you mean {}?", nearest) : "heddle-info lists the settings."));
+  }
+  return remarks;
+}
+
+std::vector<SettingHelp> describe_settings(const Settings& settings) {
+  std::vector<SettingHelp> all;
+  for_each_setting([&](const Setting& setting) {
+    all.push_back({setting.name, setting.field.takes, setting.default_value, setting.field.show(settings),
+                   setting.meaning, setting.agreement == kEqual});
+  });
+  return all;
+}
+
+std::string settings_markdown() {
+  const auto code = [](const char* text) { return *text == '\0' ? "unset" : fmt::format("`{}`", text); };
+  std::string page;
+  for (const Section& section : table()) {
+    page += fmt::format("\n## {}\n\n| Setting | Default | Takes | Equal | Meaning |\n|---|---|---|---|---|\n",
+                        section.title);
+    for (const Setting& setting : section.settings) {
+      page +=
+          fmt::format("| `{}` | {} | {} | {} | {}{} |\n", setting.name, code(setting.default_value),
+                      setting.field.takes, setting.agreement == kEqual ? "yes" : "no", setting.meaning,
+                      setting.alias.name == nullptr ? "" : fmt::format(" Follows `{}`.", setting.alias.name));
+    }
+  }
+  return page;
+}
+
+}  // namespace heddle::runtime

@@ -1,0 +1,75 @@
+// What the environment asks of Heddle. One table in settings.cpp gives the parser, the help and the docs.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <heddle/abi/state.hpp>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/log.hpp"
+#include "bootstrap/options.hpp"
+
+namespace heddle::runtime {
+
+enum class RouteChoice : uint8_t { automatic, peer, multimem, fabric, bulk, network };
+enum class AlgorithmChoice : uint8_t { automatic, one_shot, two_shot, direct };
+using ScopeSizes = std::array<uint32_t, abi::kTunedScopes>;  ///< thread, warp, block
+
+/// The defaults are in the table; `read_settings({})` gives them.
+struct Settings {
+  RouteChoice route{};
+  AlgorithmChoice algorithm{};
+  bool deterministic{};
+  bool map_peers{};
+  bool multicast{};
+  bool fabric_handles{};
+  bool network{};
+  std::vector<int> domains;  ///< empty: as the hardware has them
+  uint64_t heap_limit{};     ///< 0: the memory of the smallest GPU
+  uint64_t heap_step{};
+  ScopeSizes mailbox_limit{};
+  ScopeSizes one_shot_limit{};
+  ScopeSizes two_shot_limit{};
+  uint32_t fabric_threshold{};
+  uint32_t max_blocks{};
+  double timeout{};       ///< seconds; 0: never
+  double stall_report{};  ///< seconds; 0: never
+  log::Level log_level{};
+  std::string log_file;
+  bool print_settings{};
+  bool ignore_mps_share{};
+  bootstrap::LauncherKind launcher{};
+  std::string socket_interface;
+  std::string socket_family;
+  std::string rendezvous;
+  uint32_t flag_bits{};
+  uint32_t first_epoch{};
+
+  /// The crossovers, with `algorithm` applied.
+  [[nodiscard]] abi::Tuning tuning() const;
+};
+
+using Environment = std::map<std::string, std::string>;
+/// This process's HEDDLE_* and NVSHMEM_* variables.
+Environment process_environment();
+
+/// Throws an Error that names the variable, its text and what it takes.
+Settings read_settings(const Environment& environment);
+/// One sentence for each HEDDLE_* variable that is no setting, with the nearest name.
+std::vector<std::string> misspelt_settings(const Environment& environment);
+
+struct SettingHelp {
+  std::string name;
+  std::string takes;  ///< the accepted values, in words
+  std::string default_value;
+  std::string value;  ///< in effect, in a spelling that is the same for equal values
+  std::string meaning;
+  bool must_agree;  ///< PEs check at init that it is equal on all
+};
+std::vector<SettingHelp> describe_settings(const Settings& settings);
+/// The tables of docs/settings.md.
+std::string settings_markdown();
+
+}  // namespace heddle::runtime

@@ -1,0 +1,68 @@
+// Which routes the job and each team have: probed by really trying, and agreed among the members.
+#pragma once
+
+#include <memory>
+
+#include "runtime/memory/endpoints.hpp"
+#include "runtime/memory/multicast.hpp"
+
+namespace heddle::runtime {
+
+struct AreaBinding {
+  Binder* binder;
+  uint64_t offset;
+};
+void unbind_area(const AreaBinding& binding);
+
+/// What the switch holds for a set of PEs. Teams with equal members share it.
+struct SwitchGroup {
+  std::unique_ptr<MulticastObject> object;
+  std::unique_ptr<MulticastEndpoint> endpoint;
+};
+
+/// One team's routes. An area that is not bound stands for a route that the team lacks.
+struct TeamLinks {
+  uint16_t routes = 0;  ///< abi::TeamRoutes
+  std::shared_ptr<SwitchGroup> group;
+  Owned<AreaBinding, unbind_area> in_object;
+  Owned<AreaBinding, unbind_area> in_own_endpoint;
+  Owned<AreaBinding, unbind_area> in_multicast_endpoint;
+};
+
+class Routes {
+ public:
+  /// Collective. Throws SharedError if the machine lacks a route that the settings force.
+  Routes(Job& job, const Party& world, const Gpu& gpu, const Survey& survey, const Span& span,
+         Backing& backing);
+
+  /// Whether some pair of PEs in the job has neither a mapping nor an endpoint.
+  [[nodiscard]] bool need_network() const { return need_network_; }
+  /// The abi::Reach bits.
+  [[nodiscard]] uint8_t reach(int pe) const;
+  [[nodiscard]] const UnicastEndpoints* endpoints() const { return endpoints_.get(); }
+
+  /// Collective over a new team, whose area lies at `offset` within `chunk`. Throws SharedError if the
+  /// team is left with no route, or without one that is forced.
+  TeamLinks link(const Party& team, const Chunk& chunk, uint64_t offset);
+  /// Fills in the routes, addresses and ends.
+  void describe(const TeamLinks& links, abi::TeamState& state) const;
+
+ private:
+  struct Request;
+  void check_forced_route(const Party& world) const;
+  void link_multicast(const Request& request, TeamLinks& links);
+  void link_endpoints(const Request& request, TeamLinks& links);
+  void check_switch_is_usable(const Party& party) const;
+  [[nodiscard]] bool forced(RouteChoice route) const { return job_.settings().route == route; }
+
+  Job& job_;
+  const Gpu& gpu_;
+  const Survey& survey_;
+  const Span& span_;
+  Backing& backing_;
+  std::unique_ptr<UnicastEndpoints> endpoints_;
+  bool need_network_ = false;
+  std::map<std::vector<int>, std::weak_ptr<SwitchGroup>> groups_;  ///< by sorted members
+};
+
+}  // namespace heddle::runtime

@@ -1,0 +1,81 @@
+// This PE's teams. A handle is a slot that is free on all members, so it is the same on all.
+#pragma once
+
+#include <bitset>
+
+#include "runtime/teams/routes.hpp"
+
+namespace heddle::runtime {
+
+inline constexpr int kNoTeam = -1;
+
+struct Team {
+  int handle = kNoTeam;
+  std::vector<int> members;  ///< world PEs in team order
+  abi::TeamState state{};
+  int stream_blocks = 0;
+  int num_contexts = 0;  ///< only kept for nvshmem_team_get_config, as is the id
+  uint64_t unique_id = 0;
+  Chunk area;  ///< empty for predefined teams, which share one
+  TeamLinks links;
+};
+
+/// Ranks of a parent team.
+struct Triple {
+  int start;
+  int stride;
+  int size;
+
+  bool operator==(const Triple&) const = default;
+};
+
+/// Calls that make or destroy a team are collective, and throw SharedError on all who take part.
+class Teams {
+ public:
+  /// Makes the predefined teams. `quiet` completes the puts that the network still has on their way.
+  Teams(Job& job, const Party& world, const Gpu& gpu, const Survey& survey, const Span& span, Routes& routes,
+        std::function<void()> quiet);
+  ~Teams();
+  Teams(const Teams&) = delete;
+  Teams& operator=(const Teams&) = delete;
+
+  /// Null unless this PE is a member.
+  [[nodiscard]] Team* find(int handle) const;
+  /// Throws unless this PE is a member.
+  [[nodiscard]] Team& at(int handle) const;
+
+  /// Members of the parent may pass different triples, to make disjoint teams at once.
+  /// Gives kNoTeam to a PE that is not in its own triple.
+  int split_strided(int parent, Triple triple);
+  /// This PE's row and column.
+  std::pair<int, int> split_2d(int parent, int row_length);
+  /// Called by the members only.
+  int join(uint64_t id, int size, int index);
+  /// Waits for this PE's kernels, which may still be using the team.
+  void destroy(int handle);
+
+  /// Tells the device how far each team's multicast object and endpoints now reach.
+  void publish_ends();
+
+ private:
+  using Slots = std::bitset<abi::kMaxTeams>;
+
+  int split(const Party& parent, Triple triple);
+  int create(const Party& everyone, std::vector<int> members, const Slots& taken);
+  std::unique_ptr<Team> build(const Party& everyone, std::vector<int> members, int handle);
+  void fill_area(const Team& team) const;
+  void keep(std::unique_ptr<Team> team);
+  void erase(int handle);
+  void clear_entry(int handle) const;
+  [[nodiscard]] Slots taken_slots() const;
+
+  Job& job_;
+  const Gpu& gpu_;
+  const Survey& survey_;
+  const Span& span_;
+  Routes& routes_;
+  std::function<void()> quiet_;
+  std::vector<std::unique_ptr<Team>> teams_;  ///< by handle
+};
+
+}  // namespace heddle::runtime
