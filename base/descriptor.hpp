@@ -4,7 +4,7 @@
 
 #include <utility>
 
-namespace heddle::bootstrap {
+namespace heddle {
 
 /// Owns a file descriptor. Move-only.
 class Descriptor {
@@ -28,4 +28,4 @@ class Descriptor {
   int fd_ = -1;
 };
 
-}  // namespace heddle::bootstrap
+}  // namespace heddle

@@ -1,4 +1,5 @@
 // The driver's logical-endpoint interface (CUDA 13.3), declared here for toolkits that predate it.
+// The runtime calls it and the emulator implements it.
 #pragma once
 
 #include <cuda.h>
@@ -44,7 +45,7 @@ struct CUlogicalEndpointProp {
 
 static_assert(sizeof(CUlogicalEndpointProp) == 24 && sizeof(CUlogicalEndpointId) == 4);
 
-namespace heddle::runtime {
+namespace heddle {
 
 inline constexpr int kEndpointDriverVersion = 13030;
 
@@ -67,4 +68,4 @@ using Unbind = CUresult (*)(Id, CUdevice, cuuint64_t offset, cuuint64_t size);
 using Destroy = CUresult (*)(Id);
 }  // namespace endpoint_api
 
-}  // namespace heddle::runtime
+}  // namespace heddle

@@ -10,7 +10,7 @@ namespace heddle::log {
 
 enum class Level { error, warning, info, trace };
 
-/// The PE that lines name. The control channel sets it; while it is negative, lines name none.
+/// The PE that lines name. The control plane sets it; while it is negative, lines name none.
 void set_pe(int pe);
 /// Lines that are less urgent than `level` are dropped. The default is `warning`.
 void set_level(Level level);

@@ -10,7 +10,7 @@
 
 #include "base/error.hpp"
 
-namespace heddle::bootstrap {
+namespace heddle {
 namespace {
 
 /// Found at load time, because the loader's path may be relative to a directory that the program leaves.
@@ -41,4 +41,4 @@ void* load_plugin(std::string_view name, const char* symbol, std::string_view pa
                                          std::string(package) + " with its headers and build Heddle again.");
 }
 
-}  // namespace heddle::bootstrap
+}  // namespace heddle

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
-namespace heddle::bootstrap {
+namespace heddle {
 
 std::thread start_service_thread(const char* name, std::function<void()> body) {
   struct SignalsBlocked {
@@ -31,4 +31,4 @@ void reserve_descriptors(int count) {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-}  // namespace heddle::bootstrap
+}  // namespace heddle

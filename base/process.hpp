@@ -4,7 +4,7 @@
 #include <functional>
 #include <thread>
 
-namespace heddle::bootstrap {
+namespace heddle {
 
 /// Starts a thread that takes none of the program's signals.
 std::thread start_service_thread(const char* name, std::function<void()> body);
@@ -12,4 +12,4 @@ std::thread start_service_thread(const char* name, std::function<void()> body);
 /// Raises the soft limit on open files, as far as the hard one allows, to leave room for `count` more.
 void reserve_descriptors(int count);
 
-}  // namespace heddle::bootstrap
+}  // namespace heddle

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <utility>
 
-namespace heddle::runtime {
+namespace heddle {
 namespace {
 
 constexpr std::string_view kSizeSuffixes = "kmgt";
@@ -114,4 +114,4 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
-}  // namespace heddle::runtime
+}  // namespace heddle

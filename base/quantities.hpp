@@ -9,7 +9,7 @@
 
 #include "base/text.hpp"
 
-namespace heddle::runtime {
+namespace heddle {
 
 /// "4096", "64K", "1.5g", "1 GiB", "2MB": powers of 1024, rounded up to whole bytes.
 std::optional<uint64_t> parse_size(std::string_view text);
@@ -29,4 +29,4 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 
 constexpr uint64_t round_up(uint64_t value, uint64_t step) { return (value + step - 1) / step * step; }
 
-}  // namespace heddle::runtime
+}  // namespace heddle

@@ -12,7 +12,7 @@ set_target_properties(heddle PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON
   VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR})
-# It is never unloaded, since a thread of the control channel outlives finalize.
+# It is never unloaded, since a thread of the control plane outlives finalize.
 target_link_options(heddle PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,nodelete)
 
 # What every binary with device code links for itself.

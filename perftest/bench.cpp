@@ -5,12 +5,12 @@
 #include <cmath>
 #include <heddle/host.hpp>
 
+#include "base/quantities.hpp"
 #include "perftest/data.hpp"
 #include "perftest/modules.hpp"
 #include "perftest/point_to_point.hpp"
 #include "perftest/scale.hpp"
 #include "perftest/stream_calls.hpp"
-#include "base/quantities.hpp"
 
 namespace heddle::perftest {
 namespace {
@@ -29,7 +29,7 @@ template <class T>
 T* allocate_symmetric(size_t bytes) {
   void* memory = nvshmem_malloc(bytes);
   if (memory == nullptr) {
-    throw std::runtime_error("the symmetric heap cannot hold " + runtime::format_size(bytes) +
+    throw std::runtime_error("the symmetric heap cannot hold " + format_size(bytes) +
                              " more. Lower --maxbytes");
   }
   return static_cast<T*>(memory);
@@ -130,7 +130,7 @@ Work Bench::lay_out(const Case& row, int calls) {
   work.op = row.op;
   work.width = info(row.type).width;
   work.count = row.count;
-  work.slot_bytes = runtime::round_up(std::max<size_t>(row.total_bytes(pes_), 1), 128);
+  work.slot_bytes = round_up(std::max<size_t>(row.total_bytes(pes_), 1), 128);
   work.slots = 1;
   if (options_.changing && row.operation < Operation::flag_round_trip) {
     // A whole number of turns of the root where that fits, so that no PE is root twice in a row.

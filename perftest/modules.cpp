@@ -114,7 +114,7 @@ void load(const Module& module, bool wait) {
   const fs::path library = cache_folder() / (module.title() + ".so");
   fs::create_directories(library.parent_path());
   const std::string lock_file = library.string() + ".lock";
-  const bootstrap::Descriptor lock(open(lock_file.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600));
+  const Descriptor lock(open(lock_file.c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600));
   if (lock.get() < 0) throw_errno("opening " + lock_file);
   if (flock(lock.get(), LOCK_EX | (wait ? 0 : LOCK_NB)) != 0) {
     if (errno == EWOULDBLOCK) return;

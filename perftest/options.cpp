@@ -75,7 +75,7 @@ template <class Index>
 std::vector<Index> choose(const std::string& option, const Words& words, Names names) {
   std::vector<Index> chosen;
   for (const std::string& typed : words) {
-    for (const std::string& word : spelt_out(runtime::normalised(typed))) {
+    for (const std::string& word : spelt_out(normalised(typed))) {
       bool known = false;
       for (size_t i = 0; i < names.size(); ++i) {
         if (names[i] != word && (word != "all" || names[i] == "-" || names[i] == "auto")) continue;
@@ -96,10 +96,10 @@ Words choose_names(const std::string& option, const Words& words, Names names) {
 }
 
 uint64_t size_of(const std::string& option, const std::string& text, uint64_t largest) {
-  const std::optional<uint64_t> bytes = runtime::parse_size(text);
+  const std::optional<uint64_t> bytes = parse_size(text);
   if (!bytes || *bytes > largest) {
-    throw std::invalid_argument(option + " takes a size such as 512 or 16K, up to " +
-                                runtime::format_size(largest) + "; not '" + text + "'");
+    throw std::invalid_argument(option + " takes a size such as 512 or 16K, up to " + format_size(largest) +
+                                "; not '" + text + "'");
   }
   return *bytes;
 }
@@ -214,7 +214,7 @@ Options parse_options(int argc, const char* const* argv) {
   }
   options.staging = static_cast<uint32_t>(size_of("--staging", texts.staging, kLargestStaging));
   options.routes = choose_names("--route", texts.routes, kRouteChoices);
-  options.every_route = std::ranges::count(texts.routes, "all", runtime::normalised) != 0;
+  options.every_route = std::ranges::count(texts.routes, "all", normalised) != 0;
   options.algorithms = choose_names("--algorithm", texts.algorithms, kAlgorithmChoices);
   options.mode = texts.tune ? Mode::tune : texts.validate ? Mode::validate : Mode::sweep;
   if (texts.tune) {

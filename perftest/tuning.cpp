@@ -101,7 +101,7 @@ std::string fabric_setting(const std::vector<Result>& results) {
     return log_sum(rows,
                    [&](const Choices& at) { return at.row.bytes() >= threshold ? at.fabric : at.direct; });
   });
-  return "export HEDDLE_FABRIC_THRESHOLD=" + runtime::format_size(best.limit) + "\n";
+  return "export HEDDLE_FABRIC_THRESHOLD=" + format_size(best.limit) + "\n";
 }
 
 }  // namespace
@@ -113,7 +113,7 @@ std::string tuned_settings(const std::vector<Result>& results, int pes) {
     const std::array<uint64_t, 3> limits =
         limits_at(scope, results, static_cast<uint64_t>(std::max(pes, abi::kLeastCountedMembers)));
     for (size_t i = 0; i < lines.size(); ++i) {
-      lines[i] += runtime::format_size(limits[i]) + (scope == Scope::block ? "\n" : ",");
+      lines[i] += format_size(limits[i]) + (scope == Scope::block ? "\n" : ",");
     }
   }
   return lines[0] + lines[1] + lines[2] + fabric_setting(results);

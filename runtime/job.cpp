@@ -16,7 +16,7 @@ std::chrono::milliseconds milliseconds(double seconds) {
 }
 
 bootstrap::Options with_settings(bootstrap::Options options, const Settings& settings) {
-  // The watcher's report says more than the channel's, so it gets the time to come first.
+  // The watcher's report says more than the control plane's, so it gets the time to come first.
   constexpr double kBackstopSeconds = 4;
   if (settings.timeout > 0) options.timeout = milliseconds(settings.timeout + kBackstopSeconds);
   // Processes often start seconds apart, which is no stall.
@@ -29,7 +29,7 @@ bootstrap::Options with_settings(bootstrap::Options options, const Settings& set
 }
 
 /// Throws with the first line in which some PE's settings differ from PE 0's.
-[[noreturn]] void name_difference(const Party& world, const std::string& mine) {
+[[noreturn]] void name_difference(const HostCollective& world, const std::string& mine) {
   const auto all = world.gather_bytes([&] { return mine; });
   const auto first = split(all[0], '\n');
   for (size_t pe = 1; pe < all.size(); ++pe) {
@@ -53,21 +53,21 @@ bootstrap::SocketOptions socket_options(const Settings& settings) {
 
 Job::Job(Settings settings, const bootstrap::Options& options)
     : settings_(std::move(settings)),
-      channel_(with_settings(options, settings_)),
-      watcher_(channel_, {milliseconds(settings_.stall_report), milliseconds(settings_.timeout)}),
-      rendezvous_(channel_, milliseconds(settings_.stall_report), milliseconds(settings_.timeout)) {
+      control_(with_settings(options, settings_)),
+      watcher_(control_, {milliseconds(settings_.stall_report), milliseconds(settings_.timeout)}),
+      member_finder_(control_, milliseconds(settings_.stall_report), milliseconds(settings_.timeout)) {
   std::vector<int> pes_on_host(n_pes());
   std::vector<int> local_rank;
-  for (int pe = 0; pe < n_pes(); ++pe) local_rank.push_back(pes_on_host[channel_.host(pe)]++);
+  for (int pe = 0; pe < n_pes(); ++pe) local_rank.push_back(pes_on_host[control_.host(pe)]++);
   for (int pe = 0; pe < n_pes(); ++pe) {
     world_.push_back(pe);
-    if (channel_.host(pe) == channel_.host(my_pe())) node_.push_back(pe);
+    if (control_.host(pe) == control_.host(my_pe())) node_.push_back(pe);
     if (local_rank[pe] == local_rank[my_pe()]) same_local_rank_.push_back(pe);
   }
 }
 
 void Job::check_settings() {
-  const Party party = world("nvshmem_init()");
+  const HostCollective collective = world("nvshmem_init()");
   std::string shared;
   std::string listing = "settings:";
   for (const SettingHelp& setting : describe_settings(settings_)) {
@@ -79,15 +79,15 @@ void Job::check_settings() {
     if (settings_.print_settings) fmt::print(stderr, "heddle: {}\n", listing);
   }
 
-  const auto digests = party.gather<size_t>([&] { return std::hash<std::string>{}(shared); });
+  const auto digests = collective.gather<size_t>([&] { return std::hash<std::string>{}(shared); });
   for (const size_t digest : digests) {
-    if (digest != digests[0]) name_difference(party, shared);
+    if (digest != digests[0]) name_difference(collective, shared);
   }
   const int listed = std::accumulate(settings_.domains.begin(), settings_.domains.end(), 0);
   if (listed != 0 && listed != n_pes()) {
-    party.fail(Status::invalid_value,
-               fmt::format("HEDDLE_DOMAINS adds up to {} PEs, but the job has {}. Make them equal.", listed,
-                           n_pes()));
+    collective.fail(Status::invalid_value,
+                    fmt::format("HEDDLE_DOMAINS adds up to {} PEs, but the job has {}. Make them equal.",
+                                listed, n_pes()));
   }
 }
 

@@ -1,13 +1,13 @@
-// A job that has been bootstrapped: its settings and its control channel. Needs no GPU.
+// A job that has been bootstrapped: its settings and its control plane. Needs no GPU.
 #pragma once
 
 #include <set>
 
 #include "bootstrap/control/control_plane.hpp"
-#include "runtime/diagnosis/watcher.hpp"
 #include "bootstrap/control/host_collective.hpp"
-#include "runtime/teams/member_finder.hpp"
+#include "runtime/diagnosis/watcher.hpp"
 #include "runtime/settings/settings.hpp"
+#include "runtime/teams/member_finder.hpp"
 
 namespace heddle::runtime {
 
@@ -23,12 +23,14 @@ class Job {
   void check_settings();
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
-  [[nodiscard]] bootstrap::Channel& channel() { return channel_; }
+  [[nodiscard]] bootstrap::ControlPlane& control() { return control_; }
   [[nodiscard]] diagnosis::Watcher& watcher() { return watcher_; }
-  [[nodiscard]] Rendezvous& rendezvous() { return rendezvous_; }
-  [[nodiscard]] int my_pe() const { return channel_.rank(); }
-  [[nodiscard]] int n_pes() const { return channel_.size(); }
-  [[nodiscard]] Party world(std::string call) { return {channel_, channel_.world(), std::move(call)}; }
+  [[nodiscard]] MemberFinder& member_finder() { return member_finder_; }
+  [[nodiscard]] int my_pe() const { return control_.rank(); }
+  [[nodiscard]] int n_pes() const { return control_.size(); }
+  [[nodiscard]] HostCollective world(std::string call) {
+    return {control_, control_.world(), std::move(call)};
+  }
 
   /// The members of a predefined team that the launcher alone decides; null for any other handle.
   [[nodiscard]] const std::vector<int>* launch_team(int handle) const;
@@ -39,9 +41,9 @@ class Job {
 
  private:
   Settings settings_;
-  bootstrap::Channel channel_;
+  bootstrap::ControlPlane control_;
   diagnosis::Watcher watcher_;
-  Rendezvous rendezvous_;
+  MemberFinder member_finder_;
   std::vector<int> world_;
   std::vector<int> node_;
   std::vector<int> same_local_rank_;

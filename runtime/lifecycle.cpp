@@ -38,7 +38,7 @@ Environment valid_part(Environment environment) {
 }
 
 void leave_job(std::string_view call) {
-  process().job->channel().close(call);
+  process().job->control().close(call);
   process().job.reset();
 }
 
@@ -106,7 +106,7 @@ Session* session_if_ready() { return process().session.get(); }
 Session& session() {
   Process& self = process();
   if (self.session) return *self.session;
-  const Party world = job().world("the end of nvshmem_init(), on the chosen GPU");
+  const HostCollective world = job().world("the end of nvshmem_init(), on the chosen GPU");
   std::optional<ContextScope> scope;
   world.together([&] { scope.emplace(nullptr); });
   self.session = std::make_unique<Session>(job(), world);
@@ -115,7 +115,7 @@ Session& session() {
 
 void end_job(int status, std::string_view message) {
   diagnosis::note_program_stopped();
-  if (Job* joined = job_if_joined()) joined->channel().end_job(status, message);
+  if (Job* joined = job_if_joined()) joined->control().end_job(status, message);
   if (!message.empty()) log::error(message);
   std::exit(status);
 }

@@ -7,7 +7,7 @@
 namespace heddle::runtime {
 namespace {
 
-Gpu open_gpu(const Party& world) {
+Gpu open_gpu(const HostCollective& world) {
   std::optional<Gpu> gpu;
   world.together([&] { gpu.emplace(); });
   return std::move(*gpu);
@@ -24,19 +24,20 @@ std::future<void> check_placement(const std::string& bus_id) {
 
 }  // namespace
 
-Resources::Resources(Job& job, const Party& world)
+Resources::Resources(Job& job, const HostCollective& world)
     : job(job),
       gpu(open_gpu(world)),
-      survey(job, world, gpu.capabilities()),
-      span(job, world, gpu, survey),
-      backing(gpu, survey),
-      heap(job, gpu, survey, span, backing, [this] { quiet(); }),
-      routes(job, world, gpu, survey, span, backing),
-      teams(job, world, gpu, survey, span, routes, [this] { quiet(); }) {
-  backing.on_change = [this] { teams.publish_ends(); };
+      layout(job, world, gpu.capabilities()),
+      address_space(job, world, gpu, layout),
+      heap_memory(gpu, layout),
+      heap(job, gpu, layout, address_space, heap_memory, [this] { quiet(); }),
+      routes(job, world, gpu, layout, address_space, heap_memory),
+      teams(job, world, gpu, layout, address_space, routes, [this] { quiet(); }) {
+  heap_memory.on_change = [this] { teams.publish_ends(); };
   if (routes.need_network()) {
-    world.together(
-        [&] { network.emplace(job.channel(), span.local(), survey.span_bytes, gpu.capabilities().bus_id); });
+    world.together([&] {
+      network.emplace(job.control(), address_space.local(), layout.span_bytes, gpu.capabilities().bus_id);
+    });
   }
   world.together([&] { describe_to_device(); });
   job.watcher().attach(state, gpu.reports(), gpu.context());
@@ -55,14 +56,14 @@ void Resources::describe_to_device() {
   state.all_mapped = true;
   for (int pe = 0; pe < job.n_pes(); ++pe) {
     reach[pe] = routes.reach(pe);
-    state.all_mapped &= span.maps(pe);
+    state.all_mapped &= address_space.maps(pe);
   }
   Gpu::Tables* tables = gpu.tables();
   gpu.copy(tables->reach, reach.data(), reach.size());
 
-  state.local = span.local();
-  state.heap = span.local() + survey.heap_offset;
-  state.span = survey.span_bytes;
+  state.local = address_space.local();
+  state.heap = address_space.local() + layout.heap_offset;
+  state.span = layout.span_bytes;
   state.teams = tables->teams;
   state.live = &tables->live;
   state.reports = &gpu.reports();
@@ -70,15 +71,15 @@ void Resources::describe_to_device() {
   state.network = network ? network->device_state() : nullptr;
   state.my_pe = job.my_pe();
   state.n_pes = job.n_pes();
-  state.area_bytes = static_cast<uint32_t>(survey.area_bytes);
+  state.area_bytes = static_cast<uint32_t>(layout.area_bytes);
   state.small_mailbox_bytes = abi::small_mailbox_bytes(job.n_pes());
   state.epoch_mask = (1U << settings.flag_bits) - 1;
   state.deterministic = settings.deterministic;
   state.tuning = settings.tuning();
   if (const UnicastEndpoints* endpoints = routes.endpoints()) {
     state.first_endpoint = endpoints->first_id();
-    state.own_endpoint = survey.own_endpoint;
-    state.counted_endpoints = survey.counted_endpoints;
+    state.own_endpoint = layout.own_endpoint;
+    state.counted_endpoints = layout.counted_endpoints;
   }
   publication_.emplace(state, gpu.context(), gpu.stream());
 }

@@ -3,10 +3,10 @@
 
 #include <future>
 
+#include "runtime/cuda/state_blocks.hpp"
 #include "runtime/memory/heap.hpp"
 #include "runtime/memory/local_buffers.hpp"
 #include "runtime/network/network.hpp"
-#include "runtime/cuda/state_blocks.hpp"
 #include "runtime/teams/teams.hpp"
 
 namespace heddle::runtime {
@@ -14,16 +14,16 @@ namespace heddle::runtime {
 class Resources {
  public:
   /// Collective. Throws SharedError.
-  Resources(Job& job, const Party& world);
+  Resources(Job& job, const HostCollective& world);
   ~Resources();
   Resources(const Resources&) = delete;
   Resources& operator=(const Resources&) = delete;
 
   Job& job;
   const Gpu gpu;
-  const Survey survey;
-  const Span span;
-  Backing backing;
+  const JobLayout layout;
+  const AddressSpace address_space;
+  HeapMemory heap_memory;
   Heap heap;
   Routes routes;
   Teams teams;

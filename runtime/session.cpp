@@ -14,7 +14,8 @@ constinit const SessionHook* first_hook = nullptr;
 SessionHook::SessionHook(void (*on_init)(Session&), void (*on_finalize)(Session&)) noexcept
     : on_init(on_init), on_finalize(on_finalize), next(std::exchange(first_hook, this)) {}
 
-Session::Session(Job& job, const Party& world) : resources_(std::make_unique<Resources>(job, world)) {
+Session::Session(Job& job, const HostCollective& world)
+    : resources_(std::make_unique<Resources>(job, world)) {
   try {
     world.together([&] {
       for (const SessionHook* hook = first_hook; hook != nullptr; hook = hook->next) {
@@ -61,11 +62,12 @@ uint8_t Session::reach(int pe) const {
 }
 
 bool Session::in_heap(const void* address, size_t bytes) const {
-  return resources_->backing.covers(as_address(address) - as_address(state().local), bytes);
+  return resources_->heap_memory.covers(as_address(address) - as_address(state().local), bytes);
 }
 
 void* Session::peer_pointer(const void* address, int pe) const {
-  if (pe < 0 || pe >= state().n_pes || !in_heap(address, 1) || !resources_->span.maps(pe)) return nullptr;
+  if (pe < 0 || pe >= state().n_pes || !in_heap(address, 1) || !resources_->address_space.maps(pe))
+    return nullptr;
   return as_pointer(as_address(address) + static_cast<uint64_t>(int64_t{pe} - state().my_pe) * state().span);
 }
 

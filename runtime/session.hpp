@@ -8,10 +8,13 @@
 
 struct CUstream_st;
 
+namespace heddle {
+class HostCollective;
+}
+
 namespace heddle::runtime {
 
 class Job;
-class Party;
 class Resources;
 struct SessionHook;
 
@@ -22,7 +25,7 @@ inline constexpr int kStreamBlocksPerSm = 2;
 class Session {
  public:
   /// Collective.
-  Session(Job& job, const Party& world);
+  Session(Job& job, const HostCollective& world);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;

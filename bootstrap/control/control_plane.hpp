@@ -1,4 +1,5 @@
-// The control channel: what the PEs of a job say to each other on the host.
+// The control plane: what the PEs of a job say to each other on the host, over sockets.
+// Messages and the users' docs call it the control channel. In code, a channel is a lane of collectives.
 #pragma once
 
 #include <chrono>
@@ -39,19 +40,19 @@ struct Objection {
 /// The first tag of each part that sends messages.
 enum Tags : uint16_t { kDiagnosisTags = 0x100, kNetworkTags = 0x200, kTeamTags = 0x300, kTestTags = 0x400 };
 
-class Job;
+class Membership;
 
 /// Collective calls take a description, such as "nvshmem_malloc(1024)". Members whose descriptions differ
 /// end the job with both named. So does a PE that dies, or leaves without `close`: no call reports it.
 /// One thread at a time makes collective calls; the other calls are for any thread.
-class Channel {
+class ControlPlane {
  public:
   /// Joins the job; collective. Throws Error.
-  explicit Channel(const Options& options);
+  explicit ControlPlane(const Options& options);
   /// Without `close`, the other PEs take this as leaving without finalize.
-  ~Channel();
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
+  ~ControlPlane();
+  ControlPlane(const ControlPlane&) = delete;
+  ControlPlane& operator=(const ControlPlane&) = delete;
 
   /// Leaves the job: a barrier, after which no callback runs and PEs may exit or join again.
   void close(std::string_view call = "nvshmem_finalize()");
@@ -107,7 +108,7 @@ class Channel {
  private:
   void allgather_into(Members members, std::string_view call, const void* mine, size_t bytes, void* all);
 
-  std::shared_ptr<Job> job_;
+  std::shared_ptr<Membership> membership_;
   bool closed_ = false;
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace heddle::runtime {
+namespace heddle {
 namespace {
 
 // A member's answer is its Status in one byte and then its result, or else the failing PE in two and why.
@@ -15,41 +15,41 @@ std::string failure(Status status, int origin, const char* message) {
 
 }  // namespace
 
-Party::Party(bootstrap::Channel& channel, bootstrap::Members members, std::string call)
-    : channel_(channel),
+HostCollective::HostCollective(bootstrap::ControlPlane& control, bootstrap::Members members, std::string call)
+    : control_(control),
       members_(members),
       call_(std::move(call)),
-      rank_(static_cast<int>(std::ranges::find(members, channel.rank()) - members.begin())) {}
+      rank_(static_cast<int>(std::ranges::find(members, control.rank()) - members.begin())) {}
 
-void Party::together(const std::function<void()>& step) const {
+void HostCollective::together(const std::function<void()>& step) const {
   gather_bytes([&] {
     step();
     return std::string();
   });
 }
 
-std::vector<std::string> Party::gather_bytes(const std::function<std::string()>& step) const {
+std::vector<std::string> HostCollective::gather_bytes(const std::function<std::string()>& step) const {
   std::string mine(1, static_cast<char>(Status::success));
   try {
     mine += step();
   } catch (const SharedError& error) {
     mine = failure(error.status(), error.origin(), error.what());
   } catch (const Error& error) {
-    mine = failure(error.status(), channel_.rank(), error.what());
+    mine = failure(error.status(), control_.rank(), error.what());
   }
-  auto all = channel_.allgather_bytes(members_, call_, mine);
+  auto all = control_.allgather_bytes(members_, call_, mine);
   for (std::string& answer : all) {
     if (const auto status = static_cast<Status>(answer.at(0)); status != Status::success) {
       const int origin = static_cast<uint8_t>(answer.at(1)) << 8 | static_cast<uint8_t>(answer.at(2));
-      throw SharedError(status, answer.substr(kFailureHeader), origin, origin == channel_.rank());
+      throw SharedError(status, answer.substr(kFailureHeader), origin, origin == control_.rank());
     }
     answer.erase(0, 1);
   }
   return all;
 }
 
-void Party::fail(Status status, const std::string& message) const {
+void HostCollective::fail(Status status, const std::string& message) const {
   throw SharedError(status, message, members_.front(), rank_ == 0);
 }
 
-}  // namespace heddle::runtime
+}  // namespace heddle

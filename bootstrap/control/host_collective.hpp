@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "bootstrap/control/control_plane.hpp"
 #include "base/error.hpp"
+#include "bootstrap/control/control_plane.hpp"
 
-namespace heddle::runtime {
+namespace heddle {
 
-/// A failure that all members of a party throw together, so that they can fall back together.
+/// A failure that all members of a collective throw together, so that they can fall back together.
 class SharedError : public Error {
  public:
   SharedError(Status status, const std::string& message, int origin, bool speaks)
@@ -26,19 +26,19 @@ class SharedError : public Error {
   bool speaks_;
 };
 
-class Party {
+class HostCollective {
  public:
-  /// `members` must outlive the party. Members whose `call` texts differ end the job with both named.
-  Party(bootstrap::Channel& channel, bootstrap::Members members, std::string call);
+  /// `members` must outlive the collective. Members whose `call` texts differ end the job with both named.
+  HostCollective(bootstrap::ControlPlane& control, bootstrap::Members members, std::string call);
 
   /// Some of the members, in the same call.
-  [[nodiscard]] Party among(bootstrap::Members members) const { return {channel_, members, call_}; }
+  [[nodiscard]] HostCollective among(bootstrap::Members members) const { return {control_, members, call_}; }
 
   [[nodiscard]] bootstrap::Members members() const { return members_; }
   [[nodiscard]] int size() const { return static_cast<int>(members_.size()); }
   [[nodiscard]] int rank() const { return rank_; }
 
-  void barrier() const { channel_.barrier(members_, call_); }
+  void barrier() const { control_.barrier(members_, call_); }
 
   /// Runs `step` on every member, and is a barrier. If it throws on any, all throw SharedError.
   void together(const std::function<void()>& step) const;
@@ -56,18 +56,18 @@ class Party {
     return values;
   }
 
-  [[nodiscard]] std::vector<bootstrap::Descriptor> share_descriptor(int fd) const {
-    return channel_.share_descriptor(members_, call_, fd);
+  [[nodiscard]] std::vector<Descriptor> share_descriptor(int fd) const {
+    return control_.share_descriptor(members_, call_, fd);
   }
 
   /// For a fault that all members find by themselves in what they have gathered.
   [[noreturn]] void fail(Status status, const std::string& message) const;
 
  private:
-  bootstrap::Channel& channel_;
+  bootstrap::ControlPlane& control_;
   bootstrap::Members members_;
   std::string call_;
   int rank_;
 };
 
-}  // namespace heddle::runtime
+}  // namespace heddle

@@ -21,13 +21,13 @@ constexpr auto kBystanderGrace = 4s;
 constexpr std::chrono::milliseconds kFirstContactLimit = 30s;
 constexpr auto kExitLimit = 15s;
 
-thread_local const Job* monitored_job = nullptr;
+thread_local const Membership* monitored = nullptr;
 
 }  // namespace
 
-Job::Job(std::unique_ptr<Launcher> chosen, const Options& options)
+Membership::Membership(std::unique_ptr<Launcher> chosen, const Options& options)
     : launcher(std::move(chosen)),
-      mesh(exchange_roster(*launcher, options)),
+      mesh(exchange_peer_table(*launcher, options)),
       agreements(mesh, [this](const std::string& message) { ending_.request(1, message); }),
       world(mesh.size()),
       ending_(mesh) {
@@ -36,20 +36,20 @@ Job::Job(std::unique_ptr<Launcher> chosen, const Options& options)
   thread_ = start_service_thread("heddle-monitor", [this] { monitor(); });
 }
 
-Job::~Job() {
+Membership::~Membership() {
   stopping_ = true;
   mesh.wake();
   thread_.join();
 }
 
-void Job::open(std::chrono::milliseconds timeout) {
+void Membership::open(std::chrono::milliseconds timeout) {
   timeout_ = timeout;
   if (phase_ == Phase::closed) phase_ = Phase::open;
   agreements.allgather(world, "nvshmem_init()", "");
   phase_ = Phase::open;
 }
 
-void Job::close(std::string_view call) {
+void Membership::close(std::string_view call) {
   phase_ = Phase::closing;
   agreements.allgather(world, call, "");
   phase_ = Phase::closed;
@@ -57,7 +57,7 @@ void Job::close(std::string_view call) {
   flush();
 }
 
-void Job::leave() {
+void Membership::leave() {
   if (phase_.exchange(Phase::closed) == Phase::closed) return;
   for (int pe = 0; pe < (mesh.rank() == 0 ? mesh.size() : 1); ++pe) {
     if (pe != mesh.rank()) mesh.send(pe, {kLeaving, ""});
@@ -66,29 +66,29 @@ void Job::leave() {
 }
 
 /// The process may exit next. If the job is being ended, it must do so with that status.
-void Job::flush() {
+void Membership::flush() {
   const auto deadline = Clock::now() + 2s;
   while ((!mesh.flushed() && Clock::now() < deadline) || ending_.begun()) std::this_thread::sleep_for(1ms);
 }
 
-void Job::end(int status, std::string_view message) {
+void Membership::end(int status, std::string_view message) {
   ending_.request(status, message);
-  if (monitored_job == this) {
+  if (monitored == this) {
     if (exiting_) ::_exit(status);
     monitor();
   }
   while (true) ::pause();
 }
 
-void Job::change_callbacks(const std::function<void(Callbacks&)>& change) {
+void Membership::change_callbacks(const std::function<void(Callbacks&)>& change) {
   const std::lock_guard lock(callbacks_mutex_);
   change(callbacks_);
 }
 
 /// A callback that ends the job enters this again, and never leaves it.
-void Job::monitor() {
-  monitored_job = this;
-  auto next_tick = Clock::now() + Channel::kTickPeriod;
+void Membership::monitor() {
+  monitored = this;
+  auto next_tick = Clock::now() + ControlPlane::kTickPeriod;
   while (!stopping_ || ending_.begun()) {
     try {
       if (const std::optional<int> status = ending_.advance()) exit_process(*status);
@@ -102,7 +102,7 @@ void Job::monitor() {
         dispatch(std::move(delivery));
       }
       if (Clock::now() < next_tick) continue;
-      next_tick = Clock::now() + Channel::kTickPeriod;
+      next_tick = Clock::now() + ControlPlane::kTickPeriod;
       if (phase_ == Phase::closed || ending_.begun()) continue;
       if (launcher->gone()) ending_.request(1, "the launcher has died, so the job ends too.");
       check_losses();
@@ -116,7 +116,7 @@ void Job::monitor() {
   }
 }
 
-void Job::dispatch(Delivery delivery) {
+void Membership::dispatch(Delivery delivery) {
   const uint16_t tag = delivery.frame.tag;
   if (tag <= kDescriptor) return agreements.receive(std::move(delivery));
   if (tag == kLeaving || tag == kLinkLost) note_loss(delivery);
@@ -129,7 +129,7 @@ void Job::dispatch(Delivery delivery) {
     std::function(found->second)(delivery.from, delivery.frame.payload);
 }
 
-void Job::note_loss(const Delivery& delivery) {
+void Membership::note_loss(const Delivery& delivery) {
   const bool first_hand = mesh.rank() == 0 || delivery.from == 0;
   Loss loss{"left without calling nvshmem_finalize. Call it on every PE before exit.",
             Clock::now() + kLeavingGrace};
@@ -145,7 +145,7 @@ void Job::note_loss(const Delivery& delivery) {
   losses_.try_emplace(delivery.from, std::move(loss));
 }
 
-void Job::check_losses() {
+void Membership::check_losses() {
   if (losses_.empty()) return;
   const std::optional<Waiting> waiting = agreements.waiting();
   // Read after `waiting`: once this PE is in the last barrier, others may pass it and exit.
@@ -161,7 +161,7 @@ void Job::check_losses() {
   }
 }
 
-void Job::check_deadline() {
+void Membership::check_deadline() {
   const bool first_contact = phase_ == Phase::opening;
   const std::chrono::milliseconds limit = first_contact ? kFirstContactLimit : timeout_.load();
   const std::optional<Waiting> waiting = limit > 0ms ? agreements.waiting() : std::nullopt;
@@ -174,7 +174,7 @@ void Job::check_deadline() {
 }
 
 /// Skips the handlers of `atexit`: the program's threads are still running.
-void Job::exit_process(int status) {
+void Membership::exit_process(int status) {
   exiting_ = true;
   start_service_thread("heddle-exit", [status] {
     std::this_thread::sleep_for(kExitLimit);

@@ -16,10 +16,10 @@ struct Callbacks {
 };
 
 /// Open from `open` to `close`, and may be opened again. Only then does the loss of a PE end the job.
-class Job {
+class Membership {
  public:
-  Job(std::unique_ptr<Launcher> launcher, const Options& options);
-  ~Job();
+  Membership(std::unique_ptr<Launcher> launcher, const Options& options);
+  ~Membership();
 
   void open(std::chrono::milliseconds timeout);
   void close(std::string_view call);

@@ -10,28 +10,29 @@ int acceptor_of(uint64_t identity) { return static_cast<int>(identity % kMaxPes)
 
 }  // namespace
 
-Mesh::Mesh(Roster roster)
-    : roster_(std::move(roster)),
-      board_([this](uint64_t identity) -> std::optional<Secret> {
-        if (acceptor_of(identity) != rank() || dialer_of(identity) >= roster_.peers.size()) return {};
-        return roster_.secret;
+Mesh::Mesh(PeerTable peer_table)
+    : peer_table_(std::move(peer_table)),
+      reactor_([this](uint64_t identity) -> std::optional<Secret> {
+        if (acceptor_of(identity) != rank() || dialer_of(identity) >= peer_table_.peers.size()) return {};
+        return peer_table_.secret;
       }),
-      links_(roster_.peers.size()) {
-  for (Descriptor& listener : roster_.listeners) board_.listen(std::move(listener));
+      links_(peer_table_.peers.size()) {
+  for (Descriptor& listener : peer_table_.listeners) reactor_.listen(std::move(listener));
 }
 
 void Mesh::send(int pe, Frame frame) {
   const std::lock_guard lock(mutex_);
   if (pe == rank()) {
     to_self_.push_back(std::move(frame));
-    return board_.wake();
+    return reactor_.wake();
   }
-  if (links_.at(pe) == 0) links_[pe] = board_.dial(peer(pe).address, identity_of(rank(), pe), roster_.secret);
-  board_.send(links_[pe], std::move(frame));
+  if (links_.at(pe) == 0)
+    links_[pe] = reactor_.dial(peer(pe).address, identity_of(rank(), pe), peer_table_.secret);
+  reactor_.send(links_[pe], std::move(frame));
 }
 
 void Mesh::poll(std::chrono::milliseconds limit, std::deque<Delivery>& deliveries) {
-  std::vector<LinkEvent> events = board_.poll(limit);
+  std::vector<LinkEvent> events = reactor_.poll(limit);
   const std::lock_guard lock(mutex_);
   for (LinkEvent& event : events) {
     const int acceptor = acceptor_of(event.identity);

@@ -6,7 +6,7 @@
 
 namespace heddle::bootstrap {
 
-/// The channel's own frames. Those of other parts start at 0x100.
+/// The control plane's own frames. Those of other parts start at 0x100.
 enum Tag : uint16_t {
   kContribution,
   kReminder,
@@ -26,22 +26,22 @@ struct Delivery {
 
 class Mesh {
  public:
-  explicit Mesh(Roster roster);
+  explicit Mesh(PeerTable peer_table);
 
-  [[nodiscard]] int rank() const { return roster_.rank; }
-  [[nodiscard]] int size() const { return static_cast<int>(roster_.peers.size()); }
-  [[nodiscard]] const Peer& peer(int pe) const { return roster_.peers.at(pe); }
+  [[nodiscard]] int rank() const { return peer_table_.rank; }
+  [[nodiscard]] int size() const { return static_cast<int>(peer_table_.peers.size()); }
+  [[nodiscard]] const Peer& peer(int pe) const { return peer_table_.peers.at(pe); }
 
   /// For any thread.
   void send(int pe, Frame frame);
-  void wake() { board_.wake(); }
-  [[nodiscard]] bool flushed() const { return board_.flushed(); }
+  void wake() { reactor_.wake(); }
+  [[nodiscard]] bool flushed() const { return reactor_.flushed(); }
   /// For one thread.
   void poll(std::chrono::milliseconds limit, std::deque<Delivery>& deliveries);
 
  private:
-  Roster roster_;
-  Switchboard board_;
+  PeerTable peer_table_;
+  Reactor reactor_;
   std::mutex mutex_;
   /// The link to send on. Two PEs that dial each other at once keep one each, which keeps the order.
   std::vector<LinkId> links_;

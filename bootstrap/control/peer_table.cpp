@@ -69,7 +69,7 @@ void check_place(const Launcher& launcher) {
 }
 
 /// A PE that cannot listen still takes part in the exchange, so that none waits for it.
-void add_tcp(Launcher& launcher, const SocketOptions& sockets, Roster& roster) {
+void add_tcp(Launcher& launcher, const SocketOptions& sockets, PeerTable& peer_table) {
   Listener listener;
   std::optional<Error> failure;
   try {
@@ -79,44 +79,45 @@ void add_tcp(Launcher& launcher, const SocketOptions& sockets, Roster& roster) {
   }
   const std::vector<Address> addresses = exchange(launcher, listener.address);
   if (failure) throw Error(*failure);
-  roster.listeners.push_back(std::move(listener.socket));
+  peer_table.listeners.push_back(std::move(listener.socket));
   for (int pe = 0; pe < launcher.size; ++pe) {
     if (addresses[pe].family == Address::none) {
       throw Error(Status::internal, "PE " + std::to_string(pe) + " cannot open a TCP port. See its output.");
     }
-    Peer& peer = roster.peers[pe];
-    if (peer.descriptor_group != roster.peers[roster.rank].descriptor_group) peer.address = addresses[pe];
+    Peer& peer = peer_table.peers[pe];
+    if (peer.descriptor_group != peer_table.peers[peer_table.rank].descriptor_group)
+      peer.address = addresses[pe];
   }
 }
 
 }  // namespace
 
-Roster exchange_roster(Launcher& launcher, const Options& options) {
+PeerTable exchange_peer_table(Launcher& launcher, const Options& options) {
   check_place(launcher);
   log::set_pe(launcher.rank);
   reserve_descriptors(4 * launcher.size);
-  Roster roster;
-  roster.rank = launcher.rank;
+  PeerTable peer_table;
+  peer_table.rank = launcher.rank;
   Listener local;
   if (launcher.size > 1) {
     local = listen_locally();
-    roster.listeners.push_back(std::move(local.socket));
+    peer_table.listeners.push_back(std::move(local.socket));
   }
   std::vector<Card> cards = exchange(launcher, own_card(local.address));
-  roster.secret = keyed_hash(launcher.key, bytes_of(cards[0].seed));
+  peer_table.secret = keyed_hash(launcher.key, bytes_of(cards[0].seed));
 
   std::map<uint64_t, int> hosts;
   std::map<std::pair<uint64_t, uint64_t>, int> groups;
   for (int pe = 0; pe < launcher.size; ++pe) {
     Card& card = cards[pe];
     card.host_name.back() = '\0';
-    roster.peers.push_back({card.host_name.data(), card.process, hosts.emplace(card.host, pe).first->second,
-                            groups.emplace(std::pair(card.host, card.network_namespace), pe).first->second,
-                            card.address});
+    peer_table.peers.push_back(
+        {card.host_name.data(), card.process, hosts.emplace(card.host, pe).first->second,
+         groups.emplace(std::pair(card.host, card.network_namespace), pe).first->second, card.address});
   }
-  if (groups.size() > 1) add_tcp(launcher, options.sockets, roster);
+  if (groups.size() > 1) add_tcp(launcher, options.sockets, peer_table);
   launcher.exchange_done();
-  return roster;
+  return peer_table;
 }
 
 }  // namespace heddle::bootstrap

@@ -17,7 +17,7 @@ struct Peer {
   Address address;           ///< the way there from this PE
 };
 
-struct Roster {
+struct PeerTable {
   int rank = 0;
   std::vector<Peer> peers;
   Secret secret{};
@@ -25,6 +25,6 @@ struct Roster {
 };
 
 /// Collective. Opens a TCP port only if some pair of PEs cannot meet at a Unix socket.
-[[nodiscard]] Roster exchange_roster(Launcher& launcher, const Options& options);
+[[nodiscard]] PeerTable exchange_peer_table(Launcher& launcher, const Options& options);
 
 }  // namespace heddle::bootstrap

@@ -1,4 +1,4 @@
-// What starts a job serves for the exchange of addresses. After that, PEs talk over the control channel.
+// What starts a job serves for the exchange of addresses. After that, PEs talk over the control plane.
 #pragma once
 
 #include <memory>

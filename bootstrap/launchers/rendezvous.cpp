@@ -29,10 +29,10 @@ struct Member {
 
 class Server {
  public:
-  Server() : board_([this](uint64_t serial) { return secret_of(serial); }) {
+  Server() : reactor_([this](uint64_t serial) { return secret_of(serial); }) {
     start_service_thread("heddle-ids", [this] {
       while (true) {
-        for (const LinkEvent& event : board_.poll(std::chrono::seconds(10))) handle(event);
+        for (const LinkEvent& event : reactor_.poll(std::chrono::seconds(10))) handle(event);
       }
     }).detach();
   }
@@ -41,7 +41,7 @@ class Server {
     auto found = listening_.find(wanted.text());
     if (found == listening_.end()) {
       Listener listener = listen_at(wanted);
-      board_.listen(std::move(listener.socket));
+      reactor_.listen(std::move(listener.socket));
       found = listening_.emplace(wanted.text(), listener.address).first;
     }
     ++issued_;
@@ -70,9 +70,9 @@ class Server {
     for (int rank = 0; rank < std::ssize(gathering.links); ++rank) {
       if (gathering.links[rank] == 0) missing.push_back(rank);
     }
-    if (gathering.links[found->second.rank] != 0) board_.send(event.link, {absent, log::name_pes(missing)});
+    if (gathering.links[found->second.rank] != 0) reactor_.send(event.link, {absent, log::name_pes(missing)});
   } catch (const Error& error) {
-    board_.send(event.link, {refusal, error.what()});
+    reactor_.send(event.link, {refusal, error.what()});
   }
 
   std::shared_ptr<Gathering> gathering_of(const LinkEvent& event, uint32_t size) {
@@ -103,14 +103,14 @@ class Server {
       refuse(gathering, "two processes passed rank " + std::to_string(rank) +
                             ". Give each its own rank, and each job its own id.");
     }
-    if (!gathering.refusal.empty()) return board_.send(event.link, {refusal, gathering.refusal});
+    if (!gathering.refusal.empty()) return reactor_.send(event.link, {refusal, gathering.refusal});
     const bool first_exchange = members_.try_emplace(event.link, Member{shared, rank}).second;
     gathering.links[rank] = event.link;
     gathering.blocks[rank] = bytes;
     if (++gathering.arrived < size) return;
     std::string all;
     for (const std::string& each : gathering.blocks) all += each;
-    for (LinkId& link : gathering.links) board_.send(std::exchange(link, 0), {blocks, all});
+    for (LinkId& link : gathering.links) reactor_.send(std::exchange(link, 0), {blocks, all});
     gathering.arrived = 0;
     if (first_exchange) forming_.erase(event.identity);
   }
@@ -119,11 +119,11 @@ class Server {
   void refuse(Gathering& gathering, const std::string& reason) {
     if (!gathering.refusal.empty()) return;
     gathering.refusal = reason;
-    for (const LinkId link : gathering.links) board_.send(link, {refusal, reason});
+    for (const LinkId link : gathering.links) reactor_.send(link, {refusal, reason});
   }
 
   const Secret master_ = random_secret();
-  Switchboard board_;
+  Reactor reactor_;
   // The thread's own.
   std::map<uint64_t, std::shared_ptr<Gathering>> forming_;  ///< by serial, until all its PEs have come
   std::map<LinkId, Member> members_;

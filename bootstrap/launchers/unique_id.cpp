@@ -1,7 +1,7 @@
 // The joining side of unique ids.
+#include "base/log.hpp"
 #include "bootstrap/launchers/launcher.hpp"
 #include "bootstrap/launchers/rendezvous.hpp"
-#include "base/log.hpp"
 #include "bootstrap/transport/reactor.hpp"
 #include "bootstrap/transport/wire.hpp"
 
@@ -33,8 +33,8 @@ class Joiner final : public Launcher {
   }
 
   std::string allgather(std::string_view mine) override {
-    if (!board_) link_ = board_.emplace().dial(ticket_.address, ticket_.serial, ticket_.secret);
-    board_->send(link_, {block, Writer().value(rank).value(size).text(mine).take()});
+    if (!reactor_) link_ = reactor_.emplace().dial(ticket_.address, ticket_.serial, ticket_.secret);
+    reactor_->send(link_, {block, Writer().value(rank).value(size).text(mine).take()});
     const auto start = Clock::now();
     if (stall_report_ > 0ms && (timeout_ == 0ms || stall_report_ < timeout_)) {
       const Frame answer = await_or_ask(start, stall_report_);
@@ -47,14 +47,14 @@ class Joiner final : public Launcher {
     return answer.payload;
   }
 
-  void exchange_done() override { board_.reset(); }
+  void exchange_done() override { reactor_.reset(); }
 
  private:
   /// The blocks, or if `asked` the absent ranks. Throws if the job is known to be lost.
   std::optional<Frame> await(Clock::time_point deadline, bool asked) {
     while (Clock::now() < deadline) {
       std::optional<Frame> answer;
-      for (LinkEvent& event : board_->poll(100ms)) {
+      for (LinkEvent& event : reactor_->poll(100ms)) {
         const std::string& text = event.content.payload;
         if (event.kind == LinkEvent::closed) {
           throw Error(
@@ -75,7 +75,7 @@ class Joiner final : public Launcher {
   Frame await_or_ask(Clock::time_point start, milliseconds limit) {
     std::optional<Frame> answer = await(start + limit, false);
     if (!answer) {
-      board_->send(link_, {absent, ""});
+      reactor_->send(link_, {absent, ""});
       answer = await(Clock::now() + kAnswerLimit, true);
     }
     if (!answer) return {absent, maker() + " does not answer. Check whether it is stopped."};
@@ -94,7 +94,7 @@ class Joiner final : public Launcher {
   Ticket ticket_;
   milliseconds stall_report_;
   milliseconds timeout_;
-  std::optional<Switchboard> board_;
+  std::optional<Reactor> reactor_;
   LinkId link_ = 0;
 };
 

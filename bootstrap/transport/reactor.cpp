@@ -29,20 +29,20 @@ bool watch(int epoll, int operation, int fd, uint32_t events, LinkId id) {
 
 }  // namespace
 
-/// The switchboards of this process, which hold still while it forks.
-class Switchboard::Forks {
+/// The reactors of this process, which hold still while it forks.
+class Reactor::Forks {
  public:
   static Forks& get() {
-    static auto* const instance = new Forks;  // never destroyed: a switchboard may serve during exit
+    static auto* const instance = new Forks;  // never destroyed: a reactor may serve during exit
     return *instance;
   }
-  void add(Switchboard* board) {
+  void add(Reactor* reactor) {
     const std::lock_guard lock(mutex_);
-    boards_.insert(board);
+    reactors_.insert(reactor);
   }
-  void remove(Switchboard* board) {
+  void remove(Reactor* reactor) {
     const std::lock_guard lock(mutex_);
-    boards_.erase(board);
+    reactors_.erase(reactor);
   }
 
  private:
@@ -55,28 +55,28 @@ class Switchboard::Forks {
   }
   void hold() {
     mutex_.lock();
-    for (Switchboard* board : boards_) board->mutex_.lock();
+    for (Reactor* reactor : reactors_) reactor->mutex_.lock();
   }
   void release() {
-    for (Switchboard* board : boards_) board->mutex_.unlock();
+    for (Reactor* reactor : reactors_) reactor->mutex_.unlock();
     mutex_.unlock();
   }
   /// Replaces each socket rather than close it, since its owner still holds the number.
   void hang_up() const {
-    for (const Switchboard* board : boards_) {
-      const auto replace = [&](int socket) { ::dup3(board->wake_.get(), socket, O_CLOEXEC); };
-      for (const auto& [id, listener] : board->listeners_) replace(listener.get());
-      for (const auto& [id, entry] : board->links_) {
+    for (const Reactor* reactor : reactors_) {
+      const auto replace = [&](int socket) { ::dup3(reactor->wake_.get(), socket, O_CLOEXEC); };
+      for (const auto& [id, listener] : reactor->listeners_) replace(listener.get());
+      for (const auto& [id, entry] : reactor->links_) {
         if (entry.link.socket() >= 0) replace(entry.link.socket());
       }
     }
   }
 
   std::mutex mutex_;
-  std::set<Switchboard*> boards_;
+  std::set<Reactor*> reactors_;
 };
 
-Switchboard::Switchboard(SecretFor secret_for)
+Reactor::Reactor(SecretFor secret_for)
     : secret_for_(std::move(secret_for)),
       epoll_(::epoll_create1(EPOLL_CLOEXEC)),
       wake_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
@@ -86,22 +86,22 @@ Switchboard::Switchboard(SecretFor secret_for)
   Forks::get().add(this);
 }
 
-Switchboard::~Switchboard() { Forks::get().remove(this); }
+Reactor::~Reactor() { Forks::get().remove(this); }
 
-void Switchboard::listen(Descriptor listener) {
+void Reactor::listen(Descriptor listener) {
   const std::lock_guard lock(mutex_);
   if (!watch(epoll_.get(), EPOLL_CTL_ADD, listener.get(), EPOLLIN, next_id_)) throw_errno("epoll_ctl");
   listeners_.emplace(next_id_++, std::move(listener));
 }
 
-LinkId Switchboard::dial(const Address& address, uint64_t identity, const Secret& secret) {
+LinkId Reactor::dial(const Address& address, uint64_t identity, const Secret& secret) {
   const std::lock_guard lock(mutex_);
   const LinkId id = next_id_++;
   push(id, links_.emplace(id, Entry{Link(identity, secret), address}).first->second);
   return id;
 }
 
-void Switchboard::send(LinkId link, Frame frame) {
+void Reactor::send(LinkId link, Frame frame) {
   const std::lock_guard lock(mutex_);
   const auto found = links_.find(link);
   if (found == links_.end()) return;
@@ -110,7 +110,7 @@ void Switchboard::send(LinkId link, Frame frame) {
 }
 
 /// Connects and writes as far as possible, and arranges to be called again for the rest.
-void Switchboard::push(LinkId id, Entry& entry) {
+void Reactor::push(LinkId id, Entry& entry) {
   Link& link = entry.link;
   if (link.socket() < 0 && link.failure().empty()) {
     if (Descriptor socket = start_connection(entry.address)) {
@@ -136,7 +136,7 @@ void Switchboard::push(LinkId id, Entry& entry) {
   }
 }
 
-void Switchboard::accept_from(int listener) {
+void Reactor::accept_from(int listener) {
   for (int accepted = 0; accepted < 64; ++accepted) {
     Descriptor socket = accept_connection(listener);
     if (!socket && (errno == EMFILE || errno == ENFILE)) {
@@ -157,7 +157,7 @@ void Switchboard::accept_from(int listener) {
   }
 }
 
-void Switchboard::drop(LinkId id) {
+void Reactor::drop(LinkId id) {
   // Closing is not enough while a child that is being started holds the socket too.
   ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, links_.at(id).link.socket(), nullptr);
   links_.erase(id);
@@ -165,7 +165,7 @@ void Switchboard::drop(LinkId id) {
   stalled_.erase(id);
 }
 
-void Switchboard::serve(LinkId id, bool readable, std::vector<LinkEvent>& events) {
+void Reactor::serve(LinkId id, bool readable, std::vector<LinkEvent>& events) {
   const auto found = links_.find(id);
   if (found == links_.end()) return;
   Link& link = found->second.link;
@@ -181,7 +181,7 @@ void Switchboard::serve(LinkId id, bool readable, std::vector<LinkEvent>& events
   drop(id);
 }
 
-std::vector<LinkEvent> Switchboard::poll(std::chrono::milliseconds limit) {
+std::vector<LinkEvent> Reactor::poll(std::chrono::milliseconds limit) {
   std::unique_lock lock(mutex_);
   if (!stalled_.empty()) limit = std::min(limit, kRetryPeriod);
   lock.unlock();
@@ -208,9 +208,9 @@ std::vector<LinkEvent> Switchboard::poll(std::chrono::milliseconds limit) {
   return events;
 }
 
-void Switchboard::wake() { ::eventfd_write(wake_.get(), 1); }
+void Reactor::wake() { ::eventfd_write(wake_.get(), 1); }
 
-bool Switchboard::flushed() const {
+bool Reactor::flushed() const {
   const std::lock_guard lock(mutex_);
   for (const auto& [id, entry] : links_) {
     if (!entry.link.flushed()) return false;

@@ -24,10 +24,10 @@ struct LinkEvent {
 
 /// Connections that prove no secret cause no event, and are dropped when they grow old or many.
 /// A forked child keeps none of the sockets, which would hide this process's death from their other ends.
-class Switchboard {
+class Reactor {
  public:
-  explicit Switchboard(SecretFor secret_for = {});
-  ~Switchboard();
+  explicit Reactor(SecretFor secret_for = {});
+  ~Reactor();
 
   void listen(Descriptor listener);
   /// A failure comes back as a `closed` event.

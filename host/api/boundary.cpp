@@ -26,7 +26,7 @@ struct Caught {
   explicit Caught(const char* call) : message(fmt::format("{}: ", call)) {
     try {
       throw;
-    } catch (const runtime::SharedError& error) {
+    } catch (const SharedError& error) {
       status = error.status();
       speaks = error.speaks();
       message += speaks ? error.what() : fmt::format("on PE {}, {}", error.origin(), error.what());

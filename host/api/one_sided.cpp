@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "host/api/boundary.hpp"
 #include "host/api/one_sided_checks.hpp"
 #include "host/kernels/one_sided_kernels.hpp"
-#include "host/api/boundary.hpp"
 
 namespace heddle::host {
 namespace {

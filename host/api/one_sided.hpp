@@ -1,8 +1,8 @@
 // One-sided calls from the host. A bad argument ends the job with a message that names `site.call`.
 #pragma once
 
-#include "host/kernels/one_sided_calls.hpp"
 #include "host/api/site.hpp"
+#include "host/kernels/one_sided_calls.hpp"
 
 namespace heddle::host {
 

@@ -10,8 +10,8 @@
 #include "base/error.hpp"
 #include "runtime/cuda/capabilities.hpp"
 #include "runtime/cuda/driver.hpp"
-#include "runtime/settings/settings.hpp"
 #include "runtime/cuda/topology.hpp"
+#include "runtime/settings/settings.hpp"
 
 namespace heddle {
 namespace {

@@ -5,8 +5,8 @@
 #include <atomic>
 
 #include "base/error.hpp"
-#include "host/kernels/kernels.cuh"
 #include "host/api/boundary.hpp"
+#include "host/kernels/kernels.cuh"
 #include "runtime/diagnosis/failures.hpp"
 
 namespace heddle::host {

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <heddle/rma/rma.cuh>
 
-#include "host/kernels/one_sided_kernels.hpp"
 #include "host/api/boundary.hpp"
+#include "host/kernels/one_sided_kernels.hpp"
 
 namespace heddle::host {
 namespace {

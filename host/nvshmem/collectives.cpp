@@ -1,9 +1,9 @@
 // NVSHMEM's host and stream collectives. Each operation erases its types and hands over to host/kernels.
 #include <type_traits>
 
+#include "host/api/boundary.hpp"
 #include "host/kernels/launch.hpp"
 #include "host/nvshmem/stamps.hpp"
-#include "host/api/boundary.hpp"
 
 namespace heddle::host::nvshmem {
 namespace {

@@ -81,9 +81,9 @@ int nvshmemx_init_status() {
   if (runtime::job_if_joined() == nullptr) return NVSHMEM_STATUS_NOT_INITIALIZED;
   const runtime::Session* session = runtime::session_if_ready();
   if (session == nullptr) return NVSHMEM_STATUS_IS_BOOTSTRAPPED;
-  const runtime::Sharing sharing = session->resources().survey.sharing;
-  if (sharing == runtime::Sharing::none) return NVSHMEM_STATUS_IS_INITIALIZED;
-  return sharing == runtime::Sharing::with_mps ? NVSHMEM_STATUS_FULL_MPG : NVSHMEM_STATUS_LIMITED_MPG;
+  const runtime::GpuSharing sharing = session->resources().layout.sharing;
+  if (sharing == runtime::GpuSharing::none) return NVSHMEM_STATUS_IS_INITIALIZED;
+  return sharing == runtime::GpuSharing::with_mps ? NVSHMEM_STATUS_FULL_MPG : NVSHMEM_STATUS_LIMITED_MPG;
 }
 
 int nvshmemx_get_uniqueid(nvshmemx_uniqueid_t* id) {

@@ -13,14 +13,14 @@ namespace {
 
 Heap& heap() { return runtime::session().resources().heap; }
 
-/// If the heap cannot serve `request`, every PE gets NULL and the PE at fault says why.
-template <class Request>
-void* or_null(const char* call, Request request) {
+/// If the heap cannot do what `body` asks, every PE gets NULL and the PE at fault says why.
+template <class Body>
+void* or_null(const char* call, Body body) {
   return host::or_end_job(call, [&]() -> void* {
     Heap& ready = heap();
     try {
-      return request(ready);
-    } catch (const runtime::SharedError& error) {
+      return body(ready);
+    } catch (const SharedError& error) {
       if (error.speaks()) log::warning(fmt::format("{} returns NULL on all PEs: {}", call, error.what()));
       return nullptr;
     }

@@ -2,9 +2,9 @@
 #include <cstring>
 #include <type_traits>
 
-#include "host/nvshmem/stamps.hpp"
-#include "host/api/one_sided.hpp"
 #include "host/api/boundary.hpp"
+#include "host/api/one_sided.hpp"
+#include "host/nvshmem/stamps.hpp"
 
 namespace heddle::host::nvshmem {
 namespace {

@@ -85,7 +85,7 @@ int nvshmem_team_split_2d(nvshmem_team_t parent, int xrange, const nvshmem_team_
 }
 
 int nvshmemx_team_get_uniqueid(nvshmemx_team_uniqueid_t* id) {
-  return host::status_of(__func__, [&] { required(id, "id") = runtime::job().rendezvous().new_id(); });
+  return host::status_of(__func__, [&] { required(id, "id") = runtime::job().member_finder().new_id(); });
 }
 
 int nvshmemx_team_init(nvshmem_team_t* team, nvshmem_team_config_t* config, long config_mask, int npes,

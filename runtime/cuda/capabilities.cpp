@@ -6,8 +6,8 @@
 
 #include "base/error.hpp"
 #include "runtime/cuda/driver.hpp"
-#include "runtime/network/load_engine.hpp"
 #include "runtime/cuda/virtual_memory.hpp"
+#include "runtime/network/load_engine.hpp"
 
 namespace heddle::runtime {
 namespace {

@@ -1,7 +1,7 @@
 #include "runtime/cuda/virtual_memory.hpp"
 
-#include "runtime/cuda/driver.hpp"
 #include "bootstrap/control/host_collective.hpp"
+#include "runtime/cuda/driver.hpp"
 
 namespace heddle::runtime {
 
@@ -52,7 +52,7 @@ Shareable export_handle(const Handle& handle, HandleType type) {
   } else if (type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) {
     int fd = -1;
     HEDDLE_CU(MemExportToShareableHandle, &fd, *handle, type, 0);
-    shareable.descriptor = bootstrap::Descriptor(fd);
+    shareable.descriptor = Descriptor(fd);
   }
   return shareable;
 }
@@ -67,24 +67,24 @@ Handle import_handle(const Shareable& shareable) {
   return Handle(handle);
 }
 
-std::vector<Shareable> exchange_handles(const Party& party, HandleType type,
+std::vector<Shareable> exchange_handles(const HostCollective& collective, HandleType type,
                                         const std::function<const Handle*()>& offer) {
   Shareable mine;
-  const auto fabric_handles = party.gather_bytes([&] {
+  const auto fabric_handles = collective.gather_bytes([&] {
     const Handle* handle = offer();
-    if (handle != nullptr && party.size() > 1) mine = export_handle(*handle, type);
+    if (handle != nullptr && collective.size() > 1) mine = export_handle(*handle, type);
     const size_t bytes = mine.type == CU_MEM_HANDLE_TYPE_FABRIC ? sizeof mine.fabric : 0;
     return std::string(reinterpret_cast<const char*>(&mine.fabric), bytes);
   });
-  std::vector<bootstrap::Descriptor> descriptors(party.size());
+  std::vector<Descriptor> descriptors(collective.size());
   if (type == CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) {
     // Only the member that has no room for a descriptor notices that it is lost.
-    party.together([&] { descriptors = party.share_descriptor(mine.descriptor.get()); });
+    collective.together([&] { descriptors = collective.share_descriptor(mine.descriptor.get()); });
   }
 
-  std::vector<Shareable> offers(party.size());
-  for (int rank = 0; rank < party.size(); ++rank) {
-    if (rank == party.rank() || (!descriptors[rank] && fabric_handles[rank].empty())) continue;
+  std::vector<Shareable> offers(collective.size());
+  for (int rank = 0; rank < collective.size(); ++rank) {
+    if (rank == collective.rank() || (!descriptors[rank] && fabric_handles[rank].empty())) continue;
     offers[rank].type = type;
     offers[rank].descriptor = std::move(descriptors[rank]);
     fabric_handles[rank].copy(reinterpret_cast<char*>(&offers[rank].fabric), sizeof(CUmemFabricHandle));

@@ -10,9 +10,11 @@
 
 #include "base/descriptor.hpp"
 
-namespace heddle::runtime {
+namespace heddle {
+class HostCollective;
+}
 
-class Party;
+namespace heddle::runtime {
 
 using HandleType = CUmemAllocationHandleType;
 
@@ -66,7 +68,7 @@ Mapping map(const Handle& handle, AddressRange range, CUdevice device);
 
 /// An exported handle: a descriptor, a fabric handle, or nothing.
 struct Shareable {
-  bootstrap::Descriptor descriptor;
+  Descriptor descriptor;
   CUmemFabricHandle fabric{};
   HandleType type = CU_MEM_HANDLE_TYPE_NONE;
 
@@ -78,7 +80,7 @@ Handle import_handle(const Shareable& shareable);
 
 /// Collective. Each member runs `offer`, which gives a handle to share or null, and gets the offers of
 /// the others that can reach it, by rank. Throws SharedError.
-std::vector<Shareable> exchange_handles(const Party& party, HandleType type,
+std::vector<Shareable> exchange_handles(const HostCollective& collective, HandleType type,
                                         const std::function<const Handle*()>& offer);
 
 // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver spells addresses as integers

@@ -10,8 +10,8 @@
 #include <map>
 #include <mutex>
 
-#include "bootstrap/control/control_plane.hpp"
 #include "base/log.hpp"
+#include "bootstrap/control/control_plane.hpp"
 #include "bootstrap/transport/wire.hpp"
 #include "runtime/diagnosis/device_probe.hpp"
 #include "runtime/diagnosis/disagreements.hpp"
@@ -75,27 +75,27 @@ void set_closing_kernel(void (*launch)(CUstream_st*)) noexcept { closing_kernel 
 
 class Watcher::Core {
  public:
-  Core(bootstrap::Channel& channel, Limits limits) : channel_(channel), limits_(limits) {
-    channel.on_message(kAlarm, [this](int from, std::string_view bytes) {
-      channel_.send(from, kHeard, "");
+  Core(bootstrap::ControlPlane& control, Limits limits) : control_(control), limits_(limits) {
+    control.on_message(kAlarm, [this](int from, std::string_view bytes) {
+      control_.send(from, kHeard, "");
       survey(Reader(bytes).value<Alarm>());
     });
-    channel.on_message(kHeard, [this](int from, std::string_view) {
+    control.on_message(kHeard, [this](int from, std::string_view) {
       surveyor_ = std::min(surveyor_, from);  // a PE that was passed over has woken up
       unanswered_since_.reset();
     });
-    channel.on_message(
+    control.on_message(
         kQuestion, [this](int from, std::string_view bytes) { ask(from, Reader(bytes).value<Question>()); });
-    channel.on_message(kAnswer, [this](int from, std::string_view bytes) { collect(from, bytes); });
-    channel.on_message(kReported, [this](int, std::string_view) { reported_at_ = Clock::now(); });
-    channel.on_end([this] { stop_kernels(); });
-    channel.on_tick([this] { tick(); });
+    control.on_message(kAnswer, [this](int from, std::string_view bytes) { collect(from, bytes); });
+    control.on_message(kReported, [this](int, std::string_view) { reported_at_ = Clock::now(); });
+    control.on_end([this] { stop_kernels(); });
+    control.on_tick([this] { tick(); });
   }
 
   ~Core() {
-    channel_.on_tick({});
-    channel_.on_end({});
-    for (const Tag tag : {kAlarm, kHeard, kQuestion, kAnswer, kReported}) channel_.on_message(tag, {});
+    control_.on_tick({});
+    control_.on_end({});
+    for (const Tag tag : {kAlarm, kHeard, kQuestion, kAnswer, kReported}) control_.on_message(tag, {});
     detach();
   }
 
@@ -143,7 +143,7 @@ class Watcher::Core {
 
   void tick() {
     if (const std::optional<Verdict> failure = read_reports())
-      channel_.end_job(failure->exit_status, failure->message);
+      control_.end_job(failure->exit_status, failure->message);
     raise_alarm(urgency(snapshot()));
     answer_when_probed();
     if (survey_ && Clock::now() >= survey_->deadline) judge();
@@ -161,7 +161,7 @@ class Watcher::Core {
 
   Snapshot snapshot() {
     Snapshot mine;
-    mine.host_wait = channel_.waiting();
+    mine.host_wait = control_.waiting();
     mine.host_call = last_host_call.load();
     mine.in_host_call = open_host_calls > 0;
     if (const milliseconds waited = network_wait; waited > 0ms) {
@@ -198,7 +198,7 @@ class Watcher::Core {
 
   void raise_alarm(Alarm alarm) {
     const Clock::time_point now = Clock::now();
-    if (unanswered_since_ && now - *unanswered_since_ > kSilentSurveyor && surveyor_ < channel_.rank()) {
+    if (unanswered_since_ && now - *unanswered_since_ > kSilentSurveyor && surveyor_ < control_.rank()) {
       ++surveyor_;
       unanswered_since_.reset();
       raised_ = Alarm::none;
@@ -207,13 +207,13 @@ class Watcher::Core {
     raised_ = alarm;
     raised_at_ = now;
     if (!unanswered_since_) unanswered_since_ = now;
-    channel_.send(surveyor_, kAlarm, bytes_of(alarm));
+    control_.send(surveyor_, kAlarm, bytes_of(alarm));
   }
 
   void ask(int surveyor, Question question) {
     if (question.alarm == Alarm::compare) return answer(surveyor, question.survey, snapshot());
     const bool drain = question.alarm == Alarm::drain;
-    if (drain && !channel_.waiting()) return answer(surveyor, question.survey, snapshot());
+    if (drain && !control_.waiting()) return answer(surveyor, question.survey, snapshot());
     owed_.push_back({surveyor, question.survey, Clock::now() + kProbeLimit});
     const std::scoped_lock lock(mutex_);
     probe_drains_ = false;
@@ -241,15 +241,15 @@ class Watcher::Core {
   }
 
   void answer(int surveyor, uint32_t survey, const Snapshot& mine) {
-    channel_.send(surveyor, kAnswer, bootstrap::Writer().value(survey).text(encode(mine)).take());
+    control_.send(surveyor, kAnswer, bootstrap::Writer().value(survey).text(encode(mine)).take());
   }
 
   void survey(Alarm alarm) {
     const bool just_compared = alarm == Alarm::compare && Clock::now() - judged_at_ < kCompareAfter / 2;
     if (just_compared || (survey_ && alarm <= survey_->alarm)) return;
-    survey_ = {alarm, Clock::now() + kSurveyLimit, JobSnapshot(static_cast<size_t>(channel_.size()))};
+    survey_ = {alarm, Clock::now() + kSurveyLimit, JobSnapshot(static_cast<size_t>(control_.size()))};
     const Question question{++surveys_, alarm};
-    for (const int pe : channel_.world()) channel_.send(pe, kQuestion, bytes_of(question));
+    for (const int pe : control_.world()) control_.send(pe, kQuestion, bytes_of(question));
   }
 
   void collect(int from, std::string_view bytes) {
@@ -263,7 +263,7 @@ class Watcher::Core {
     const Survey done = *std::exchange(survey_, {});
     judged_at_ = Clock::now();
     if (const std::optional<std::string> message = find_disagreement(done.answers))
-      channel_.end_job(1, *message);
+      control_.end_job(1, *message);
     if (done.alarm == Alarm::compare && host_may_block_kernel(done.answers)) survey(Alarm::drain);
     milliseconds longest = 0ms;
     for (const auto& answer : done.answers)
@@ -273,7 +273,7 @@ class Watcher::Core {
 
     const std::string lasted = log::name_seconds(longest / 100 * 100);
     if (done.alarm == Alarm::timeout) {
-      channel_.end_job(1,
+      control_.end_job(1,
                        fmt::format("a wait has lasted {}, and HEDDLE_TIMEOUT ends the job:\n{}"
                                    "Make the missing call, or raise HEDDLE_TIMEOUT if the job is only slow.",
                                    lasted, describe_stall(done.answers)));
@@ -285,7 +285,7 @@ class Watcher::Core {
           lasted, describe_stall(done.answers)));
     }
     reported_at_ = Clock::now();
-    for (const int pe : channel_.world()) channel_.send(pe, kReported, "");
+    for (const int pe : control_.world()) control_.send(pe, kReported, "");
   }
 
   /// A process that exits under a running kernel faults every client of its MPS server, so end the kernels
@@ -297,12 +297,12 @@ class Watcher::Core {
     std::atomic_ref(device_->reports->abort).store(1);
     const GpuState gpu = await_kernels(device_->context, kAbortLimit);
     // An idle GPU stays so only if the program cannot launch again before the process exits.
-    const bool stays_idle = gpu == GpuState::idle && (program_stopped || channel_.waiting());
+    const bool stays_idle = gpu == GpuState::idle && (program_stopped || control_.waiting());
     if (gpu == GpuState::failed || stays_idle || closing_kernel == nullptr) return;
     run_aside(device_->context, closing_kernel, kClosingLimit);
   }
 
-  bootstrap::Channel& channel_;
+  bootstrap::ControlPlane& control_;
   const Limits limits_;
 
   std::mutex mutex_;  ///< guards the next two; the rest belongs to the monitor thread
@@ -322,8 +322,8 @@ class Watcher::Core {
   Clock::time_point judged_at_;
 };
 
-Watcher::Watcher(bootstrap::Channel& channel, Limits limits)
-    : core_(std::make_unique<Core>(channel, limits)) {}
+Watcher::Watcher(bootstrap::ControlPlane& control, Limits limits)
+    : core_(std::make_unique<Core>(control, limits)) {}
 Watcher::~Watcher() = default;
 
 void Watcher::attach(const abi::State& state, abi::Reports& reports, CUctx_st* context) {

@@ -11,7 +11,7 @@ struct CUctx_st;
 struct CUstream_st;
 
 namespace heddle::bootstrap {
-class Channel;
+class ControlPlane;
 }
 
 namespace heddle::runtime::diagnosis {
@@ -21,10 +21,11 @@ struct Limits {
   std::chrono::milliseconds timeout;       ///< HEDDLE_TIMEOUT; zero: never
 };
 
-/// Works on the channel's monitor thread, and takes its tick and end callbacks. The channel outlives it.
+/// Works on the control plane's monitor thread, and takes its tick and end callbacks. The control plane
+/// outlives it.
 class Watcher {
  public:
-  Watcher(bootstrap::Channel& channel, Limits limits);
+  Watcher(bootstrap::ControlPlane& control, Limits limits);
   ~Watcher();
   Watcher(const Watcher&) = delete;
   Watcher& operator=(const Watcher&) = delete;

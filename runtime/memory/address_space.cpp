@@ -38,15 +38,15 @@ std::vector<int> form_domains(const std::vector<std::string>& reaches) {
   return domain_of;
 }
 
-Span::Span(Job& job, const Party& world, const Gpu& gpu, const Survey& survey)
-    : job_(job), gpu_(gpu), survey_(survey) {
+AddressSpace::AddressSpace(Job& job, const HostCollective& world, const Gpu& gpu, const JobLayout& layout)
+    : job_(job), gpu_(gpu), layout_(layout) {
   if (job.settings().fabric_handles) {
     try {
       share_first_chunk(world, kFabric);
       return;
     } catch (const SharedError& error) {
       job.note_fallback("memory is shared by file descriptors, since fabric handles do not work", error,
-                        survey.any_fabric_handles);
+                        layout.any_fabric_handles);
     }
   }
   // A single PE can do without any.
@@ -55,10 +55,10 @@ Span::Span(Job& job, const Party& world, const Gpu& gpu, const Survey& survey)
                                : kDescriptor);
 }
 
-void Span::share_first_chunk(const Party& world, HandleType type) {
+void AddressSpace::share_first_chunk(const HostCollective& world, HandleType type) {
   handle_type_ = type;
   predefined_areas_ = {
-      .offset = 0, .bytes = kPredefinedTeams * survey_.area_bytes, .memory = {}, .mappings = {}};
+      .offset = 0, .bytes = kPredefinedTeams * layout_.area_bytes, .memory = {}, .mappings = {}};
   addresses_ = {};
   const auto offers = exchange_handles(world, type, [&] {
     const Capabilities& gpu = gpu_.capabilities();
@@ -84,16 +84,16 @@ void Span::share_first_chunk(const Party& world, HandleType type) {
 }
 
 /// Maps whatever can be mapped, one entry for each PE, and gives this PE's row for `form_domains`.
-std::string Span::map_first_chunk(const std::vector<Shareable>& offers, std::string& first_refusal) {
+std::string AddressSpace::map_first_chunk(const std::vector<Shareable>& offers, std::string& first_refusal) {
   const int me = job_.my_pe();
-  const bootstrap::Channel& channel = job_.channel();
+  const bootstrap::ControlPlane& control = job_.control();
   std::vector<Handle> imported(job_.n_pes());
   const auto attempt = [&](int pe, const std::function<void()>& step) {
     try {
       step();
     } catch (const Error& error) {
       // Another node may well lie outside the NVLink domain. Within a node, descriptors may still work.
-      const bool neighbour = channel.descriptor_group(pe) == channel.descriptor_group(me);
+      const bool neighbour = control.descriptor_group(pe) == control.descriptor_group(me);
       if (error.status() == Status::out_of_memory || (neighbour && handle_type_ == kFabric)) throw;
       if (neighbour && first_refusal.empty()) first_refusal = fmt::format("for PE {}, {}", pe, error.what());
       imported[pe] = {};
@@ -109,7 +109,7 @@ std::string Span::map_first_chunk(const std::vector<Shareable>& offers, std::str
     lowest_pe_ = std::min(lowest_pe_, pe);
     highest_pe = std::max(highest_pe, pe);
   }
-  addresses_ = reserve_addresses((highest_pe - lowest_pe_ + 1) * survey_.span_bytes);
+  addresses_ = reserve_addresses((highest_pe - lowest_pe_ + 1) * layout_.span_bytes);
 
   Chunk& chunk = predefined_areas_;
   chunk.mappings.resize(job_.n_pes());
@@ -125,35 +125,35 @@ std::string Span::map_first_chunk(const std::vector<Shareable>& offers, std::str
   return row;
 }
 
-bool Span::in_one_domain(bootstrap::Members pes) const {
+bool AddressSpace::in_one_domain(bootstrap::Members pes) const {
   return std::ranges::all_of(pes, [&](int pe) { return domain_of_[pe] == domain_of_[pes.front()]; });
 }
 
-bool Span::maps(int pe) const {
+bool AddressSpace::maps(int pe) const {
   return pe == job_.my_pe() || (job_.settings().map_peers && domain_of_[pe] == domain_of_[job_.my_pe()]);
 }
 
-Chunk Span::add(const Party& party, uint64_t offset, uint64_t bytes,
-                const std::function<Handle()>& supply) const {
+Chunk AddressSpace::add(const HostCollective& collective, uint64_t offset, uint64_t bytes,
+                        const std::function<Handle()>& supply) const {
   Chunk chunk{.offset = offset, .bytes = bytes, .memory = {}, .mappings = {}};
   const bool shared = job_.settings().map_peers && domain_.size() > 1;
-  const auto offers = exchange_handles(party, handle_type_, [&] {
+  const auto offers = exchange_handles(collective, handle_type_, [&] {
     chunk.memory = supply();
     chunk.mappings.push_back(map(chunk.memory, {address(job_.my_pe(), offset), bytes}, gpu_.device()));
     return shared ? &chunk.memory : nullptr;
   });
-  party.together([&] {
-    for (int rank = 0; rank < party.size(); ++rank) {
-      const int pe = party.members()[rank];
-      if (rank == party.rank() || !maps(pe)) continue;
+  collective.together([&] {
+    for (int rank = 0; rank < collective.size(); ++rank) {
+      const int pe = collective.members()[rank];
+      if (rank == collective.rank() || !maps(pe)) continue;
       chunk.mappings.push_back(map(import_handle(offers[rank]), {address(pe, offset), bytes}, gpu_.device()));
     }
   });
   return chunk;
 }
 
-Chunk Span::add(const Party& party, uint64_t offset, uint64_t bytes) const {
-  return add(party, offset, bytes, [&] { return create_memory(gpu_.device(), handle_type_, bytes); });
+Chunk AddressSpace::add(const HostCollective& collective, uint64_t offset, uint64_t bytes) const {
+  return add(collective, offset, bytes, [&] { return create_memory(gpu_.device(), handle_type_, bytes); });
 }
 
 }  // namespace heddle::runtime

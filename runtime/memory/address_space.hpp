@@ -17,10 +17,10 @@ struct Chunk {
 };
 
 /// A *domain* is a set of PEs that can all import each other's memory.
-class Span {
+class AddressSpace {
  public:
   /// Collective. Finds the handle type and the domains by really sharing the areas of the predefined teams.
-  Span(Job& job, const Party& world, const Gpu& gpu, const Survey& survey);
+  AddressSpace(Job& job, const HostCollective& world, const Gpu& gpu, const JobLayout& layout);
 
   [[nodiscard]] char* local() const { return as_pointer(address(job_.my_pe(), 0)); }
   [[nodiscard]] HandleType handle_type() const { return handle_type_; }
@@ -33,21 +33,21 @@ class Span {
 
   /// Collective. Each member supplies `bytes` of memory, and maps it and that of the members it can reach at
   /// `offset`. If any fails, all throw SharedError and nothing is left behind.
-  [[nodiscard]] Chunk add(const Party& party, uint64_t offset, uint64_t bytes,
+  [[nodiscard]] Chunk add(const HostCollective& collective, uint64_t offset, uint64_t bytes,
                           const std::function<Handle()>& supply) const;
   /// The same with new memory.
-  [[nodiscard]] Chunk add(const Party& party, uint64_t offset, uint64_t bytes) const;
+  [[nodiscard]] Chunk add(const HostCollective& collective, uint64_t offset, uint64_t bytes) const;
 
  private:
   [[nodiscard]] CUdeviceptr address(int pe, uint64_t offset) const {
-    return addresses_->start + static_cast<uint64_t>(pe - lowest_pe_) * survey_.span_bytes + offset;
+    return addresses_->start + static_cast<uint64_t>(pe - lowest_pe_) * layout_.span_bytes + offset;
   }
-  void share_first_chunk(const Party& world, HandleType type);
+  void share_first_chunk(const HostCollective& world, HandleType type);
   [[nodiscard]] std::string map_first_chunk(const std::vector<Shareable>& offers, std::string& first_refusal);
 
   Job& job_;
   const Gpu& gpu_;
-  const Survey& survey_;
+  const JobLayout& layout_;
   HandleType handle_type_ = CU_MEM_HANDLE_TYPE_NONE;
   std::vector<int> domain_of_;  ///< for each PE, the lowest PE of its domain
   std::vector<int> domain_;

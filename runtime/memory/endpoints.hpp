@@ -22,31 +22,32 @@ using Endpoint = Owned<uint32_t, destroy_endpoint>;
 class UnicastEndpoints {
  public:
   /// Collective. Throws SharedError, with nothing left behind.
-  UnicastEndpoints(const Party& world, const Gpu& gpu, const Survey& survey, const Span& span,
-                   Backing& backing);
+  UnicastEndpoints(const HostCollective& world, const Gpu& gpu, const JobLayout& layout,
+                   const AddressSpace& address_space, HeapMemory& heap_memory);
 
   /// PE p's endpoint is this + p.
   [[nodiscard]] uint32_t first_id() const { return ids_->first; }
-  [[nodiscard]] Binder& binder() { return *binder_; }
+  [[nodiscard]] Mirror& mirror() { return *mirror_; }
 
  private:
   EndpointIds ids_;
   std::vector<Endpoint> endpoints_;
-  std::optional<Binder> binder_;
+  std::optional<Mirror> mirror_;
 };
 
 class MulticastEndpoint {
  public:
-  /// Collective; `party` is in PE order. Throws SharedError, with nothing left behind.
-  MulticastEndpoint(const Party& party, const Gpu& gpu, const Survey& survey, Backing& backing);
+  /// Collective; `collective` is in PE order. Throws SharedError, with nothing left behind.
+  MulticastEndpoint(const HostCollective& collective, const Gpu& gpu, const JobLayout& layout,
+                    HeapMemory& heap_memory);
 
   [[nodiscard]] uint32_t id() const { return *endpoint_; }
-  [[nodiscard]] Binder& binder() { return *binder_; }
+  [[nodiscard]] Mirror& mirror() { return *mirror_; }
 
  private:
   EndpointIds ids_;
   Endpoint endpoint_;
-  std::optional<Binder> binder_;
+  std::optional<Mirror> mirror_;
 };
 
 }  // namespace heddle::runtime

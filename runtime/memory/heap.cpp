@@ -4,21 +4,21 @@
 
 #include <bit>
 
-#include "runtime/cuda/driver.hpp"
 #include "base/quantities.hpp"
+#include "runtime/cuda/driver.hpp"
 
 namespace heddle::runtime {
 
-Party Heap::enter(std::string call) {
+HostCollective Heap::enter(std::string call) {
   quiet_();
   gpu_.synchronize();
-  Party world = job_.world(std::move(call));
+  HostCollective world = job_.world(std::move(call));
   world.barrier();
   return world;
 }
 
 uint64_t Heap::offset_of(const void* address) const {
-  return as_address(address) - as_address(span_.local());
+  return as_address(address) - as_address(address_space_.local());
 }
 
 Allocator::Range Heap::block_at(const void* address) const {
@@ -34,30 +34,31 @@ Allocator::Range Heap::block_at(const void* address) const {
                         offset - block->offset);
   } else if (registered_.contains(offset)) {
     fault = "is a registered buffer. Release it with nvshmemx_buffer_unregister_symmetric.";
-  } else if (!backing_.covers(offset, 1)) {
+  } else if (!heap_memory_.covers(offset, 1)) {
     fault = "is outside the symmetric heap. Pass an address from nvshmem_malloc, calloc, align or realloc.";
   }
   throw Error(Status::invalid_value, fmt::format("{} {}", address, fault));
 }
 
-void Heap::check_limit(const Party& world, uint64_t offset, uint64_t bytes) const {
-  if (bytes <= survey_.heap_offset + survey_.heap_limit - offset) return;
+void Heap::check_limit(const HostCollective& world, uint64_t offset, uint64_t bytes) const {
+  if (bytes <= layout_.heap_offset + layout_.heap_limit - offset) return;
   world.fail(
       Status::out_of_memory,
       fmt::format("the heap has {} and cannot grow by {} bytes within its limit of {}. Allocate less{}.",
-                  format_size(backing_.end() - survey_.heap_offset), bytes, format_size(survey_.heap_limit),
+                  format_size(heap_memory_.end() - layout_.heap_offset), bytes,
+                  format_size(layout_.heap_limit),
                   job_.settings().heap_limit != 0 ? ", or raise HEDDLE_HEAP_LIMIT" : ""));
 }
 
-void Heap::grow(const Party& world, uint64_t least) {
-  const uint64_t offset = backing_.end();
+void Heap::grow(const HostCollective& world, uint64_t least) {
+  const uint64_t offset = heap_memory_.end();
   check_limit(world, offset, least);
-  const uint64_t room = survey_.heap_offset + survey_.heap_limit - offset;
-  const uint64_t needed = round_up(least, survey_.granularity);
+  const uint64_t room = layout_.heap_offset + layout_.heap_limit - offset;
+  const uint64_t needed = round_up(least, layout_.granularity);
   const uint64_t wanted =
-      std::min(room, round_up(least, round_up(job_.settings().heap_step, survey_.granularity)));
+      std::min(room, round_up(least, round_up(job_.settings().heap_step, layout_.granularity)));
   const auto grow_by = [&](uint64_t bytes) {
-    backing_.commit(world, span_.add(world, offset, bytes));
+    heap_memory_.commit(world, address_space_.add(world, offset, bytes));
     allocator_.add({offset, bytes});
   };
   try {
@@ -68,12 +69,13 @@ void Heap::grow(const Party& world, uint64_t least) {
   }
 }
 
-uint64_t Heap::place(const Party& world, uint64_t bytes, uint64_t alignment) {
-  if (bytes > survey_.heap_limit) check_limit(world, backing_.end(), bytes);  // before any sum can overflow
+uint64_t Heap::place(const HostCollective& world, uint64_t bytes, uint64_t alignment) {
+  if (bytes > layout_.heap_limit)
+    check_limit(world, heap_memory_.end(), bytes);  // before any sum can overflow
   bytes = round_up(bytes, kDefaultAlignment);
   if (const auto offset = allocator_.allocate(bytes, alignment)) return *offset;
-  const uint64_t start = round_up(backing_.end() - allocator_.free_before(backing_.end()), alignment);
-  grow(world, start + bytes - backing_.end());
+  const uint64_t start = round_up(heap_memory_.end() - allocator_.free_before(heap_memory_.end()), alignment);
+  grow(world, start + bytes - heap_memory_.end());
   return allocator_.allocate(bytes, alignment).value();
 }
 
@@ -82,13 +84,13 @@ void* Heap::allocate(const std::string& call, uint64_t bytes, uint64_t alignment
     throw Error(Status::invalid_value, fmt::format("the alignment is {}. It must be a power of two up to {}.",
                                                    alignment, format_size(kSpanAlignment)));
   }
-  const Party world = enter(call);
+  const HostCollective world = enter(call);
   const uint64_t offset = place(world, bytes, std::max(alignment, kDefaultAlignment));
   if (contents == Contents::zeroes) {
     try {
       // A peer may write here as soon as it returns, so the zeroes land before that.
       world.together([&] {
-        gpu_.zero(span_.local() + offset, bytes);
+        gpu_.zero(address_space_.local() + offset, bytes);
         gpu_.synchronize();
       });
     } catch (const SharedError&) {
@@ -96,30 +98,30 @@ void* Heap::allocate(const std::string& call, uint64_t bytes, uint64_t alignment
       throw;
     }
   }
-  return span_.local() + offset;
+  return address_space_.local() + offset;
 }
 
 void* Heap::reallocate(void* block, uint64_t bytes) {
   const Allocator::Range old = block_at(block);
-  const Party world =
-      enter(fmt::format("nvshmem_realloc(heap + {}, {})", old.offset - survey_.heap_offset, bytes));
-  if (bytes <= survey_.heap_limit && allocator_.resize(old.offset, round_up(bytes, kDefaultAlignment)))
+  const HostCollective world =
+      enter(fmt::format("nvshmem_realloc(heap + {}, {})", old.offset - layout_.heap_offset, bytes));
+  if (bytes <= layout_.heap_limit && allocator_.resize(old.offset, round_up(bytes, kDefaultAlignment)))
     return block;
 
   const uint64_t offset = place(world, bytes, kDefaultAlignment);
   try {
-    world.together([&] { gpu_.copy(span_.local() + offset, block, old.bytes); });
+    world.together([&] { gpu_.copy(address_space_.local() + offset, block, old.bytes); });
   } catch (const SharedError&) {
     allocator_.release(offset);
     throw;
   }
   allocator_.release(old.offset);
-  return span_.local() + offset;
+  return address_space_.local() + offset;
 }
 
 void Heap::free(void* block) {
   const uint64_t offset = block_at(block).offset;
-  enter(fmt::format("nvshmem_free(heap + {})", offset - survey_.heap_offset));
+  enter(fmt::format("nvshmem_free(heap + {})", offset - layout_.heap_offset));
   allocator_.release(offset);
 }
 
@@ -128,7 +130,7 @@ Handle Heap::retain(void* buffer, uint64_t bytes) const {
     return Error(Status::invalid_value,
                  fmt::format("cannot register {} bytes at {}: {}", bytes, buffer, why));
   };
-  if (offset_of(buffer) < survey_.span_bytes) throw refuse("it is in the heap already. Use it as it is.");
+  if (offset_of(buffer) < layout_.span_bytes) throw refuse("it is in the heap already. Use it as it is.");
   CUmemGenericAllocationHandle raw{};
   if (driver().MemRetainAllocationHandle(&raw, buffer) != CUDA_SUCCESS) {
     throw refuse("it is not mapped VMM memory. Make it with cuMemCreate and cuMemMap.");
@@ -147,8 +149,8 @@ Handle Heap::retain(void* buffer, uint64_t bytes) const {
   if (properties.location.type != CU_MEM_LOCATION_TYPE_DEVICE || properties.location.id != gpu_.device()) {
     throw refuse(fmt::format("it is not on this PE's GPU. Create it on device {}.", gpu_.device()));
   }
-  if ((properties.requestedHandleTypes & span_.handle_type()) != span_.handle_type()) {
-    throw refuse(span_.handle_type() == CU_MEM_HANDLE_TYPE_FABRIC
+  if ((properties.requestedHandleTypes & address_space_.handle_type()) != address_space_.handle_type()) {
+    throw refuse(address_space_.handle_type() == CU_MEM_HANDLE_TYPE_FABRIC
                      ? "it cannot be shared. Create it with CU_MEM_HANDLE_TYPE_FABRIC, or set "
                        "HEDDLE_FABRIC_HANDLES=off."
                      : "it cannot be shared. Create it with CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR.");
@@ -157,21 +159,21 @@ Handle Heap::retain(void* buffer, uint64_t bytes) const {
 }
 
 void* Heap::register_buffer(void* buffer, uint64_t bytes) {
-  const Party world = enter(fmt::format("nvshmemx_buffer_register_symmetric({} bytes)", bytes));
-  if (bytes == 0 || bytes % survey_.granularity != 0) {
+  const HostCollective world = enter(fmt::format("nvshmemx_buffer_register_symmetric({} bytes)", bytes));
+  if (bytes == 0 || bytes % layout_.granularity != 0) {
     world.fail(Status::invalid_value, fmt::format("the size is {}. It must be a positive multiple of {}.",
-                                                  bytes, format_size(survey_.granularity)));
+                                                  bytes, format_size(layout_.granularity)));
   }
-  const uint64_t offset = backing_.first_gap(bytes);
+  const uint64_t offset = heap_memory_.first_gap(bytes);
   check_limit(world, offset, bytes);
-  backing_.commit(world, span_.add(world, offset, bytes, [&] { return retain(buffer, bytes); }));
+  heap_memory_.commit(world, address_space_.add(world, offset, bytes, [&] { return retain(buffer, bytes); }));
   registered_.emplace(offset, bytes);
-  return span_.local() + offset;
+  return address_space_.local() + offset;
 }
 
 void Heap::unregister_buffer(void* address, uint64_t bytes) {
   const uint64_t offset = offset_of(address);
-  const Party world = enter("nvshmemx_buffer_unregister_symmetric()");
+  const HostCollective world = enter("nvshmemx_buffer_unregister_symmetric()");
   const auto offsets = world.gather<uint64_t>([&] {
     const auto found = registered_.find(offset);
     if (found == registered_.end() || found->second != bytes) {
@@ -188,10 +190,10 @@ void Heap::unregister_buffer(void* address, uint64_t bytes) {
     if (offsets[pe] == offsets[0]) continue;
     world.fail(Status::symmetry,
                fmt::format("PE 0 passes heap + {} but PE {} passes heap + {}. Pass the same buffer.",
-                           offsets[0] - survey_.heap_offset, pe, offsets[pe] - survey_.heap_offset));
+                           offsets[0] - layout_.heap_offset, pe, offsets[pe] - layout_.heap_offset));
   }
   registered_.erase(offset);
-  backing_.remove(world, offset);
+  heap_memory_.remove(world, offset);
 }
 
 }  // namespace heddle::runtime

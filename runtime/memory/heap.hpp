@@ -6,16 +6,21 @@
 
 namespace heddle::runtime {
 
-/// Every call is collective over the world and a barrier, which goes over the control channel and waits for
+/// Every call is collective over the world and a barrier, which goes over the control plane and waits for
 /// the private stream only. `call` describes the call with its arguments; PEs that differ in it end the job.
 class Heap {
  public:
   static constexpr uint64_t kDefaultAlignment = 512;
 
   /// `quiet` completes the puts that the network still has on their way.
-  Heap(Job& job, const Gpu& gpu, const Survey& survey, const Span& span, Backing& backing,
-       std::function<void()> quiet)
-      : job_(job), gpu_(gpu), survey_(survey), span_(span), backing_(backing), quiet_(std::move(quiet)) {}
+  Heap(Job& job, const Gpu& gpu, const JobLayout& layout, const AddressSpace& address_space,
+       HeapMemory& heap_memory, std::function<void()> quiet)
+      : job_(job),
+        gpu_(gpu),
+        layout_(layout),
+        address_space_(address_space),
+        heap_memory_(heap_memory),
+        quiet_(std::move(quiet)) {}
 
   enum class Contents : uint8_t { any, zeroes };
   /// `bytes` is not 0. If any PE lacks the memory, all throw SharedError and the heap stays as it was.
@@ -28,19 +33,19 @@ class Heap {
   void unregister_buffer(void* address, uint64_t bytes);
 
  private:
-  Party enter(std::string call);
+  HostCollective enter(std::string call);
   [[nodiscard]] uint64_t offset_of(const void* address) const;
   [[nodiscard]] Allocator::Range block_at(const void* address) const;
-  uint64_t place(const Party& world, uint64_t bytes, uint64_t alignment);
-  void grow(const Party& world, uint64_t least);
-  void check_limit(const Party& world, uint64_t offset, uint64_t bytes) const;
+  uint64_t place(const HostCollective& world, uint64_t bytes, uint64_t alignment);
+  void grow(const HostCollective& world, uint64_t least);
+  void check_limit(const HostCollective& world, uint64_t offset, uint64_t bytes) const;
   [[nodiscard]] Handle retain(void* buffer, uint64_t bytes) const;
 
   Job& job_;
   const Gpu& gpu_;
-  const Survey& survey_;
-  const Span& span_;
-  Backing& backing_;
+  const JobLayout& layout_;
+  const AddressSpace& address_space_;
+  HeapMemory& heap_memory_;
   std::function<void()> quiet_;
   Allocator allocator_;                      ///< of span offsets
   std::map<uint64_t, uint64_t> registered_;  ///< span offset to bytes

@@ -8,26 +8,26 @@
 
 namespace heddle::runtime {
 
-Binder::Binder(Backing& backing, bootstrap::Members members, Target target)
-    : backing_(backing),
+Mirror::Mirror(HeapMemory& heap_memory, bootstrap::Members members, Target target)
+    : heap_memory_(heap_memory),
       target_(std::move(target)),
       name_(fmt::format("{} of {}", target_.kind, log::name_pes(members))),
       id_(std::hash<std::string>{}(
           std::string(target_.kind)
               .append(reinterpret_cast<const char*>(members.data()), members.size_bytes()))) {
-  backing_.binders_.push_back(this);
+  heap_memory_.mirrors_.push_back(this);
 }
 
-Binder::~Binder() {
-  backing_.binders_.remove(this);
+Mirror::~Mirror() {
+  heap_memory_.mirrors_.remove(this);
   for (const auto& [offset, bytes] : bound_) target_.unbind(offset, bytes);
 }
 
-void Binder::catch_up() {
-  for (const auto& [offset, chunk] : backing_.chunks_) bind(chunk, offset, chunk.bytes);
+void Mirror::catch_up() {
+  for (const auto& [offset, chunk] : heap_memory_.chunks_) bind(chunk, offset, chunk.bytes);
 }
 
-void Binder::bind(const Chunk& chunk, uint64_t offset, uint64_t bytes) {
+void Mirror::bind(const Chunk& chunk, uint64_t offset, uint64_t bytes) {
   if (offset + bytes > target_.bytes) {
     throw Error(Status::out_of_memory,
                 fmt::format("the driver limits a {} to {}.", target_.kind, format_size(target_.bytes)));
@@ -36,18 +36,18 @@ void Binder::bind(const Chunk& chunk, uint64_t offset, uint64_t bytes) {
   bound_.emplace(offset, bytes);
 }
 
-void Binder::unbind(uint64_t offset) {
+void Mirror::unbind(uint64_t offset) {
   if (const auto binding = bound_.extract(offset)) target_.unbind(offset, binding.mapped());
 }
 
-uint64_t Binder::heap_end() const { return std::min(limit_, backing_.end()); }
+uint64_t Mirror::heap_end() const { return std::min(limit_, heap_memory_.end()); }
 
-uint64_t Backing::end() const {
-  return chunks_.empty() ? survey_.heap_offset : chunks_.rbegin()->second.end();
+uint64_t HeapMemory::end() const {
+  return chunks_.empty() ? layout_.heap_offset : chunks_.rbegin()->second.end();
 }
 
-uint64_t Backing::first_gap(uint64_t bytes) const {
-  uint64_t gap = survey_.heap_offset;
+uint64_t HeapMemory::first_gap(uint64_t bytes) const {
+  uint64_t gap = layout_.heap_offset;
   for (const auto& [offset, chunk] : chunks_) {
     if (offset - gap >= bytes) break;
     gap = chunk.end();
@@ -55,7 +55,7 @@ uint64_t Backing::first_gap(uint64_t bytes) const {
   return gap;
 }
 
-bool Backing::covers(uint64_t offset, uint64_t bytes) const {
+bool HeapMemory::covers(uint64_t offset, uint64_t bytes) const {
   auto chunk = chunks_.upper_bound(offset);
   if (chunk == chunks_.begin()) return false;
   uint64_t reached = std::prev(chunk)->second.end();
@@ -67,7 +67,7 @@ bool Backing::covers(uint64_t offset, uint64_t bytes) const {
   return true;
 }
 
-void Backing::commit(const Party& world, Chunk chunk) {
+void HeapMemory::commit(const HostCollective& world, Chunk chunk) {
   const uint64_t offset = chunk.offset;
   const Chunk& kept = chunks_.emplace(offset, std::move(chunk)).first->second;
   try {
@@ -80,50 +80,50 @@ void Backing::commit(const Party& world, Chunk chunk) {
   }
 }
 
-void Backing::remove(const Party& world, uint64_t offset) {
+void HeapMemory::remove(const HostCollective& world, uint64_t offset) {
   drop(offset);
   world.together([&] { publish(); });
 }
 
-/// A binder that fails on any of its members stops at this chunk on all of them.
-void Backing::bind_everywhere(const Party& world, const Chunk& chunk) {
+/// A mirror that fails on any of its members stops at this chunk on all of them.
+void HeapMemory::bind_everywhere(const HostCollective& world, const Chunk& chunk) {
   std::map<size_t, std::string> my_failures;
   const auto failures = world.gather_bytes([&] {
     std::string ids;
-    for (Binder* binder : binders_) {
+    for (Mirror* mirror : mirrors_) {
       try {
-        if (chunk.offset < binder->limit_) binder->bind(chunk, chunk.offset, chunk.bytes);
+        if (chunk.offset < mirror->limit_) mirror->bind(chunk, chunk.offset, chunk.bytes);
       } catch (const Error& error) {
-        if (binder->target_.essential) throw;
-        my_failures.emplace(binder->id_, error.what());
-        ids += fmt::format("[{}]", binder->id_);
+        if (mirror->target_.essential) throw;
+        my_failures.emplace(mirror->id_, error.what());
+        ids += fmt::format("[{}]", mirror->id_);
       }
     }
     return ids;
   });
 
   bool warned = false;
-  for (Binder* binder : binders_) {
-    const std::string id = fmt::format("[{}]", binder->id_);
+  for (Mirror* mirror : mirrors_) {
+    const std::string id = fmt::format("[{}]", mirror->id_);
     const auto first =
         std::ranges::find_if(failures, [&](const auto& ids) { return ids.find(id) != ids.npos; });
     if (first == failures.end()) continue;
-    binder->unbind(chunk.offset);
-    binder->limit_ = chunk.offset;
+    mirror->unbind(chunk.offset);
+    mirror->limit_ = chunk.offset;
     if (first - failures.begin() != world.rank()) continue;
     (std::exchange(warned, true) ? log::info : log::warning)(
-        fmt::format("the {} covers only the first {} of the heap, and the rest uses peers: {}", binder->name_,
-                    format_size(chunk.offset - survey_.heap_offset), my_failures[binder->id_]));
+        fmt::format("the {} covers only the first {} of the heap, and the rest uses peers: {}", mirror->name_,
+                    format_size(chunk.offset - layout_.heap_offset), my_failures[mirror->id_]));
   }
 }
 
-void Backing::drop(uint64_t offset) {
-  for (Binder* binder : binders_) binder->unbind(offset);
+void HeapMemory::drop(uint64_t offset) {
+  for (Mirror* mirror : mirrors_) mirror->unbind(offset);
   chunks_.erase(offset);
 }
 
-void Backing::publish() const {
-  const uint64_t heap_bytes = end() - survey_.heap_offset;
+void HeapMemory::publish() const {
+  const uint64_t heap_bytes = end() - layout_.heap_offset;
   gpu_.copy(&gpu_.tables()->live.heap_bytes, &heap_bytes, sizeof heap_bytes);
   if (on_change) on_change();
 }

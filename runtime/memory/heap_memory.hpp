@@ -7,10 +7,10 @@
 
 namespace heddle::runtime {
 
-class Backing;
+class HeapMemory;
 
 /// Binds stretches of the span, at their own offsets, to one multicast object or logical endpoint.
-class Binder {
+class Mirror {
  public:
   /// Both take a span offset; `bind` then the memory and the offset into it. Both end with the length.
   struct Target {
@@ -22,11 +22,11 @@ class Binder {
     bool essential = false;
   };
 
-  /// From now on the binder follows the heap, which `members` (sorted) do together.
-  Binder(Backing& backing, bootstrap::Members members, Target target);
-  ~Binder();
-  Binder(const Binder&) = delete;
-  Binder& operator=(const Binder&) = delete;
+  /// From now on the mirror follows the heap, which `members` (sorted) do together.
+  Mirror(HeapMemory& heap_memory, bootstrap::Members members, Target target);
+  ~Mirror();
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
 
   /// Binds the chunks that the heap has already.
   void catch_up();
@@ -38,19 +38,19 @@ class Binder {
   [[nodiscard]] uint64_t heap_end() const;
 
  private:
-  friend Backing;
+  friend HeapMemory;
 
-  Backing& backing_;
+  HeapMemory& heap_memory_;
   Target target_;
   std::string name_;
-  size_t id_;  ///< the same on its members, and no other binder's
+  size_t id_;  ///< the same on its members, and no other mirror's
   uint64_t limit_ = UINT64_MAX;
   std::map<uint64_t, uint64_t> bound_;  ///< offset to bytes
 };
 
-class Backing {
+class HeapMemory {
  public:
-  Backing(const Gpu& gpu, const Survey& survey) : gpu_(gpu), survey_(survey) {}
+  HeapMemory(const Gpu& gpu, const JobLayout& layout) : gpu_(gpu), layout_(layout) {}
 
   /// The span offset at which the last chunk ends.
   [[nodiscard]] uint64_t end() const;
@@ -60,24 +60,24 @@ class Backing {
   [[nodiscard]] bool covers(uint64_t offset, uint64_t bytes) const;
 
   /// Collective over the world. Binds a chunk everywhere, keeps it, and tells the device. Throws SharedError.
-  void commit(const Party& world, Chunk chunk);
+  void commit(const HostCollective& world, Chunk chunk);
   /// Collective over the world, once nobody uses the chunk.
-  void remove(const Party& world, uint64_t offset);
+  void remove(const HostCollective& world, uint64_t offset);
 
   /// Runs whenever the ends change, to pass them on to the device.
   std::function<void()> on_change;
 
  private:
-  friend Binder;
+  friend Mirror;
 
-  void bind_everywhere(const Party& world, const Chunk& chunk);
+  void bind_everywhere(const HostCollective& world, const Chunk& chunk);
   void drop(uint64_t offset);
   void publish() const;
 
   const Gpu& gpu_;
-  const Survey& survey_;
+  const JobLayout& layout_;
   std::map<uint64_t, Chunk> chunks_;
-  std::list<Binder*> binders_;
+  std::list<Mirror*> mirrors_;
 };
 
 }  // namespace heddle::runtime

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/quantities.hpp"
-#include "runtime/session.hpp"
 #include "runtime/cuda/virtual_memory.hpp"
+#include "runtime/session.hpp"
 
 namespace heddle::runtime {
 namespace {
@@ -21,7 +21,7 @@ double mps_thread_share() {
 
 }  // namespace
 
-struct Survey::Facts {
+struct JobLayout::Facts {
   size_t uuid_hash;
   uint64_t memory;
   uint64_t granularity;
@@ -43,7 +43,7 @@ int half_of_resident_blocks(int multiprocessors, double total_share) {
                                       std::max(kWholeGpu, total_share)));
 }
 
-Survey::Survey(Job& job, const Party& world, const Capabilities& gpu) {
+JobLayout::JobLayout(Job& job, const HostCollective& world, const Capabilities& gpu) {
   const auto all = world.gather<Facts>([&] {
     return Facts{std::hash<std::string>{}(gpu.uuid), gpu.memory, gpu.granularity,
                  // A PE without endpoints says why itself, and must not shrink the others' to nothing.
@@ -63,7 +63,7 @@ Survey::Survey(Job& job, const Party& world, const Capabilities& gpu) {
   weigh_sharing(job, all);
 }
 
-void Survey::lay_out(const Settings& settings, const std::vector<Facts>& all) {
+void JobLayout::lay_out(const Settings& settings, const std::vector<Facts>& all) {
   const auto least = [&](uint64_t Facts::* field) { return std::ranges::min(all, {}, field).*field; };
   granularity = std::ranges::max(all, {}, &Facts::granularity).granularity;
   area_bytes = round_up(abi::least_area_bytes(static_cast<int>(all.size())), granularity);
@@ -74,7 +74,7 @@ void Survey::lay_out(const Settings& settings, const std::vector<Facts>& all) {
   endpoint_bytes = std::min(span_bytes, least(&Facts::endpoint_limit) / granularity * granularity);
 }
 
-void Survey::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
+void JobLayout::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
   std::map<size_t, std::vector<int>> pes_of_gpu;
   for (int pe = 0; pe < job.n_pes(); ++pe) pes_of_gpu[all[pe].uuid_hash].push_back(pe);
   gpu_of_.resize(all.size());
@@ -94,7 +94,7 @@ void Survey::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
     const bool mps = std::ranges::all_of(pes, [&](int pe) { return all[pe].mps_share > 0; });
     constexpr double kRounding = 0.01;
     const bool fits = total_share <= kWholeGpu + kRounding || job.settings().ignore_mps_share;
-    sharing = std::max(sharing, mps && fits ? Sharing::with_mps : Sharing::limited);
+    sharing = std::max(sharing, mps && fits ? GpuSharing::with_mps : GpuSharing::limited);
     if (!mps && !std::exchange(warned, true) && job.my_pe() == pes.front()) {
       log::warning(fmt::format(
           "{} share a GPU without MPS, so they take turns and each wait in a kernel can cost milliseconds. "
@@ -104,7 +104,7 @@ void Survey::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
   }
 }
 
-bool Survey::share_a_gpu(bootstrap::Members pes) const {
+bool JobLayout::share_a_gpu(bootstrap::Members pes) const {
   std::vector<bool> taken(gpu_of_.size());
   for (const int pe : pes) {
     if (taken[gpu_of_[pe]]) return true;
@@ -113,7 +113,7 @@ bool Survey::share_a_gpu(bootstrap::Members pes) const {
   return false;
 }
 
-int Survey::stream_blocks(bootstrap::Members pes) const {
+int JobLayout::stream_blocks(bootstrap::Members pes) const {
   int blocks = abi::kChannels;
   for (const int pe : pes) blocks = std::min(blocks, stream_blocks_[pe]);
   return blocks;

@@ -8,7 +8,7 @@
 
 namespace heddle::runtime {
 
-enum class Sharing : uint8_t { none, with_mps, limited };
+enum class GpuSharing : uint8_t { none, with_mps, limited };
 
 /// The blocks that a stream collective may take: half of what a PE's share of a GPU holds, so that a second
 /// collective fits beside it. `multiprocessors` is what the PE's context reports, and `total_share` the sum
@@ -16,10 +16,10 @@ enum class Sharing : uint8_t { none, with_mps, limited };
 int half_of_resident_blocks(int multiprocessors, double total_share);
 
 /// Equal on all PEs.
-class Survey {
+class JobLayout {
  public:
   /// Collective.
-  Survey(Job& job, const Party& world, const Capabilities& gpu);
+  JobLayout(Job& job, const HostCollective& world, const Capabilities& gpu);
 
   uint64_t granularity = 0;
   uint64_t area_bytes = 0;
@@ -29,7 +29,7 @@ class Survey {
   uint64_t endpoint_bytes = 0;
   bool counted_endpoints = false;
   bool own_endpoint = true;
-  Sharing sharing = Sharing::none;  ///< the worst of any GPU
+  GpuSharing sharing = GpuSharing::none;  ///< the worst of any GPU
 
   // Whether some PE has the feature, so that doing without it deserves a warning.
   bool any_fabric_handles = false;

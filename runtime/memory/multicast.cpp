@@ -4,17 +4,17 @@
 
 namespace heddle::runtime {
 
-MulticastObject::MulticastObject(const Party& party, const Gpu& gpu, const Survey& survey, const Span& span,
-                                 Backing& backing) {
+MulticastObject::MulticastObject(const HostCollective& collective, const Gpu& gpu, const JobLayout& layout,
+                                 const AddressSpace& address_space, HeapMemory& heap_memory) {
   const CUdevice device = gpu.device();
-  const bool creator = party.rank() == 0;
-  const auto offers = exchange_handles(party, span.handle_type(), [&]() -> const Handle* {
+  const bool creator = collective.rank() == 0;
+  const auto offers = exchange_handles(collective, address_space.handle_type(), [&]() -> const Handle* {
     if (!gpu.capabilities().no_multicast.empty())
       throw Error(Status::not_supported, gpu.capabilities().no_multicast);
     if (!creator) return nullptr;
-    const CUmulticastObjectProp properties{.numDevices = static_cast<unsigned>(party.size()),
-                                           .size = survey.span_bytes,
-                                           .handleTypes = span.handle_type(),
+    const CUmulticastObjectProp properties{.numDevices = static_cast<unsigned>(collective.size()),
+                                           .size = layout.span_bytes,
+                                           .handleTypes = address_space.handle_type(),
                                            .flags = 0};
     CUmemGenericAllocationHandle created{};
     HEDDLE_CU(MulticastCreate, &created, &properties);
@@ -23,7 +23,7 @@ MulticastObject::MulticastObject(const Party& party, const Gpu& gpu, const Surve
   });
 
   // Mapping and binding block, with no timeout, until every device is added. So all must know that it was.
-  party.together([&] {
+  collective.together([&] {
     if (!creator) object_ = import_handle(offers.front());
     HEDDLE_CU(MulticastAddDevice, *object_, device);
   });
@@ -41,12 +41,12 @@ MulticastObject::MulticastObject(const Party& party, const Gpu& gpu, const Surve
   const auto unbind = [this, device](uint64_t offset, uint64_t bytes) {
     HEDDLE_CU_UNDO(MulticastUnbind, *object_, device, offset, bytes);
   };
-  party.together([&] {
-    addresses_ = reserve_addresses(survey.span_bytes);
+  collective.together([&] {
+    addresses_ = reserve_addresses(layout.span_bytes);
     mapping_ = map(object_, *addresses_, device);
-    binder_.emplace(backing, party.members(),
-                    Binder::Target{"multicast object", bind, unbind, survey.span_bytes});
-    binder_->catch_up();
+    mirror_.emplace(heap_memory, collective.members(),
+                    Mirror::Target{"multicast object", bind, unbind, layout.span_bytes});
+    mirror_->catch_up();
   });
 }
 

@@ -9,19 +9,19 @@ namespace heddle::runtime {
 
 class MulticastObject {
  public:
-  /// Collective; `party` is in PE order. Throws SharedError, with nothing left behind.
-  MulticastObject(const Party& party, const Gpu& gpu, const Survey& survey, const Span& span,
-                  Backing& backing);
+  /// Collective; `collective` is in PE order. Throws SharedError, with nothing left behind.
+  MulticastObject(const HostCollective& collective, const Gpu& gpu, const JobLayout& layout,
+                  const AddressSpace& address_space, HeapMemory& heap_memory);
 
   /// Offset 0 of the mapping.
   [[nodiscard]] char* address() const { return as_pointer(addresses_->start); }
-  [[nodiscard]] Binder& binder() { return *binder_; }
+  [[nodiscard]] Mirror& mirror() { return *mirror_; }
 
  private:
   Handle object_;
   Reservation addresses_;
   Mapping mapping_;
-  std::optional<Binder> binder_;
+  std::optional<Mirror> mirror_;
 };
 
 }  // namespace heddle::runtime

@@ -14,18 +14,18 @@ constexpr int kSilentPeriods = 10;
 
 }  // namespace
 
-LinkCheck::LinkCheck(bootstrap::Channel& channel) : channel_(channel) {
-  channel.on_message(kIsProxyRunning, [this](int from, std::string_view) {
-    if (Clock::now() - last_turn_.load() < kPeriod) channel_.send(from, kProxyIsRunning, "");
+LinkCheck::LinkCheck(bootstrap::ControlPlane& control) : control_(control) {
+  control.on_message(kIsProxyRunning, [this](int from, std::string_view) {
+    if (Clock::now() - last_turn_.load() < kPeriod) control_.send(from, kProxyIsRunning, "");
   });
-  channel.on_message(kProxyIsRunning, [this](int from, std::string_view) {
+  control.on_message(kProxyIsRunning, [this](int from, std::string_view) {
     if (from == suspect_) ++times_running_;
   });
 }
 
 LinkCheck::~LinkCheck() {
-  channel_.on_message(kIsProxyRunning, nullptr);
-  channel_.on_message(kProxyIsRunning, nullptr);
+  control_.on_message(kIsProxyRunning, nullptr);
+  control_.on_message(kProxyIsRunning, nullptr);
 }
 
 void LinkCheck::run(Clock::time_point now, const Origin& origin, const Engine& engine) {
@@ -42,7 +42,7 @@ void LinkCheck::run(Clock::time_point now, const Origin& origin, const Engine& e
     return;
   }
   // A connection that fails while nothing is owed is just a PE that has finished. One that fails because
-  // its PE died gets a period for the control channel to say so.
+  // its PE died gets a period for the control plane to say so.
   for (const auto& [pe, cause] : engine.failures()) {
     if (pe == debt->pe && std::exchange(saw_failure_, true))
       give_up(pe, engine.name() + " reports '" + cause + "'");
@@ -51,11 +51,11 @@ void LinkCheck::run(Clock::time_point now, const Origin& origin, const Engine& e
     give_up(debt->pe,
             "it is running, but has confirmed nothing for " + std::to_string(kSilentPeriods) + " s");
   }
-  channel_.send(debt->pe, kIsProxyRunning, "");
+  control_.send(debt->pe, kIsProxyRunning, "");
 }
 
 void LinkCheck::give_up(int pe, const std::string& cause) {
-  channel_.end_job(1, "the network link to PE " + std::to_string(pe) + " on " + channel_.host_name(pe) +
+  control_.end_job(1, "the network link to PE " + std::to_string(pe) + " on " + control_.host_name(pe) +
                           " has failed: " + cause +
                           ". Check the network; UCX_NET_DEVICES chooses the adapter.");
 }

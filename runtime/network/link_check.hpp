@@ -1,8 +1,8 @@
 // Tells a cut link from a slow peer.
 //
 // UCX may retransmit for minutes before it gives up. So a proxy that hears nothing from a PE asks over the
-// control channel whether that PE's proxy is running. If it keeps saying yes, the link has failed. A PE that
-// a debugger holds says nothing, and one whose whole host is cut off is the control channel's to report.
+// control plane whether that PE's proxy is running. If it keeps saying yes, the link has failed. A PE that
+// a debugger holds says nothing, and one whose whole host is cut off is the control plane's to report.
 #pragma once
 
 #include <atomic>
@@ -16,7 +16,7 @@ class LinkCheck {
  public:
   using Clock = std::chrono::steady_clock;
 
-  explicit LinkCheck(bootstrap::Channel& channel);
+  explicit LinkCheck(bootstrap::ControlPlane& control);
   ~LinkCheck();
   LinkCheck(const LinkCheck&) = delete;
   LinkCheck& operator=(const LinkCheck&) = delete;
@@ -27,7 +27,7 @@ class LinkCheck {
  private:
   [[noreturn]] void give_up(int pe, const std::string& cause);
 
-  bootstrap::Channel& channel_;
+  bootstrap::ControlPlane& control_;
   std::atomic<Clock::time_point> last_turn_{Clock::now()};
   std::atomic<int> suspect_{-1};
   std::atomic<int> times_running_{0};  ///< how often the suspect has said so

@@ -27,7 +27,7 @@ class KeptSignals {
 auto entry_point() {
   const KeptSignals kept;
   return reinterpret_cast<decltype(&heddle_open_engine_v1)>(
-      bootstrap::load_plugin("ucx", "heddle_open_engine_v1", "UCX"));
+      load_plugin("ucx", "heddle_open_engine_v1", "UCX"));
 }
 
 }  // namespace

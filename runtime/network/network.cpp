@@ -3,13 +3,13 @@
 #include <mutex>
 
 #include "base/process.hpp"
+#include "bootstrap/control/host_collective.hpp"
 #include "bootstrap/transport/secret.hpp"
-#include "runtime/diagnosis/watcher.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/cuda/gpu.hpp"
+#include "runtime/diagnosis/watcher.hpp"
 #include "runtime/network/load_engine.hpp"
 #include "runtime/network/proxy.hpp"
-#include "bootstrap/control/host_collective.hpp"
 
 namespace heddle::runtime::network {
 namespace {
@@ -25,7 +25,7 @@ struct Pinned {
 }  // namespace
 
 struct Network::Parts {
-  explicit Parts(bootstrap::Channel& control) : channel(control) {}
+  explicit Parts(bootstrap::ControlPlane& control) : control(control) {}
 
   void allocate() {
     void* host = nullptr;
@@ -48,7 +48,7 @@ struct Network::Parts {
     HEDDLE_CU(StreamSynchronize, *stream);
   }
 
-  bootstrap::Channel& channel;
+  bootstrap::ControlPlane& control;
   Owned<void*, free_pinned_memory> host_memory;
   Pinned* pinned = nullptr;
   Owned<CUdeviceptr, free_device_memory> device;
@@ -58,11 +58,11 @@ struct Network::Parts {
   std::mutex quiet_mutex;
 };
 
-Network::Network(bootstrap::Channel& channel, char* local, uint64_t span, const std::string& gpu)
-    : parts_(std::make_unique<Parts>(channel)) {
-  const Party world(channel, channel.world(), "nvshmem_init(), starting the network");
-  // Beside the control channel's, UCX's TCP transport takes up to two sockets per peer.
-  bootstrap::reserve_descriptors(6 * channel.size());
+Network::Network(bootstrap::ControlPlane& control, char* local, uint64_t span, const std::string& gpu)
+    : parts_(std::make_unique<Parts>(control)) {
+  const HostCollective world(control, control.world(), "nvshmem_init(), starting the network");
+  // Beside the control plane's, UCX's TCP transport takes up to two sockets per peer.
+  reserve_descriptors(6 * control.size());
 
   std::vector<std::string> addresses = world.gather_bytes([&] {
     parts_->allocate();
@@ -74,7 +74,7 @@ Network::Network(bootstrap::Channel& channel, char* local, uint64_t span, const 
     parts_->engine->set_peers(std::move(addresses));
     Pinned& pinned = *parts_->pinned;
     parts_->proxy.emplace(
-        ProxySetup{channel, *parts_->engine, token, pinned.ring, pinned.staging, local, span, gpu});
+        ProxySetup{control, *parts_->engine, token, pinned.ring, pinned.staging, local, span, gpu});
   });
 }
 
@@ -101,7 +101,7 @@ void Network::quiet() {
 void Network::close() {
   if (!parts_->proxy) return;
   quiet();
-  parts_->channel.barrier(parts_->channel.world(), "nvshmem_finalize()");
+  parts_->control.barrier(parts_->control.world(), "nvshmem_finalize()");
   parts_->proxy.reset();
 }
 

@@ -14,7 +14,7 @@ class Network {
  public:
   /// Collective over the world. `local` and `span` are this PE's span, and `gpu` is its PCI bus id.
   /// If any PE fails, all throw SharedError.
-  Network(bootstrap::Channel& channel, char* local, uint64_t span, const std::string& gpu);
+  Network(bootstrap::ControlPlane& control, char* local, uint64_t span, const std::string& gpu);
   ~Network();
 
   /// For abi::State::network.

@@ -4,18 +4,18 @@
 
 namespace heddle::runtime::network {
 
-Courier::Courier(Engine& engine, int my_pe, int n_pes, uint64_t token, Handler handler)
+OrderedMessages::OrderedMessages(Engine& engine, int my_pe, int n_pes, uint64_t token, Handler handler)
     : engine_(engine), my_pe_(my_pe), token_(token), handler_(std::move(handler)), peers_(n_pes) {}
 
-uint64_t Courier::send_request(int pe, Message message, std::string_view data) {
+uint64_t OrderedMessages::send_request(int pe, Message message, std::string_view data) {
   message.sequence = ++peers_.at(pe).sent;
   send(pe, message, data);
   return message.sequence;
 }
 
-void Courier::send_reply(int pe, Message message, std::string_view data) { send(pe, message, data); }
+void OrderedMessages::send_reply(int pe, Message message, std::string_view data) { send(pe, message, data); }
 
-void Courier::send(int pe, Message& message, std::string_view data) {
+void OrderedMessages::send(int pe, Message& message, std::string_view data) {
   message.token = token_;
   message.from = my_pe_;
   if (pe == my_pe_) {
@@ -25,13 +25,13 @@ void Courier::send(int pe, Message& message, std::string_view data) {
   }
 }
 
-bool Courier::progress() {
+bool OrderedMessages::progress() {
   const bool busy = engine_.progress(*this) || !to_self_.empty();
   for (; !to_self_.empty(); to_self_.pop_front()) handler_(to_self_.front().message, to_self_.front().data);
   return busy;
 }
 
-void Courier::receive(std::string_view header, std::string_view data) {
+void OrderedMessages::receive(std::string_view header, std::string_view data) {
   if (header.size() != sizeof(Message)) return;
   const auto message = bootstrap::Reader(header).value<Message>();
   if (message.token != token_ || static_cast<size_t>(message.from) >= peers_.size()) return;
@@ -39,7 +39,7 @@ void Courier::receive(std::string_view header, std::string_view data) {
 
   Peer& peer = peers_[message.from];
   if (message.sequence != peer.delivered + 1) {
-    peer.early.emplace(message.sequence, Parcel{message, std::string(data)});
+    peer.early.emplace(message.sequence, StoredMessage{message, std::string(data)});
     return;
   }
   handler_(message, data);

@@ -31,10 +31,10 @@ struct Message {
 };
 
 /// Delivers each PE's requests in the order in which it sent them, and this PE's own without the engine.
-class Courier : Receiver {
+class OrderedMessages : Receiver {
  public:
   using Handler = std::function<void(const Message&, std::string_view data)>;
-  Courier(Engine& engine, int my_pe, int n_pes, uint64_t token, Handler handler);
+  OrderedMessages(Engine& engine, int my_pe, int n_pes, uint64_t token, Handler handler);
 
   /// Numbers the request, and returns its number. `data` must last until its receipt.
   uint64_t send_request(int pe, Message message, std::string_view data);
@@ -43,14 +43,14 @@ class Courier : Receiver {
   bool progress();
 
  private:
-  struct Parcel {
+  struct StoredMessage {
     Message message;
     std::string data;
   };
   struct Peer {
     uint64_t sent = 0;
     uint64_t delivered = 0;
-    std::map<uint64_t, Parcel> early;
+    std::map<uint64_t, StoredMessage> early;
   };
 
   void send(int pe, Message& message, std::string_view data);
@@ -61,7 +61,7 @@ class Courier : Receiver {
   uint64_t token_;
   Handler handler_;
   std::vector<Peer> peers_;
-  std::deque<Parcel> to_self_;
+  std::deque<StoredMessage> to_self_;
 };
 
 }  // namespace heddle::runtime::network

@@ -36,7 +36,7 @@ bool Origin::send_posted() {
                             .errand = request.errand,
                             .update = request.update};
       const bool has_data = request.errand == abi::Errand::put;
-      sent.sequence = courier_.send_request(
+      sent.sequence = messages_.send_request(
           request.pe, message, has_data ? std::string_view(ring_.data + request.data, request.bytes) : "");
     }
     sent_.push_back(sent);

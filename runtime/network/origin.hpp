@@ -9,7 +9,8 @@ namespace heddle::runtime::network {
 
 class Origin {
  public:
-  Origin(abi::Ring& ring, Courier& courier, int n_pes) : ring_(ring), courier_(courier), applied_(n_pes) {}
+  Origin(abi::Ring& ring, OrderedMessages& messages, int n_pes)
+      : ring_(ring), messages_(messages), applied_(n_pes) {}
 
   /// These two say whether they did anything.
   bool send_posted();
@@ -35,7 +36,7 @@ class Origin {
   };
 
   abi::Ring& ring_;
-  Courier& courier_;
+  OrderedMessages& messages_;
   uint64_t next_ = 0;  ///< the position of the next request
   std::deque<Sent> sent_;
   std::vector<uint64_t> applied_;  ///< by PE: its latest receipt

@@ -27,19 +27,19 @@ constexpr int kBatch = 16;
 
 Proxy::Proxy(const ProxySetup& setup)
     : setup_(setup),
-      courier_(setup.engine, setup.channel.rank(), setup.channel.size(), setup.token,
-               [this](const Message& message, std::string_view data) {
-                 message.kind == Message::request ? target_.start(message, data)
-                                                  : origin_.receive(message, data);
-               }),
-      origin_(setup.ring, courier_, setup.channel.size()),
-      target_(courier_, setup.local, setup.span, setup.staging, copies_),
-      link_check_(setup.channel) {
-  thread_ = bootstrap::start_service_thread("heddle-proxy", [this] {
+      messages_(setup.engine, setup.control.rank(), setup.control.size(), setup.token,
+                [this](const Message& message, std::string_view data) {
+                  message.kind == Message::request ? target_.start(message, data)
+                                                   : origin_.receive(message, data);
+                }),
+      origin_(setup.ring, messages_, setup.control.size()),
+      target_(messages_, setup.local, setup.span, setup.staging, copies_),
+      link_check_(setup.control) {
+  thread_ = start_service_thread("heddle-proxy", [this] {
     try {
       serve();
     } catch (const std::exception& error) {
-      setup_.channel.end_job(1, std::string("the network proxy stopped: ") + error.what());
+      setup_.control.end_job(1, std::string("the network proxy stopped: ") + error.what());
     }
   });
 }
@@ -51,7 +51,7 @@ Proxy::~Proxy() {
 
 bool Proxy::turn() {
   bool busy = origin_.send_posted();
-  for (int arrivals = 0; arrivals < kBatch && courier_.progress(); ++arrivals) busy = true;
+  for (int arrivals = 0; arrivals < kBatch && messages_.progress(); ++arrivals) busy = true;
   busy |= origin_.retire();
   busy |= target_.finish();
   return busy;

@@ -10,7 +10,7 @@ namespace heddle::runtime::network {
 
 /// What a proxy works with. All of it outlives the proxy.
 struct ProxySetup {
-  bootstrap::Channel& channel;
+  bootstrap::ControlPlane& control;
   Engine& engine;
   uint64_t token;
 
@@ -33,7 +33,7 @@ class Proxy {
 
   ProxySetup setup_;
   CopyEngine copies_;
-  Courier courier_;
+  OrderedMessages messages_;
   Origin origin_;
   Target target_;
   LinkCheck link_check_;

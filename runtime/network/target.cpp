@@ -126,11 +126,11 @@ bool Target::finish() {
   copies_.finish();
   for (auto& [pe, message, staged] : answers_) {
     if (message.errand == Errand::load) message.value = word_at(staged, message.bytes);
-    courier_.send_reply(pe, message,
-                        message.errand == Errand::get ? std::string_view(staged, message.bytes) : "");
+    messages_.send_reply(pe, message,
+                         message.errand == Errand::get ? std::string_view(staged, message.bytes) : "");
   }
   for (const auto& [pe, sequence] : receipts_)
-    courier_.send_reply(pe, {.sequence = sequence, .kind = Message::receipt}, "");
+    messages_.send_reply(pe, {.sequence = sequence, .kind = Message::receipt}, "");
   answers_.clear();
   receipts_.clear();
   staged_ = 0;

@@ -17,8 +17,8 @@ inline constexpr size_t kStagingBytes = size_t{16} * abi::kChunkBytes;
 class Target {
  public:
   /// `staging` is kStagingBytes of pinned memory.
-  Target(Courier& courier, char* local, uint64_t span, char* staging, const CopyEngine& copies)
-      : courier_(courier), local_(local), span_(span), staging_(staging), copies_(copies) {}
+  Target(OrderedMessages& messages, char* local, uint64_t span, char* staging, const CopyEngine& copies)
+      : messages_(messages), local_(local), span_(span), staging_(staging), copies_(copies) {}
 
   void start(const Message& request, std::string_view data);
   /// Waits for the copies and sends the replies. Says whether there were any.
@@ -45,7 +45,7 @@ class Target {
   uint64_t apply(const Message& request);
   void write_word_back();
 
-  Courier& courier_;
+  OrderedMessages& messages_;
   char* local_;
   uint64_t span_;
   char* staging_;

@@ -14,26 +14,26 @@ constexpr uint16_t kAnswerTag = bootstrap::kTeamTags + 1;
 
 }  // namespace
 
-Rendezvous::Rendezvous(bootstrap::Channel& channel, std::chrono::milliseconds stall_report,
-                       std::chrono::milliseconds timeout)
-    : channel_(channel), stall_report_(stall_report), timeout_(timeout) {
-  channel_.on_message(kArrivalTag, [this](int pe, std::string_view payload) { on_arrival(pe, payload); });
-  channel_.on_message(kAnswerTag, [this](int, std::string_view payload) { on_answer(payload); });
+MemberFinder::MemberFinder(bootstrap::ControlPlane& control, std::chrono::milliseconds stall_report,
+                           std::chrono::milliseconds timeout)
+    : control_(control), stall_report_(stall_report), timeout_(timeout) {
+  control_.on_message(kArrivalTag, [this](int pe, std::string_view payload) { on_arrival(pe, payload); });
+  control_.on_message(kAnswerTag, [this](int, std::string_view payload) { on_answer(payload); });
 }
 
-Rendezvous::~Rendezvous() {
-  channel_.on_message(kArrivalTag, {});
-  channel_.on_message(kAnswerTag, {});
+MemberFinder::~MemberFinder() {
+  control_.on_message(kArrivalTag, {});
+  control_.on_message(kAnswerTag, {});
 }
 
-uint64_t Rendezvous::new_id() {
+uint64_t MemberFinder::new_id() {
   constexpr uint64_t kAboveHandPicked = uint64_t{1} << 32;
-  return (kAboveHandPicked + ids_made_++) * channel_.size() + channel_.rank();
+  return (kAboveHandPicked + ids_made_++) * control_.size() + control_.rank();
 }
 
-std::vector<int> Rendezvous::meet(uint64_t id, int size, int index) {
+std::vector<int> MemberFinder::meet(uint64_t id, int size, int index) {
   const Arrival arrival{id, size, index};
-  channel_.send(static_cast<int>(id % channel_.size()), kArrivalTag,
+  control_.send(static_cast<int>(id % control_.size()), kArrivalTag,
                 {reinterpret_cast<const char*>(&arrival), sizeof arrival});
 
   const auto start = std::chrono::steady_clock::now();
@@ -49,36 +49,36 @@ std::vector<int> Rendezvous::meet(uint64_t id, int size, int index) {
   if ((timeout_.count() == 0 || stall_report_ < timeout_) && outlasts(stall_report_)) log::warning(stall);
   if (outlasts(timeout_)) {
     lock.unlock();
-    channel_.end_job(EXIT_FAILURE, stall);
+    control_.end_job(EXIT_FAILURE, stall);
   }
   answered_.wait(lock, answered);
   return std::exchange(answer_, {});
 }
 
-void Rendezvous::on_arrival(int pe, std::string_view payload) {
+void MemberFinder::on_arrival(int pe, std::string_view payload) {
   Arrival arrival{};
   payload.copy(reinterpret_cast<char*>(&arrival), sizeof arrival);
   std::vector<int>& members = meetings_.try_emplace(arrival.id, arrival.size, -1).first->second;
   if (std::ssize(members) != arrival.size) {
-    channel_.end_job(
+    control_.end_job(
         EXIT_FAILURE,
         fmt::format("nvshmemx_team_init: for id {}, PE {} passes npes = {} but PE {} passes {}. Members "
                     "must agree, and each team needs its own id.",
                     arrival.id, std::ranges::max(members), members.size(), pe, arrival.size));
   }
   if (const int holder = std::exchange(members.at(arrival.index), pe); holder >= 0) {
-    channel_.end_job(EXIT_FAILURE,
+    control_.end_job(EXIT_FAILURE,
                      fmt::format("nvshmemx_team_init: for id {}, PEs {} and {} both pass index {}. "
                                  "Each member needs its own index, and each team its own id.",
                                  arrival.id, holder, pe, arrival.index));
   }
   if (std::ranges::min(members) < 0) return;
   const std::string_view answer(reinterpret_cast<const char*>(members.data()), members.size() * sizeof(int));
-  for (const int member : members) channel_.send(member, kAnswerTag, answer);
+  for (const int member : members) control_.send(member, kAnswerTag, answer);
   meetings_.erase(arrival.id);
 }
 
-void Rendezvous::on_answer(std::string_view payload) {
+void MemberFinder::on_answer(std::string_view payload) {
   const std::lock_guard lock(mutex_);
   answer_.resize(payload.size() / sizeof(int));
   payload.copy(reinterpret_cast<char*>(answer_.data()), answer_.size() * sizeof(int));

@@ -12,14 +12,14 @@
 
 namespace heddle::runtime {
 
-class Rendezvous {
+class MemberFinder {
  public:
   /// Zero limits mean never.
-  Rendezvous(bootstrap::Channel& channel, std::chrono::milliseconds stall_report,
-             std::chrono::milliseconds timeout);
-  ~Rendezvous();
-  Rendezvous(const Rendezvous&) = delete;
-  Rendezvous& operator=(const Rendezvous&) = delete;
+  MemberFinder(bootstrap::ControlPlane& control, std::chrono::milliseconds stall_report,
+               std::chrono::milliseconds timeout);
+  ~MemberFinder();
+  MemberFinder(const MemberFinder&) = delete;
+  MemberFinder& operator=(const MemberFinder&) = delete;
 
   /// Unlike any other id made in this job.
   uint64_t new_id();
@@ -36,7 +36,7 @@ class Rendezvous {
   void on_arrival(int pe, std::string_view payload);
   void on_answer(std::string_view payload);
 
-  bootstrap::Channel& channel_;
+  bootstrap::ControlPlane& control_;
   std::chrono::milliseconds stall_report_;
   std::chrono::milliseconds timeout_;
   uint64_t ids_made_ = 0;

@@ -9,7 +9,7 @@
 namespace heddle::runtime {
 
 struct AreaBinding {
-  Binder* binder;
+  Mirror* mirror;
   uint64_t offset;
 };
 void unbind_area(const AreaBinding& binding);
@@ -32,8 +32,8 @@ struct TeamLinks {
 class Routes {
  public:
   /// Collective. Throws SharedError if the machine lacks a route that the settings force.
-  Routes(Job& job, const Party& world, const Gpu& gpu, const Survey& survey, const Span& span,
-         Backing& backing);
+  Routes(Job& job, const HostCollective& world, const Gpu& gpu, const JobLayout& layout,
+         const AddressSpace& address_space, HeapMemory& heap_memory);
 
   /// Whether some pair of PEs in the job has neither a mapping nor an endpoint.
   [[nodiscard]] bool need_network() const { return need_network_; }
@@ -43,23 +43,23 @@ class Routes {
 
   /// Collective over a new team, whose area lies at `offset` within `chunk`. Throws SharedError if the
   /// team is left with no route, or without one that is forced.
-  TeamLinks link(const Party& team, const Chunk& chunk, uint64_t offset);
+  TeamLinks link(const HostCollective& team, const Chunk& chunk, uint64_t offset);
   /// Fills in the routes, addresses and ends.
   void describe(const TeamLinks& links, abi::TeamState& state) const;
 
  private:
-  struct Request;
-  void check_forced_route(const Party& world) const;
-  void link_multicast(const Request& request, TeamLinks& links);
-  void link_endpoints(const Request& request, TeamLinks& links);
-  void check_switch_is_usable(const Party& party) const;
+  struct NewArea;
+  void check_forced_route(const HostCollective& world) const;
+  void link_multicast(const NewArea& area, TeamLinks& links);
+  void link_endpoints(const NewArea& area, TeamLinks& links);
+  void check_switch_is_usable(const HostCollective& collective) const;
   [[nodiscard]] bool forced(RouteChoice route) const { return job_.settings().route == route; }
 
   Job& job_;
   const Gpu& gpu_;
-  const Survey& survey_;
-  const Span& span_;
-  Backing& backing_;
+  const JobLayout& layout_;
+  const AddressSpace& address_space_;
+  HeapMemory& heap_memory_;
   std::unique_ptr<UnicastEndpoints> endpoints_;
   bool need_network_ = false;
   std::map<std::vector<int>, std::weak_ptr<SwitchGroup>> groups_;  ///< by sorted members

@@ -59,16 +59,17 @@ abi::ChannelState first_channel_state(const Settings& settings) {
 
 }  // namespace
 
-Teams::Teams(Job& job, const Party& world, const Gpu& gpu, const Survey& survey, const Span& span,
-             Routes& routes, std::function<void()> quiet)
+Teams::Teams(Job& job, const HostCollective& world, const Gpu& gpu, const JobLayout& layout,
+             const AddressSpace& address_space, Routes& routes, std::function<void()> quiet)
     : job_(job),
       gpu_(gpu),
-      survey_(survey),
-      span_(span),
+      layout_(layout),
+      address_space_(address_space),
       routes_(routes),
       quiet_(std::move(quiet)),
       teams_(abi::kMaxTeams) {
-  const std::vector<int> shared = job.settings().map_peers ? span.domain() : std::vector{job.my_pe()};
+  const std::vector<int> shared =
+      job.settings().map_peers ? address_space.domain() : std::vector{job.my_pe()};
   for (int handle = 0; handle < kPredefinedTeams; ++handle) {
     std::unique_ptr<Team> team;
     world.together(
@@ -108,29 +109,30 @@ Teams::Slots Teams::taken_slots() const {
 
 int Teams::split_strided(int parent, Triple triple) {
   return split(
-      {job_.channel(), at(parent).members, fmt::format("nvshmem_team_split_strided(team {})", parent)},
+      {job_.control(), at(parent).members, fmt::format("nvshmem_team_split_strided(team {})", parent)},
       triple);
 }
 
 std::pair<int, int> Teams::split_2d(int parent, int row_length) {
-  const Party party(job_.channel(), at(parent).members,
-                    fmt::format("nvshmem_team_split_2d(team {}, xrange {})", parent, row_length));
-  party.barrier();
+  const HostCollective collective(
+      job_.control(), at(parent).members,
+      fmt::format("nvshmem_team_split_2d(team {}, xrange {})", parent, row_length));
+  collective.barrier();
   if (row_length < 1)
-    party.fail(Status::invalid_value, fmt::format("xrange is {}. It must be positive.", row_length));
-  row_length = std::min(row_length, party.size());
-  const int x = party.rank() % row_length;
-  const int row_start = party.rank() - x;
-  const int row = split(party, {row_start, 1, std::min(row_length, party.size() - row_start)});
+    collective.fail(Status::invalid_value, fmt::format("xrange is {}. It must be positive.", row_length));
+  row_length = std::min(row_length, collective.size());
+  const int x = collective.rank() % row_length;
+  const int row_start = collective.rank() - x;
+  const int row = split(collective, {row_start, 1, std::min(row_length, collective.size() - row_start)});
   try {
-    return {row, split(party, {x, row_length, (party.size() - x + row_length - 1) / row_length})};
+    return {row, split(collective, {x, row_length, (collective.size() - x + row_length - 1) / row_length})};
   } catch (const SharedError&) {
     erase(row);
     throw;
   }
 }
 
-int Teams::split(const Party& parent, Triple triple) {
+int Teams::split(const HostCollective& parent, Triple triple) {
   struct Proposal {
     Triple triple;
     bool member;
@@ -172,17 +174,17 @@ int Teams::join(uint64_t id, int size, int index) {
             "npes is {} and the index {}. npes must be from 1 to {}, and the index from 0 to npes - 1.", size,
             index, job_.n_pes()));
   }
-  const std::vector<int> members = job_.rendezvous().meet(id, size, index);
-  const Party party(job_.channel(), members, fmt::format("nvshmemx_team_init(id {})", id));
+  const std::vector<int> members = job_.member_finder().meet(id, size, index);
+  const HostCollective collective(job_.control(), members, fmt::format("nvshmemx_team_init(id {})", id));
   Slots taken;
-  for (const Slots& theirs : party.gather<Slots>([&] { return taken_slots(); })) taken |= theirs;
-  const int handle = create(party, members, taken);
+  for (const Slots& theirs : collective.gather<Slots>([&] { return taken_slots(); })) taken |= theirs;
+  const int handle = create(collective, members, taken);
   at(handle).unique_id = id;
   return handle;
 }
 
 /// Each of `everyone` builds a team of `members`, or none. Either all of those teams come to be or none does.
-int Teams::create(const Party& everyone, std::vector<int> members, const Slots& taken) {
+int Teams::create(const HostCollective& everyone, std::vector<int> members, const Slots& taken) {
   int handle = 0;
   while (handle < abi::kMaxTeams && taken[handle]) ++handle;
   std::unique_ptr<Team> team;
@@ -208,25 +210,25 @@ int Teams::create(const Party& everyone, std::vector<int> members, const Slots& 
 }
 
 /// The caller's agreement afterwards is what keeps members from using an area that a peer has yet to fill.
-std::unique_ptr<Team> Teams::build(const Party& everyone, std::vector<int> members, int handle) {
+std::unique_ptr<Team> Teams::build(const HostCollective& everyone, std::vector<int> members, int handle) {
   auto team = std::make_unique<Team>();
   team->handle = handle;
   team->members = std::move(members);
-  team->stream_blocks = survey_.stream_blocks(team->members);
-  const Party party = everyone.among(team->members);
-  const uint64_t offset = handle * survey_.area_bytes;
+  team->stream_blocks = layout_.stream_blocks(team->members);
+  const HostCollective collective = everyone.among(team->members);
+  const uint64_t offset = handle * layout_.area_bytes;
   const bool predefined = handle < kPredefinedTeams;
-  if (!predefined) team->area = span_.add(party, offset, survey_.area_bytes);
-  team->links = routes_.link(party, predefined ? span_.predefined_areas() : team->area, offset);
+  if (!predefined) team->area = address_space_.add(collective, offset, layout_.area_bytes);
+  team->links = routes_.link(collective, predefined ? address_space_.predefined_areas() : team->area, offset);
 
   abi::TeamState& state = team->state;
-  state.size = static_cast<int16_t>(party.size());
-  state.rank = static_cast<int16_t>(party.rank());
+  state.size = static_cast<int16_t>(collective.size());
+  state.rank = static_cast<int16_t>(collective.rank());
   state.first_pe = static_cast<int16_t>(team->members.front());
   state.pe_stride = stride_of(team->members);
   state.small_slot_bytes =
-      static_cast<uint16_t>(abi::slot_bytes(abi::small_mailbox_bytes(job_.n_pes()), party.size()));
-  state.large_slot_bytes = abi::slot_bytes(abi::kLargeMailboxBytes, party.size());
+      static_cast<uint16_t>(abi::slot_bytes(abi::small_mailbox_bytes(job_.n_pes()), collective.size()));
+  state.large_slot_bytes = abi::slot_bytes(abi::kLargeMailboxBytes, collective.size());
   state.first_channel = first_channel_state(job_.settings());
   routes_.describe(team->links, state);
   fill_area(*team);
@@ -247,8 +249,8 @@ void Teams::fill_area(const Team& team) const {
   for (size_t rank = 0; rank < team.members.size(); ++rank) {
     write(abi::kMembersFromEnd, rank * sizeof(int16_t), static_cast<int16_t>(team.members[rank]));
   }
-  char* area = span_.local() + team.handle * survey_.area_bytes;
-  const size_t mailboxes = survey_.area_bytes - tail.size();
+  char* area = address_space_.local() + team.handle * layout_.area_bytes;
+  const size_t mailboxes = layout_.area_bytes - tail.size();
   gpu_.zero(area, mailboxes);
   gpu_.synchronize();  // if the copy fails, the area is unmapped at once
   gpu_.copy(area + mailboxes, tail.data(), tail.size());
@@ -270,8 +272,9 @@ void Teams::destroy(int handle) {
     throw Error(Status::invalid_value,
                 fmt::format("team {} is predefined. Destroy only teams that the program made.", handle));
   }
-  const Party party(job_.channel(), team.members, fmt::format("nvshmem_team_destroy(team {})", handle));
-  party.together([&] {
+  const HostCollective collective(job_.control(), team.members,
+                                  fmt::format("nvshmem_team_destroy(team {})", handle));
+  collective.together([&] {
     HEDDLE_CU(CtxSynchronize);
     quiet_();
   });

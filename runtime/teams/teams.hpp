@@ -33,8 +33,8 @@ struct Triple {
 class Teams {
  public:
   /// Makes the predefined teams. `quiet` completes the puts that the network still has on their way.
-  Teams(Job& job, const Party& world, const Gpu& gpu, const Survey& survey, const Span& span, Routes& routes,
-        std::function<void()> quiet);
+  Teams(Job& job, const HostCollective& world, const Gpu& gpu, const JobLayout& layout,
+        const AddressSpace& address_space, Routes& routes, std::function<void()> quiet);
   ~Teams();
   Teams(const Teams&) = delete;
   Teams& operator=(const Teams&) = delete;
@@ -60,9 +60,9 @@ class Teams {
  private:
   using Slots = std::bitset<abi::kMaxTeams>;
 
-  int split(const Party& parent, Triple triple);
-  int create(const Party& everyone, std::vector<int> members, const Slots& taken);
-  std::unique_ptr<Team> build(const Party& everyone, std::vector<int> members, int handle);
+  int split(const HostCollective& parent, Triple triple);
+  int create(const HostCollective& everyone, std::vector<int> members, const Slots& taken);
+  std::unique_ptr<Team> build(const HostCollective& everyone, std::vector<int> members, int handle);
   void fill_area(const Team& team) const;
   void keep(std::unique_ptr<Team> team);
   void erase(int handle);
@@ -71,8 +71,8 @@ class Teams {
 
   Job& job_;
   const Gpu& gpu_;
-  const Survey& survey_;
-  const Span& span_;
+  const JobLayout& layout_;
+  const AddressSpace& address_space_;
   Routes& routes_;
   std::function<void()> quiet_;
   std::vector<std::unique_ptr<Team>> teams_;  ///< by handle

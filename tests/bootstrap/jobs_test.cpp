@@ -12,7 +12,7 @@ Outcome run(const Words& command, const Words& environment = {}) {
   return run_job({.command = command, .environment = environment});
 }
 
-/// By unique id, so that no launcher ends the job on the channel's behalf.
+/// By unique id, so that no launcher ends the job on the control plane's behalf.
 Outcome forked(const std::string& scenario, const Words& places, const Words& environment = {}) {
   Words command{PEER, scenario};
   command.insert(command.end(), places.begin(), places.end());

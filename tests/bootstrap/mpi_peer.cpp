@@ -21,10 +21,10 @@ int on_halves(const char* scenario) {
   options.launcher = LauncherKind::mpi;
   options.mpi_comm = &half;
   if (const int status = run_scenario(scenario, options)) return status;
-  Channel channel(options);
-  channel.close();
+  ControlPlane control(options);
+  control.close();
   MPI_Comm_rank(half, &rank);
-  return channel.rank() == rank ? 0 : 3;
+  return control.rank() == rank ? 0 : 3;
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // bootstrap_peer SCENARIO: one PE of a job that a launcher started.
 // bootstrap_peer SCENARIO RANK/SIZE...: forks one PE for each argument, which join by a unique id, and prints
 // how they ended. A bare SIZE stands for all ranks. HEDDLE_TEST_TIMEOUT_MS and HEDDLE_TEST_STALL_MS set the
-// channel's limits.
+// control plane's limits.
 #include <sys/wait.h>
 #include <unistd.h>
 

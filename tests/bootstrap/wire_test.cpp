@@ -9,10 +9,10 @@
 #include <future>
 #include <random>
 
+#include "base/log.hpp"
 #include "bootstrap/launchers/launcher.hpp"
 #include "bootstrap/launchers/pmi_wire.hpp"
 #include "bootstrap/launchers/rendezvous.hpp"
-#include "base/log.hpp"
 #include "bootstrap/transport/reactor.hpp"
 
 namespace heddle::bootstrap {
@@ -165,7 +165,7 @@ TEST(UniqueId, ServesItsJobAmidStrangersAndGarbage) {
   const auto other = Reader(bytes_of(make_unique_id(kLoopback))).value<rendezvous::Ticket>();
   std::mt19937 random(4);
   std::vector<Descriptor> strangers;
-  Switchboard other_job;
+  Reactor other_job;
   const LinkId link = other_job.dial(other.address, other.serial, other.secret);
   for (int round = 0; round < 200; ++round) {
     Descriptor socket = start_connection(other.address);

@@ -36,7 +36,7 @@ SAME_VALUE(CU_LOGICAL_ENDPOINT_FLAG_NONE);
 SAME_VALUE(CU_LOGICAL_ENDPOINT_FLAG_COUNTED_OPS);
 
 #define SAME_ATTRIBUTE(name, theirs)                                                \
-  static_assert(static_cast<int>(ours::heddle::runtime::EndpointAttribute::name) == \
+  static_assert(static_cast<int>(ours::heddle::EndpointAttribute::name) == \
                 CU_DEVICE_ATTRIBUTE_LOGICAL_ENDPOINT_##theirs##_SUPPORTED)
 
 SAME_ATTRIBUTE(unicast, UNICAST);
@@ -55,10 +55,10 @@ template <class... Parameters>
 struct Theirs<CUresult (*)(Parameters...)> : std::type_identity<CUresult (*)(typename Theirs<Parameters>::type...)> {};
 
 #define SAME_CALL(name)                                                                 \
-  static_assert(std::is_same_v<Theirs<ours::heddle::runtime::endpoint_api::name>::type, \
+  static_assert(std::is_same_v<Theirs<ours::heddle::endpoint_api::name>::type, \
                                PFN_cuLogicalEndpoint##name##_v13030>)
 
-static_assert(ours::heddle::runtime::kEndpointDriverVersion == 13030);
+static_assert(ours::heddle::kEndpointDriverVersion == 13030);
 SAME_CALL(IdReserve);
 SAME_CALL(IdRelease);
 SAME_CALL(GetLimits);

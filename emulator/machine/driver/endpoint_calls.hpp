@@ -7,8 +7,7 @@
 
 #if CUDA_VERSION < 13030
 extern "C" {
-#define HEDDLE_DECLARE(NAME) \
-  std::remove_pointer_t<heddle::runtime::endpoint_api::NAME> cuLogicalEndpoint##NAME;
+#define HEDDLE_DECLARE(NAME) std::remove_pointer_t<heddle::endpoint_api::NAME> cuLogicalEndpoint##NAME;
 HEDDLE_DECLARE(IdReserve)
 HEDDLE_DECLARE(IdRelease)
 HEDDLE_DECLARE(GetLimits)

@@ -4,8 +4,8 @@
 #include <sstream>
 
 #include "base/error.hpp"
-#include "runtime/memory/address_space.hpp"
 #include "runtime/cuda/topology.hpp"
+#include "runtime/memory/address_space.hpp"
 
 namespace heddle::runtime {
 namespace {
