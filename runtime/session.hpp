@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/cuda/occupancy.hpp"
+
 struct CUstream_st;
 
 namespace heddle {
@@ -17,9 +19,6 @@ namespace heddle::runtime {
 class Job;
 class Resources;
 struct SessionHook;
-
-/// The blocks of one stream collective on a multiprocessor. Twice as many fit there.
-inline constexpr int kStreamBlocksPerSm = 2;
 
 /// Exists from the end of init to the last finalize.
 class Session {

@@ -62,7 +62,7 @@ install(PROGRAMS heddle-cc heddle-run DESTINATION bin)
 install(PROGRAMS bind-pe DESTINATION lib/heddle)
 install(FILES gpus.sh nvcc_options.sh "${CMAKE_CURRENT_BINARY_DIR}/config.sh" DESTINATION lib/heddle)
 
-add_executable(heddle-info info.cpp)
+add_executable(heddle-info info.cpp route_status.cpp)
 target_link_libraries(heddle-info PRIVATE heddle_runtime fmt::fmt CLI11::CLI11)
 # Nearly all of its build time would go into optimising the option parser.
 target_compile_options(heddle-info PRIVATE -O0)

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "host/commands/route_status.hpp"
 #include "runtime/cuda/capabilities.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/cuda/topology.hpp"
@@ -43,7 +44,7 @@ std::string print_gpu(const Topology& topology, int ordinal, const std::string& 
              gpu.name, gpu.architecture, gpu.multiprocessors, static_cast<double>(gpu.memory) / (1 << 30),
              gpu.mps ? ", under MPS" : "", gpu.bus_id, topology.cpus_near(gpu.bus_id));
   std::string routes;
-  for (const runtime::RouteStatus& route : runtime::route_statuses(gpu)) {
+  for (const RouteStatus& route : route_statuses(gpu)) {
     routes += fmt::format("  {:<9} {:<4} {}\n", route.route, route.available ? "yes" : "no", route.reason);
   }
   fmt::print("{}", routes == routes_before ? "  routes as above\n" : routes);

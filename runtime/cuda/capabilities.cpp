@@ -7,7 +7,6 @@
 #include "base/error.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/cuda/virtual_memory.hpp"
-#include "runtime/network/load_engine.hpp"
 
 namespace heddle::runtime {
 namespace {
@@ -131,10 +130,6 @@ std::string uuid_of(CUdevice device) {
   return text;
 }
 
-RouteStatus status(const char* route, const std::string& why_not, const std::string& how) {
-  return {route, why_not.empty(), why_not.empty() ? how : why_not};
-}
-
 }  // namespace
 
 int visible_gpus() {
@@ -182,21 +177,6 @@ Capabilities probe_gpu(int ordinal) {
     gpu.no_bulk = fmt::format("the bulk engine needs sm_90, and this is sm_{}.", gpu.architecture);
   }
   return gpu;
-}
-
-std::vector<RouteStatus> route_statuses(const Capabilities& gpu) {
-  const bool fabric = gpu.no_fabric_handles.empty();
-  return {
-      status("peer", fabric || gpu.no_descriptors.empty() ? "" : "no file descriptors: " + gpu.no_descriptors,
-             fabric ? "fabric handles, so across the nodes of an NVLink domain too"
-                    : "file descriptors, so within a node. No fabric handles: " + gpu.no_fabric_handles),
-      status("multimem", gpu.no_multicast, "for teams whose PEs each have their own GPU"),
-      status("fabric", gpu.no_endpoints,
-             gpu.no_multicast_endpoints.empty() ? "unicast and multicast endpoints"
-                                                : "unicast endpoints only: " + gpu.no_multicast_endpoints),
-      status("bulk", gpu.no_bulk, "to mapped peers"),
-      status("network", network::why_unavailable(), "UCX, for PEs that cannot map each other"),
-  };
 }
 
 }  // namespace heddle::runtime

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <vector>
 
 namespace heddle::runtime {
 
@@ -36,13 +35,5 @@ int visible_gpus();
 std::string bus_id_of(int ordinal);
 /// Makes no context. Throws if the GPU cannot hold a symmetric heap at all.
 Capabilities probe_gpu(int ordinal);
-
-struct RouteStatus {
-  std::string route;
-  bool available;
-  std::string reason;  ///< why not, or what it runs on
-};
-/// Peer, multimem, fabric, bulk and network, as far as one GPU can tell.
-std::vector<RouteStatus> route_statuses(const Capabilities& gpu);
 
 }  // namespace heddle::runtime

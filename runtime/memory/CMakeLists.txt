@@ -1,2 +1,3 @@
 target_sources(heddle_runtime PRIVATE
-  address_space.cpp allocator.cpp endpoints.cpp heap.cpp heap_memory.cpp job_layout.cpp local_buffers.cpp multicast.cpp)
+  address_space.cpp allocator.cpp endpoints.cpp heap.cpp heap_memory.cpp job_layout.cpp local_buffers.cpp
+  multicast.cpp)

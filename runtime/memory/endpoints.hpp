@@ -37,7 +37,7 @@ class UnicastEndpoints {
 
 class MulticastEndpoint {
  public:
-  /// Collective; `collective` is in PE order. Throws SharedError, with nothing left behind.
+  /// Collective, with the members in PE order. Throws SharedError, with nothing left behind.
   MulticastEndpoint(const HostCollective& collective, const Gpu& gpu, const JobLayout& layout,
                     HeapMemory& heap_memory);
 

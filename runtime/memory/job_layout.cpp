@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/quantities.hpp"
+#include "runtime/cuda/occupancy.hpp"
 #include "runtime/cuda/virtual_memory.hpp"
-#include "runtime/session.hpp"
 
 namespace heddle::runtime {
 namespace {

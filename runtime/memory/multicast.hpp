@@ -9,7 +9,7 @@ namespace heddle::runtime {
 
 class MulticastObject {
  public:
-  /// Collective; `collective` is in PE order. Throws SharedError, with nothing left behind.
+  /// Collective, with the members in PE order. Throws SharedError, with nothing left behind.
   MulticastObject(const HostCollective& collective, const Gpu& gpu, const JobLayout& layout,
                   const AddressSpace& address_space, HeapMemory& heap_memory);
 
