@@ -51,10 +51,12 @@ bootstrap::SocketOptions socket_options(const Settings& settings) {
   return {settings.socket_interface, settings.socket_family, settings.rendezvous};
 }
 
-Job::Job(Settings settings, const bootstrap::Options& options)
+Job::Job(Settings settings, const bootstrap::Options& options, diagnosis::HostActivity& host_activity)
     : settings_(std::move(settings)),
+      host_activity_(host_activity),
       control_(with_settings(options, settings_)),
-      watcher_(control_, {milliseconds(settings_.stall_report), milliseconds(settings_.timeout)}),
+      watcher_(control_, host_activity,
+               {milliseconds(settings_.stall_report), milliseconds(settings_.timeout)}),
       member_finder_(control_, milliseconds(settings_.stall_report), milliseconds(settings_.timeout)) {
   std::vector<int> pes_on_host(n_pes());
   std::vector<int> local_rank;

@@ -17,13 +17,14 @@ enum PredefinedTeam : int { kWorldTeam, kSharedTeam, kNodeTeam, kSameLocalRankTe
 class Job {
  public:
   /// Joins the job; collective. The options' sockets and time limits come from the settings.
-  Job(Settings settings, const bootstrap::Options& options);
+  Job(Settings settings, const bootstrap::Options& options, diagnosis::HostActivity& host_activity);
 
   /// Collective: throws SharedError if a setting differs between PEs that must be equal.
   void check_settings();
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] bootstrap::ControlPlane& control() { return control_; }
+  [[nodiscard]] diagnosis::HostActivity& host_activity() { return host_activity_; }
   [[nodiscard]] diagnosis::Watcher& watcher() { return watcher_; }
   [[nodiscard]] MemberFinder& member_finder() { return member_finder_; }
   [[nodiscard]] int my_pe() const { return control_.rank(); }
@@ -41,6 +42,7 @@ class Job {
 
  private:
   Settings settings_;
+  diagnosis::HostActivity& host_activity_;
   bootstrap::ControlPlane control_;
   diagnosis::Watcher watcher_;
   MemberFinder member_finder_;

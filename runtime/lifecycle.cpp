@@ -7,12 +7,13 @@
 #include "runtime/cuda/context_scope.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/resources.hpp"
-#include "runtime/session.hpp"
 
 namespace heddle::runtime {
 namespace {
 
 struct Process {
+  diagnosis::HostActivity host_activity;
+  SessionHooks hooks{};
   std::unique_ptr<Job> job;
   std::unique_ptr<Session> session;
   int references = 0;
@@ -44,19 +45,20 @@ void leave_job(std::string_view call) {
 
 }  // namespace
 
-void initialize(const bootstrap::Options& options) {
+void initialize(const bootstrap::Options& options, const SessionHooks& hooks) {
   Process& self = process();
   if (self.references > 0) {
     ++self.references;
     return;
   }
 
+  self.hooks = hooks;
   // A PE with a bad setting joins all the same, in the way that its good ones say, so that none waits for it.
   const Environment environment = process_environment();
   Settings settings = read_settings(valid_part(environment));
   log::set_level(settings.log_level);
   log::set_file(settings.log_file);
-  self.job = std::make_unique<Job>(std::move(settings), options);
+  self.job = std::make_unique<Job>(std::move(settings), options, self.host_activity);
 
   try {
     const auto chosen = self.job->world("nvshmem_init()").gather<char>([&] {
@@ -64,7 +66,7 @@ void initialize(const bootstrap::Options& options) {
       return has_current_context();
     });
     self.job->check_settings();
-    if (std::ranges::count(chosen, 0) == 0) session();
+    if (std::ranges::count(chosen, 0) == 0) ensure_session();
   } catch (const SharedError& error) {
     // Printed before the PEs part, since the first to exit may make the launcher kill the rest.
     if (error.speaks()) log::error(fmt::format("nvshmem_init: {}", error.what()));
@@ -91,6 +93,8 @@ void finalize() {
   self.was_finalized = true;
 }
 
+diagnosis::HostActivity& host_activity() { return process().host_activity; }
+
 Job* job_if_joined() { return process().job.get(); }
 
 Job& job() {
@@ -103,18 +107,18 @@ Job& job() {
 
 Session* session_if_ready() { return process().session.get(); }
 
-Session& session() {
+Session& ensure_session() {
   Process& self = process();
   if (self.session) return *self.session;
   const HostCollective world = job().world("the end of nvshmem_init(), on the chosen GPU");
   std::optional<ContextScope> scope;
   world.together([&] { scope.emplace(nullptr); });
-  self.session = std::make_unique<Session>(job(), world);
+  self.session = std::make_unique<Session>(job(), world, self.hooks);
   return *self.session;
 }
 
 void end_job(int status, std::string_view message) {
-  diagnosis::note_program_stopped();
+  host_activity().program_stopped = true;
   if (Job* joined = job_if_joined()) joined->control().end_job(status, message);
   if (!message.empty()) log::error(message);
   std::exit(status);

@@ -4,20 +4,29 @@
 #include <string_view>
 
 #include "bootstrap/options.hpp"
+#include "runtime/diagnosis/host_activity.hpp"
+#include "runtime/session.hpp"
 
 namespace heddle::runtime {
 
-class Job;
-
 /// Collective. Joins the job, and makes the session too if every PE has chosen its GPU. Calls after the
 /// first only count. A failure leaves things as they were; one that all PEs share is printed here, once.
-void initialize(const bootstrap::Options& options);
+void initialize(const bootstrap::Options& options, const SessionHooks& hooks);
 /// The call that matches the first `initialize` is collective, and waits for this PE's kernels.
 void finalize();
 
 /// Throws before init and after finalize.
 Job& job();
 Job* job_if_joined();
+
+/// Gives the session, and makes it first if init put that off because some PE had not chosen its GPU.
+/// That is collective: it waits for all PEs, and takes the current GPU. Throws before init and after
+/// finalize.
+Session& ensure_session();
+/// Null unless init has finished. Never waits.
+Session* session_if_ready();
+
+diagnosis::HostActivity& host_activity();
 
 /// Prints `message` and ends every PE of the job, or just this process if it has no job.
 [[noreturn]] void end_job(int status, std::string_view message);

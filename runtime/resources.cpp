@@ -36,7 +36,8 @@ Resources::Resources(Job& job, const HostCollective& world)
   heap_memory.on_change = [this] { teams.publish_ends(); };
   if (routes.need_network()) {
     world.together([&] {
-      network.emplace(job.control(), address_space.local(), layout.span_bytes, gpu.capabilities().bus_id);
+      network.emplace(job.control(), job.host_activity(), address_space.local(), layout.span_bytes,
+                      gpu.capabilities().bus_id);
     });
   }
   world.together([&] { describe_to_device(); });

@@ -5,41 +5,18 @@
 #include "runtime/resources.hpp"
 
 namespace heddle::runtime {
-namespace {
 
-constinit const SessionHook* first_hook = nullptr;
-
-}  // namespace
-
-SessionHook::SessionHook(void (*on_init)(Session&), void (*on_finalize)(Session&)) noexcept
-    : on_init(on_init), on_finalize(on_finalize), next(std::exchange(first_hook, this)) {}
-
-Session::Session(Job& job, const HostCollective& world)
-    : resources_(std::make_unique<Resources>(job, world)) {
+Session::Session(Job& job, const HostCollective& world, const SessionHooks& hooks)
+    : resources_(std::make_unique<Resources>(job, world)), hooks_(hooks) {
   try {
-    world.together([&] {
-      for (const SessionHook* hook = first_hook; hook != nullptr; hook = hook->next) {
-        started_hooks_.push_back(hook);
-        if (hook->on_init != nullptr) hook->on_init(*this);
-      }
-    });
+    world.together([&] { hooks_.start(*this); });
   } catch (const SharedError&) {
-    stop_hooks();
+    hooks_.stop();
     throw;
   }
 }
 
-Session::~Session() { stop_hooks(); }
-
-void Session::stop_hooks() noexcept {
-  for (; !started_hooks_.empty(); started_hooks_.pop_back()) {
-    try {
-      if (started_hooks_.back()->on_finalize != nullptr) started_hooks_.back()->on_finalize(*this);
-    } catch (const Error& error) {
-      log::warning(fmt::format("during clean-up, {}", error.what()));
-    }
-  }
-}
+Session::~Session() { hooks_.stop(); }
 
 const abi::State& Session::state() const { return resources_->state; }
 const abi::TeamState& Session::team(int handle) const { return resources_->teams.at(handle).state; }

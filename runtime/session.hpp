@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <heddle/abi/state.hpp>
 #include <memory>
-#include <vector>
 
 #include "runtime/cuda/occupancy.hpp"
 
@@ -18,13 +17,21 @@ namespace heddle::runtime {
 
 class Job;
 class Resources;
-struct SessionHook;
+class Session;
+
+/// The runtime's only calls up into the host library, which has the kernels and the CUDA runtime.
+struct SessionHooks {
+  /// Runs at the end of every init, once the state blocks are filled. If it throws, init fails on all PEs.
+  void (*start)(Session&);
+  /// Runs before every tear-down, even one after `start` threw.
+  void (*stop)() noexcept;
+};
 
 /// Exists from the end of init to the last finalize.
 class Session {
  public:
   /// Collective.
-  Session(Job& job, const HostCollective& world);
+  Session(Job& job, const HostCollective& world, const SessionHooks& hooks);
   ~Session();
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -59,28 +66,8 @@ class Session {
   [[nodiscard]] Resources& resources() const { return *resources_; }
 
  private:
-  void stop_hooks() noexcept;
-
   std::unique_ptr<Resources> resources_;
-  std::vector<const SessionHook*> started_hooks_;
-};
-
-/// The ready session. Finishes init, with all PEs and on the current GPU, if that was put off.
-/// Throws before init and after finalize.
-Session& session();
-/// Null unless init has finished.
-Session* session_if_ready();
-
-/// A static object of this type has `on_init` run at the end of every init, once the state blocks are
-/// filled, and `on_finalize` before every tear-down, even one after `on_init` threw. Both get their session
-/// as an argument, since `session()` has none yet. Stream kernels are loaded this way, since loading one
-/// later could wait for a kernel that waits for it.
-struct SessionHook {
-  explicit SessionHook(void (*on_init)(Session&), void (*on_finalize)(Session&) = nullptr) noexcept;
-
-  void (*on_init)(Session&);
-  void (*on_finalize)(Session&);
-  const SessionHook* next;
+  SessionHooks hooks_;
 };
 
 }  // namespace heddle::runtime

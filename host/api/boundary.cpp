@@ -1,6 +1,5 @@
 #include "host/api/boundary.hpp"
 
-#include <cuda_runtime_api.h>
 #include <fmt/core.h>
 #include <nvtx3/nvToolsExt.h>
 
@@ -55,17 +54,17 @@ CallScope::CallScope(const char* call) {
   range.messageType = NVTX_MESSAGE_TYPE_ASCII;
   range.message.ascii = call;
   nvtxDomainRangePushEx(nvtx_domain(), &range);
-  runtime::diagnosis::enter_host_call(call);
+  runtime::host_activity().enter_call(call);
 }
 
 CallScope::~CallScope() {
-  runtime::diagnosis::leave_host_call();
+  runtime::host_activity().leave_call();
   nvtxDomainRangePop(nvtx_domain());
 }
 
 int report_status(const char* call) noexcept {
   const Caught caught(call);
-  if (caught.status == Status::symmetry || runtime::diagnosis::job_is_ending()) report_and_end_job(call);
+  if (caught.status == Status::symmetry || runtime::host_activity().job_is_ending) report_and_end_job(call);
   if (caught.speaks) log::error(caught.message);
   return static_cast<int>(caught.status);
 }
@@ -77,20 +76,9 @@ void report_and_end_job(const char* call) noexcept {
 }
 
 void rethrow_for_user(const char* call) {
-  if (runtime::diagnosis::job_is_ending()) report_and_end_job(call);
+  if (runtime::host_activity().job_is_ending) report_and_end_job(call);
   const Caught caught(call);
   throw Exception(static_cast<int>(caught.status), caught.message);
-}
-
-void check_cuda(int error, const char* what) {
-  if (error == cudaSuccess) return;
-  const auto code = static_cast<cudaError_t>(error);
-  cudaGetLastError();  // reported here, so not again by the next launch
-  throw Error(
-      code == cudaErrorMemoryAllocation ? Status::out_of_memory : Status::internal,
-      fmt::format("{} failed with {} ({}). Check the call's stream and pointers, and whether an earlier "
-                  "kernel failed.",
-                  what, cudaGetErrorName(code), cudaGetErrorString(code)));
 }
 
 }  // namespace heddle::host

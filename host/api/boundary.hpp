@@ -1,6 +1,6 @@
 // The C boundary. Every public host call runs its body through one of these, passing its own name:
 //
-//   int nvshmem_x(...)  { return host::status_of(__func__, [&] { runtime::session()...; }); }
+//   int nvshmem_x(...)  { return host::status_of(__func__, [&] { runtime::ensure_session()...; }); }
 //   void nvshmem_y(...) { host::or_end_job(__func__, [&] { ... }); }
 //
 // The body's errors need not name the call or the PE; both are added here.
@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "runtime/cuda/context_scope.hpp"
-#include "runtime/session.hpp"
+#include "runtime/lifecycle.hpp"
 
 namespace heddle::host {
 
@@ -65,8 +65,5 @@ decltype(auto) or_throw(const char* call, Body&& body) {
     rethrow_for_user(call);
   }
 }
-
-/// Throws unless `error`, a cudaError_t, is success. `what` names the CUDA call.
-void check_cuda(int error, const char* what);
 
 }  // namespace heddle::host

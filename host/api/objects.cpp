@@ -5,21 +5,22 @@
 #include <heddle/host.hpp>
 
 #include "host/api/boundary.hpp"
+#include "host/api/initialize.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/resources.hpp"
 
 namespace heddle::host {
 namespace {
 
-runtime::Resources& resources() { return runtime::session().resources(); }
+runtime::Resources& ensure_resources() { return runtime::ensure_session().resources(); }
 
 void join(const bootstrap::Options& options) {
-  or_throw("heddle::host::Session", [&] { runtime::initialize(options); });
+  or_throw("heddle::host::Session", [&] { initialize(options); });
 }
 
 const std::vector<int>& members_of(int team) {
   const std::vector<int>* members = runtime::job().launch_team(team);
-  return members != nullptr ? *members : resources().teams.at(team).members;
+  return members != nullptr ? *members : ensure_resources().teams.at(team).members;
 }
 
 }  // namespace
@@ -57,7 +58,7 @@ int Session::local_rank() const { return Team::node().rank(); }
 
 Team::~Team() {
   if (handle_ >= runtime::kPredefinedTeams)
-    or_end_job("heddle::host::~Team", [&] { resources().teams.destroy(handle_); });
+    or_end_job("heddle::host::~Team", [&] { ensure_resources().teams.destroy(handle_); });
 }
 
 Team Team::world() { return Team(runtime::kWorldTeam); }
@@ -65,13 +66,14 @@ Team Team::shared() { return Team(runtime::kSharedTeam); }
 Team Team::node() { return Team(runtime::kNodeTeam); }
 
 Team Team::split(int start, int stride, int size) const {
-  return or_throw("heddle::host::Team::split",
-                  [&] { return Team(resources().teams.split_strided(handle_, {start, stride, size})); });
+  return or_throw("heddle::host::Team::split", [&] {
+    return Team(ensure_resources().teams.split_strided(handle_, {start, stride, size}));
+  });
 }
 
 std::pair<Team, Team> Team::split_2d(int row_length) const {
   return or_throw("heddle::host::Team::split_2d", [&] {
-    const auto [row, column] = resources().teams.split_2d(handle_, row_length);
+    const auto [row, column] = ensure_resources().teams.split_2d(handle_, row_length);
     return std::pair(Team(row), Team(column));
   });
 }
@@ -88,14 +90,15 @@ int Team::size() const {
 }
 
 int Team::pe(int rank) const {
-  return or_throw("heddle::host::Team::pe", [&] { return runtime::session().pe_of(handle_, rank); });
+  return or_throw("heddle::host::Team::pe", [&] { return runtime::ensure_session().pe_of(handle_, rank); });
 }
 
 abi::Call last_call(int team) {
   return or_throw("heddle::host::last_call", [&] {
-    const runtime::Gpu& gpu = resources().gpu;
+    const runtime::Gpu& gpu = ensure_resources().gpu;
     abi::Call call{};
-    gpu.copy(&call, &gpu.tables()->teams[resources().teams.at(team).handle].first_channel.call, sizeof call);
+    gpu.copy(&call, &gpu.tables()->teams[ensure_resources().teams.at(team).handle].first_channel.call,
+             sizeof call);
     return call;
   });
 }
@@ -105,26 +108,26 @@ void* buffers::allocate(size_t count, size_t element_bytes, size_t alignment) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, element_bytes, &bytes)) bytes = SIZE_MAX;
     if (bytes == 0) return nullptr;
-    return resources().heap.allocate(
+    return ensure_resources().heap.allocate(
         fmt::format("heddle::host::Buffer({} bytes, aligned to {})", bytes, alignment), bytes, alignment,
         runtime::Heap::Contents::zeroes);
   });
 }
 
 void buffers::release(void* block) noexcept {
-  if (block != nullptr) or_end_job("heddle::host::~Buffer", [&] { resources().heap.free(block); });
+  if (block != nullptr) or_end_job("heddle::host::~Buffer", [&] { ensure_resources().heap.free(block); });
 }
 
 void* buffers::on_peer(const void* block, int pe) {
   return or_throw("heddle::host::Buffer::on", [&] {
-    runtime::session().check_pe(pe);
-    return runtime::session().peer_pointer(block, pe);
+    runtime::ensure_session().check_pe(pe);
+    return runtime::ensure_session().peer_pointer(block, pe);
   });
 }
 
 void* buffers::multicast(const void* block, size_t bytes, int team) {
   return or_throw("heddle::host::Buffer::multicast",
-                  [&] { return runtime::session().multicast_pointer(team, block, bytes); });
+                  [&] { return runtime::ensure_session().multicast_pointer(team, block, bytes); });
 }
 
 }  // namespace heddle::host

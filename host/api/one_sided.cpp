@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "host/api/boundary.hpp"
 #include "host/api/one_sided_checks.hpp"
+#include "host/kernels/check_cuda.hpp"
 #include "host/kernels/one_sided_kernels.hpp"
 
 namespace heddle::host {
@@ -23,12 +24,6 @@ struct Scratch {
   std::mutex mutex;
   void* memory = nullptr;
 } scratch;
-
-const runtime::SessionHook scratch_hook(
-    [](runtime::Session&) {
-      check_cuda(cudaHostAlloc(&scratch.memory, kScratchBytes, cudaHostAllocMapped), "cudaHostAlloc");
-    },
-    [](runtime::Session&) { cudaFreeHost(std::exchange(scratch.memory, nullptr)); });
 
 void wait_for(const runtime::Session& session, const Site& site) {
   if (site.on_stream) check_cuda(cudaStreamSynchronize(site.user_stream), "cudaStreamSynchronize");
@@ -119,13 +114,21 @@ void enqueue(const runtime::Session& session, const Site& site, const Transfer& 
 template <class Call, class Body>
 auto checked(const Site& site, const Call& call, Body body) {
   return or_end_job(site.call, [&] {
-    const runtime::Session& session = runtime::session();
+    const runtime::Session& session = runtime::ensure_session();
     check(session, call);
     return body(session);
   });
 }
 
 }  // namespace
+
+void allocate_scratch() {
+  check_cuda(cudaHostAlloc(&scratch.memory, kScratchBytes, cudaHostAllocMapped), "cudaHostAlloc");
+}
+
+void free_scratch() noexcept {
+  if (scratch.memory != nullptr) cudaFreeHost(std::exchange(scratch.memory, nullptr));
+}
 
 void transfer(const Site& site, const Transfer& transfer) {
   checked(site, transfer, [&](const runtime::Session& session) {
@@ -174,7 +177,7 @@ void wait_for_all(const Site& site, const WaitCall& call) {
 
 void quiet(const Site& site) {
   or_end_job(site.call, [&] {
-    const runtime::Session& session = runtime::session();
+    const runtime::Session& session = runtime::ensure_session();
     // Stores to mapped peers are complete when their kernel or copy is. Only the proxy lags behind.
     if (session.state().network == nullptr) return;
     launch_quiet(site.stream(session));

@@ -6,6 +6,10 @@
 
 namespace heddle::host {
 
+/// For init and finalize: the pinned memory through which the calls below pass results and pageable data.
+void allocate_scratch();
+void free_scratch() noexcept;
+
 void transfer(const Site& site, const Transfer& transfer);
 void put_value(const Site& site, const WordCall& call);
 /// These two wait, also on a stream, and return the word's bits.

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "host/api/boundary.hpp"
+#include "host/kernels/check_cuda.hpp"
 #include "runtime/diagnosis/failures.hpp"
 
 namespace heddle::host {

@@ -5,8 +5,9 @@
 #include <atomic>
 
 #include "base/error.hpp"
-#include "host/api/boundary.hpp"
+#include "host/kernels/check_cuda.hpp"
 #include "host/kernels/kernels.cuh"
+#include "host/kernels/static_hooks.hpp"
 #include "runtime/diagnosis/failures.hpp"
 
 namespace heddle::host {

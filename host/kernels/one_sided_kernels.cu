@@ -2,8 +2,9 @@
 #include <algorithm>
 #include <heddle/rma/rma.cuh>
 
-#include "host/api/boundary.hpp"
+#include "host/kernels/check_cuda.hpp"
 #include "host/kernels/one_sided_kernels.hpp"
+#include "host/kernels/static_hooks.hpp"
 
 namespace heddle::host {
 namespace {

@@ -28,7 +28,7 @@ constexpr Type element_type() {
 }
 
 void run(const Site& site, const CollectiveCall& call) {
-  const runtime::Session& session = runtime::session();
+  const runtime::Session& session = runtime::ensure_session();
   enqueue_collective(call, site.stream(session));
   site.finish(session);
 }

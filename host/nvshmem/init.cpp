@@ -4,6 +4,7 @@
 
 #include "host/api/arguments.hpp"
 #include "host/api/boundary.hpp"
+#include "host/api/initialize.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/resources.hpp"
 
@@ -53,20 +54,20 @@ runtime::Job& joined_job(const char* call) {
 }  // namespace
 
 void nvshmem_init() {
-  host::or_end_job(__func__, [] { runtime::initialize({}); });
+  host::or_end_job(__func__, [] { host::initialize({}); });
 }
 
 int nvshmem_init_thread(int /*requested*/, int* provided) {
   if (provided != nullptr) *provided = NVSHMEM_THREAD_SERIALIZED;
-  return host::status_of(__func__, [] { runtime::initialize({}); });
+  return host::status_of(__func__, [] { host::initialize({}); });
 }
 
 int nvshmemx_init_attr(unsigned flags, nvshmemx_init_attr_t* attr) {
-  return host::status_of(__func__, [&] { runtime::initialize(options_from(flags, attr)); });
+  return host::status_of(__func__, [&] { host::initialize(options_from(flags, attr)); });
 }
 
 int nvshmemx_hostlib_init_attr(unsigned flags, nvshmemx_init_attr_t* attr) {
-  return host::status_of(__func__, [&] { runtime::initialize(options_from(flags, attr)); });
+  return host::status_of(__func__, [&] { host::initialize(options_from(flags, attr)); });
 }
 
 void nvshmem_finalize() { host::or_end_job(__func__, runtime::finalize); }

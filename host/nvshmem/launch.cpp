@@ -25,7 +25,7 @@ std::string launch_failure(cudaError_t error, unsigned long long blocks, int res
 }  // namespace
 
 int heddle_prepare_launch(const char* call) {
-  return heddle::host::status_of(call, [] { heddle::runtime::session(); });
+  return heddle::host::status_of(call, [] { heddle::runtime::ensure_session(); });
 }
 
 int heddle_refuse_launch(const char* call, cudaError_t error, unsigned long long blocks,

@@ -11,13 +11,13 @@ using runtime::Heap;
 
 namespace {
 
-Heap& heap() { return runtime::session().resources().heap; }
+Heap& ensure_heap() { return runtime::ensure_session().resources().heap; }
 
 /// If the heap cannot do what `body` asks, every PE gets NULL and the PE at fault says why.
 template <class Body>
 void* or_null(const char* call, Body body) {
   return host::or_end_job(call, [&]() -> void* {
-    Heap& ready = heap();
+    Heap& ready = ensure_heap();
     try {
       return body(ready);
     } catch (const SharedError& error) {
@@ -71,7 +71,7 @@ void* nvshmem_realloc(void* ptr, size_t size) {
 }
 
 void nvshmem_free(void* ptr) {
-  if (ptr != nullptr) host::or_end_job(__func__, [&] { heap().free(ptr); });
+  if (ptr != nullptr) host::or_end_job(__func__, [&] { ensure_heap().free(ptr); });
 }
 
 void* nvshmem_ptr(const void* ptr, int pe) {
@@ -86,20 +86,21 @@ void* nvshmemx_mc_ptr(nvshmem_team_t team, const void* ptr) {
 }
 
 int nvshmemx_buffer_register(void* addr, size_t length) {
-  return host::status_of(__func__, [&] { runtime::session().resources().local_buffers.add(addr, length); });
+  return host::status_of(__func__,
+                         [&] { runtime::ensure_session().resources().local_buffers.add(addr, length); });
 }
 
 int nvshmemx_buffer_unregister(void* addr) {
   return host::status_of(__func__, [&] {
-    runtime::session().synchronize_stream();
-    runtime::session().resources().local_buffers.remove(addr);
+    runtime::ensure_session().synchronize_stream();
+    runtime::ensure_session().resources().local_buffers.remove(addr);
   });
 }
 
 void nvshmemx_buffer_unregister_all() {
   host::or_end_job(__func__, [&] {
-    runtime::session().synchronize_stream();
-    runtime::session().resources().local_buffers.clear();
+    runtime::ensure_session().synchronize_stream();
+    runtime::ensure_session().resources().local_buffers.clear();
   });
 }
 
@@ -108,5 +109,5 @@ void* nvshmemx_buffer_register_symmetric(void* buffer, size_t size, int /*flags*
 }
 
 int nvshmemx_buffer_unregister_symmetric(void* ptr, size_t size) {
-  return host::status_of(__func__, [&] { heap().unregister_buffer(ptr, size); });
+  return host::status_of(__func__, [&] { ensure_heap().unregister_buffer(ptr, size); });
 }

@@ -28,7 +28,7 @@ void write_block(CUresult (*find)(CUdeviceptr*, size_t*, Code, const char*), Cod
   if (bytes != sizeof state) {
     throw Error(Status::not_supported, "this code was built against another version of Heddle. Rebuild it.");
   }
-  runtime::session().resources().gpu.copy(runtime::as_pointer(address), &state, sizeof state);
+  runtime::ensure_session().resources().gpu.copy(runtime::as_pointer(address), &state, sizeof state);
 }
 
 }  // namespace
@@ -48,14 +48,14 @@ void heddle_fill_state_blocks() noexcept {
 
 int nvshmemx_cumodule_init(CUmodule module) {
   return host::status_of(__func__, [&] {
-    const abi::State& state = runtime::session().state();
+    const abi::State& state = runtime::ensure_session().state();
     write_block(runtime::driver().ModuleGetGlobal, module, state);
   });
 }
 
 int nvshmemx_culibrary_init(CUlibrary library) {
   return host::status_of(__func__, [&] {
-    const abi::State& state = runtime::session().state();
+    const abi::State& state = runtime::ensure_session().state();
     write_block(runtime::driver().LibraryGetGlobal, library, state);
   });
 }

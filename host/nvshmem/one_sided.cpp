@@ -104,7 +104,7 @@ T compare_swap(Site site, T* dest, T expected, T value, int pe) {
 }
 
 uint64_t signal_fetch(Site site, const uint64_t* signal) {
-  return fetch(site, signal, or_end_job(site.call, [] { return runtime::session().state().my_pe; }));
+  return fetch(site, signal, or_end_job(site.call, [] { return runtime::ensure_session().state().my_pe; }));
 }
 
 template <class T>

@@ -18,14 +18,14 @@ static_assert(NVSHMEM_TEAM_INVALID == runtime::kNoTeam && int{NVSHMEM_TEAM_WORLD
               int{NVSHMEMX_TEAM_NODE} == runtime::kNodeTeam &&
               int{NVSHMEMX_TEAM_SAME_MYPE_NODE} == runtime::kSameLocalRankTeam);
 
-runtime::Teams& teams() { return runtime::session().resources().teams; }
+runtime::Teams& ensure_teams() { return runtime::ensure_session().resources().teams; }
 
 /// Null unless this PE is a member. Programs ask before they have chosen a GPU, so only the team that depends
 /// on the GPUs finishes init.
 const std::vector<int>* members_of(nvshmem_team_t team) {
   if (const auto* members = runtime::job().launch_team(team)) return members;
   if (team != NVSHMEM_TEAM_SHARED && runtime::session_if_ready() == nullptr) return nullptr;
-  const runtime::Team* found = teams().find(team);
+  const runtime::Team* found = ensure_teams().find(team);
   return found == nullptr ? nullptr : &found->members;
 }
 
@@ -39,7 +39,7 @@ int rank_in(nvshmem_team_t team, int pe) {
 void configure(nvshmem_team_t team, const nvshmem_team_config_t* config, long mask) {
   if (team == NVSHMEM_TEAM_INVALID || config == nullptr) return;
   if ((mask & NVSHMEM_TEAM_CONFIG_MASK_NUM_CONTEXTS) != 0)
-    teams().at(team).num_contexts = config->num_contexts;
+    ensure_teams().at(team).num_contexts = config->num_contexts;
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ int nvshmem_team_split_strided(nvshmem_team_t parent, int start, int stride, int
                                const nvshmem_team_config_t* config, long config_mask, nvshmem_team_t* team) {
   return host::status_of(__func__, [&] {
     required(team, "the new team") = NVSHMEM_TEAM_INVALID;
-    *team = teams().split_strided(parent, {start, stride, size});
+    *team = ensure_teams().split_strided(parent, {start, stride, size});
     configure(*team, config, config_mask);
   });
 }
@@ -78,7 +78,7 @@ int nvshmem_team_split_2d(nvshmem_team_t parent, int xrange, const nvshmem_team_
   return host::status_of(__func__, [&] {
     required(xteam, "the x team") = NVSHMEM_TEAM_INVALID;
     required(yteam, "the y team") = NVSHMEM_TEAM_INVALID;
-    std::tie(*xteam, *yteam) = teams().split_2d(parent, xrange);
+    std::tie(*xteam, *yteam) = ensure_teams().split_2d(parent, xrange);
     configure(*xteam, xconfig, xmask);
     configure(*yteam, yconfig, ymask);
   });
@@ -98,7 +98,7 @@ int nvshmemx_team_init(nvshmem_team_t* team, nvshmem_team_config_t* config, long
           "the members find each other by an id. Put one from nvshmemx_team_get_uniqueid in the config, and "
           "NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID in the mask.");
     }
-    *team = teams().join(required(config, "config").uniqueid, npes, my_index);
+    *team = ensure_teams().join(required(config, "config").uniqueid, npes, my_index);
     configure(*team, config, config_mask);
   });
 }
@@ -106,7 +106,7 @@ int nvshmemx_team_init(nvshmem_team_t* team, nvshmem_team_config_t* config, long
 void nvshmem_team_get_config(nvshmem_team_t team, nvshmem_team_config_t* config) {
   if (team == NVSHMEM_TEAM_INVALID) return;
   host::or_end_job(__func__, [&] {
-    const runtime::Team& found = teams().at(team);
+    const runtime::Team& found = ensure_teams().at(team);
     required(config, "config") = NVSHMEM_TEAM_CONFIG_INITIALIZER;
     config->num_contexts = found.num_contexts;
     config->uniqueid = found.unique_id;
@@ -114,5 +114,5 @@ void nvshmem_team_get_config(nvshmem_team_t team, nvshmem_team_config_t* config)
 }
 
 void nvshmem_team_destroy(nvshmem_team_t team) {
-  if (team != NVSHMEM_TEAM_INVALID) host::or_end_job(__func__, [&] { teams().destroy(team); });
+  if (team != NVSHMEM_TEAM_INVALID) host::or_end_job(__func__, [&] { ensure_teams().destroy(team); });
 }

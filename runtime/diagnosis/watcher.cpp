@@ -41,14 +41,6 @@ constexpr milliseconds kSurveyLimit = 1500ms;
 constexpr milliseconds kAbortLimit = 1s;
 constexpr milliseconds kClosingLimit = 3s;
 
-std::atomic<const char*> last_host_call{"nvshmem_init"};
-std::atomic<int> open_host_calls{0};
-std::atomic<int> network_wait_pe{-1};
-std::atomic<milliseconds> network_wait{0ms};
-std::atomic<bool> ending{false};
-std::atomic<bool> program_stopped{false};
-std::atomic<void (*)(CUstream_st*)> closing_kernel{nullptr};
-
 struct Question {
   uint32_t survey;
   Alarm alarm;
@@ -56,26 +48,10 @@ struct Question {
 
 }  // namespace
 
-void enter_host_call(const char* name) noexcept {
-  last_host_call.store(name, std::memory_order_relaxed);
-  open_host_calls.fetch_add(1, std::memory_order_relaxed);
-}
-
-void leave_host_call() noexcept { open_host_calls.fetch_sub(1, std::memory_order_relaxed); }
-
-void note_network_wait(int pe, milliseconds waited) noexcept {
-  network_wait_pe = pe;
-  network_wait = waited;
-}
-
-bool job_is_ending() noexcept { return ending; }
-
-void note_program_stopped() noexcept { program_stopped = true; }
-void set_closing_kernel(void (*launch)(CUstream_st*)) noexcept { closing_kernel = launch; }
-
 class Watcher::Core {
  public:
-  Core(bootstrap::ControlPlane& control, Limits limits) : control_(control), limits_(limits) {
+  Core(bootstrap::ControlPlane& control, HostActivity& host, Limits limits)
+      : control_(control), host_(host), limits_(limits) {
     control.on_message(kAlarm, [this](int from, std::string_view bytes) {
       control_.send(from, kHeard, "");
       survey(Reader(bytes).value<Alarm>());
@@ -110,6 +86,11 @@ class Watcher::Core {
     device_.reset();
     lock.unlock();
     if (probe.valid()) probe.wait();
+  }
+
+  void set_closing_kernel(void (*launch)(CUstream_st*)) {
+    const std::scoped_lock lock(mutex_);
+    closing_kernel_ = launch;
   }
 
   void set_team(int handle, std::span<const int> members) {
@@ -162,10 +143,10 @@ class Watcher::Core {
   Snapshot snapshot() {
     Snapshot mine;
     mine.host_wait = control_.waiting();
-    mine.host_call = last_host_call.load();
-    mine.in_host_call = open_host_calls > 0;
-    if (const milliseconds waited = network_wait; waited > 0ms) {
-      const auto pe = static_cast<int16_t>(network_wait_pe);
+    mine.host_call = host_.last_call.load();
+    mine.in_host_call = host_.open_calls > 0;
+    if (const milliseconds waited = host_.network_wait; waited > 0ms) {
+      const auto pe = static_cast<int16_t>(host_.network_wait_pe);
       const WaitReport report{
           abi::Awaited::network, -1, 0, pe, static_cast<uint32_t>(waited.count()), {}, {}};
       mine.kernel_waits.push_back({report, {}});  // it waits for what kernels have posted
@@ -291,23 +272,25 @@ class Watcher::Core {
   /// A process that exits under a running kernel faults every client of its MPS server, so end the kernels
   /// first.
   void stop_kernels() {
-    ending = true;
+    host_.job_is_ending = true;
     const std::scoped_lock lock(mutex_);
     if (!device_) return;
     std::atomic_ref(device_->reports->abort).store(1);
     const GpuState gpu = await_kernels(device_->context, kAbortLimit);
     // An idle GPU stays so only if the program cannot launch again before the process exits.
-    const bool stays_idle = gpu == GpuState::idle && (program_stopped || control_.waiting());
-    if (gpu == GpuState::failed || stays_idle || closing_kernel == nullptr) return;
-    run_aside(device_->context, closing_kernel, kClosingLimit);
+    const bool stays_idle = gpu == GpuState::idle && (host_.program_stopped || control_.waiting());
+    if (gpu == GpuState::failed || stays_idle || closing_kernel_ == nullptr) return;
+    run_aside(device_->context, closing_kernel_, kClosingLimit);
   }
 
   bootstrap::ControlPlane& control_;
+  HostActivity& host_;
   const Limits limits_;
 
-  std::mutex mutex_;  ///< guards the next two; the rest belongs to the monitor thread
+  std::mutex mutex_;  ///< guards the next three; the rest belongs to the monitor thread
   std::optional<Device> device_;
   std::map<int, std::vector<int>> teams_;
+  void (*closing_kernel_)(CUstream_st*) = nullptr;
 
   int surveyor_ = 0;
   Alarm raised_ = Alarm::none;
@@ -322,14 +305,15 @@ class Watcher::Core {
   Clock::time_point judged_at_;
 };
 
-Watcher::Watcher(bootstrap::ControlPlane& control, Limits limits)
-    : core_(std::make_unique<Core>(control, limits)) {}
+Watcher::Watcher(bootstrap::ControlPlane& control, HostActivity& host, Limits limits)
+    : core_(std::make_unique<Core>(control, host, limits)) {}
 Watcher::~Watcher() = default;
 
 void Watcher::attach(const abi::State& state, abi::Reports& reports, CUctx_st* context) {
   core_->attach(state, reports, context);
 }
 void Watcher::detach() { core_->detach(); }
+void Watcher::set_closing_kernel(void (*launch)(CUstream_st*)) { core_->set_closing_kernel(launch); }
 void Watcher::add_team(int handle, std::span<const int> members) { core_->set_team(handle, members); }
 void Watcher::remove_team(int handle) { core_->set_team(handle, {}); }
 

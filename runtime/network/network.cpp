@@ -7,7 +7,6 @@
 #include "bootstrap/transport/secret.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/cuda/gpu.hpp"
-#include "runtime/diagnosis/watcher.hpp"
 #include "runtime/network/load_engine.hpp"
 #include "runtime/network/proxy.hpp"
 
@@ -25,7 +24,8 @@ struct Pinned {
 }  // namespace
 
 struct Network::Parts {
-  explicit Parts(bootstrap::ControlPlane& control) : control(control) {}
+  Parts(bootstrap::ControlPlane& control, diagnosis::HostActivity& activity)
+      : control(control), activity(activity) {}
 
   void allocate() {
     void* host = nullptr;
@@ -49,6 +49,7 @@ struct Network::Parts {
   }
 
   bootstrap::ControlPlane& control;
+  diagnosis::HostActivity& activity;
   Owned<void*, free_pinned_memory> host_memory;
   Pinned* pinned = nullptr;
   Owned<CUdeviceptr, free_device_memory> device;
@@ -58,8 +59,9 @@ struct Network::Parts {
   std::mutex quiet_mutex;
 };
 
-Network::Network(bootstrap::ControlPlane& control, char* local, uint64_t span, const std::string& gpu)
-    : parts_(std::make_unique<Parts>(control)) {
+Network::Network(bootstrap::ControlPlane& control, diagnosis::HostActivity& host, char* local, uint64_t span,
+                 const std::string& gpu)
+    : parts_(std::make_unique<Parts>(control, host)) {
   const HostCollective world(control, control.world(), "nvshmem_init(), starting the network");
   // Beside the control plane's, UCX's TCP transport takes up to two sockets per peer.
   reserve_descriptors(6 * control.size());
@@ -90,12 +92,12 @@ void Network::quiet() {
   parts_->copy_state(as_address(&pinned.device_copy), *parts_->device);
   const auto since = std::chrono::steady_clock::now();
   while (std::atomic_ref(pinned.ring.retired).load(std::memory_order_acquire) < pinned.device_copy.reserved) {
-    diagnosis::note_network_wait(
+    parts_->activity.note_network_wait(
         std::atomic_ref(pinned.ring.awaited_pe).load(std::memory_order_relaxed),
         std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - since));
     std::this_thread::sleep_for(20us);
   }
-  diagnosis::note_network_wait(-1, 0ms);
+  parts_->activity.note_network_wait(-1, 0ms);
 }
 
 void Network::close() {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "bootstrap/control/control_plane.hpp"
+#include "runtime/diagnosis/host_activity.hpp"
 
 namespace heddle::runtime::network {
 
@@ -13,8 +14,9 @@ namespace heddle::runtime::network {
 class Network {
  public:
   /// Collective over the world. `local` and `span` are this PE's span, and `gpu` is its PCI bus id.
-  /// If any PE fails, all throw SharedError.
-  Network(bootstrap::ControlPlane& control, char* local, uint64_t span, const std::string& gpu);
+  /// If any PE fails, all throw SharedError. `host` is told of long waits.
+  Network(bootstrap::ControlPlane& control, diagnosis::HostActivity& host, char* local, uint64_t span,
+          const std::string& gpu);
   ~Network();
 
   /// For abi::State::network.

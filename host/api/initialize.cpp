@@ -1,0 +1,27 @@
+#include "host/api/initialize.hpp"
+
+#include "host/api/one_sided.hpp"
+#include "host/kernels/closing_kernel.hpp"
+#include "host/kernels/static_hooks.hpp"
+#include "runtime/lifecycle.hpp"
+#include "runtime/resources.hpp"
+
+namespace heddle::host {
+namespace {
+
+/// Loading a kernel or pinning memory can wait for running kernels, and those may be waiting for the very
+/// call that needs it. So both are done at init.
+void start_session(runtime::Session& session) {
+  load_closing_kernel();
+  session.resources().job.watcher().set_closing_kernel(launch_closing_kernel);
+  allocate_scratch();
+  runtime::SessionHook::run_all(session);
+}
+
+}  // namespace
+
+void initialize(const bootstrap::Options& options) {
+  runtime::initialize(options, {.start = start_session, .stop = free_scratch});
+}
+
+}  // namespace heddle::host
