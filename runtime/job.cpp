@@ -68,7 +68,7 @@ Job::Job(Settings settings, const bootstrap::Options& options, diagnosis::HostAc
   }
 }
 
-void Job::check_settings() {
+void Job::check_settings(const Environment& environment) {
   const HostCollective collective = world("nvshmem_init()");
   std::string shared;
   std::string listing = "settings:";
@@ -77,7 +77,7 @@ void Job::check_settings() {
     listing += fmt::format("\n  {}={}", setting.name, setting.value);
   }
   if (my_pe() == 0) {
-    for (const std::string& remark : misspelt_settings(process_environment())) log::warning(remark);
+    for (const std::string& remark : misspelt_settings(environment)) log::warning(remark);
     if (settings_.print_settings) fmt::print(stderr, "heddle: {}\n", listing);
   }
 

@@ -20,7 +20,8 @@ class Job {
   Job(Settings settings, const bootstrap::Options& options, diagnosis::HostActivity& host_activity);
 
   /// Collective: throws SharedError if a setting differs between PEs that must be equal.
-  void check_settings();
+  /// PE 0 also warns of misspelt names in `environment`.
+  void check_settings(const Environment& environment);
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] bootstrap::ControlPlane& control() { return control_; }

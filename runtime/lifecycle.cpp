@@ -26,24 +26,16 @@ Process& process() {
   return instance;
 }
 
-Environment valid_part(Environment environment) {
-  std::erase_if(environment, [](const auto& variable) {
-    try {
-      read_settings({variable});
-      return false;
-    } catch (const Error&) {
-      return true;
-    }
-  });
-  return environment;
-}
-
 void leave_job(std::string_view call) {
   process().job->control().close(call);
   process().job.reset();
 }
 
 }  // namespace
+
+bootstrap::UniqueId make_unique_id() {
+  return bootstrap::make_unique_id(socket_options(read_settings(process_environment())));
+}
 
 void initialize(const bootstrap::Options& options, const SessionHooks& hooks) {
   Process& self = process();
@@ -55,17 +47,17 @@ void initialize(const bootstrap::Options& options, const SessionHooks& hooks) {
   self.hooks = hooks;
   // A PE with a bad setting joins all the same, in the way that its good ones say, so that none waits for it.
   const Environment environment = process_environment();
-  Settings settings = read_settings(valid_part(environment));
-  log::set_level(settings.log_level);
-  log::set_file(settings.log_file);
-  self.job = std::make_unique<Job>(std::move(settings), options, self.host_activity);
+  const ParsedSettings parsed = parse_settings(environment);
+  log::set_level(parsed.settings.log_level);
+  log::set_file(parsed.settings.log_file);
+  self.job = std::make_unique<Job>(parsed.settings, options, self.host_activity);
 
   try {
     const auto chosen = self.job->world("nvshmem_init()").gather<char>([&] {
-      read_settings(environment);
+      parsed.check();
       return has_current_context();
     });
-    self.job->check_settings();
+    self.job->check_settings(environment);
     if (std::ranges::count(chosen, 0) == 0) ensure_session();
   } catch (const SharedError& error) {
     // Printed before the PEs part, since the first to exit may make the launcher kill the rest.

@@ -9,6 +9,9 @@
 
 namespace heddle::runtime {
 
+/// Needs no init, so it reads the settings for its socket itself.
+bootstrap::UniqueId make_unique_id();
+
 /// Collective. Joins the job, and makes the session too if every PE has chosen its GPU. Calls after the
 /// first only count. A failure leaves things as they were; one that all PEs share is printed here, once.
 void initialize(const bootstrap::Options& options, const SessionHooks& hooks);

@@ -26,10 +26,7 @@ const std::vector<int>& members_of(int team) {
 }  // namespace
 
 UniqueId UniqueId::make() {
-  return or_throw("heddle::host::UniqueId::make", [] {
-    const runtime::Settings settings = runtime::read_settings(runtime::process_environment());
-    return UniqueId{bootstrap::make_unique_id(runtime::socket_options(settings))};
-  });
+  return or_throw("heddle::host::UniqueId::make", [] { return UniqueId{runtime::make_unique_id()}; });
 }
 
 Session::Session() { join({}); }

@@ -90,8 +90,7 @@ int nvshmemx_init_status() {
 int nvshmemx_get_uniqueid(nvshmemx_uniqueid_t* id) {
   return host::status_of(__func__, [&] {
     required(id, "id") = NVSHMEMX_UNIQUEID_INITIALIZER;
-    const runtime::Settings settings = runtime::read_settings(runtime::process_environment());
-    const bootstrap::UniqueId made = bootstrap::make_unique_id(runtime::socket_options(settings));
+    const bootstrap::UniqueId made = runtime::make_unique_id();
     std::memcpy(id->internal, made.data(), made.size());
   });
 }

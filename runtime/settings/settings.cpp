@@ -193,20 +193,33 @@ Environment process_environment() {
   return environment;
 }
 
-Settings read_settings(const Environment& environment) {
-  Settings settings;
+void ParsedSettings::check() const {
+  if (!refusal.empty()) throw Error(Status::invalid_value, refusal);
+}
+
+ParsedSettings parse_settings(const Environment& environment) {
+  ParsedSettings parsed;
   for_each_setting([&](const Setting& setting) {
-    const bool own = !lookup(environment, setting.name).empty();
-    const char* name = own ? setting.name : setting.alias.name;
-    const std::string_view typed = lookup(environment, name);
-    std::string text = own || typed.empty() ? std::string(typed) : setting.alias.translate(typed);
-    if (text.empty()) text = setting.default_value;
-    if (!setting.field.read(settings, text)) {
-      throw Error(Status::invalid_value,
-                  fmt::format("{}=\"{:.80}\" is not valid. It takes {}.", name, typed, setting.field.takes));
+    // The first that is set and valid counts: Heddle's variable, then NVSHMEM's, then the default.
+    for (const char* name : {setting.name, setting.alias.name}) {
+      const std::string_view typed = lookup(environment, name);
+      if (typed.empty()) continue;
+      const std::string text = name == setting.name ? std::string(typed) : setting.alias.translate(typed);
+      if (text.empty()) continue;
+      if (setting.field.read(parsed.settings, text)) return;
+      if (!parsed.refusal.empty()) continue;
+      parsed.refusal =
+          fmt::format("{}=\"{:.80}\" is not valid. It takes {}.", name, typed, setting.field.takes);
     }
+    setting.field.read(parsed.settings, setting.default_value);
   });
-  return settings;
+  return parsed;
+}
+
+Settings read_settings(const Environment& environment) {
+  ParsedSettings parsed = parse_settings(environment);
+  parsed.check();
+  return std::move(parsed.settings);
 }
 
 std::vector<std::string> misspelt_settings(const Environment& environment) {

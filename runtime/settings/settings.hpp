@@ -55,7 +55,15 @@ using Environment = std::map<std::string, std::string>;
 /// This process's HEDDLE_* and NVSHMEM_* variables.
 Environment process_environment();
 
-/// Throws an Error that names the variable, its text and what it takes.
+struct ParsedSettings {
+  Settings settings;    ///< as if the variables that are not valid were unset
+  std::string refusal;  ///< names the first of those, its text and what it takes; empty if there is none
+
+  /// Throws the refusal, if any, as an Error.
+  void check() const;
+};
+ParsedSettings parse_settings(const Environment& environment);
+/// Parses and checks.
 Settings read_settings(const Environment& environment);
 /// One sentence for each HEDDLE_* variable that is no setting, with the nearest name.
 std::vector<std::string> misspelt_settings(const Environment& environment);
