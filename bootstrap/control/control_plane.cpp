@@ -112,15 +112,6 @@ void ControlPlane::allgather_into(Members members, std::string_view call, const 
 
 void ControlPlane::barrier(Members members, std::string_view call) { allgather_bytes(members, call, ""); }
 
-std::optional<Objection> ControlPlane::agree(Members members, std::string_view call,
-                                             std::string_view objection) {
-  std::vector<std::string> words = allgather_bytes(members, call, objection);
-  for (size_t index = 0; index < words.size(); ++index) {
-    if (!words[index].empty()) return Objection{members[index], std::move(words[index])};
-  }
-  return std::nullopt;
-}
-
 std::vector<Descriptor> ControlPlane::share_descriptor(Members members, std::string_view call, int fd) {
   return membership_->agreements.share_descriptor(members, call, fd);
 }

@@ -31,12 +31,6 @@ struct Waiting {
   std::chrono::milliseconds waited;
 };
 
-/// Why an agreement failed: the word of the first member that objected.
-struct Objection {
-  int pe;
-  std::string reason;
-};
-
 /// The first tag of each part that sends messages.
 enum Tags : uint16_t { kDiagnosisTags = 0x100, kNetworkTags = 0x200, kTeamTags = 0x300, kTestTags = 0x400 };
 
@@ -78,8 +72,6 @@ class ControlPlane {
     return all;
   }
   void barrier(Members members, std::string_view call);
-  /// Each member passes its objection, or nothing. All get the same answer, which is empty if none objects.
-  std::optional<Objection> agree(Members members, std::string_view call, std::string_view objection);
   /// Offers `fd` (negative: none) to the members. Entry i is a copy of member i's offer; it is empty if
   /// that member is the caller, offered none, or is in another `descriptor_group`.
   std::vector<Descriptor> share_descriptor(Members members, std::string_view call, int fd);

@@ -15,6 +15,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "bootstrap/control/control_plane.hpp"
+#include "bootstrap/control/host_collective.hpp"
 #include "bootstrap/control/peer_table.hpp"
 #include "tests/support/process_usage.hpp"
 
@@ -86,13 +87,23 @@ void messages(ControlPlane& control) {
   control.on_tick(nullptr);
 }
 
-void everything(ControlPlane& control) {
+void objection(ControlPlane& control) {
   const int last = control.size() - 1;
+  HostCollective(control, control.world(), "consent").together([] {});
+  try {
+    HostCollective(control, control.world(), "objection").together([&] {
+      if (control.rank() == last) throw Error(Status::invalid_value, "no");
+    });
+    require(false, "an objection");
+  } catch (const SharedError& error) {
+    require(error.origin() == last && std::string_view(error.what()) == "no", "the objection");
+  }
+}
+
+void everything(ControlPlane& control) {
   const auto ranks = control.allgather(control.world(), "ranks", control.rank());
   require(std::ranges::equal(ranks, control.world()), "the ranks");
-  require(!control.agree(control.world(), "consent", ""), "consent");
-  const auto objection = control.agree(control.world(), "objection", control.rank() == last ? "no" : "");
-  require(objection && objection->pe == last && objection->reason == "no", "the objection");
+  objection(control);
   require(control.last_call() == "objection" && !control.waiting(), "the last call");
   random_subsets(control);
   descriptors(control);
