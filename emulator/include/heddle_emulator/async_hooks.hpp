@@ -29,14 +29,10 @@ PhaseResult mbarrier_try_wait(uint64_t* barrier, uint32_t parity);
 
 /// `cp.async.bulk.shared.global`: completes `bytes` transactions.
 void bulk_load(void* shared, const void* global, uint32_t bytes, uint64_t* barrier);
-/// `cp.async.bulk.global.shared::cta.bulk_group`; a mask other than 0xffff is `.cp_mask`.
-void bulk_store(void* global, const void* shared, uint32_t bytes, uint16_t mask = 0xffff);
+/// `cp.async.bulk.global.shared::cta.bulk_group`.
+void bulk_store(void* global, const void* shared, uint32_t bytes);
 /// `cp.reduce.async.bulk.global.shared::cta.bulk_group`.
 void bulk_reduce(void* global, const void* shared, uint32_t bytes, Element element, Reduction reduction);
-/// `multimem.cp.async.bulk` and `multimem.cp.reduce.async.bulk`.
-void multimem_bulk_store(void* multicast, const void* shared, uint32_t bytes, uint16_t mask = 0xffff);
-void multimem_bulk_reduce(void* multicast, const void* shared, uint32_t bytes, Element element,
-                          Reduction reduction);
 void bulk_commit_group();
 /// `cp.async.bulk.wait_group{.read} pending`.
 void bulk_wait_group(uint32_t pending, bool reads_only);

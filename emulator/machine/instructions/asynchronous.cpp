@@ -53,34 +53,23 @@ void issue_unicast(Transfer transfer, const void* shared, const void* global, ui
   cut_and_issue(std::move(transfer), shared, reinterpret_cast<uintptr_t>(global), bytes, resolve);
 }
 
-void add_replicas(const char* name, Path path, bool fetches, const Object& object, uint64_t offset,
-                  Piece& piece) {
+void add_replicas(const char* name, bool fetches, const Object& object, uint64_t offset, Piece& piece) {
   Block& block = running_block();
   const int members = object.properties().team_size;
   for (int member = 0; member < members; ++member)
     piece.far.push_back(bound_replica(name, object, member, offset));
   if (object.properties().kind == ObjectKind::unicast_endpoint) {
     if (!object.imported() && object.device_of(0) == block.device) return;
-    block.traffic.add(path, false, fetches ? Flow::from_peer : Flow::to_peer, object.device_of(0),
+    block.traffic.add(Path::fabric, false, fetches ? Flow::from_peer : Flow::to_peer, object.device_of(0),
                       piece.bytes);
     return;
   }
-  block.traffic.add(path, false, fetches ? Flow::switch_to_device : Flow::device_to_switch, block.device,
-                    piece.bytes);
+  block.traffic.add(Path::fabric, false, fetches ? Flow::switch_to_device : Flow::device_to_switch,
+                    block.device, piece.bytes);
   for (int member = 0; member < members; ++member) {
-    block.traffic.add(path, false, fetches ? Flow::device_to_switch : Flow::switch_to_device,
+    block.traffic.add(Path::fabric, false, fetches ? Flow::device_to_switch : Flow::switch_to_device,
                       object.device_of(member), piece.bytes);
   }
-}
-
-void issue_multicast(Transfer transfer, const void* shared, const void* multicast, uint32_t bytes) {
-  const char* name = transfer.instruction;
-  const auto resolve = [&](uint32_t at, Piece& piece) {
-    const char* address = static_cast<const char*>(multicast) + at;
-    const Mapping& mapping = multicast_mapping(name, address, running_block().device, true);
-    add_replicas(name, Path::multimem, false, *mapping.object, mapping.offset_of(address), piece);
-  };
-  cut_and_issue(std::move(transfer), shared, reinterpret_cast<uintptr_t>(multicast), bytes, resolve);
 }
 
 const Object& endpoint_for(const char* name, FabricAddress address) {
@@ -124,7 +113,7 @@ void issue_fabric(Transfer transfer, const void* shared, FabricAddress address, 
   transfer.transactions = fetches ? bytes : bytes / kTransferUnit;
   transfer.error = static_cast<uint8_t>(injected_status({kFabricOperation}));
   cut_and_issue(std::move(transfer), shared, address.offset, bytes, [&](uint32_t at, Piece& piece) {
-    add_replicas(name, Path::fabric, fetches, endpoint, address.offset + at, piece);
+    add_replicas(name, fetches, endpoint, address.offset + at, piece);
     piece.counters = counters;
   });
 }
@@ -164,9 +153,9 @@ void bulk_load(void* shared, const void* global, uint32_t bytes, uint64_t* barri
                 shared, global, bytes);
 }
 
-void bulk_store(void* global, const void* shared, uint32_t bytes, uint16_t mask) {
-  issue_unicast({.instruction = "cp.async.bulk", .path = Path::bulk, .fetches = false, .mask = mask}, shared,
-                global, bytes);
+void bulk_store(void* global, const void* shared, uint32_t bytes) {
+  issue_unicast({.instruction = "cp.async.bulk", .path = Path::bulk, .fetches = false}, shared, global,
+                bytes);
 }
 
 void bulk_reduce(void* global, const void* shared, uint32_t bytes, Element element, Reduction reduction) {
@@ -175,21 +164,6 @@ void bulk_reduce(void* global, const void* shared, uint32_t bytes, Element eleme
   check_form(kName, Family::bulk_reduce, arithmetic);
   issue_unicast({.instruction = kName, .path = Path::bulk, .fetches = false, .arithmetic = arithmetic},
                 shared, global, bytes);
-}
-
-void multimem_bulk_store(void* multicast, const void* shared, uint32_t bytes, uint16_t mask) {
-  issue_multicast(
-      {.instruction = "multimem.cp.async.bulk", .path = Path::multimem, .fetches = false, .mask = mask},
-      shared, multicast, bytes);
-}
-
-void multimem_bulk_reduce(void* multicast, const void* shared, uint32_t bytes, Element element,
-                          Reduction reduction) {
-  constexpr const char* kName = "multimem.cp.reduce.async.bulk";
-  const Arithmetic arithmetic{element, reduction};
-  check_form(kName, Family::bulk_reduce, arithmetic);
-  issue_multicast({.instruction = kName, .path = Path::multimem, .fetches = false, .arithmetic = arithmetic},
-                  shared, multicast, bytes);
 }
 
 void bulk_commit_group() { running_block().transfers.commit_group(); }
