@@ -1,5 +1,5 @@
 # What needs no job, for the program and its tests.
-add_library(heddle_perftest_parts STATIC cases.cpp options.cpp report.cpp tuning.cpp)
+add_library(heddle_perftest_parts STATIC cases.cpp options.cpp results/report.cpp results/tuning.cpp)
 heddle_cuda_sources(heddle_perftest_parts data.cu)
 target_link_libraries(heddle_perftest_parts PUBLIC heddle_runtime fmt::fmt PRIVATE CLI11::CLI11)
 set_property(SOURCE options.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)

@@ -5,7 +5,7 @@
 
 #include "perftest/cuda_objects.hpp"
 #include "perftest/options.hpp"
-#include "perftest/statistics.hpp"
+#include "perftest/results/statistics.hpp"
 
 namespace heddle::perftest {
 

@@ -9,9 +9,9 @@
 #include "base/error.hpp"
 #include "perftest/bench.hpp"
 #include "perftest/modules.hpp"
-#include "perftest/report.hpp"
+#include "perftest/results/report.hpp"
+#include "perftest/results/tuning.hpp"
 #include "perftest/scale.hpp"
-#include "perftest/tuning.hpp"
 #include "runtime/cuda/capabilities.hpp"
 #include "runtime/settings/settings.hpp"
 

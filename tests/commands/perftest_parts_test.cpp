@@ -8,9 +8,9 @@
 #include "perftest/cuda_objects.hpp"
 #include "perftest/data.hpp"
 #include "perftest/options.hpp"
-#include "perftest/report.hpp"
-#include "perftest/statistics.hpp"
-#include "perftest/tuning.hpp"
+#include "perftest/results/report.hpp"
+#include "perftest/results/statistics.hpp"
+#include "perftest/results/tuning.hpp"
 
 namespace heddle::perftest {
 namespace {

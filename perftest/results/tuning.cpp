@@ -1,4 +1,4 @@
-#include "perftest/tuning.hpp"
+#include "perftest/results/tuning.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "perftest/report.hpp"
+#include "perftest/results/report.hpp"
 
 #include <fmt/core.h>
 
