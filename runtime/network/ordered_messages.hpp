@@ -25,7 +25,7 @@ struct Message {
   uint32_t bytes = 0;
   Kind kind = request;
   int32_t from = 0;
-  abi::Errand errand{};
+  abi::Opcode opcode{};
   abi::Update update{};
   uint16_t unused = 0;
 };

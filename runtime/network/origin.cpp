@@ -11,7 +11,7 @@ namespace {
 /// Replies get their turn after this many requests.
 constexpr int kBurst = 32;
 
-abi::Request& request_at(abi::Ring& ring, uint64_t position) {
+abi::RingEntry& request_at(abi::Ring& ring, uint64_t position) {
   return ring.requests[position % abi::kRingUnits];
 }
 
@@ -25,17 +25,17 @@ bool has_reached(abi::Ring& ring, uint64_t position, abi::Stage stage) {
 bool Origin::send_posted() {
   int count = 0;
   for (; count < kBurst && has_reached(ring_, next_, abi::kPosted); ++count) {
-    const abi::Request& request = request_at(ring_, next_);
-    Sent sent{next_, 0, request.units, request.pe, abi::is_held(request.errand)};
-    if (request.errand != abi::Errand::hold) {
+    const abi::RingEntry& request = request_at(ring_, next_);
+    Sent sent{next_, 0, request.units, request.pe, abi::is_held(request.opcode)};
+    if (request.opcode != abi::Opcode::hold) {
       const Message message{.position = next_,
                             .offset = request.offset,
                             .value = request.value,
                             .expected = request.expected,
                             .bytes = request.bytes,
-                            .errand = request.errand,
+                            .opcode = request.opcode,
                             .update = request.update};
-      const bool has_data = request.errand == abi::Errand::put;
+      const bool has_data = request.opcode == abi::Opcode::put;
       sent.sequence = messages_.send_request(
           request.pe, message, has_data ? std::string_view(ring_.data + request.data, request.bytes) : "");
     }
@@ -48,9 +48,9 @@ bool Origin::send_posted() {
 void Origin::receive(const Message& reply, std::string_view data) {
   applied_[reply.from] = std::max(applied_[reply.from], reply.sequence);
   if (reply.kind != Message::answer) return;
-  abi::Request& request = request_at(ring_, reply.position);
+  abi::RingEntry& request = request_at(ring_, reply.position);
   const bool awaited = std::atomic_ref(request.stage).load() == 4 * reply.position + abi::kPosted;
-  if (!awaited || data.size() != (request.errand == abi::Errand::get ? request.bytes : 0)) {
+  if (!awaited || data.size() != (request.opcode == abi::Opcode::get ? request.bytes : 0)) {
     throw Error(Status::internal,
                 "PE " + std::to_string(reply.from) + " sent an answer that no call awaits.");
   }

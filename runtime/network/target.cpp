@@ -5,7 +5,7 @@
 namespace heddle::runtime::network {
 namespace {
 
-using abi::Errand;
+using abi::Opcode;
 
 /// Every copy starts at such a boundary of the staging memory, so that a word moves as one access.
 constexpr size_t kStagingAlignment = 64;
@@ -38,11 +38,11 @@ uint64_t word_at(const char* staged, size_t bytes) {
 }  // namespace
 
 void Target::check(const Message& request, std::string_view data) const {
-  const bool is_chunk = request.errand == Errand::put || request.errand == Errand::get;
-  if (request.errand < Errand::hold && request.bytes != 0 &&
+  const bool is_chunk = request.opcode == Opcode::put || request.opcode == Opcode::get;
+  if (request.opcode < Opcode::hold && request.bytes != 0 &&
       request.bytes <= (is_chunk ? abi::kChunkBytes : 8) && request.offset <= span_ &&
       request.bytes <= span_ - request.offset &&
-      data.size() == (request.errand == Errand::put ? request.bytes : 0)) {
+      data.size() == (request.opcode == Opcode::put ? request.bytes : 0)) {
     return;
   }
   throw Error(Status::invalid_value,
@@ -92,27 +92,27 @@ void Target::start(const Message& request, std::string_view data) {
   // Room for this request, and for writing a word back before and after it.
   if (staged_ + request.bytes + 3 * kStagingAlignment > kStagingBytes) finish();
   // A set that returns nothing is a plain store, and needs no read.
-  const bool stores = request.errand == Errand::store ||
-                      (request.errand == Errand::update && request.update == abi::Update::set);
-  const bool atomic = !stores && (request.errand == Errand::update || request.errand == Errand::fetch_update);
+  const bool stores = request.opcode == Opcode::store ||
+                      (request.opcode == Opcode::update && request.update == abi::Update::set);
+  const bool atomic = !stores && (request.opcode == Opcode::update || request.opcode == Opcode::fetch_update);
   Answer answer{request.from,
                 {.sequence = request.sequence,
                  .position = request.position,
                  .bytes = request.bytes,
                  .kind = Message::answer,
-                 .errand = request.errand},
+                 .opcode = request.opcode},
                 nullptr};
   if (atomic) {
     answer.message.value = apply(request);
   } else {
     write_word_back();
-    if (abi::is_held(request.errand)) {
+    if (abi::is_held(request.opcode)) {
       answer.staged = read(request.offset, request.bytes);
     } else {
       write(request.offset, stores ? bootstrap::bytes_of(request.value).substr(0, request.bytes) : data);
     }
   }
-  if (abi::is_held(request.errand)) {
+  if (abi::is_held(request.opcode)) {
     answers_.push_back(answer);
     receipts_.erase(request.from);
   } else {
@@ -125,9 +125,9 @@ bool Target::finish() {
   write_word_back();
   copies_.finish();
   for (auto& [pe, message, staged] : answers_) {
-    if (message.errand == Errand::load) message.value = word_at(staged, message.bytes);
+    if (message.opcode == Opcode::load) message.value = word_at(staged, message.bytes);
     messages_.send_reply(pe, message,
-                         message.errand == Errand::get ? std::string_view(staged, message.bytes) : "");
+                         message.opcode == Opcode::get ? std::string_view(staged, message.bytes) : "");
   }
   for (const auto& [pe, sequence] : receipts_)
     messages_.send_reply(pe, {.sequence = sequence, .kind = Message::receipt}, "");

@@ -8,6 +8,7 @@ namespace heddle::abi {
 // clang-format off
 enum class Kind : uint8_t {
   none, sync, barrier, alltoall, alltoallv, alltoalls, broadcast, fcollect, reduce, reducescatter,
+  reduce_to_root, round,
   put, get, put_signal, signal, atomic, wait, quiet, query, fabric, global_exit
 };
 enum class Scope : uint8_t { thread, warp, block, warpgroup, grid, stream };
@@ -18,9 +19,12 @@ enum class Route : uint8_t { peer, multimem, fabric, bulk, network };
 
 enum class Algorithm : uint8_t {
   flags,     ///< no payload: sync and barrier
-  one_shot,  ///< one round through the mailbox, flag in the data
-  two_shot,  ///< two such rounds, over one slice per member
+  one_shot,  ///< through the mailbox, flag in the data
+  two_shot,  ///< the same in two steps, over one slice per member
   direct,    ///< straight between the callers' buffers, between barriers
+  pull,      ///< each member reads the sources and writes only its own destination
+  values,    ///< one shot, from and to the registers of each thread
+  other,     ///< a program's own
 };
 
 struct alignas(8) Call {
@@ -32,7 +36,7 @@ struct alignas(8) Call {
   Route route;
   bool staged;         ///< the caller gave shared memory
   uint8_t last_block;  ///< blocks of a grid-wide call, less one
-  int32_t pe;          ///< the root of a broadcast, or the target of a one-sided call
+  int32_t pe;          ///< the root of a collective, or the target of a one-sided call
   uint32_t epoch;      ///< the channel's epoch on entry: equal on members that are in the same call
   uint64_t count;      ///< elements
   uint64_t dst;        ///< addresses as the caller passed them

@@ -18,3 +18,10 @@ using cuda::std::uintptr_t;
 #include <stddef.h>
 #include <stdint.h>
 #endif
+
+/// A function of abi/, which kernels and the host share.
+#ifdef __CUDACC__
+#define HEDDLE_ABI_FUNCTION __host__ __device__ __forceinline__ constexpr
+#else
+#define HEDDLE_ABI_FUNCTION constexpr
+#endif

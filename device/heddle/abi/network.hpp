@@ -16,7 +16,7 @@ inline constexpr uint32_t kLongestRun = kRingUnits / 2;
 /// The most data of one request.
 inline constexpr uint32_t kChunkBytes = 128U << 10;
 
-enum class Errand : uint8_t {
+enum class Opcode : uint8_t {
   put,           ///< `bytes` from the ring's data
   store,         ///< `bytes` from `value`
   update,        ///< an atomic on `bytes`
@@ -28,12 +28,12 @@ enum class Errand : uint8_t {
 
 #ifndef __CUDACC_RTC__
 /// From `get` on, a request's units stay the kernel's until it marks them taken.
-constexpr bool is_held(Errand errand) { return errand >= Errand::get; }
+constexpr bool is_held(Opcode opcode) { return opcode >= Opcode::get; }
 #endif
 
 enum Stage : uint8_t { kPosted = 1, kAnswered = 2, kTaken = 3 };
 
-struct alignas(64) Request {
+struct alignas(64) RingEntry {
   uint64_t stage;   ///< 4 * position + Stage; written last, with release
   uint64_t offset;  ///< in the span of `pe`
   uint64_t value;
@@ -42,7 +42,7 @@ struct alignas(64) Request {
   uint32_t bytes;
   uint32_t units;
   int16_t pe;
-  Errand errand;
+  Opcode opcode;
   Update update;
 };
 
@@ -50,7 +50,7 @@ struct alignas(64) Request {
 struct Ring {
   uint64_t retired;    ///< the position of the oldest request that is not complete
   int32_t awaited_pe;  ///< its target, for reports
-  Request requests[kRingUnits];
+  RingEntry requests[kRingUnits];
   alignas(kUnitBytes) char data[(kRingUnits + kLongestRun) * kUnitBytes];
 };
 

@@ -1,7 +1,7 @@
 // What kernels tell the host through pinned memory: long waits and failures.
 #pragma once
 
-#include <heddle/abi/call.hpp>
+#include <heddle/abi/state.hpp>
 
 namespace heddle::abi {
 
@@ -27,6 +27,8 @@ struct WaitHead {
   uint32_t awaited : 3;  ///< Awaited
   int32_t rank : 11;
 };
+
+static_assert(kChannels == 1 << 8 && kMaxTeams == 1 << 10 && kMaxPes == 1 << 10, "the fields of WaitHead");
 
 struct ValueWait {
   uint64_t address;
@@ -65,6 +67,12 @@ enum class Fault : uint32_t {
                       ///< needs
   not_shared,         ///< value: an address that had to be in shared memory, aligned to 16
   no_fabric_code,     ///< only `fabric.*` would do, and the kernel was built without it
+  route_left_out,     ///< value: the Route that the call needs and did not name
+  needs_mapping,      ///< the mailbox or the pull algorithm, on a team whose members do not map each other
+  channel_in_use,     ///< another group has the channel open; value: the channel
+  channel_abandoned,  ///< it was closed in the middle of a round; value: the channel
+  round_order,        ///< value: 1 if a round began inside another, 0 if a wait came outside of one
+  mailbox_too_small,  ///< value: the lines that a value's place needs; `call.count`: those there are
   global_exit,        ///< not a fault; value: the status
 };
 
@@ -76,9 +84,15 @@ struct FailureReport {
   Call call;
 };
 
+/// The steps by which the host ends the kernels that wait or have failed, once it has said why.
+enum Abort : uint32_t {
+  kRunning,
+  kAssert,  ///< kernels that may call a function assert, and the host launches one that does
+  kExit,    ///< that one has found no room on the GPU, so waiting threads exit
+};
+
 struct Reports {
-  /// Set by the host once it has said why the job ends. Waiting and failing kernels then assert.
-  uint32_t abort;
+  uint32_t abort;  ///< Abort
   FailureReport failure;
   WaitSlot waits[kWaitSlots];
 };

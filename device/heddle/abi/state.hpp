@@ -1,8 +1,8 @@
 // The plain structs that the runtime fills and kernels read.
 //
-// Every PE owns one *span* of addresses: team areas first, at `handle * area_bytes`, then the heap.
-// A remote address is (PE, offset into its span). Mapped spans lie `State::span` apart in PE order,
-// and multicast objects and logical endpoints use the same offsets.
+// Every PE owns one *span* of addresses: the teams' areas first, then the heap. A remote address is
+// (PE, offset into its span). Mapped spans lie a constant distance apart in PE order, and multicast objects
+// and logical endpoints use the same offsets.
 #pragma once
 
 #include <heddle/abi/call.hpp>
@@ -12,44 +12,39 @@ namespace heddle::abi {
 struct Reports;
 struct Network;
 
+/// Kernels and the library work together only if this is equal. Raise it with any change to a struct of abi/
+/// or to what kernels write to each other.
+inline constexpr uint32_t kProtocol = 2;
+
 inline constexpr int kMaxPes = 1024;
 inline constexpr int kMaxTeams = 1024;
 inline constexpr int kChannels = 256;
-inline constexpr int kTunedScopes = 3;  ///< thread, warp, and block for everything wider
+inline constexpr int kWideChannels = 32;  ///< the first channels, which share most of a team's mailbox memory
+inline constexpr int kTunedScopes = 3;    ///< thread, warp, and block for everything wider
 
-/// One member's private record of a channel. All zero in a new team, but for `epoch`, which may start
-/// anywhere.
-struct alignas(64) ChannelState {
-  uint32_t epoch;        ///< the last round taken
-  uint32_t since_scrub;  ///< rounds since the mailbox was last cleared; saturates
-  Call call;             ///< the last call entered
-  uint64_t arrivals[2];  ///< what each multicast counter read at the end of its last round
+/// The low bits of ChannelState::claim. Above them stands the epoch at which the channel was last closed.
+enum Claim : uint32_t { kClosed = 0, kOpen = 1, kAbandoned = 2 };
+HEDDLE_ABI_FUNCTION uint32_t claim_of(uint32_t epoch, Claim claim) { return epoch << 2 | claim; }
+
+/// One member's record of a channel.
+struct alignas(128) ChannelState {
+  Call call;              ///< the last call entered; that of channel 0 is TeamState::last_call
+  uint64_t counters[2];   ///< to which members add through the switch, in even and in odd rounds
+  uint64_t arrivals[2];   ///< what each counter reads at the end of its latest round
+  uint64_t grid_counter;  ///< on which the local blocks of a grid meet
+  uint32_t claim;
+  uint32_t timed_out;  ///< how the threads of a group agree on the result of a wait with a time limit
 };
 
-// A team's area, zeroed before any member learns that the team exists:
-//   the mailbox of channel 0 | the mailboxes of the other channels | kChannels ChannelStates |
-//   kChannels pairs of multicast counters | the members' world PEs, as int16_t in team order
-inline constexpr uint32_t kLargeMailboxBytes = 2U << 20;
-/// Per channel: two 8-byte multicast counters, then the word on which the local blocks of a grid meet.
-inline constexpr uint32_t kCounterBytes = 32;
-inline constexpr uint32_t kAreaTailBytes = kChannels * (sizeof(ChannelState) + kCounterBytes) + kMaxPes * 2;
-inline constexpr uint32_t kMembersFromEnd = kMaxPes * 2;
-inline constexpr uint32_t kCountersFromEnd = kMembersFromEnd + kChannels * kCounterBytes;
-inline constexpr uint32_t kChannelStatesFromEnd = kAreaTailBytes;
+/// How a team's area starts. The channels' mailboxes follow, zeroed before any member learns of the team.
+struct AreaHead {
+  ChannelState channels[kChannels];
+  int16_t members[kMaxPes];  ///< world PEs, in team order
+};
 
-#ifndef __CUDACC_RTC__  // which takes no host functions
-/// The mailbox of each channel but the first: 128 bytes per sender at least, and what fills 4 MiB for small
-/// jobs.
-constexpr uint32_t small_mailbox_bytes(int n_pes) { return n_pes <= 62 ? 7936U : 128U * uint32_t(n_pes); }
-/// The fewest bytes of an area. The runtime rounds it up to its mapping and binding granularity.
-constexpr uint32_t least_area_bytes(int n_pes) {
-  return kLargeMailboxBytes + (kChannels - 1) * small_mailbox_bytes(n_pes) + kAreaTailBytes;
-}
-/// A mailbox is two buffers of one slot per member.
-constexpr uint32_t slot_bytes(uint32_t mailbox_bytes, int team_size) {
-  return mailbox_bytes / 2 / uint32_t(team_size) / 32 * 32;
-}
-#endif
+/// A mailbox is two buffers of *rows*, and a row has one cell for each sender. The first row holds flags.
+inline constexpr uint32_t kCellBytes = 128;
+inline constexpr uint32_t kLeastRows = 2;
 
 /// What the members of a team agreed that it may use.
 enum TeamRoutes : uint16_t {
@@ -62,24 +57,30 @@ enum TeamRoutes : uint16_t {
   kForceBulk = 64,         ///< HEDDLE_ROUTE=bulk: every call with staging uses the bulk engine
 };
 
-/// Indexed by team handle, which is the same on all members. `size` is 0 where this PE has no such team.
-struct alignas(128) TeamState {
+/// What never changes in a team, and loads in one instruction. All zero where this PE has no such team.
+struct alignas(16) TeamShape {
   int16_t size;
   int16_t rank;
   int16_t first_pe;
-  int16_t pe_stride;  ///< 0: irregular, so read the members from the area
-  uint16_t routes;    ///< TeamRoutes
-  uint16_t small_slot_bytes;
-  uint32_t large_slot_bytes;
+  int16_t pe_stride;     ///< 0: irregular, so read the members from the area
+  uint16_t routes;       ///< TeamRoutes
+  uint16_t narrow_rows;  ///< in a buffer of each channel from kWideChannels on
+  uint32_t wide_rows;
+};
+
+/// Indexed by team handle, which is the same on all members.
+struct alignas(128) TeamState : TeamShape {
   char* multicast;         ///< offset 0 of the multicast mapping, or null; set even if kMulticast is not
   uint64_t multicast_end;  ///< the team's area, and heap offsets below this, are bound on all members
   uint64_t endpoint_end;   ///< likewise for the unicast endpoints and the multicast endpoint
   uint32_t multicast_endpoint;
-  ChannelState first_channel;  ///< stands here so that it loads together with the fields above
+  alignas(64) Call last_call;  ///< on channel 0; here so that the host reads all teams' in one copy
 };
 
 /// A thread polls this many members at once, so a smaller team is no quicker and counts as this many.
 inline constexpr int kLeastCountedMembers = 4;
+/// A message that needs more rounds of a channel's mailbox than this goes direct, if it can.
+inline constexpr uint32_t kMostChosenRounds = 4;
 
 /// Crossovers in bytes, equal on all PEs.
 struct Tuning {
@@ -95,31 +96,41 @@ struct Live {
   uint32_t failure_claimed;  ///< zero at init, as is the rest
   uint32_t wait_ticks[64];   ///< when each slot of Reports::waits was last written
   uint32_t staging_locks[64];
+  /// The last round taken on each channel. Not in the areas, so that it may be read before the team is known
+  /// to exist.
+  uint32_t epochs[kMaxTeams][kChannels];
 };
 
-enum Reach : uint8_t { kReachMapped = 1, kReachEndpoint = 2, kReachNetwork = 4 };
+enum Reach : uint8_t { kReachMapped = 1, kReachEndpoint = 2 };
 
-/// Written once per init into every translation unit's constant block; all zero outside init and finalize.
+/// Written once per init into every translation unit's constant block; zero outside init and finalize.
 struct State {
-  char* local;  ///< this PE's span
-  char* heap;
-  uint64_t span;
-  TeamState* teams;  ///< kMaxTeams entries
-  Live* live;
-  Reports* reports;      ///< pinned host memory
-  const uint8_t* reach;  ///< Reach bits for each PE; this PE itself is always mapped
-  Network* network;      ///< null unless some pair of PEs in the job needs the network
-  int32_t my_pe;
-  int32_t n_pes;
-  uint32_t area_bytes;
-  uint32_t small_mailbox_bytes;
-  uint32_t epoch_mask;  ///< the bits of an epoch that a flag holds: 0xffff, or as few as 0x7 to test wraps
-  uint32_t first_endpoint;  ///< PE p's unicast endpoint is this + p
-  bool all_mapped;          ///< this PE maps every PE
-  bool deterministic;       ///< keep floating-point reductions off the switch
-  bool own_endpoint;        ///< a PE may address its own unicast endpoint
-  bool counted_endpoints;   ///< the endpoints take counted writes
-  Tuning tuning;
+  uint32_t protocol = kProtocol;
+  uint32_t team_handles = 0;  ///< kMaxTeams
+  char* local = nullptr;      ///< this PE's span
+  TeamShape world{};          ///< a copy, which a kernel reads without waiting for memory
+  char* heap = nullptr;
+  uint64_t span = 0;
+  TeamState* teams = nullptr;
+  Live* live = nullptr;
+  Reports* reports = nullptr;      ///< pinned host memory
+  const uint8_t* reach = nullptr;  ///< Reach bits for each PE; this PE itself is always mapped
+  Network* network = nullptr;      ///< null unless some pair of PEs in the job needs the network
+  int32_t my_pe = 0;
+  int32_t n_pes = 0;
+  uint32_t pe_distance = 0;  ///< between mapped spans, in units of 4 GiB: only an address's upper half differs
+  uint32_t world_area_bytes = 0;
+  uint32_t area_bytes = 0;  ///< of the other teams; one with more mailbox takes the next handles' areas too
+  uint32_t epoch_mask = 0;  ///< the bits of an epoch that a flag holds: 0xffff, or as few as 0x7 to test wraps
+  uint32_t first_endpoint = 0;     ///< PE p's unicast endpoint is this + p
+  bool all_mapped = false;         ///< this PE maps every PE
+  bool deterministic = false;      ///< keep floating-point reductions off the switch
+  bool counted_endpoints = false;  ///< the endpoints take counted writes
+  Tuning tuning{};
 };
+
+HEDDLE_ABI_FUNCTION uint64_t area_offset(uint32_t handle, uint32_t world_area_bytes, uint32_t area_bytes) {
+  return handle == 0 ? 0 : world_area_bytes + uint64_t{handle - 1} * area_bytes;
+}
 
 }  // namespace heddle::abi

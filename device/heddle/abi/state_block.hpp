@@ -5,11 +5,8 @@
 
 namespace heddle::abi {
 
-/// Changes with the layout, so that code built against other headers is refused.
-inline constexpr uint32_t kLayout = uint32_t{sizeof(State)} << 16 | uint32_t{sizeof(TeamState)};
-
 struct StateBlock {
-  uint32_t layout;
+  uint32_t protocol;  ///< kProtocol. It stays first, so that a block of any version can be refused
   /// Enqueues a copy into the block and returns a cudaError_t. It is compiled in the user's file, because
   /// only that binary's copy of the CUDA runtime knows the symbol.
   int (*upload)(const State* state, void* stream);

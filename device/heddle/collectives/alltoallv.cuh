@@ -3,121 +3,111 @@
 //   2. Pack the blocks in team order, and tell each member where its block goes; meet.
 //   3. Write the blocks there; meet.
 #pragma once
-#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
-# 8 "heddle/collectives/alltoallv.cuh" 3
-#endif
 
 #include <heddle/abi/splits.hpp>
-#include <heddle/collectives/call.cuh>
+#include <heddle/collectives/operands.cuh>
 
 namespace heddle {
 namespace detail {
 
-/// A number for one member, kept in the mailbox as a line whose flags are zero, so that no poll takes it.
-/// An incoming note is the second line of a slot, an outgoing one the third.
-class Notes {
- public:
-  /// The notes that go with the round `rounds_ahead` from the current one.
-  HEDDLE_DEVICE Notes(Exchange x, uint32_t rounds_ahead) : x_(x) { x_.epoch += rounds_ahead; }
-  HEDDLE_DEVICE Line* incoming(int member) const { return reinterpret_cast<Line*>(x_.slot(member)) + 1; }
-  HEDDLE_DEVICE Line* outgoing(int member) const { return incoming(member) + 1; }
-  HEDDLE_DEVICE uint64_t read(int member) const { return payload_of(instr::load(incoming(member))); }
-  HEDDLE_DEVICE void write(int member, uint64_t value) const {
-    instr::store(outgoing(member), line_of(value, 0));
+/// `count` is the capacity of the destination, in bytes.
+template <class Count>
+struct Alltoallv : Copy<abi::Kind::alltoallv, char, char*, const char*> {
+  uint64_t capacity;  ///< the same in elements
+  Splits<Count> splits;
+};
+
+struct DirectWithCounts {
+  static constexpr abi::Algorithm id = abi::Algorithm::direct;
+
+  template <class Rounds, class Count>
+  HEDDLE_DEVICE static void run(Rounds& rounds, const Alltoallv<Count>& c) {
+    const Splits<Count>& splits = c.splits;
+    const uint64_t size = c.given.element_bytes;
+    rounds.next_round();
+    HEDDLE_NO_UNROLL
+    for (const int member : share_of(rounds.group(), rounds.size()))
+      *outgoing(rounds.mailbox(), member) = {saturated_bytes(splits.send_counts[member], 1), 0};
+    deliver_notes(rounds);  // also: every destination is ready
+
+    const Mailbox counts = rounds.mailbox();
+    rounds.next_round();
+    uint64_t received = 0;
+    HEDDLE_NO_UNROLL
+    for (int member = 0; member < rounds.size(); ++member) {
+      const uint64_t count = incoming(counts, member)->low;
+      if (static_cast<uint32_t>(member) % rounds.group().size() == rounds.group().rank())
+        place_block(rounds, c, member, received, count);
+      received += count;
+    }
+    deliver_notes(rounds);
+
+    uint64_t packed = 0;
+    HEDDLE_NO_UNROLL
+    for (int member = 0; member < rounds.size(); ++member) {
+      const uint64_t bytes = static_cast<uint64_t>(splits.send_counts[member]) * size;
+      const char* block = c.source + (splits.send_offsets ? splits.send_offsets[member] * size : packed);
+      packed += bytes;
+      if (kChecks && bytes != 0 && received != 0 && abi::overlap(number_of(c.sink), received * size, number_of(block), bytes))
+        fail(abi::Fault::overlap, rounds.call(), rounds.team().handle(), 0);
+      const Range part = c.share.cut({0, bytes});
+      rounds.mover().put(member, c.sink + incoming(rounds.mailbox(), member)->low * size + part.first, block + part.first,
+                         part.count);
+    }
+    rounds.meet(true);
   }
 
  private:
-  Exchange x_;
+  // A note is a number for one member, behind a round's flag, where no poll looks.
+  HEDDLE_DEVICE static Line* incoming(const Mailbox& mailbox, int member) {
+    return reinterpret_cast<Line*>(mailbox.flag_cell(member)) + 1;
+  }
+  HEDDLE_DEVICE static Line* outgoing(const Mailbox& mailbox, int member) { return incoming(mailbox, member) + 1; }
+
+  template <class Rounds>
+  HEDDLE_DEVICE static void deliver_notes(const Rounds& rounds) {
+    rounds.record_call();   // a route that fails names the call from there
+    rounds.group().sync();  // the notes are written before other threads send them
+    HEDDLE_NO_UNROLL
+    for (int member = 0; member < rounds.size(); ++member) {
+      const Mailbox mailbox = rounds.mailbox();
+      rounds.mover().put(member, incoming(mailbox, rounds.rank()), outgoing(mailbox, member), sizeof(Line));
+    }
+    rounds.group().sync();  // puts every thread's moves before the signalling threads' release
+    rounds.finish_with_flags(true);
+  }
+
+  /// The block from `member` goes `offset` elements into the destination.
+  template <class Rounds, class Count>
+  HEDDLE_DEVICE static void place_block(const Rounds& rounds, const Alltoallv<Count>& c, int member, uint64_t offset,
+                                        uint64_t count) {
+    if (HEDDLE_UNLIKELY(offset + count > c.capacity)) {
+      abi::Call call = rounds.call();
+      call.pe = member;
+      call.count = c.capacity;
+      fail(abi::Fault::count_overflow, call, rounds.team().handle(), offset + count);
+    }
+    *outgoing(rounds.mailbox(), member) = {offset, 0};
+    if (c.share.index != 0) return;
+    if (c.splits.received_counts) c.splits.received_counts[member] = static_cast<Count>(count);
+    if (c.splits.received_offsets) c.splits.received_offsets[member] = static_cast<Count>(offset);
+  }
 };
-
-template <class Group, class Route>
-HEDDLE_DEVICE void deliver_notes(Group group, Direct<Route>& job) {
-  group.sync();  // the notes are written before other threads send them
-  HEDDLE_NO_UNROLL
-  for (int member = 0; member < job.x.size(); ++member) {
-    const Notes notes(job.x, 1);
-    job.route.put(group, job.x, member, notes.incoming(job.x.rank()), notes.outgoing(member), sizeof(Line));
-  }
-  complete_moves(group, job);
-}
-
-/// Like Direct, this stays on the stack.
-template <class Count>
-struct Blocks {
-  Splits<Count> splits;
-  uint64_t capacity;
-  uint32_t element_bytes;
-  uint64_t sent = 0;  ///< elements, to the members before the current one
-};
-
-/// Works out where the block from `member` goes.
-template <class Count>
-HEDDLE_DEVICE void place_block(const Exchange& x, const Blocks<Count>& blocks, int member, bool reports) {
-  const Notes counts(x, 0);
-  uint64_t offset = 0;
-  HEDDLE_NO_UNROLL
-  for (int before = 0; before < member; ++before) offset += counts.read(before);
-  const uint64_t count = counts.read(member);
-  if (HEDDLE_UNLIKELY(offset + count > blocks.capacity)) {
-    abi::Call call = x.team.channel_state().call;
-    call.pe = member;
-    call.count = blocks.capacity;
-    fail(abi::Fault::count_overflow, call, x.team.handle(), offset + count);
-  }
-  Notes(x, 1).write(member, offset);
-  if (reports && blocks.splits.received_counts)
-    blocks.splits.received_counts[member] = static_cast<Count>(count);
-  if (reports && blocks.splits.received_offsets)
-    blocks.splits.received_offsets[member] = static_cast<Count>(offset);
-}
-
-template <class Group, class Route, class Count>
-HEDDLE_OUTLINE void alltoallv_direct(Group group, Direct<Route>& job, Blocks<Count>& blocks) {
-  const Splits<Count>& splits = blocks.splits;
-  for_members(group, job.x.size(), [&](int member) {
-    Notes(job.x, 1).write(member, saturated_bytes(static_cast<uint64_t>(splits.send_counts[member]), 1));
-  });
-  deliver_notes(group, job);  // also: every destination is ready
-  for_members(group, job.x.size(),
-              [&](int member) { place_block(job.x, blocks, member, job.share.index == 0); });
-  deliver_notes(group, job);
-
-  HEDDLE_NO_UNROLL
-  for (int member = 0; member < job.x.size(); ++member) {
-    const auto count = static_cast<uint64_t>(splits.send_counts[member]);
-    const uint64_t from =
-        splits.send_offsets ? static_cast<uint64_t>(splits.send_offsets[member]) : blocks.sent;
-    const Range part = job.share.cut({0, count * blocks.element_bytes});
-    blocks.sent += count;
-    job.route.put(group, job.x, member,
-                  job.dst + Notes(job.x, 0).read(member) * blocks.element_bytes + part.first,
-                  job.src + from * blocks.element_bytes + part.first, part.count);
-  }
-  complete_moves(group, job);
-}
-
-template <class Group, class Count, class Stage>
-HEDDLE_DEVICE void alltoallv_bytes(Group group, Team team, Request request, Splits<Count> splits,
-                                   Stage staging) {
-  request.fits_lines = false;
-  run_collective<Half::both>(group, team, request, staging, NoShots{}, [&](auto& run) {
-    run.commit(3);
-    Blocks<Count> blocks{splits, request.capacity, request.element_bytes};
-    run.run_direct(request, [&](auto& job) { alltoallv_direct(run.group, job, blocks); });
-  });
-}
 
 }  // namespace detail
 
 /// Sends `splits.send_counts[j]` elements to member j. What arrives is packed in `dst` in team order.
 /// `dst` is symmetric and holds `capacity` elements, the same on all members; more is an error.
 /// `src` is any local memory apart from it, and the outputs of `splits` are apart from its inputs.
-template <class Group, class T, class Count, class Stage = FileStaging>
-HEDDLE_DEVICE void alltoallv(Group group, Team team, T* dst, size_t capacity, const T* src,
-                             Splits<Count> splits, Stage staging = {}) {
-  auto request = detail::Request::of<detail::LayoutOf<T>>(abi::Kind::alltoallv, type_of<T>, dst, src, 0);
-  request.capacity = capacity;
-  detail::alltoallv_bytes(group, team, request, splits, staging);
+/// Always direct: three system fences.
+template <class Group, class T, class Count, class Options = FileStaging, class Defaults = FilePolicy>
+HEDDLE_DEVICE void alltoallv(Group group, Team team, T* dst, size_t capacity, const T* src, Splits<Count> splits,
+                             Options options = {}) {
+  const detail::Given given = detail::given_as<T>(0);
+  const detail::Alltoallv<Count> c{{reinterpret_cast<char*>(dst), reinterpret_cast<const char*>(src),
+                                    detail::saturated_bytes(capacity, given.element_bytes), {}, 0, given},
+                                   capacity, splits};
+  detail::run_only<detail::DirectWithCounts>(group, team, c, detail::policy_of<Defaults>(options).routes);
 }
 
 }  // namespace heddle

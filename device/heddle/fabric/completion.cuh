@@ -6,8 +6,8 @@
 #pragma once
 
 #include <heddle/fabric/fences.cuh>
-#include <heddle/groups.cuh>
-#include <heddle/wait.cuh>
+#include <heddle/core/groups.cuh>
+#include <heddle/core/wait.cuh>
 
 namespace heddle::fabric {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <heddle/instructions/fabric.cuh>
-#include <heddle/team.cuh>
+#include <heddle/core/team.cuh>
 
 namespace heddle::detail::engine {
 

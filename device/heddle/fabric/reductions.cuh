@@ -44,19 +44,19 @@ HEDDLE_DEVICE constexpr T identity_of() {
 /// A warp combines the members' copies in rank order, 512 bytes at a time. What it cannot load through a
 /// pointer it fetches into the place where the result will go.
 template <class T, class Op>
-HEDDLE_DEVICE void pull_reduce_in_software(fabric::Workspace* space, const Request& request,
+HEDDLE_DEVICE void pull_reduce_in_software(fabric::Workspace* space, const Operation& operation,
                                            const Ports& ports, char* shared, Op op) {
   using Word = Pack<16>;
   constexpr uint32_t kChunk = kWarpSize * sizeof(Word);
-  const auto bytes = static_cast<uint32_t>(request.bytes);
-  const auto* src = static_cast<const char*>(request.symmetric);
+  const auto bytes = static_cast<uint32_t>(operation.bytes);
+  const auto* src = static_cast<const char*>(operation.symmetric);
   const uint32_t chunk = Warp::size() == kWarpSize ? kChunk : Warp::size() * uint32_t{sizeof(Word)};
   HEDDLE_NO_UNROLL
   for (uint32_t first = 0; first < bytes; first += chunk) {
     const uint32_t mine = first + Warp::rank() * uint32_t{sizeof(Word)};
     Accumulator<T, Op, Word> total{};
     HEDDLE_NO_UNROLL
-    for (int member = 0; member < Team(request.team).size(); ++member) {
+    for (int member = 0; member < Team(operation.team).size(); ++member) {
       const Port port = ports.member(member);
       const bool mapped = is_mapped(port.pe);
       if (!mapped) {
@@ -84,23 +84,23 @@ HEDDLE_DEVICE void pull_reduce_in_software(fabric::Workspace* space, const Reque
 }
 
 template <Accumulation Sums, class T, class Op>
-HEDDLE_DEVICE void pull_reduce(fabric::Workspace* space, const Request& request, T* shared, Op op) {
+HEDDLE_DEVICE void pull_reduce(fabric::Workspace* space, const Operation& operation, T* shared, Op op) {
   constexpr abi::Operator kOp = operator_of<Op>;
   constexpr instr::Operand kType = instr::fabric_operand(type_of<T>, kOp);
   constexpr instr::PartialSum kPartial = instr::partial_sum_for(kType, kOp, Sums);
-  const Ports ports(request, static_cast<const char*>(request.symmetric) + request.bytes);
+  const Ports ports(operation, static_cast<const char*>(operation.symmetric) + operation.bytes);
   // ptxas 13.3 and 13.4 take `.acc::` on this instruction and emit the code of a plain sum.
   if constexpr (kPartial == instr::PartialSum::element && instr::fabric_has_pullred(kType, kPartial)) {
     if (ports.multicast() && Warp::size() == kWarpSize && !(is_float<T> && state().deterministic)) {
-      const auto bytes = static_cast<uint32_t>(request.bytes);
+      const auto bytes = static_cast<uint32_t>(operation.bytes);
       instr::fence_async_shared();
       return track_warp(space, bytes, [&](uint64_t* barrier) {
-        instr::fabric_pullred<kType, kOp, kPartial>(shared, ports[0].address(request.symmetric), bytes,
+        instr::fabric_pullred<kType, kOp, kPartial>(shared, ports[0].address(operation.symmetric), bytes,
                                                     barrier);
       });
     }
   }
-  pull_reduce_in_software<T>(space, request, ports, reinterpret_cast<char*>(shared), op);
+  pull_reduce_in_software<T>(space, operation, ports, reinterpret_cast<char*>(shared), op);
 }
 
 }  // namespace heddle::detail::engine

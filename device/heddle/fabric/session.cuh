@@ -1,8 +1,6 @@
 // Asynchronous transfers between a block's shared memory and symmetric memory on any PE.
 #pragma once
 
-#include <heddle/nvshmem/constants.h>
-
 #include <heddle/fabric/reductions.cuh>
 
 namespace heddle::fabric {
@@ -56,10 +54,10 @@ class Session {
       how.mask |= static_cast<uint16_t>((mask.elements >> i / sizeof(T) & 1U) << i);
     if (how.mask == instr::kEveryByte) return put(issuer, dst, shared, count);
 
-    const engine::Request request = engine::request(dst, shared, count, false);
-    if (!begin(issuer, request)) return;
-    const auto bytes = static_cast<uint32_t>(request.bytes);
-    const engine::Ports ports(request, dst.symmetric + count);
+    const engine::Operation operation = engine::operation_on(dst, shared, count, false);
+    if (!begin(issuer, operation)) return;
+    const auto bytes = static_cast<uint32_t>(operation.bytes);
+    const engine::Ports ports(operation, dst.symmetric + count);
     for (int i = 0; i < ports.size(); ++i) {
       const engine::Port port = ports[i];
       if (port.mapped()) {
@@ -88,7 +86,7 @@ class Session {
         meta::is_integral_v<T>,
         "a masked reduce takes only integers: no floating-point value leaves every other unchanged");
     if constexpr (meta::is_integral_v<T>) {
-      if (!begin(issuer, engine::request(dst, shared, count, false))) return;
+      if (!begin(issuer, engine::operation_on(dst, shared, count, false))) return;
       for (size_t i = issuer.rank(); i < count; i += issuer.size()) {
         if ((mask.elements >> i % (16 / sizeof(T)) & 1U) == 0) shared[i] = engine::identity_of<T, Op>();
       }
@@ -100,11 +98,11 @@ class Session {
   template <class Issuer, class T, class Source>
   HEDDLE_DEVICE void get(Issuer issuer, T* shared, Remote<Source> src, size_t count) {
     static_assert(meta::is_same_v<const T, const Source>, "get does not convert between types");
-    const engine::Request request = engine::request(src, shared, count, true);
-    if (!begin(issuer, request) || issuer.rank() != 0) return;
-    const engine::Ports ports(request, src.symmetric + count);
+    const engine::Operation operation = engine::operation_on(src, shared, count, true);
+    if (!begin(issuer, operation) || issuer.rank() != 0) return;
+    const engine::Ports ports(operation, src.symmetric + count);
     engine::issue_get(engine::Metered{space_}, shared, ports[0], src.symmetric,
-                      static_cast<uint32_t>(request.bytes));
+                      static_cast<uint32_t>(operation.bytes));
   }
 
   /// `shared[i]` becomes `op` over every member's `src[i]`, by the next flush. The switch does it, in no
@@ -114,8 +112,8 @@ class Session {
     static_assert(meta::is_same_v<const T, const Source>, "pull_reduce does not convert between types");
     static_assert(16 % sizeof(T) == 0, "pull_reduce needs elements of 1, 2, 4, 8 or 16 bytes");
     static_assert(Group::scope != abi::Scope::thread, "pull_reduce needs a session of a warp at least");
-    const engine::Request request = engine::request(src, shared, count, true);
-    if (begin(issuer, request)) engine::pull_reduce<Sums>(space_, request, shared, op);
+    const engine::Operation operation = engine::operation_on(src, shared, count, true);
+    if (begin(issuer, operation)) engine::pull_reduce<Sums>(space_, operation, shared, op);
   }
 
   /// Starts the operations that the calling thread took part in. Until then they need not move.
@@ -141,10 +139,10 @@ class Session {
 
   /// Returns whether there is anything to move.
   template <class Issuer>
-  HEDDLE_DEVICE static bool begin(Issuer issuer, const engine::Request& request) {
+  HEDDLE_DEVICE static bool begin(Issuer issuer, const engine::Operation& operation) {
     HEDDLE_REQUIRE_GROUP(Issuer);
-    if (request.bytes == 0) return false;
-    if constexpr (kChecks) engine::check_request(request);
+    if (operation.bytes == 0) return false;
+    if constexpr (kChecks) engine::check_operation(operation);
     issuer.sync();
     if (issuer.rank() == 0) instr::fence_async_shared();  // the threads' use of `shared` before the engine's
     return true;
@@ -152,27 +150,27 @@ class Session {
 
   template <class Issuer, class How, class Target, class T>
   HEDDLE_DEVICE void write(Issuer issuer, How how, Target dst, const T* shared, size_t count) {
-    const engine::Request request = engine::request(dst, shared, count, false);
-    if (!begin(issuer, request) || issuer.rank() != 0) return;
-    const engine::Ports ports(request, dst.symmetric + count);
+    const engine::Operation operation = engine::operation_on(dst, shared, count, false);
+    if (!begin(issuer, operation) || issuer.rank() != 0) return;
+    const engine::Ports ports(operation, dst.symmetric + count);
     for (int i = 0; i < ports.size(); ++i) {
       engine::issue_write(engine::Metered{space_}, how, ports[i], dst.symmetric, shared,
-                          static_cast<uint32_t>(request.bytes));
+                          static_cast<uint32_t>(operation.bytes));
     }
   }
 
   template <class Issuer, class How, class Target, class T>
   HEDDLE_DEVICE void write(Issuer issuer, How how, Target dst, const T* shared, size_t count,
                            Counter counter) {
-    const engine::Request request = engine::request(dst, shared, count, false);
-    if (!begin(issuer, request) || issuer.rank() != 0) return;
-    if constexpr (kChecks) engine::check_counter(request, counter.symmetric);
+    const engine::Operation operation = engine::operation_on(dst, shared, count, false);
+    if (!begin(issuer, operation) || issuer.rank() != 0) return;
+    if constexpr (kChecks) engine::check_counter(operation, counter.symmetric);
     const void* data_end = dst.symmetric + count;
     const void* counter_end = counter.symmetric + 2;
-    const engine::Ports ports(request, data_end > counter_end ? data_end : counter_end);
+    const engine::Ports ports(operation, data_end > counter_end ? data_end : counter_end);
     for (int i = 0; i < ports.size(); ++i) {
       engine::issue_counted_write(space_, how, ports[i], dst.symmetric, shared,
-                                  static_cast<uint32_t>(request.bytes), counter.symmetric);
+                                  static_cast<uint32_t>(operation.bytes), counter.symmetric);
     }
   }
 
@@ -198,7 +196,7 @@ HEDDLE_DEVICE void wait_counter(Group group, const uint64_t* counter, uint64_t b
         },
         [&] {
           return abi::ValueWait{reinterpret_cast<uintptr_t>(counter), seen, bytes, abi::Type::u64,
-                                NVSHMEM_CMP_GE};
+                                static_cast<uint8_t>(Compare::ge)};
         });
     fence_all<MemoryOrder::acquire>();
   }

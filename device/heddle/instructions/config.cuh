@@ -3,7 +3,11 @@
 
 #include <heddle/abi/integers.hpp>
 
-#ifdef HEDDLE_EMULATOR
+// Two kinds of function are compiled apart and called, which keeps long and cold paths out of their callers:
+//   HEDDLE_OUTLINE       is static, so that under -rdc it obeys the launch bounds of the kernels that call it.
+//   HEDDLE_LEAN_OUTLINE  also stays within 32 registers under -rdc. It may call only its own kind.
+// On sm_90a both are inline: a call there serialises the kernel's `wgmma`, and cannot follow `setmaxnreg.dec`.
+#if defined(HEDDLE_EMULATOR)
 #define HEDDLE_DEVICE inline
 #define HEDDLE_ANYWHERE inline
 #define HEDDLE_OUTLINE __attribute__((noinline)) inline
@@ -12,10 +16,20 @@
 #else
 #define HEDDLE_DEVICE __device__ __forceinline__
 #define HEDDLE_ANYWHERE __host__ __device__ __forceinline__
-/// Compiled once per file and called: keeps long and cold paths out of the caller's code and registers.
-#define HEDDLE_OUTLINE __device__ __noinline__ inline
 #define HEDDLE_UNROLL _Pragma("unroll")
 #define HEDDLE_NO_UNROLL _Pragma("unroll 1")
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define HEDDLE_NO_CALLS
+#define HEDDLE_OUTLINE HEDDLE_DEVICE
+#else
+#define HEDDLE_OUTLINE [[maybe_unused]] static __device__ __noinline__
+#endif
+#endif
+
+#if defined(__NVCC__) && defined(__CUDACC_RDC__) && defined(__local_maxnreg__) && !defined(HEDDLE_NO_CALLS)
+#define HEDDLE_LEAN_OUTLINE HEDDLE_OUTLINE __local_maxnreg__(32)
+#else
+#define HEDDLE_LEAN_OUTLINE HEDDLE_OUTLINE
 #endif
 
 #define HEDDLE_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
@@ -29,4 +43,11 @@ namespace heddle {
 
 inline constexpr bool kChecks = HEDDLE_CHECKS != 0;
 
+namespace instr {
+#ifdef HEDDLE_NO_CALLS
+inline constexpr bool kMayCall = false;
+#else
+inline constexpr bool kMayCall = true;
+#endif
+}  // namespace instr
 }  // namespace heddle

@@ -34,9 +34,12 @@ using Word = typename WordOf<Bytes>::type;
 template <class To, class From>
 HEDDLE_DEVICE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof to);
-  return to;
+  union Holder {  // To need not have a default constructor
+    char nothing;
+    To to;
+  } holder{};
+  memcpy(static_cast<void*>(&holder.to), static_cast<const void*>(&from), sizeof(To));
+  return holder.to;
 }
 
 enum class Atomic : uint8_t { add, bit_and, bit_or, bit_xor, exchange, compare_exchange };
@@ -57,7 +60,7 @@ HEDDLE_DEVICE T load(const T* address) {
   return emulated_load<emulator::Order::weak>(address);
 }
 template <class T>
-HEDDLE_DEVICE T load_early(const T* address) {
+HEDDLE_DEVICE T load_cached(const T* address) {
   return load(address);
 }
 template <class T>
@@ -96,19 +99,10 @@ HEDDLE_DEVICE void store(T* address, T value) {
   *reinterpret_cast<Word<sizeof(T)>*>(address) = bit_cast<Word<sizeof(T)> >(value);
 }
 
-/// A weak load of 8 or 16 bytes of global memory that is issued where it stands, not where it is first used.
+/// A load of global memory that the compiler may move and merge, and that may give an old value.
 template <class T>
-HEDDLE_DEVICE T load_early(const T* address) {
-  Word<sizeof(T)> word;
-  if constexpr (sizeof(T) == 8) {
-    asm volatile("ld.global.b64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");
-  } else {
-    asm volatile("ld.global.v2.b64 {%0, %1}, [%2];"
-                 : "=l"(word.low), "=l"(word.high)
-                 : "l"(address)
-                 : "memory");
-  }
-  return bit_cast<T>(word);
+HEDDLE_DEVICE T load_cached(const T* address) {
+  return __ldg(address);
 }
 
 template <class T>

@@ -55,6 +55,7 @@ HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
 HEDDLE_DEVICE void pause() { emulator::yield(); }
 HEDDLE_DEVICE void follow_stream() {}
 HEDDLE_DEVICE void leave_warp_to(bool /*chosen*/) {}
+[[noreturn]] HEDDLE_DEVICE void end_thread() { emulator::assert_fail("a thread exited", "heddle", 0, ""); }
 HEDDLE_DEVICE uint32_t only_after(uint32_t /*word*/, uint32_t number) { return number; }
 HEDDLE_DEVICE uint64_t nanoseconds() { return emulator::nanoseconds(); }
 [[noreturn]] HEDDLE_DEVICE void end_kernel(const char* message) {
@@ -103,9 +104,17 @@ HEDDLE_DEVICE uint64_t nanoseconds() {
 HEDDLE_DEVICE void leave_warp_to(bool chosen) {
   if (__any_sync(__activemask(), chosen) && !chosen) asm volatile("exit;");
 }
-/// By assert, never by trap: under MPS a trap takes down every client of the GPU.
-[[noreturn]] HEDDLE_DEVICE void end_kernel(const char* message) {
-  __assertfail(message, "heddle", 0, "", sizeof(char));
+[[noreturn]] HEDDLE_DEVICE void end_thread() {
+  asm volatile("exit;");
+  __builtin_unreachable();
+}
+/// By assert wherever a call is allowed: under MPS a trap takes down every client of the GPU.
+[[noreturn]] HEDDLE_DEVICE void end_kernel([[maybe_unused]] const char* message) {
+  if constexpr (kMayCall) {
+    __assertfail(message, "heddle", 0, "", sizeof(char));
+  } else {
+    asm volatile("trap;");
+  }
   __builtin_unreachable();
 }
 

@@ -19,7 +19,7 @@ template <>
 inline constexpr abi::Operator operator_of<nvshmem::MaxLoc> = abi::Operator::maxloc;
 
 namespace nvshmem {
-// Each file has its own copy, because what these call depends on the file's HEDDLE_STAGING_BYTES.
+// Each file has its own copy, because what these call depends on the file's staging and policy.
 namespace {
 
 template <abi::Operator kOp>

@@ -6,6 +6,8 @@
 #include <heddle/rma/rma.cuh>
 
 namespace heddle::nvshmem {
+// Each file has its own copy, because what these call depends on the file's HEDDLE_FILE_ROUTES.
+namespace {
 
 static_assert(int{Signal::kSet} == NVSHMEM_SIGNAL_SET && int{Signal::kAdd} == NVSHMEM_SIGNAL_ADD);
 static_assert(static_cast<int>(Compare::gt) == NVSHMEM_CMP_GT &&
@@ -53,10 +55,10 @@ HEDDLE_DEVICE void put_signal(Group group, void* dest, const void* source, size_
   heddle::put_signal(group, elements<kWidth>(dest), elements<kWidth>(source), count,
                      Signal{signal, value, static_cast<Signal::Op>(op)}, pe);
 }
-HEDDLE_DEVICE void signal_op(Thread, uint64_t* signal, uint64_t value, int op, int pe) {
+[[maybe_unused]] HEDDLE_DEVICE void signal_op(Thread, uint64_t* signal, uint64_t value, int op, int pe) {
   send_signal({signal, value, static_cast<Signal::Op>(op)}, pe);
 }
-HEDDLE_DEVICE uint64_t signal_fetch(Thread, const uint64_t* signal) { return fetch_signal(signal); }
+[[maybe_unused]] HEDDLE_DEVICE uint64_t signal_fetch(Thread, const uint64_t* signal) { return fetch_signal(signal); }
 template <class T>
 HEDDLE_DEVICE T signal_wait_until(Thread, T* signal, int compare, T wanted) {
   return heddle::wait_until(signal, static_cast<Compare>(compare), wanted);
@@ -129,4 +131,5 @@ HEDDLE_DEVICE size_t test_some(Thread, T* variables, size_t count, size_t* indic
   return watch(variables, count, condition...).test_some(indices);
 }
 
+}  // namespace
 }  // namespace heddle::nvshmem

@@ -19,17 +19,41 @@ inline constexpr bool kFitsOneWord = sizeof(T) <= 16 && (sizeof(T) & (sizeof(T) 
 template <class T>
 using ElementPack = Pack<sizeof(T), (alignof(T) < 16 ? alignof(T) : 16)>;
 
+/// The widest word, up to 8 bytes, into which `bytes` divide.
+__host__ __device__ constexpr int word_for(size_t bytes) {
+  return static_cast<int>((bytes | 8) & (0 - (bytes | 8)));
+}
+/// The bits of `kCount` elements in registers.
+template <class T, uint32_t kCount>
+using Values = Pack<kCount * sizeof(T), word_for(kCount * sizeof(T))>;
+
+template <class T, class Bits>
+HEDDLE_DEVICE T element_of(const Bits& bits, uint32_t index) {
+  struct Elements {
+    Values<T, 1> at[sizeof(Bits) / sizeof(T)];
+  };
+  return instr::bit_cast<T>(instr::bit_cast<Elements>(bits).at[index]);
+}
+
+/// The operator of a copy, which has one source and never applies it.
+struct NoOperator {};
+
+/// The type in which `Op` combines T: fp32 for narrower floats, and else T.
+template <class T, class Op>
+using Wide = meta::conditional_t<is_builtin<Op> && is_narrow_float<T>, float, T>;
+
 // A codec says how the bits in memory (Stored) are held while they are combined (Wide).
 
+/// Raw bits, so that T need not have a default constructor.
 template <class T>
 struct PlainCodec {
-  using Stored = T;
-  using Wide = T;
+  using Stored = Values<T, 1>;
+  using Wide = Stored;
   HEDDLE_DEVICE static Wide widen(Stored stored) { return stored; }
   HEDDLE_DEVICE static Stored narrow(Wide wide) { return wide; }
   template <class Op>
   HEDDLE_DEVICE static Wide combine(Op& op, Wide a, Wide b) {
-    return op(a, b);
+    return instr::bit_cast<Wide>(static_cast<T>(op(instr::bit_cast<T>(a), instr::bit_cast<T>(b))));
   }
 };
 
@@ -91,16 +115,31 @@ class Accumulator {
     HEDDLE_UNROLL
     for (int i = 0; i < kItems; ++i) wide_[i] = Codec::widen(items.at[i]);
   }
-  HEDDLE_DEVICE void add(Op& op, const P& pack) {
+  /// Only the first `elements` count. A program's own operator never sees the others.
+  HEDDLE_DEVICE void add(Op& op, const P& pack, int elements = kItems) {
     const auto items = instr::bit_cast<Items>(pack);
     HEDDLE_UNROLL
-    for (int i = 0; i < kItems; ++i) wide_[i] = Codec::combine(op, wide_[i], Codec::widen(items.at[i]));
+    for (int i = 0; i < kItems; ++i) {
+      if (is_builtin<Op> || i < elements) wide_[i] = Codec::combine(op, wide_[i], Codec::widen(items.at[i]));
+    }
   }
   HEDDLE_DEVICE P result() const {
     Items items;
     HEDDLE_UNROLL
     for (int i = 0; i < kItems; ++i) items.at[i] = Codec::narrow(wide_[i]);
     return instr::bit_cast<P>(items);
+  }
+  /// The elements as `Result`: T, or its Wide type, which is not rounded.
+  template <class Result>
+  HEDDLE_DEVICE auto result_as() const {
+    using Results = Values<Result, sizeof(P) / sizeof(T)>;
+    if constexpr (sizeof(Result) == sizeof(T)) {
+      return instr::bit_cast<Results>(result());
+    } else {
+      Results results;
+      memcpy(&results, wide_, sizeof results);
+      return results;
+    }
   }
 
  private:

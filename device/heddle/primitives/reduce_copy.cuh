@@ -3,11 +3,8 @@
 //   2. Move the elements before and after the aligned body one by one.
 //   3. Move the body in such packs, with many loads in flight in each thread.
 #pragma once
-#ifdef __CUDACC_RTC__  // NVRTC takes generic lambdas only in a system header
-# 8 "heddle/primitives/reduce_copy.cuh" 3
-#endif
 
-#include <heddle/groups.cuh>
+#include <heddle/core/groups.cuh>
 #include <heddle/primitives/pack_access.cuh>
 #include <heddle/primitives/sides.cuh>
 
@@ -43,51 +40,57 @@ HEDDLE_DEVICE uint32_t word_of_each(const Packs& packs) {
   return all;
 }
 
-/// Loads `kUnroll` packs, `stride` bytes apart, as far as `left` bytes reach, and leaves their combination.
-template <class T, class P, int kUnroll, uint32_t kStride, class Sources, class Op>
-HEDDLE_DEVICE void gather_packs(P (&packs)[kUnroll], const Sources& sources, uint64_t at, uint32_t left,
-                                Op& op) {
-  const auto load = [&](P(&into)[kUnroll], int source, bool exists) {
-    const auto address = sources[exists ? source : 0];
-    const uint32_t reach = exists ? left : 0;
+/// Loads `kUnroll` packs, `kStride` bytes apart, as far as `left` bytes reach.
+template <uint32_t kStride, class Op, class P, int kUnroll, class Address>
+HEDDLE_DEVICE void load_packs(P (&packs)[kUnroll], Address address, uint64_t at, uint32_t left) {
+  HEDDLE_UNROLL
+  for (int u = 0; u < kUnroll; ++u) {
+    if (u * kStride < left) packs[u] = load_pack<P, Op>(address, at + u * kStride);
+  }
+}
+
+/// The same from every source, combined in order.
+template <uint32_t kStride, class T, class Op, class P, int kUnroll, class Sources>
+HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const Sources& sources, uint64_t at,
+                                 uint32_t left, Op& op) {
+  constexpr int kRoom =
+      (kDataRegisters - kUnroll * Accumulator<T, Op, P>::kRegisters) / (kUnroll * int{(sizeof(P) + 3) / 4});
+  constexpr int kBatch = kIsSingle<Sources> || kRoom < 1 || sizeof(P) < 16 ? 1 : (kRoom < 4 ? kRoom : 4);
+  int source = 0;
+  HEDDLE_NO_UNROLL
+  do {
+    P batch[kBatch][kUnroll] = {};
     HEDDLE_UNROLL
-    for (int u = 0; u < kUnroll; ++u) {
-      if (u == 0 ? exists : u * kStride < reach) into[u] = load_pack<P, Op>(address, at + u * kStride);
+    for (int b = 0; b < kBatch; ++b) {
+      const bool exists = b == 0 || source + b < sources.size();
+      load_packs<kStride, Op>(batch[b], sources[exists ? source + b : 0], at, exists ? left : 0);
     }
-  };
-  if constexpr (kIsSingle<Sources>) {
-    load(packs, 0, true);
-  } else {
-    using Total = Accumulator<T, Op, P>;
-    constexpr int kRoom =
-        (kDataRegisters - kUnroll * Total::kRegisters) / (kUnroll * int{(sizeof(P) + 3) / 4});
-    constexpr int kBatch = kRoom < 1 || sizeof(P) < 16 ? 1 : (kRoom < 4 ? kRoom : 4);
-    Total totals[kUnroll] = {};
-    int source = 0;
-    HEDDLE_NO_UNROLL
-    do {
-      P batch[kBatch][kUnroll] = {};
+    // To save registers, ptxas would combine the first source before it loads the next, and so wait twice.
+    if constexpr (kBatch > 1) source = static_cast<int>(instr::only_after(word_of_each(batch), source));
+    HEDDLE_UNROLL
+    for (int b = 0; b < kBatch; ++b) {
+      if (b != 0 && source + b >= sources.size()) break;
       HEDDLE_UNROLL
-      for (int b = 0; b < kBatch; ++b) load(batch[b], source + b, b == 0 || source + b < sources.size());
-      // To save registers, ptxas would combine the first source before it loads the next, and so wait twice.
-      if constexpr (kBatch > 1) source = static_cast<int>(instr::only_after(word_of_each(batch), source));
-      HEDDLE_UNROLL
-      for (int b = 0; b < kBatch; ++b) {
-        if (b != 0 && source + b >= sources.size()) break;
-        HEDDLE_UNROLL
-        for (int u = 0; u < kUnroll; ++u) {
-          if (b == 0 && source == 0) {
-            totals[u].start(batch[b][u]);
-          } else if (is_builtin<Op> || u * kStride < left) {
-            totals[u].add(op, batch[b][u]);  // a user's functor need not accept the zeros past the end
-          }
+      for (int u = 0; u < kUnroll; ++u) {
+        if (kIsSingle<Sources> || (b == 0 && source == 0)) {
+          totals[u].start(batch[b][u]);
+        } else if constexpr (!kIsSingle<Sources>) {
+          if (is_builtin<Op> || u * kStride < left) totals[u].add(op, batch[b][u]);
         }
       }
-      source += kBatch;
-    } while (source < sources.size());
-    HEDDLE_UNROLL
-    for (int u = 0; u < kUnroll; ++u) packs[u] = totals[u].result();
-  }
+    }
+    source += kBatch;
+  } while (source < sources.size());
+}
+
+/// Hands the pack that starts `at` bytes in to a function, element by element.
+template <class Function, class T, class Op, class P>
+HEDDLE_DEVICE void consume(const Consumer<Function>& consumer, uint64_t at, const Accumulator<T, Op, P>& total) {
+  const auto results = total.template result_as<Wide<T, Op>>();
+  Function function = consumer.function;
+  HEDDLE_UNROLL
+  for (uint32_t e = 0; e < sizeof(P) / sizeof(T); ++e)
+    function(consumer.first + at / sizeof(T) + e, element_of<Wide<T, Op>>(results, e));
 }
 
 /// Moves bytes [begin, end) in packs of type P. Each run of 32 threads takes `kUnroll` rows of 32 packs, so
@@ -106,14 +109,29 @@ HEDDLE_DEVICE void move_packs(Lanes<kAlone> lanes, const Sources& sources, const
     lane = lane % kAbreast + (kAlone ? 1 : lanes.size);
     if (at >= end) return;
     const uint32_t left = end - at < kUnroll * kStride ? static_cast<uint32_t>(end - at) : kUnroll * kStride;
-    P packs[kUnroll] = {};
-    gather_packs<T, P, kUnroll, kStride>(packs, sources, at, left, op);
-    HEDDLE_NO_UNROLL
-    for (int d = 0; d < destinations.size(); ++d) {
-      const auto address = destinations[d];
+    Accumulator<T, Op, P> totals[kUnroll] = {};
+    if constexpr (kIsConsumer<Destinations> || !kIsSingle<Sources>)
+      combine_packs<kStride>(totals, sources, at, left, op);
+    if constexpr (kIsConsumer<Destinations>) {
       HEDDLE_UNROLL
       for (int u = 0; u < kUnroll; ++u) {
-        if (u == 0 || u * kStride < left) store_pack(address, at + u * kStride, packs[u]);
+        if (u * kStride < left) consume(destinations, at + u * kStride, totals[u]);
+      }
+    } else {
+      P packs[kUnroll] = {};
+      if constexpr (kIsSingle<Sources>) {
+        load_packs<kStride, Op>(packs, sources[0], at, left);
+      } else {
+        HEDDLE_UNROLL
+        for (int u = 0; u < kUnroll; ++u) packs[u] = totals[u].result();
+      }
+      HEDDLE_NO_UNROLL
+      for (int d = 0; d < destinations.size(); ++d) {
+        const auto address = destinations[d];
+        HEDDLE_UNROLL
+        for (int u = 0; u < kUnroll; ++u) {
+          if (u * kStride < left) store_pack(address, at + u * kStride, packs[u]);
+        }
       }
     }
   }
@@ -123,81 +141,71 @@ HEDDLE_DEVICE void move_packs(Lanes<kAlone> lanes, const Sources& sources, const
 template <class T, class P, class Sources, class Destinations, class Op>
 HEDDLE_DEVICE void move_one(const Sources& sources, const Destinations& destinations, uint64_t at, Op& op) {
   P element = load_pack<P, Op>(sources[0], at);
+  Accumulator<T, Op, P> total;
+  total.start(element);
   if constexpr (!kIsSingle<Sources>) {
-    Accumulator<T, Op, P> total;
-    total.start(element);
     HEDDLE_NO_UNROLL
     for (int s = 1; s < sources.size(); ++s) total.add(op, load_pack<P, Op>(sources[s], at));
     element = total.result();
   }
-  HEDDLE_NO_UNROLL
-  for (int d = 0; d < destinations.size(); ++d) store_pack(destinations[d], at, element);
+  if constexpr (kIsConsumer<Destinations>) {
+    consume(destinations, at, total);
+  } else {
+    HEDDLE_NO_UNROLL
+    for (int d = 0; d < destinations.size(); ++d) store_pack(destinations[d], at, element);
+  }
 }
 
-/// Packs per thread and turn: as asked, or else what keeps about eight loads in flight.
-template <int kAsked, class T, class Op, class P, class Sources>
-HEDDLE_DEVICE constexpr int unroll_for() {
-  if constexpr (kAsked > 0) {
-    return kAsked;
-  } else if constexpr (sizeof(P) > 16) {
-    return 1;
-  } else if constexpr (kIsSingle<Sources>) {
-    return sizeof(P) >= 4 ? 6 : 4;
-  } else {
-    return Accumulator<T, Op, P>::kRegisters > 8 ? 1 : 2;
-  }
+/// Packs per thread and turn, unless the caller asks for another number.
+template <class T, class Op, class P, class Sources>
+inline constexpr int kUnrollFor =
+    sizeof(P) > 16 ? 1 : (kIsSingle<Sources> ? 4 : (Accumulator<T, Op, P>::kRegisters > 8 ? 1 : 2));
+
+template <class T, class P, int kAsked, bool kAlone, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE void move_as(Lanes<kAlone> lanes, const Sources& sources, const Destinations& destinations,
+                           uint64_t begin, uint64_t end, Op& op) {
+  move_packs<T, P, (kAsked > 0 ? kAsked : kUnrollFor<T, Op, P, Sources>)>(lanes, sources, destinations, begin,
+                                                                          end, op);
 }
 
 template <int kUnroll = 0, bool kAlone, class Sources, class Destinations, class Op>
 HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources,
                                   const Destinations& destinations, uint64_t count, Op op) {
-  using T = ElementOf<Destinations>;
-  static_assert(meta::is_same_v<T, ElementOf<Sources>>,
-                "sources and destinations must have one element type");
+  using T = ElementOf<Sources>;
+  if constexpr (!kIsConsumer<Destinations>) {
+    static_assert(meta::is_same_v<T, ElementOf<Destinations>>,
+                  "sources and destinations must have one element type");
+  }
   if (sources.size() <= 0 || destinations.size() <= 0) return;
-  const auto move = [&](auto pack, uint64_t begin, uint64_t end) {
-    using P = decltype(pack);
-    move_packs<T, P, unroll_for<kUnroll, T, Op, P, Sources>()>(lanes, sources, destinations, begin, end, op);
-  };
-
   const uint64_t bytes = count * sizeof(T);
   if constexpr (kFitsOneWord<T> && alignof(T) < 16) {
     // Peeling whole elements aligns all addresses at once only as far as their low bits agree.
-    const uint32_t first = low_bits(destinations[0]);
-    const uint32_t skew = skew_of(sources, first) | skew_of(destinations, first) | (first % sizeof(T)) | 16;
-    const uint32_t width = skew & (0 - skew);
+    const uint32_t first = low_bits(sources[0]);
+    const uint32_t skew = skew_of(sources, first) | skew_of(destinations, first) | (first % sizeof(T));
+    constexpr uint32_t kNarrow = sizeof(T) < 4 ? 4 : sizeof(T);
+    const uint32_t width = skew % 16 == 0 ? 16 : kNarrow;
     const uint32_t head = (0 - first) & (width - 1);
-    if (width >= 4 && width >= sizeof(T) && width > alignof(T) && head + width <= bytes) {
+    if (skew % width == 0 && width > alignof(T) && head + width <= bytes) {
       const uint32_t tail = static_cast<uint32_t>(bytes - head) & (width - 1);
       const uint64_t end = bytes - tail;
       HEDDLE_NO_UNROLL
       for (uint32_t loose = lanes.rank * sizeof(T); loose < head + tail; loose += lanes.size * sizeof(T)) {
         move_one<T, ElementPack<T>>(sources, destinations, loose < head ? loose : end + (loose - head), op);
       }
-      if constexpr (alignof(T) < 8 && sizeof(T) <= 8) {
-        if (width == 8) return move(Pack<8>{}, head, end);
+      if constexpr (alignof(T) < kNarrow && kNarrow < 16) {
+        if (width != 16) return move_as<T, Pack<kNarrow>, kUnroll>(lanes, sources, destinations, head, end, op);
       }
-      if constexpr (alignof(T) < 4 && sizeof(T) <= 4) {
-        if (width == 4) return move(Pack<4>{}, head, end);
-      }
-      return move(Pack<16>{}, head, end);
+      return move_as<T, Pack<16>, kUnroll>(lanes, sources, destinations, head, end, op);
     }
   }
-  move(ElementPack<T>{}, 0, bytes);
+  move_as<T, ElementPack<T>, kUnroll>(lanes, sources, destinations, 0, bytes, op);
 }
 
-/// The operator of a copy, which has one source and never applies it.
-struct NoOperator {};
-
+/// `copy_to` for one destination and any type.
 template <bool kAlone>
-HEDDLE_OUTLINE void copy_bytes_on(Lanes<kAlone> lanes, char* dst, const char* src, uint64_t bytes) {
-  reduce_copy_on(lanes, as_side(src), as_side(dst), bytes, NoOperator{});
-}
-
-/// `copy_to` for one destination and any type, compiled once per file.
-template <class Group>
-HEDDLE_DEVICE void copy_bytes(Group group, void* dst, const void* src, uint64_t bytes) {
-  copy_bytes_on(lanes_of(group), static_cast<char*>(dst), static_cast<const char*>(src), bytes);
+HEDDLE_DEVICE void copy_bytes(Lanes<kAlone> lanes, void* dst, const void* src, uint64_t bytes) {
+  reduce_copy_on(lanes, as_side(static_cast<const char*>(src)), as_side(static_cast<char*>(dst)), bytes,
+                 NoOperator{});
 }
 
 }  // namespace detail

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <heddle/primitives/multimem.cuh>
-#include <heddle/team.cuh>
+#include <heddle/core/team.cuh>
 
 namespace heddle {
 namespace detail {
@@ -30,17 +30,28 @@ struct Spread {
 
 /// The copies of `count` members of a mapped team, from rank `first` on and round the end.
 template <class T>
-struct Members {
+struct MemberCopies {
   T* symmetric;
-  Team team;
+  Members members;
   int first;
   int count;
   HEDDLE_DEVICE int size() const { return count; }
   HEDDLE_DEVICE T* operator[](int i) const {
-    const TeamShape shape = team.shape();
-    return on_pe(symmetric, team.pe(shape, first + i - (first + i < shape.size ? 0 : shape.size)));
+    return members.on(first == 0 || first + i < members.size() ? first + i : first + i - members.size(), symmetric);
   }
 };
+
+/// A destination that is a function: it takes each element's index, from `first` on, and its unrounded value.
+template <class Function>
+struct Consumer {
+  Function function;
+  size_t first;
+  HEDDLE_DEVICE static int size() { return 1; }
+};
+template <class Side>
+inline constexpr bool kIsConsumer = false;
+template <class Function>
+inline constexpr bool kIsConsumer<Consumer<Function>> = true;
 
 template <class Function>
 struct Indexed {
@@ -82,7 +93,7 @@ HEDDLE_DEVICE uint32_t low_bits(Address address) {
 }
 
 template <class Side>
-using ElementOf = meta::remove_cv_t<meta::remove_pointer_t<decltype(raw(meta::declval<Side>()[0]))>>;
+using ElementOf = meta::remove_cv_t<meta::remove_pointer_t<decltype(raw((*static_cast<Side*>(nullptr))[0]))>>;
 
 /// The low bits in which any address of `side` differs from `reference`.
 template <class Side>
@@ -97,8 +108,12 @@ HEDDLE_DEVICE uint32_t skew_of(const Spread<T>& side, uint32_t reference) {
   return (low_bits(side.first) ^ reference) | (side.copies > 1 ? static_cast<uint32_t>(side.step) : 0);
 }
 template <class T>
-HEDDLE_DEVICE uint32_t skew_of(const Members<T>& side, uint32_t reference) {
+HEDDLE_DEVICE uint32_t skew_of(const MemberCopies<T>& side, uint32_t reference) {
   return low_bits(side.symmetric) ^ reference;
+}
+template <class Function>
+HEDDLE_DEVICE uint32_t skew_of(const Consumer<Function>& /*side*/, uint32_t /*reference*/) {
+  return 0;
 }
 
 template <class T>
@@ -106,22 +121,16 @@ HEDDLE_DEVICE Multicast<T> on_switch(Team team, T* symmetric) {
   return Multicast<T>(reinterpret_cast<T*>(team.entry().multicast + offset_of(symmetric)));
 }
 
-HEDDLE_DEVICE void check_team_address(Team team, const void* symmetric, bool needs_mapping) {
+HEDDLE_DEVICE Members members_for_address(Team team, const void* symmetric, bool needs_mapping) {
+  abi::Call call = call_of(abi::Kind::query, abi::Scope::thread, -1);
+  call.dst = number_of(symmetric);
+  const Members members = members_of(team.on_channel(0), call);
   if constexpr (kChecks) {
-    require_initialized();
-    const abi::Fault fault = !team.valid()            ? abi::Fault::invalid_team
-                             : !in_heap(symmetric, 0) ? abi::Fault::dst_outside_heap
-                             : needs_mapping && (team.entry().routes & abi::kMapped) == 0
-                                 ? abi::Fault::unreachable
-                                 : abi::Fault::none;
-    if (HEDDLE_UNLIKELY(fault != abi::Fault::none)) {
-      abi::Call call{};
-      call.kind = abi::Kind::query;
-      call.pe = -1;
-      call.dst = reinterpret_cast<uintptr_t>(symmetric);
-      fail(fault, call, team.handle(), 0);
-    }
+    if (!in_heap(symmetric, 0)) fail(abi::Fault::dst_outside_heap, call, team.handle(), 0);
+    if (HEDDLE_UNLIKELY(needs_mapping && !members.has(abi::kMapped)))
+      fail(abi::Fault::unreachable, call, team.handle(), 0);
   }
+  return members;
 }
 
 }  // namespace detail
@@ -140,17 +149,17 @@ HEDDLE_DEVICE detail::Indexed<Function> indexed(int count, Function function) {
 
 /// Every member's copy of a symmetric address, in team order. The members must map each other.
 template <class T>
-HEDDLE_DEVICE detail::Members<T> over(Team team, T* symmetric) {
-  detail::check_team_address(team, symmetric, true);
-  return {symmetric, team, 0, team.size()};
+HEDDLE_DEVICE detail::MemberCopies<T> over(Team team, T* symmetric) {
+  const detail::Members members = detail::members_for_address(team, symmetric, true);
+  return {symmetric, members, 0, members.size()};
 }
 
 /// The multicast address of `count` symmetric elements, or a null one where the team's collectives could not
 /// use the switch for them either. `barrier` on that team orders it against the ordinary addresses.
 template <class T>
 HEDDLE_DEVICE Multicast<T> multicast(Team team, T* symmetric, size_t count = 1) {
-  detail::check_team_address(team, symmetric, false);
-  const bool bound = instr::kHasMultimem && (team.entry().routes & abi::kMulticast) != 0 &&
+  const detail::Members members = detail::members_for_address(team, symmetric, false);
+  const bool bound = instr::kHasMultimem && members.has(abi::kMulticast) &&
                      detail::offset_of(symmetric) + count * sizeof(T) <= team.entry().multicast_end;
   return bound ? detail::on_switch(team, symmetric) : Multicast<T>(static_cast<T*>(nullptr));
 }

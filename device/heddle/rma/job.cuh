@@ -1,4 +1,4 @@
-// What a kernel may ask of the job as a whole.
+// What a kernel may ask of the job as a whole. A query reads constants, or memory of this PE.
 #pragma once
 
 #include <heddle/rma/checks.cuh>
@@ -30,7 +30,7 @@ HEDDLE_DEVICE int translate_rank(Team from, int rank, Team to) {
   detail::require_initialized();
   if (!from.valid() || !to.valid() || rank < 0 || rank >= from.size()) return -1;
   const int pe = from.pe(rank);
-  const detail::TeamShape shape = to.shape();
+  const abi::TeamShape shape = to.shape();
   if (shape.pe_stride != 0) {
     const int steps = (pe - shape.first_pe) / shape.pe_stride;
     return steps >= 0 && steps < shape.size && to.pe(shape, steps) == pe ? steps : -1;
@@ -43,8 +43,7 @@ HEDDLE_DEVICE int translate_rank(Team from, int rank, Team to) {
 
 /// Ends the whole job with `status`, from any one thread of any PE.
 HEDDLE_DEVICE void global_exit(int status) {
-  const detail::Access access{abi::Kind::global_exit, abi::Scope::thread, 1, 0, nullptr, nullptr, 0};
-  detail::refuse(abi::Fault::global_exit, access, static_cast<uint64_t>(int64_t{status}));
+  detail::fail(abi::Fault::global_exit, detail::call_of(abi::Kind::global_exit), -1, static_cast<uint64_t>(int64_t{status}));
 }
 
 }  // namespace heddle

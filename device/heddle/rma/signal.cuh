@@ -1,4 +1,5 @@
 // Signals: symmetric 64-bit words that a peer sets or adds to, alone or behind the data of a put.
+// Sending takes Routes as an optional last argument.
 #pragma once
 
 #include <heddle/rma/atomic.cuh>
@@ -32,7 +33,7 @@ HEDDLE_DEVICE void check(const Signal& signal, int pe) {
   }
 }
 
-HEDDLE_OUTLINE void check_out_of_line(Signal signal, int pe) { check(signal, pe); }
+HEDDLE_LEAN_OUTLINE void check_out_of_line(Signal signal, int pe) { check(signal, pe); }
 
 /// The heap size with which `check` passes, given a valid PE.
 HEDDLE_DEVICE uint64_t heap_end(const Signal& signal) {
@@ -42,13 +43,13 @@ HEDDLE_DEVICE uint64_t heap_end(const Signal& signal) {
 }
 
 /// `before()` runs once the way is chosen, so that only the access itself is left to follow a fence in it.
-template <class Before>
+template <class RouteSet, class Before>
 HEDDLE_DEVICE void raise(const Signal& signal, int pe, Before before) {
   uint64_t* const remote = ahead_of_time(on_pe(signal.address, pe));
   const bool adds = signal.op == Signal::kAdd;
   if (HEDDLE_UNLIKELY(adds ? !atomics_are_direct(pe) : !is_mapped(pe))) {
     before();
-    atomic_by_proxy(adds ? Update::add : Update::set, false, signal.address, sizeof(uint64_t), signal.value,
+    atomic_by_proxy<RouteSet>(adds ? Update::add : Update::set, false, signal.address, sizeof(uint64_t), signal.value,
                     0, pe);
   } else {
     before();
@@ -60,23 +61,27 @@ HEDDLE_DEVICE void raise(const Signal& signal, int pe, Before before) {
 }  // namespace detail
 
 /// Signals `pe`, in no order with earlier puts unless a `fence` stands between.
-HEDDLE_DEVICE void send_signal(Signal signal, int pe) {
+template <class RouteSet>
+HEDDLE_DEVICE void send_signal(Signal signal, int pe, RouteSet /*routes*/) {
   detail::check(signal, pe);
-  detail::raise(signal, pe, [] {});
+  detail::raise<RouteSet>(signal, pe, [] {});
 }
+/// Static, since its routes are the file's.
+[[maybe_unused]] static HEDDLE_DEVICE void send_signal(Signal signal, int pe) { send_signal(signal, pe, FileRoutes{}); }
 
 /// A put and then, once for the whole group, a signal. Whoever sees the signal sees this call's data.
-template <class Group, class T>
-HEDDLE_DEVICE void put_signal(Group group, T* dst, const T* src, size_t count, Signal signal, int pe) {
+/// Costs a system fence.
+template <class Group, class T, class RouteSet = FileRoutes>
+HEDDLE_DEVICE void put_signal(Group group, T* dst, const T* src, size_t count, Signal signal, int pe, RouteSet /*routes*/ = {}) {
   detail::require_synchronising_group<Group>();
   group.sync();  // any thread may have written the source
   if (HEDDLE_UNLIKELY(!detail::move_small<false>(group, dst, src, count, pe, detail::heap_end(signal)))) {
-    detail::check_out_of_line(signal, pe);
-    detail::move<abi::Kind::put_signal, Group>(dst, src, detail::saturated_bytes(count, sizeof(T)), pe);
+    RouteSet::kAll ? detail::check_out_of_line(signal, pe) : detail::check(signal, pe);
+    detail::move_any<abi::Kind::put_signal, Group, RouteSet>(dst, src, detail::saturated_bytes(count, sizeof(T)), pe);
   }
   group.sync();  // all stores of the group come before the fence below
   if (group.rank() == 0) {
-    detail::raise(signal, pe, [] {
+    detail::raise<RouteSet>(signal, pe, [] {
       instr::fence_release();  // the data before the signal; cumulative over the other threads' stores
     });
   }

@@ -1,4 +1,5 @@
 // Puts and gets of elements that lie a stride apart. Strides count elements and may be negative.
+// They keep the promises of transfer.cuh, at one access for each element.
 #pragma once
 
 #include <heddle/rma/transfer.cuh>
@@ -49,8 +50,8 @@ HEDDLE_DEVICE void copy_strided(Group group, T* dst, const T* src, ptrdiff_t dst
   }
 }
 
-template <abi::Kind kKind, class Group, class T>
-HEDDLE_OUTLINE void move_strided(T* dst, const T* src, ptrdiff_t dst_stride, ptrdiff_t src_stride,
+template <abi::Kind kKind, class Group, class RouteSet, class T>
+HEDDLE_LEAN_OUTLINE void move_strided(T* dst, const T* src, ptrdiff_t dst_stride, ptrdiff_t src_stride,
                                  uint64_t count, int pe) {
   constexpr bool kGet = kKind == abi::Kind::get;
   constexpr int kWidestWord = sizeof(T) % 16 == 0 ? 16 : static_cast<int>(sizeof(T) & (0 - sizeof(T)));
@@ -61,10 +62,11 @@ HEDDLE_OUTLINE void move_strided(T* dst, const T* src, ptrdiff_t dst_stride, ptr
                                      dst_stride, src_stride, count);
   }
   for (uint64_t i = group.rank(); i < count; i += group.size()) {
+    require_network<RouteSet>(kKind, abi::Scope::thread, pe);
     if constexpr (kGet) {
-      get_unmapped(Thread{}, step(dst, dst_stride, i), step(src, src_stride, i), sizeof(T), pe);
+      network::get(Thread{}, pe, offset_of(step(src, src_stride, i)), step(dst, dst_stride, i), sizeof(T));
     } else {
-      put_unmapped(Thread{}, step(dst, dst_stride, i), step(src, src_stride, i), sizeof(T), pe);
+      network::put(Thread{}, pe, offset_of(step(dst, dst_stride, i)), step(src, src_stride, i), sizeof(T));
     }
   }
 }
@@ -72,26 +74,26 @@ HEDDLE_OUTLINE void move_strided(T* dst, const T* src, ptrdiff_t dst_stride, ptr
 }  // namespace detail
 
 /// `dst[i * dst_stride]` on `pe` becomes `src[i * src_stride]`, for each i below `count`.
-template <class Group, class T>
+template <class Group, class T, class RouteSet = FileRoutes>
 HEDDLE_DEVICE void put_strided(Group group, T* dst, const T* src, ptrdiff_t dst_stride, ptrdiff_t src_stride,
-                               size_t count, int pe) {
+                               size_t count, int pe, RouteSet /*routes*/ = {}) {
   using Element = detail::Bytes<sizeof(T)>;
   detail::require_synchronising_group<Group>();
   group.sync();  // any thread may have written the source
-  detail::move_strided<abi::Kind::put, Group>(reinterpret_cast<Element*>(dst),
+  detail::move_strided<abi::Kind::put, Group, RouteSet>(reinterpret_cast<Element*>(dst),
                                               reinterpret_cast<const Element*>(src), dst_stride, src_stride,
                                               count, pe);
   group.sync();  // any thread may reuse the source, or fence for all
 }
 
 /// `dst[i * dst_stride]` becomes `src[i * src_stride]` of `pe`, for each i below `count`.
-template <class Group, class T>
+template <class Group, class T, class RouteSet = FileRoutes>
 HEDDLE_DEVICE void get_strided(Group group, T* dst, const T* src, ptrdiff_t dst_stride, ptrdiff_t src_stride,
-                               size_t count, int pe) {
+                               size_t count, int pe, RouteSet /*routes*/ = {}) {
   using Element = detail::Bytes<sizeof(T)>;
   detail::require_synchronising_group<Group>();
   detail::enter_get(group);
-  detail::move_strided<abi::Kind::get, Group>(reinterpret_cast<Element*>(dst),
+  detail::move_strided<abi::Kind::get, Group, RouteSet>(reinterpret_cast<Element*>(dst),
                                               reinterpret_cast<const Element*>(src), dst_stride, src_stride,
                                               count, pe);
   group.sync();  // any thread may read the destination

@@ -2,13 +2,13 @@
 // local side is any memory that the caller reaches, at any alignment.
 //
 // A group's call synchronises it on entry and on return. When a put returns its source may be reused, and
-// `quiet` or a barrier completes it. When a get returns the data is there.
+// `quiet` or a barrier completes it. When a get returns the data is there. On a mapped route a put costs
+// its stores and no fence, and a get a round trip. Each takes Routes as an optional last argument.
 #pragma once
 
-#include <heddle/primitives/reduce_copy.cuh>
 #include <heddle/rma/bits.cuh>
 #include <heddle/rma/checks.cuh>
-#include <heddle/rma/unmapped.cuh>
+#include <heddle/routes/network_transfer.cuh>
 
 namespace heddle {
 namespace detail {
@@ -20,17 +20,31 @@ HEDDLE_DEVICE void require_synchronising_group() {
                 "give each block its own part and call with heddle::Block{}");
 }
 
-/// Any contiguous put or get, between the group's two synchronisations. Inline, its checks would be hoisted
-/// out of the caller's loops and crowd its registers.
-template <abi::Kind kKind, class Group>
-HEDDLE_OUTLINE void move(void* dst, const void* src, uint64_t bytes, int pe) {
+/// Any contiguous put or get, between the group's two synchronisations.
+template <abi::Kind kKind, class Group, class RouteSet>
+HEDDLE_DEVICE void move(void* dst, const void* src, uint64_t bytes, int pe) {
   constexpr bool kGet = kKind == abi::Kind::get;
   const Group group;
   check({kKind, Group::scope, 1, pe, dst, src, bytes});
   if (HEDDLE_UNLIKELY(!is_mapped(pe))) {
-    kGet ? get_unmapped(group, dst, src, bytes, pe) : put_unmapped(group, dst, src, bytes, pe);
+    require_network<RouteSet>(kGet ? kKind : abi::Kind::put, Group::scope, pe);
+    return kGet ? network::get(group, pe, offset_of(src), dst, bytes) : network::put(group, pe, offset_of(dst), src, bytes);
+  }
+  copy_bytes(lanes_of(group), kGet ? dst : on_pe(dst, pe), kGet ? on_pe(src, pe) : src, bytes);
+}
+
+template <abi::Kind kKind, class Group, class RouteSet>
+HEDDLE_LEAN_OUTLINE void move_apart(void* dst, const void* src, uint64_t bytes, int pe) {
+  move<kKind, Group, RouteSet>(dst, src, bytes, pe);
+}
+
+/// A call, unless the caller has named its routes.
+template <abi::Kind kKind, class Group, class RouteSet>
+HEDDLE_DEVICE void move_any(void* dst, const void* src, uint64_t bytes, int pe) {
+  if constexpr (RouteSet::kAll) {
+    move_apart<kKind, Group, Routes<route::all, NoStaging>>(dst, src, bytes, pe);
   } else {
-    copy_bytes(group, kGet ? dst : on_pe(dst, pe), kGet ? on_pe(src, pe) : src, bytes);
+    move<kKind, Group, RouteSet>(dst, src, bytes, pe);
   }
 }
 
@@ -55,7 +69,7 @@ HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count,
   const auto to = reinterpret_cast<uintptr_t>(dst);
   const auto from = reinterpret_cast<uintptr_t>(src);
   const bool aligned = (static_cast<uint32_t>(to | from) | bytes) % sizeof(Pack) == 0;
-  if (!all_of(count <= kPacks * row / sizeof(T), aligned, state().all_mapped)) return false;
+  if (!all_of(count <= kPacks * row / sizeof(T), aligned, state().all_mapped)) return false;  // also before init
 
   const uint32_t rank = Group::scope == abi::Scope::thread ? 0 : instr::opaque(group.rank());
   const uint32_t mine = rank * uint32_t{sizeof(Pack)};
@@ -69,9 +83,9 @@ HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count,
   };
   // A put's source is local, so the checks can run while its loads are in flight.
   if (!kGet) load(from);
-  const uint64_t heap_bytes = kChecks ? instr::load_early(&state().live->heap_bytes) : 0;
+  const uint64_t heap_bytes = kChecks ? known_heap_bytes() : 0;
   Pack* const target = ahead_of_time(reinterpret_cast<Pack*>(kGet ? dst : on_pe(dst, pe)) + rank);
-  const bool apart = any_of(pe != state().my_pe, to - from + bytes >= 2 * bytes);
+  const bool apart = any_of(pe != state().my_pe, !abi::overlap(to, bytes, from, bytes));
   const uint64_t end = heap_end(kGet ? src : dst, bytes, all_of(is_pe(pe), apart));
   if (kChecks && (end > heap_needed ? end : heap_needed) > heap_bytes) return false;
   if (kGet) load(reinterpret_cast<uintptr_t>(on_pe(src, pe)));
@@ -82,10 +96,10 @@ HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count,
   return true;
 }
 
-template <abi::Kind kKind, class Group, class T>
+template <abi::Kind kKind, class RouteSet, class Group, class T>
 HEDDLE_DEVICE void transfer(Group group, T* dst, const T* src, uint64_t count, int pe) {
-  if (move_small < kKind == abi::Kind::get > (group, dst, src, count, pe)) return;
-  move<kKind, Group>(dst, src, saturated_bytes(count, sizeof(T)), pe);
+  if (move_small<(kKind == abi::Kind::get)>(group, dst, src, count, pe)) return;
+  move_any<kKind, Group, RouteSet>(dst, src, saturated_bytes(count, sizeof(T)), pe);
 }
 
 /// The entry of a get. An earlier atomic or `get_value` of the group may be what says that the data is ready
@@ -98,28 +112,29 @@ HEDDLE_DEVICE void enter_get(Group group) {
 
 }  // namespace detail
 
-template <class Group, class T>
-HEDDLE_DEVICE void put(Group group, T* dst, const T* src, size_t count, int pe) {
+template <class Group, class T, class RouteSet = FileRoutes>
+HEDDLE_DEVICE void put(Group group, T* dst, const T* src, size_t count, int pe, RouteSet /*routes*/ = {}) {
   detail::require_synchronising_group<Group>();
   group.sync();  // any thread may have written the source
-  detail::transfer<abi::Kind::put>(group, dst, src, count, pe);
+  detail::transfer<abi::Kind::put, RouteSet>(group, dst, src, count, pe);
   group.sync();  // any thread may reuse the source, or fence for all
 }
 
-template <class Group, class T>
-HEDDLE_DEVICE void get(Group group, T* dst, const T* src, size_t count, int pe) {
+template <class Group, class T, class RouteSet = FileRoutes>
+HEDDLE_DEVICE void get(Group group, T* dst, const T* src, size_t count, int pe, RouteSet /*routes*/ = {}) {
   detail::require_synchronising_group<Group>();
   detail::enter_get(group);
-  detail::transfer<abi::Kind::get>(group, dst, src, count, pe);
+  detail::transfer<abi::Kind::get, RouteSet>(group, dst, src, count, pe);
   group.sync();  // any thread may read the destination
 }
 
 /// One element of 1, 2, 4 or 8 bytes, as a single store that a wait on `pe` will see.
-template <class T>
-HEDDLE_DEVICE void put_value(T* dst, meta::remove_cv_t<T> value, int pe) {
+template <class T, class RouteSet = FileRoutes>
+HEDDLE_DEVICE void put_value(T* dst, meta::remove_cv_t<T> value, int pe, RouteSet /*routes*/ = {}) {
   detail::check(detail::word_access(abi::Kind::put, dst, pe));
   if (HEDDLE_UNLIKELY(!detail::is_mapped(pe))) {
-    detail::put_word_unmapped(dst, detail::widen(value), sizeof(T), pe);
+    detail::require_network<RouteSet>(abi::Kind::put, abi::Scope::thread, pe);
+    detail::network::put_word(pe, detail::offset_of(dst), detail::widen(value), sizeof(T));
   } else if constexpr (sizeof(T) == 1) {
     instr::store(detail::on_pe(dst, pe), value);
   } else {
@@ -128,11 +143,13 @@ HEDDLE_DEVICE void put_value(T* dst, meta::remove_cv_t<T> value, int pe) {
 }
 
 /// One element of 1, 2, 4 or 8 bytes, read afresh each time, so that a loop may poll it.
-template <class T>
-HEDDLE_DEVICE T get_value(const T* src, int pe) {
+template <class T, class RouteSet = FileRoutes>
+HEDDLE_DEVICE T get_value(const T* src, int pe, RouteSet /*routes*/ = {}) {
   detail::check(detail::word_access(abi::Kind::get, src, pe));
-  if (HEDDLE_UNLIKELY(!detail::is_mapped(pe)))
-    return detail::narrow<T>(detail::get_word_unmapped(src, sizeof(T), pe));
+  if (HEDDLE_UNLIKELY(!detail::is_mapped(pe))) {
+    detail::require_network<RouteSet>(abi::Kind::get, abi::Scope::thread, pe);
+    return detail::narrow<T>(detail::network::get_word(pe, detail::offset_of(src), sizeof(T)));
+  }
   if constexpr (sizeof(T) == 1) {
     // The narrowest strong load has two bytes.
     const auto address = reinterpret_cast<uintptr_t>(detail::on_pe(src, pe));

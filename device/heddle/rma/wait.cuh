@@ -4,19 +4,9 @@
 
 #include <heddle/primitives/operators.cuh>
 #include <heddle/rma/checks.cuh>
-#include <heddle/wait.cuh>
+#include <heddle/core/wait.cuh>
 
 namespace heddle {
-
-/// The values of NVSHMEM_CMP_*. The variable stands on the left.
-enum class Compare : int {
-  eq,
-  ne,
-  gt,
-  le,
-  lt,
-  ge
-};  // NOLINT(performance-enum-size): as a C caller passed it
 
 /// The index that stands for "none".
 inline constexpr size_t kNoIndex = ~size_t{0};

@@ -4,12 +4,12 @@
 #pragma once
 
 #include <heddle/abi/network.hpp>
-#include <heddle/wait.cuh>
+#include <heddle/core/wait.cuh>
 
 namespace heddle::detail::network {
 
 HEDDLE_DEVICE abi::Ring& ring() { return *state().network->ring; }
-HEDDLE_DEVICE abi::Request& request_at(uint64_t position) {
+HEDDLE_DEVICE abi::RingEntry& request_at(uint64_t position) {
   return ring().requests[position % abi::kRingUnits];
 }
 
@@ -55,23 +55,23 @@ HEDDLE_DEVICE uint64_t reserve(uint32_t units) {
 }
 
 /// `request` stands at `position`, and its fields and data are written.
-HEDDLE_DEVICE void mark(abi::Request& request, uint64_t position, abi::Stage stage) {
+HEDDLE_DEVICE void mark(abi::RingEntry& request, uint64_t position, abi::Stage stage) {
   instr::fence_release();  // the proxy acts on the units, or hands them out again, once it sees the stage
   instr::store_relaxed(&request.stage, 4 * position + stage);
 }
 
 HEDDLE_DEVICE void give_up(uint64_t position) { mark(request_at(position), position, abi::kTaken); }
 
-/// An errand whose `bytes` lie in the ring's data, from index `data` on.
-HEDDLE_DEVICE void post(uint64_t position, uint32_t units, abi::Errand errand, int pe, uint64_t offset,
+/// A request whose `bytes` lie in the ring's data, from index `data` on.
+HEDDLE_DEVICE void post(uint64_t position, uint32_t units, abi::Opcode opcode, int pe, uint64_t offset,
                         uint32_t data, uint32_t bytes) {
-  abi::Request& request = request_at(position);
+  abi::RingEntry& request = request_at(position);
   request.offset = offset;
   request.data = data;
   request.bytes = bytes;
   request.units = units;
   request.pe = static_cast<int16_t>(pe);
-  request.errand = errand;
+  request.opcode = opcode;
   mark(request, position, abi::kPosted);
 }
 
@@ -80,21 +80,21 @@ HEDDLE_DEVICE void await_answer(uint64_t position) {
   await_proxy([&] { return instr::load_relaxed(stage) == 4 * position + abi::kAnswered; });
 }
 
-/// Any errand on one word of up to 8 bytes. Returns the answer, if the errand has one.
-HEDDLE_OUTLINE uint64_t word_errand(abi::Errand errand, abi::Update update, int pe, uint64_t offset,
+/// Any request on one word of up to 8 bytes. Returns the answer, if the opcode has one.
+HEDDLE_LEAN_OUTLINE uint64_t word_request(abi::Opcode opcode, abi::Update update, int pe, uint64_t offset,
                                     uint32_t bytes, uint64_t value, uint64_t expected) {
   const uint64_t position = reserve(1);
-  abi::Request& request = request_at(position);
+  abi::RingEntry& request = request_at(position);
   request.offset = offset;
   request.value = value;
   request.expected = expected;
   request.bytes = bytes;
   request.units = 1;
   request.pe = static_cast<int16_t>(pe);
-  request.errand = errand;
+  request.opcode = opcode;
   request.update = update;
   mark(request, position, abi::kPosted);
-  if (errand < abi::Errand::get) return 0;
+  if (opcode < abi::Opcode::get) return 0;
   await_answer(position);
   const uint64_t answer = instr::load_relaxed(&request_at(position).value);
   give_up(position);
@@ -103,11 +103,11 @@ HEDDLE_OUTLINE uint64_t word_errand(abi::Errand errand, abi::Update update, int 
 
 /// The low `bytes` of `value`, as one store.
 HEDDLE_DEVICE void put_word(int pe, uint64_t offset, uint64_t value, uint32_t bytes) {
-  word_errand(abi::Errand::store, abi::Update::set, pe, offset, bytes, value, 0);
+  word_request(abi::Opcode::store, abi::Update::set, pe, offset, bytes, value, 0);
 }
 
 HEDDLE_DEVICE uint64_t get_word(int pe, uint64_t offset, uint32_t bytes) {
-  return word_errand(abi::Errand::load, abi::Update::fetch, pe, offset, bytes, 0, 0);
+  return word_request(abi::Opcode::load, abi::Update::fetch, pe, offset, bytes, 0, 0);
 }
 
 /// An atomic or signal on any PE, this one too, carried out by that PE's proxy.
@@ -115,11 +115,11 @@ HEDDLE_DEVICE uint64_t atomic(int pe, uint64_t offset, abi::Update update, uint3
                               uint64_t expected, bool want_result) {
   // Later stores to a mapped PE bypass the ring, so only waiting keeps them behind this.
   const bool waits = want_result || is_mapped(pe);
-  return word_errand(waits ? abi::Errand::fetch_update : abi::Errand::update, update, pe, offset, bytes,
+  return word_request(waits ? abi::Opcode::fetch_update : abi::Opcode::update, update, pe, offset, bytes,
                      value, expected);
 }
 
 /// Returns once all that this PE has posted so far, from any kernel, is complete at its target.
-HEDDLE_DEVICE void quiet() { await_retired(instr::load_relaxed(&state().network->reserved)); }
+HEDDLE_LEAN_OUTLINE void quiet() { await_retired(instr::load_relaxed(&state().network->reserved)); }
 
 }  // namespace heddle::detail::network

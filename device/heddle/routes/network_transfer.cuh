@@ -2,8 +2,8 @@
 // that memory may be of any kind. A message is cut into chunks, which the group's warps take in turn.
 #pragma once
 
-#include <heddle/groups.cuh>
 #include <heddle/instructions/shuffle.cuh>
+#include <heddle/primitives/reduce_copy.cuh>
 #include <heddle/routes/network_ring.cuh>
 
 namespace heddle::detail::network {
@@ -11,8 +11,8 @@ namespace heddle::detail::network {
 /// The threads of a group that share a reservation: a warp, which needs no shared memory to agree.
 class Crew {
  public:
-  template <class Group>
-  HEDDLE_DEVICE explicit Crew(Group group) : place_(group.size() << 16 | group.rank()) {}
+  template <bool kAlone>
+  HEDDLE_DEVICE explicit Crew(Lanes<kAlone> group) : place_(group.size << 16 | group.rank) {}
 
   HEDDLE_DEVICE uint32_t index() const { return (place_ & 0xffff) / kWarpSize; }
   HEDDLE_DEVICE uint32_t crews() const { return ((place_ >> 16) + kWarpSize - 1) / kWarpSize; }
@@ -94,19 +94,19 @@ struct Transfer {
 };
 
 /// Takes the crew's next chunk through the ring. False when there is none.
-template <abi::Errand kErrand>
-HEDDLE_OUTLINE bool move_next(Transfer& rest) {
+template <abi::Opcode kErrand>
+HEDDLE_LEAN_OUTLINE bool move_next(Transfer& rest) {
   const uint32_t bytes = rest.advance();
   if (bytes == 0) return false;
   const uint32_t units = units_for(skew_of(rest.local) + bytes);
   const uint64_t position = rest.crew.reserve(units);
   const uint32_t data = data_at(position) + skew_of(rest.local);
-  if constexpr (kErrand == abi::Errand::put) {
+  if constexpr (kErrand == abi::Opcode::put) {
     copy_packs(rest.crew, ring().data + data, rest.local, bytes);
     rest.crew.sync();  // every lane's copy before the release that follows
   }
   if (rest.crew.rank() == 0) post(position, units, kErrand, rest.pe, rest.offset, data, bytes);
-  if constexpr (kErrand == abi::Errand::get) {
+  if constexpr (kErrand == abi::Opcode::get) {
     if (rest.crew.rank() == 0) await_answer(position);
     rest.crew.sync();  // hands the answer to the other lanes
     copy_packs(rest.crew, rest.local, ring().data + data, bytes);
@@ -121,15 +121,15 @@ HEDDLE_OUTLINE bool move_next(Transfer& rest) {
 /// The source is then free again, and `quiet` completes the put.
 template <class Group>
 HEDDLE_DEVICE void put(Group group, int pe, uint64_t offset, const void* src, uint64_t bytes) {
-  Transfer rest{Crew(group), pe, offset, static_cast<char*>(const_cast<void*>(src)), bytes};
-  while (move_next<abi::Errand::put>(rest)) {
+  Transfer rest{Crew(lanes_of(group)), pe, offset, static_cast<char*>(const_cast<void*>(src)), bytes};
+  while (move_next<abi::Opcode::put>(rest)) {
   }
 }
 
 template <class Group>
 HEDDLE_DEVICE void get(Group group, int pe, uint64_t offset, void* dst, uint64_t bytes) {
-  Transfer rest{Crew(group), pe, offset, static_cast<char*>(dst), bytes};
-  while (move_next<abi::Errand::get>(rest)) {
+  Transfer rest{Crew(lanes_of(group)), pe, offset, static_cast<char*>(dst), bytes};
+  while (move_next<abi::Opcode::get>(rest)) {
   }
 }
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include <heddle/fabric/transfer.cuh>
-#include <heddle/staging.cuh>
+#include <heddle/routes/staging.cuh>
 
 namespace heddle::detail::engine {
 
@@ -27,7 +27,7 @@ static_assert(step_fits_phase(64) && step_fits_phase(abi::kMaxPes));
 
 /// Fails in the name of the collective that is under way on the channel.
 HEDDLE_OUTLINE void fail_collective(Team team, abi::Fault fault, uint64_t value) {
-  abi::Call call = team.channel_state().call;
+  abi::Call call = team.last_call();
   if (fault == abi::Fault::misaligned)
     call.dst = value;  // the staging, where the report looks for the address
   fail(fault, call, team.handle(), fault == abi::Fault::misaligned ? 16 : value);

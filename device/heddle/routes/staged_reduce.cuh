@@ -8,7 +8,6 @@
 #pragma once
 
 #include <heddle/primitives/pack.cuh>
-#include <heddle/primitives/parked.cuh>
 #include <heddle/routes/staged_link.cuh>
 
 namespace heddle::detail::engine {
@@ -208,15 +207,9 @@ HEDDLE_OUTLINE void store_shifted(char* to, instr::Word16 word) {
   for (int i = 0; i < 16; ++i) to[i] = static_cast<char>((i < 8 ? word.low : word.high) >> (i % 8 * 8));
 }
 
-/// A thread's one unit between two steps of a tile.
-template <class Total>
-struct alignas(4) alignas(Total) Carry {
-  Total total;
-};
-
+/// `total` is a thread's one unit between two steps of a tile.
 template <class Unit, bool kPacked, class Group, class Total, class Op>
-HEDDLE_DEVICE void combine(Group group, char* staging, const Step& step, Parked<Carry<Total>>& carry,
-                           Op& op) {
+HEDDLE_DEVICE void combine(Group group, char* staging, const Step& step, Total& total, Op& op) {
   const uint32_t slot_bytes = reduction_in(staging).slot_bytes();
   HEDDLE_NO_UNROLL
   for (uint32_t at = group.rank() * sizeof(Unit); at < step.units * sizeof(Unit);
@@ -224,20 +217,14 @@ HEDDLE_DEVICE void combine(Group group, char* staging, const Step& step, Parked<
     const auto copy = [&](uint32_t i) {
       return *reinterpret_cast<const Unit*>(staging + (step.input + at + i * slot_bytes));
     };
-    Total total;
-    if (step.starts) {
-      total.start(copy(0));
-    } else {
-      total = carry.get().total;
-    }
+    if (step.starts) total.start(copy(0));
     HEDDLE_NO_UNROLL
     for (uint32_t i = step.starts ? 1 : 0; i < static_cast<uint32_t>(step.copies); ++i)
       total.add(op, copy(i));
 
     char* output = staging + (step.output + at);
-    if (!step.finishes) {
-      carry = Parked<Carry<Total>>(Carry<Total>{total});
-    } else if (!kPacked || step.output % 16 == 0) {
+    if (!step.finishes) continue;
+    if (!kPacked || step.output % 16 == 0) {
       *reinterpret_cast<Unit*>(output) = total.result();
     } else if constexpr (kPacked) {
       store_shifted(output, total.result().words[0]);
@@ -260,7 +247,7 @@ HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction job, bool on
 
   Progress progress{link, {}};
   start_reduction(group, link, job);
-  Parked<Carry<Total>> carry(Carry<Total>{});
+  Total carry{};
   HEDDLE_NO_UNROLL
   for (Step step = advance(group, progress); step.units != 0; step = advance(group, progress)) {
     combine<Unit, kPacked>(group, instr::as_shared(progress.link.staging), step, carry, op);

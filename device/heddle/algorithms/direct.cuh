@@ -1,0 +1,134 @@
+// Direct: straight between the members' own buffers, on any route.
+//   1. Meet: every source is written, and every destination free.
+//   2. Move. A message that all members get is cut into a slice for each.
+//   3. Meet: every destination is whole, and no member still reads a source.
+#pragma once
+
+#include <heddle/algorithms/collective.cuh>
+
+namespace heddle {
+
+/// The fewest bytes on the links and no scratch at any size, for two system fences. Both sides are pointers, and
+/// those that other members read or write are symmetric.
+struct Direct {
+  static constexpr abi::Algorithm id = abi::Algorithm::direct;
+
+  template <class Rounds, class T, class Op>
+  HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Collective<abi::Kind::reduce, T, T*, const T*, Op>& c) {
+    rounds.meet(true);
+    const detail::Range slice = detail::slice_of(rounds.rank(), rounds.size()).cut(c.part(), sizeof(T));
+    rounds.mover().template reduce<true>(c.sink + slice.first, c.source + slice.first, slice.count, c.op);
+    rounds.meet(true);
+  }
+
+  template <class Rounds, class T, class Op>
+  HEDDLE_DEVICE static void run(Rounds& rounds,
+                                const detail::Collective<abi::Kind::reducescatter, T, T*, const T*, Op>& c) {
+    rounds.meet(true);
+    const detail::Range part = c.part();
+    rounds.mover().template reduce<false>(c.sink + part.first, c.source + c.block(rounds.rank()) + part.first,
+                                          part.count, c.op);
+    rounds.meet(rounds.call().route != abi::Route::peer);  // with peers this is a pull
+  }
+
+  /// The members write their slices to the root's destination. If they cannot reach that, the root does it all.
+  template <class Rounds, class T, class Op>
+  HEDDLE_DEVICE static void run(Rounds& rounds,
+                                const detail::Collective<abi::Kind::reduce_to_root, T, T*, const T*, Op>& c) {
+    T* const shared = meet_and_learn(rounds, c.root, c.sink, c.count * sizeof(T));
+    const detail::Range slice =
+        shared != nullptr ? detail::slice_of(rounds.rank(), rounds.size()).cut(c.part(), sizeof(T)) : c.part();
+    if (shared != nullptr || rounds.rank() == c.root) {
+      rounds.mover().template reduce<false>((shared != nullptr ? shared : c.sink) + slice.first,
+                                            c.source + slice.first, slice.count, c.op);
+    }
+    rounds.meet(true);
+  }
+
+  template <class Rounds, class T>
+  HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Copy<abi::Kind::fcollect, T, T*, const T*>& c) {
+    rounds.meet(true);
+    const detail::Range part = c.part();
+    rounds.mover().put_all(c.sink + c.block(rounds.rank()) + part.first, c.source + part.first,
+                           part.count * sizeof(T));
+    rounds.meet(true);
+  }
+
+  template <class Rounds, class T>
+  HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Copy<abi::Kind::alltoall, T, T*, const T*>& c) {
+    rounds.meet(true);
+    // Each member starts at its right-hand neighbour, so that no link takes all the traffic at once.
+    HEDDLE_NO_UNROLL
+    for (int turn = 1; turn <= rounds.size(); ++turn) {
+      const int member = rounds.members().after(turn);
+      const detail::Range part = c.part();
+      rounds.mover().put(member, c.sink + c.block(rounds.rank()) + part.first,
+                         c.source + c.block(member) + part.first, part.count * sizeof(T));
+    }
+    rounds.meet(true);
+  }
+
+  /// With peers, each member loads a slice from the root and writes it to all, so the root's link carries the
+  /// message once. Elsewhere the root writes to all, if the switch fans out or the team is small; otherwise it
+  /// writes each member a slice, and they meet and pass those on.
+  template <class Rounds, class T>
+  HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Copy<abi::Kind::broadcast, T, T*, const T*>& c) {
+    constexpr int kLargestUnslicedTeam = 3;  // whose root sends at most twice the message
+    const bool is_root = rounds.rank() == c.root;
+    const int members = rounds.size();
+    const T* source = c.source;
+    detail::Share slice{is_root ? 0U : 1U, 1};  // of those who write to all
+
+    if (rounds.call().route == abi::Route::peer) {
+      if (is_root && !detail::in_heap(source, c.count * sizeof(T))) {
+        put(rounds, c.root, c, c.part());
+        source = c.sink;
+      }
+      source = meet_and_learn(rounds, c.root, source, c.count * sizeof(T));
+      // The root comes last, and takes no slice unless it has only one other to share with.
+      slice = detail::slice_of(rounds.members().after(members - 1 - c.root), members - (members > 2 ? 1 : 0));
+    } else {
+      rounds.meet(true);
+      if (members > kLargestUnslicedTeam && !rounds.mover().multicasts()) {
+        HEDDLE_NO_UNROLL
+        for (int member = 0; is_root && member < members; ++member)
+          put(rounds, member, c, detail::slice_of(member, members).cut(c.part(), sizeof(T)));
+        rounds.meet(true);
+        source = c.sink;
+        slice = detail::slice_of(rounds.rank(), members);
+      }
+    }
+    if (slice.index < slice.of) {
+      const detail::Range own = slice.cut(c.part(), sizeof(T));
+      rounds.mover().put_all(c.sink + own.first, source + own.first, own.count * sizeof(T));
+    }
+    rounds.meet(true);
+  }
+
+ private:
+  template <class Rounds, class Collective>
+  HEDDLE_DEVICE static void put(const Rounds& rounds, int member, const Collective& c, detail::Range range) {
+    rounds.mover().put(member, c.sink + range.first, c.source + range.first, range.count * sizeof *c.source);
+  }
+
+  /// A meeting at which the root names a buffer of its own, in the word behind its flag. Gives the address at
+  /// which this member reaches that: null unless it is in the heap and the members map each other.
+  template <class Rounds, class T>
+  HEDDLE_DEVICE static T* meet_and_learn(Rounds& rounds, int root, T* buffer, uint64_t bytes) {
+    const detail::Members& members = rounds.members();
+    const bool mapped = members.has(abi::kMapped);
+    uint64_t* const word = rounds.next_round().flag_cell(root) + 1;
+    if (mapped && rounds.rank() == root) {
+      const uint64_t offset = detail::in_heap(buffer, bytes) ? detail::offset_of(buffer) : 0;
+      HEDDLE_NO_UNROLL
+      for (const int member : share_of(rounds.group(), members.size()))
+        instr::store_relaxed(members.on(member, word), offset);
+    }
+    rounds.group().sync();  // those stores, and any copy before them, precede the signalling threads' release
+    rounds.finish_with_flags(true);
+    const uint64_t offset = mapped ? instr::load_relaxed(word) : 0;
+    return offset == 0 ? nullptr : members.on(root, reinterpret_cast<T*>(detail::state().local + offset));
+  }
+};
+
+}  // namespace heddle

@@ -1,0 +1,54 @@
+// Pull: read all, write locally.
+//   1. Meet, with a release: every source is written.
+//   2. Load what this member needs from the others' sources, and give it to the sink.
+//   3. Meet, with no fence: no member still reads this one's source.
+#pragma once
+
+#include <heddle/algorithms/collective.cuh>
+
+namespace heddle {
+
+/// One system fence, and no doubled bytes. In a reduce every member reads every whole source, so it suits small
+/// teams and middle sizes, and cannot be in place. The source is symmetric, and the sink is anything. The members
+/// must map each other.
+struct Pull {
+  static constexpr abi::Algorithm id = abi::Algorithm::pull;
+
+  template <class Rounds, abi::Kind kKind, class T, class Sink, class Source, class Op>
+  HEDDLE_DEVICE static void run(Rounds& rounds, detail::Collective<kKind, T, Sink, Source, Op> c) {
+    using Row = abi::CollectiveRow;
+    static_assert(meta::is_pointer_v<Source>, "heddle::Pull reads the other members' sources, so it needs a pointer");
+    constexpr Row kRow = abi::row_of(kKind);
+    const detail::Members& members = rounds.members();
+    const detail::Range part = c.part();
+    const T* const source = c.source + (kRow.has(Row::kSrcPerMember) ? c.block(rounds.rank()) : 0) + part.first;
+
+    rounds.meet(true);
+    if constexpr (kRow.has(Row::kReduces)) {
+      if (!kRow.has(Row::kRooted) || rounds.rank() == c.root) {
+        reduce_copy(rounds.group(), detail::MemberCopies<const T>{source, members, 0, members.size()},
+                    from(c.sink, part.first), part.count, c.op);
+      }
+    } else {
+      HEDDLE_NO_UNROLL
+      for (int turn = 1; turn <= (kRow.has(Row::kRooted) ? 1 : members.size()); ++turn) {
+        const int member = kRow.has(Row::kRooted) ? c.root : members.after(turn);
+        const uint64_t block = kRow.has(Row::kDstPerMember) ? c.block(member) : 0;
+        copy_to(rounds.group(), members.on(member, source), from(c.sink, block + part.first), part.count);
+      }
+    }
+    rounds.meet(false);
+  }
+
+ private:
+  template <class Sink>
+  HEDDLE_DEVICE static auto from(Sink sink, uint64_t first) {
+    if constexpr (meta::is_pointer_v<Sink>) {
+      return sink + first;
+    } else {
+      return detail::Consumer<Sink>{sink, first};
+    }
+  }
+};
+
+}  // namespace heddle

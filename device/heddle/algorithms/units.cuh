@@ -1,0 +1,125 @@
+// How the algorithms that use the mailbox cut a message: into *pieces* that fit a round, and those into *units*,
+// which is what a thread moves at once: the elements that fill a line, or one larger element.
+#pragma once
+
+#include <heddle/algorithms/collective.cuh>
+#include <heddle/primitives/pack_access.cuh>
+
+namespace heddle::detail {
+
+/// The largest element that the mailbox carries as part of a message.
+inline constexpr uint32_t kLargestMailboxElement = 32;
+
+template <class T>
+inline constexpr uint32_t kUnitElements = kLinePayload % sizeof(T) == 0 ? kLinePayload / sizeof(T) : 1;
+template <class T>
+using Unit = Values<T, kUnitElements<T>>;
+
+/// Where a unit lies in a buffer, in elements. `left` is how many there are from it on, which may be none.
+struct Place {
+  uint64_t base;
+  uint32_t offset;
+  int left;
+};
+
+/// The pieces of a range, for a range-based loop. An empty range has one, so that the members still meet.
+template <class T>
+class Piece {
+  static_assert(sizeof(T) <= kLargestMailboxElement, "the mailbox takes elements of up to 32 bytes");
+
+ public:
+  struct End {};
+  HEDDLE_DEVICE Piece(Range whole, uint32_t most_units) : rest_(whole), most_(most_units * kUnitElements<T>) {}
+
+  HEDDLE_DEVICE uint32_t units() const { return count() == 0 ? 1 : (count() - 1) / kUnitElements<T> + 1; }
+  /// Of a unit in the block that starts at `block`.
+  HEDDLE_DEVICE Place place(uint32_t unit, uint64_t block = 0) const {
+    const uint32_t offset = unit * kUnitElements<T>;
+    return {block + rest_.first, offset, static_cast<int>(count() - offset)};
+  }
+
+  HEDDLE_DEVICE Piece begin() const { return *this; }
+  HEDDLE_DEVICE static End end() { return {}; }
+  HEDDLE_DEVICE bool operator!=(End /*end*/) const { return !done_; }
+  HEDDLE_DEVICE const Piece& operator*() const { return *this; }
+  HEDDLE_DEVICE void operator++() {
+    done_ = rest_.count <= most_;
+    rest_ = {rest_.first + most_, rest_.count - most_};
+  }
+
+ private:
+  HEDDLE_DEVICE uint32_t count() const { return rest_.count < most_ ? static_cast<uint32_t>(rest_.count) : most_; }
+
+  Range rest_;
+  uint32_t most_;
+  bool done_ = false;
+};
+
+/// Whether a unit at `address` moves in one access.
+template <class T>
+HEDDLE_DEVICE bool is_whole_word(const T* address, Place place) {
+  return all_of(place.left >= int{kUnitElements<T>}, low_bits(address) % kLinePayload == 0);
+}
+
+/// A unit from a pointer or a function. Elements past the end are zero.
+template <class T, class Source>
+HEDDLE_DEVICE Unit<T> read(Source source, Place place) {
+  constexpr int kElements = kUnitElements<T>;
+  const auto element = [&](int e) {
+    if constexpr (meta::is_pointer_v<Source>) {
+      return instr::bit_cast<Values<T, 1>>(load_pack<ElementPack<T>, NoOperator>(source + place.base + place.offset + e, 0));
+    } else {
+      return instr::bit_cast<Values<T, 1>>(static_cast<T>(source(place.base + place.offset + e)));
+    }
+  };
+  if constexpr (kElements == 1) {
+    return place.left > 0 ? element(0) : Unit<T>{};
+  } else {
+    if constexpr (meta::is_pointer_v<Source>) {
+      const T* address = source + place.base + place.offset;
+      if (!HEDDLE_UNLIKELY(!is_whole_word(address, place))) return load_pack<Unit<T>, NoOperator>(address, 0);
+    }
+    uint64_t bits = 0;
+    if constexpr (meta::is_pointer_v<Source> && kElements > 2) {
+      HEDDLE_NO_UNROLL
+      for (int e = (place.left < kElements ? place.left : kElements) - 1; e >= 0; --e)
+        bits = bits << 8 * sizeof(T) | element(e).words[0];
+    } else {
+      HEDDLE_UNROLL
+      for (int e = 0; e < kElements; ++e) {
+        if (e < place.left) bits |= uint64_t{element(e).words[0]} << e * 8 * sizeof(T);
+      }
+    }
+    return {{bits}};
+  }
+}
+
+/// The other way. `values` are the bits of a unit's elements as `Result`.
+template <class Result, class Sink, class Bits>
+HEDDLE_DEVICE void write(Sink sink, Place place, const Bits& values) {
+  constexpr int kElements = sizeof(Bits) / sizeof(Result);
+  if constexpr (meta::is_pointer_v<Sink>) {
+    Result* address = sink + place.base + place.offset;
+    if constexpr (kElements > 1) {
+      if (!HEDDLE_UNLIKELY(!is_whole_word(address, place))) return store_pack(address, 0, values);
+    }
+    if constexpr (kElements > 2) {
+      uint64_t bits = values.words[0];
+      HEDDLE_NO_UNROLL
+      for (int e = 0; e < place.left && e < kElements; ++e, bits >>= 8 * sizeof(Result))
+        store_pack(address + e, 0, element_of<ElementPack<Result>>(bits, 0));
+    } else {
+      HEDDLE_UNROLL
+      for (int e = 0; e < kElements; ++e) {
+        if (e < place.left) store_pack(address + e, 0, element_of<ElementPack<Result>>(values, e));
+      }
+    }
+  } else {
+    HEDDLE_UNROLL
+    for (int e = 0; e < kElements; ++e) {
+      if (e < place.left) sink(place.base + place.offset + e, element_of<Result>(values, e));
+    }
+  }
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,242 @@
+// The rounds of an open channel, and the flags with which its members meet.
+//
+// In every round each member hears from every other. So one that enters round e + 2 has heard from all in round
+// e + 1, which each entered only after it had read all of round e: two buffers, taken in turn, need no further
+// flow control.
+#pragma once
+
+#include <heddle/abi/collectives.hpp>
+#include <heddle/channel/mailbox.cuh>
+#include <heddle/routes/mover.cuh>
+
+namespace heddle::detail {
+
+/// The upper half of a call's flags. A difference in one field always changes it, for counts as long as it lies
+/// within 15 bits. The scope is left out: members may mix scopes that plan alike.
+HEDDLE_DEVICE uint32_t fold(uint64_t value) {
+  return static_cast<uint32_t>(value) + static_cast<uint32_t>(value >> 15) * 0x3c6fU +
+         static_cast<uint32_t>(value >> 32) * 0x2545U;
+}
+HEDDLE_DEVICE uint32_t hash_of(const abi::Call& call, uint32_t element_bytes) {
+  const bool has_payload = abi::row_of(call.kind).has(abi::CollectiveRow::kPayload);
+  uint32_t hash = static_cast<uint32_t>(call.kind) * 0x4f1bU + static_cast<uint32_t>(call.type) * 0x1d8dU +
+                  static_cast<uint32_t>(call.op) * 0x6a09U + static_cast<uint32_t>(call.algorithm) * 0x0b67U +
+                  static_cast<uint32_t>(call.route) * 0x510fU + (call.staged && has_payload ? 0x1f83U : 0) +
+                  call.last_block * 0x5be1U + static_cast<uint32_t>(call.pe) * 0x428bU +
+                  (call.type == abi::Type::other ? element_bytes * 0x2d4bU : 0) + fold(call.count);
+  const bool moves = call.count != 0 || call.kind == abi::Kind::alltoallv;
+  const auto offset = [](uint64_t address) { return fold(address - number_of(state().local)); };
+  if (moves && abi::shares_dst(call.kind, call.algorithm)) hash += offset(call.dst) * 0x7137U;
+  if (moves && abi::shares_src(call.kind, call.algorithm)) hash += offset(call.src) * 0x35c1U;
+  return hash << 17 | 1U << 16;
+}
+
+/// A wait without a time limit.
+struct Patient {
+  HEDDLE_DEVICE static bool is_over() { return false; }
+};
+
+/// What an algorithm runs on. Every thread of the group holds a copy and makes every call.
+template <class Group, class RouteSet>
+class Rounds {
+ public:
+  HEDDLE_DEVICE Rounds(Group group, const Members& members, RouteSet routes, uint32_t epoch)
+      : group_(group), members_(members), routes_(routes), epoch_(epoch) {}
+
+  HEDDLE_DEVICE Group group() const { return group_; }
+  HEDDLE_DEVICE Team team() const { return members_.team; }
+  HEDDLE_DEVICE int size() const { return members_.size(); }
+  HEDDLE_DEVICE int rank() const { return members_.rank(); }
+  HEDDLE_DEVICE const Members& members() const { return members_; }
+  HEDDLE_DEVICE const RouteSet& routes() const { return routes_; }
+  HEDDLE_DEVICE uint32_t& epoch() { return epoch_; }
+  HEDDLE_DEVICE const abi::Call& call() const { return call_; }
+  HEDDLE_DEVICE Mover<Group, RouteSet> mover() const { return {group_, members_, routes_, call_.route}; }
+
+  /// Makes the next rounds those of `call`: they take its route, and pair only with the same call.
+  HEDDLE_DEVICE void begin_call(abi::Call call, uint32_t element_bytes = 0) {
+    call.staged = routes_.has_staging();
+    call.epoch = epoch_;
+    call_ = call;
+    hash_ = hash_of(call, element_bytes);
+  }
+
+  /// Tells the host of the call, and makes sure that no other group has the channel. An algorithm calls this
+  /// before it first waits, but after it has sent: until then every instruction adds to the latency.
+  HEDDLE_DEVICE void record_call() const {
+    if (!kChecks || !keeps_records()) return;
+    require_claim();
+    team().last_call() = call_;
+  }
+
+  /// The group has synced since the last round.
+  HEDDLE_DEVICE Mailbox next_round() {
+    ++epoch_;
+    // Each buffer twice in a turn of the flags. Other teams have only rounds of flags, which rewrite all that is
+    // ever polled.
+    const bool scrub_is_due = ((epoch_ + 2) & state().epoch_mask / 2) < 2;
+    if (HEDDLE_UNLIKELY(scrub_is_due) && members_.has(abi::kMapped)) mailbox().scrub(group_);
+    return mailbox();
+  }
+  HEDDLE_DEVICE Mailbox mailbox() const { return {members_, epoch_, hash_, mover().is_multimem()}; }
+
+  /// Sends the round's flag to every member. With `release`, all that the group read, wrote or moved before its
+  /// last sync is done before a member sees the flag.
+  HEDDLE_DEVICE void signal(bool release) const {
+    const Mover<Group, RouteSet> route = mover();
+    // A member that sees the flag may go on to tell a third PE. A barrier completes puts to any PE.
+    const bool completes_puts = call_.kind == abi::Kind::barrier ? state().network != nullptr : route.is_network();
+    if (RouteSet::kNetwork && release && HEDDLE_UNLIKELY(completes_puts)) {
+      if (group_.rank() == 0) network::quiet();
+      group_.sync();  // the requests are complete before any thread sends a flag
+    }
+    if (route.is_multimem()) return add_to_counters(release);
+
+    uint64_t* const word = mailbox().flag_cell(rank());
+    const uint64_t flag = flagged(0, mailbox().flag());
+    if (release && signals()) {
+      if constexpr (route.kStaged) {
+        // Buffers are written by pointer and read by the engines, and the other way round.
+        if (route.is_staged()) fabric::fence_all<MemoryOrder::release>();
+      }
+      if (!route.is_staged()) instr::fence_release();  // the group's accesses before the flags
+    }
+    if constexpr (RouteSet::kFabric) {
+      if (route.is_staged() && !members_.has(abi::kMapped)) {
+        const Line line{flag, 0};
+        if (group_.rank() == 0) instr::store_relaxed(word, flag);
+        return route.staged().put_all(group_, members_, word, &line, sizeof line, true);
+      }
+    }
+    HEDDLE_NO_UNROLL
+    for (const int member : share_of(group_, size())) {
+      const int pe = members_.pe(member);
+      if (route.is_network() && !is_mapped(pe)) {
+        network::put_word(pe, offset_of(word), flag, sizeof flag);
+      } else {
+        instr::store_relaxed(on_pe(word, pe), flag);
+      }
+    }
+  }
+
+  /// Waits, spread over the group, for every member's flag, or until `limit.is_over()`. False for a thread that
+  /// gave up. The caller syncs the group next.
+  template <class Limit = Patient>
+  HEDDLE_DEVICE bool await(bool acquire, Limit limit = {}) const {
+    // A lone thread polls several members at once, or it would pay a round trip to L2 for each.
+    constexpr int kAtOnce = Group::scope == abi::Scope::thread ? abi::kLeastCountedMembers : 1;
+    const Mover<Group, RouteSet> route = mover();
+    const int words = route.is_multimem() ? 1 : size();
+    bool arrived = true;
+    HEDDLE_NO_UNROLL
+    for (int first = group_.rank(); first < words && arrived; first += kAtOnce * group_.size()) {
+      const abi::ChannelState& channel = team().channel_state();
+      const uint64_t* word = route.is_multimem() ? &channel.counters[epoch_ % 2] : mailbox().flag_cell(first);
+      const uint64_t wanted = route.is_multimem() ? channel.arrivals[epoch_ % 2] : flagged(0, mailbox().flag());
+      wait_until(
+          [&] {
+            uint64_t seen[kAtOnce];
+            HEDDLE_UNROLL
+            for (int b = 0; b < kAtOnce; ++b)
+              seen[b] = b == 0 || first + b < words ? instr::load_relaxed(word + b * (abi::kCellBytes / 8)) : wanted;
+            arrived = true;
+            HEDDLE_UNROLL
+            for (const uint64_t value : seen) arrived = all_of(arrived, value == wanted);
+            return arrived || limit.is_over();
+          },
+          [&] { return WaitFor<abi::Awaited::member>{team()}; });
+      if (!acquire) continue;
+      if constexpr (route.kStaged) {
+        if (route.is_staged()) fabric::fence_all<MemoryOrder::acquire>();  // the other half of that in `signal`
+      }
+      if (!route.is_staged()) instr::fence_acquire();  // pairs with each member's release
+    }
+    return arrived;
+  }
+
+  /// Ends a round that `next_round` began, with flags. It acquires, and releases on request.
+  HEDDLE_DEVICE void finish_with_flags(bool release) const {
+    signal(release);
+    record_call();
+    await(true);
+    group_.sync();  // hands what the waiting threads acquired to the others
+  }
+
+  /// A whole round of flags, after all that the group has done.
+  HEDDLE_DEVICE void meet(bool release) {
+    group_.sync();  // puts every thread's accesses before the signalling threads' flags
+    next_round();
+    finish_with_flags(release);
+  }
+
+  /// The last thread, since the first ones have the most to do.
+  HEDDLE_DEVICE bool keeps_records() const { return group_.rank() == group_.size() - 1; }
+
+  /// Takes the channel. The answer is looked at only in `require_claim`, so that nothing waits for it.
+  HEDDLE_DEVICE void claim() {
+    if (!kChecks || !keeps_records()) return;
+    found_ = instr::atomic<instr::Atomic::exchange>(&team().channel_state().claim, uint32_t{abi::kOpen});
+    expected_ = abi::claim_of(epoch_, abi::kClosed);
+  }
+  HEDDLE_DEVICE void require_claim() const {
+    if (HEDDLE_UNLIKELY(found_ != expected_)) {
+      fail(found_ % 4 == abi::kAbandoned ? abi::Fault::channel_abandoned : abi::Fault::channel_in_use, call_,
+           team().handle(), static_cast<uint64_t>(team().channel()));
+    }
+  }
+  /// The same, once and for all.
+  HEDDLE_DEVICE void confirm_claim() {
+    require_claim();
+    found_ = expected_ = 0;
+  }
+
+ private:
+  HEDDLE_DEVICE bool signals() const { return static_cast<int>(group_.rank()) < size(); }
+
+  /// One multicast add to the counter of the round's parity. The addend holds the flag, so the counter reaches
+  /// the awaited value only if all members are in the same call.
+  HEDDLE_DEVICE void add_to_counters(bool release) const {
+    if (group_.rank() != 0) return;
+    abi::ChannelState& channel = team().channel_state();
+    const uint64_t addend = flagged(1, mailbox().flag());
+    if (release) {
+      instr::fence_alias();    // data written at one of its two addresses is read at the other
+      instr::fence_release();  // the group's accesses before the add
+    }
+    multimem_reduce<Sum>(on_switch(team(), &channel.counters[epoch_ % 2]), addend);
+    channel.arrivals[epoch_ % 2] += addend * static_cast<uint32_t>(size());
+  }
+
+  Group group_;
+  Members members_;
+  RouteSet routes_;
+  uint32_t epoch_;
+  uint32_t hash_ = 0;
+  uint32_t found_ = 0;  ///< in the claim, as is the next
+  uint32_t expected_ = 0;
+  abi::Call call_{};
+};
+
+/// Loads the team and the epoch, and takes the channel, or fails in the name of `call`. The group has synced
+/// since any of its threads last had the channel.
+template <class Group, class RouteSet>
+HEDDLE_DEVICE Rounds<Group, RouteSet> open_rounds(Group group, Team team, RouteSet routes, const abi::Call& call) {
+  // Ahead of the checks on the team, so that the two loads are in flight together.
+  const bool in_table = !kChecks || all_of(team.has_entry(), static_cast<uint32_t>(team.channel()) < abi::kChannels);
+  const uint32_t epoch = in_table ? instr::load(&team.epoch()) : 0;
+  Rounds<Group, RouteSet> rounds(group, members_of(team, call), routes, epoch);
+  rounds.claim();
+  return rounds;
+}
+
+/// Stores the epoch and frees the channel. The group has synced since it was opened.
+template <class Group, class RouteSet>
+HEDDLE_DEVICE void close_rounds(Rounds<Group, RouteSet>& rounds, abi::Claim claim = abi::kClosed) {
+  if (rounds.keeps_records()) {
+    instr::store(&rounds.team().epoch(), rounds.epoch());
+    if (kChecks) instr::store_relaxed(&rounds.team().channel_state().claim, abi::claim_of(rounds.epoch(), claim));
+  }
+  rounds.group().sync();  // any thread may open the channel next
+}
+
+}  // namespace heddle::detail

@@ -1,0 +1,113 @@
+// How a call names its algorithm and routes, and the one policy that chooses for a call that names none.
+#pragma once
+
+#include <heddle/algorithms/direct.cuh>
+#include <heddle/algorithms/pull.cuh>
+#include <heddle/algorithms/two_shot.cuh>
+#include <heddle/collectives/arguments.cuh>
+
+namespace heddle {
+
+/// Chooses in each call, by the size and the limits among the settings. One shot is inline. The other
+/// algorithms are called, unless the call names its routes.
+struct Automatic {};
+
+/// For calls that name none. Set it with, for example, -DHEDDLE_FILE_ALGORITHM=OneShot.
+#ifdef HEDDLE_FILE_ALGORITHM
+using FileAlgorithm = HEDDLE_FILE_ALGORITHM;
+#else
+using FileAlgorithm = Automatic;
+#endif
+
+/// A call's last argument, where it names both. An algorithm, Routes or Staging alone will do too.
+template <class AlgorithmType, class RouteSet = FileRoutes>
+struct Policy {
+  using Algorithm = AlgorithmType;
+  RouteSet routes{};
+};
+using FilePolicy = Policy<FileAlgorithm>;
+
+namespace detail {
+
+template <class T, class = void>
+inline constexpr bool kIsAlgorithm = meta::is_same_v<T, Automatic>;
+template <class T>
+inline constexpr bool kIsAlgorithm<T, meta::void_t<decltype(T::id)>> = true;
+
+template <class Defaults, class Algorithm, class RouteSet>
+HEDDLE_DEVICE Policy<Algorithm, RouteSet> policy_of(Policy<Algorithm, RouteSet> policy) {
+  return policy;
+}
+template <class Defaults, class Named>
+HEDDLE_DEVICE auto policy_of([[maybe_unused]] Named named) {
+  using DefaultRoutes = decltype(Defaults::routes);
+  if constexpr (kIsAlgorithm<Named>) {
+    return Policy<Named, DefaultRoutes>{};
+  } else {
+    const auto routes = routes_of<DefaultRoutes::kNamed>(named);
+    return Policy<typename Defaults::Algorithm, meta::remove_cv_t<decltype(routes)>>{routes};
+  }
+}
+
+/// What a direct call asks of its route.
+template <class T, class Op>
+HEDDLE_DEVICE Demand demand_of(const Arguments& a, int members, abi::Scope scope) {
+  constexpr abi::Algorithm kDirect = abi::Algorithm::direct;
+  const bool moves = a.bytes != 0;
+  const uint64_t dst_end = moves && abi::shares_dst(a.kind, kDirect) ? offset_of(a.dst.address) + a.dst_extent(members) : 0;
+  const uint64_t src_end = moves && abi::shares_src(a.kind, kDirect) ? offset_of(a.src.address) + a.src_extent(members) : 0;
+  const bool fits_switch =
+      !a.has(abi::CollectiveRow::kReduces) || (kSwitchReduces<T, Op> && !(is_float<T> && state().deterministic));
+  const bool worth_fabric =
+      a.has(abi::CollectiveRow::kPayload) && scope != abi::Scope::thread && a.bytes >= state().tuning.fabric;
+  return {dst_end > src_end ? dst_end : src_end, fits_switch, worth_fabric};
+}
+
+/// Whether a buffer that the direct algorithm would share is a function, or lies apart from the heap.
+HEDDLE_DEVICE bool has_private_buffer(const Arguments& a) {
+  if (!a.dst.is_memory || !a.src.is_memory) return true;
+  const bool is_private = (abi::shares_dst(a.kind, abi::Algorithm::direct) && !is_symmetric(a.dst.address)) ||
+                          (abi::shares_src(a.kind, abi::Algorithm::direct) && !is_symmetric(a.src.address));
+  return is_private && a.bytes < kBeyondAnyHeap;  // the direct algorithm names an absurd count
+}
+
+/// The choice of `Automatic`. It rests on what all members share: the team and the channel, the kind, the scope
+/// and the size, and for a large message whether the buffers are symmetric.
+template <class T, class Op, class RouteSet>
+HEDDLE_DEVICE abi::Algorithm choose_algorithm(const Arguments& a, abi::Scope scope, const Members& members,
+                                              const RouteSet& routes) {
+  const abi::Tuning& tuning = state().tuning;
+  const int tuned = scope == abi::Scope::thread ? 0 : (scope == abi::Scope::warp ? 1 : 2);
+  const bool one_message = abi::row_of(a.kind).has_one_message();
+  const auto size = static_cast<uint32_t>(members.size());
+  const uint32_t counted = size < abi::kLeastCountedMembers ? abi::kLeastCountedMembers : size;
+  const uint32_t capacity = lines_of(members) * kLinePayload * abi::kMostChosenRounds;
+  const bool mapped = members.has(abi::kMapped);
+  const bool unstaged = staged_route(routes, members, demand_of<T, Op>(a, members.size(), scope)) == abi::Route::peer;
+  // Within the capacity, the product fits 32 bits.
+  if (all_of(mapped, unstaged, a.bytes <= capacity,
+             static_cast<uint32_t>(a.bytes) * counted <= (one_message ? tuning.one_shot : tuning.mailbox)[tuned])) {
+    return abi::Algorithm::one_shot;
+  }
+  const bool slices = one_message && size > 2;  // a pair sends as much in two shots as in one
+  if (all_of(mapped, unstaged, slices, a.bytes <= capacity / 2 * size, a.bytes <= tuning.two_shot[tuned]))
+    return abi::Algorithm::two_shot;
+  if (!has_private_buffer(a) || (!mapped && a.dst.is_memory && a.src.is_memory)) return abi::Algorithm::direct;
+  return slices ? abi::Algorithm::two_shot : abi::Algorithm::one_shot;
+}
+
+/// The blocks, at most `available`, that are worth their rounds when each member's call has `bytes`.
+HEDDLE_ANYWHERE uint32_t useful_blocks(abi::Kind kind, uint64_t bytes, int members, abi::Algorithm algorithm,
+                                       abi::Scope scope, uint32_t available) {
+  if (kind == abi::Kind::alltoallv) return available;  // only the device knows how much it moves
+  const bool by_mailbox = algorithm == abi::Algorithm::one_shot || algorithm == abi::Algorithm::two_shot;
+  // A small stream call stays on channel 0, where programs expect it.
+  if (scope == abi::Scope::stream && by_mailbox) return 1;
+  const uint32_t bytes_per_block = scope == abi::Scope::stream ? 64 << 10 : (by_mailbox ? 4 << 10 : 16 << 10);
+  const bool sliced = abi::row_of(kind).has_one_message() && algorithm != abi::Algorithm::one_shot;
+  const uint64_t blocks = bytes * static_cast<uint32_t>(sliced ? 1 : members) / bytes_per_block;
+  return blocks < 1 ? 1 : (blocks < available ? static_cast<uint32_t>(blocks) : available);
+}
+
+}  // namespace detail
+}  // namespace heddle

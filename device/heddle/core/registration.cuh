@@ -1,0 +1,60 @@
+// This file's constant copy of the job's state, and the registrar through which init fills it.
+//
+// Code that the program loads itself has no registrar: NVRTC output, or a cubin or PTX built with
+// -DHEDDLE_LOADED_MODULE. Its block has a fixed name, which nvshmemx_cumodule_init looks up.
+#pragma once
+
+#include <heddle/abi/state_block.hpp>
+
+#if defined(__CUDACC_RTC__) || defined(HEDDLE_LOADED_MODULE)
+
+extern "C" {
+__constant__ heddle::abi::State heddle_state_block = {};
+}
+
+#else
+
+#include <cuda_runtime.h>
+
+// An inline function may end up reading another file's block. All are filled alike and never change.
+static __constant__ heddle::abi::State heddle_state_block = {};
+
+namespace heddle::detail {
+namespace {  // NOLINT(cert-dcl59-cpp,google-build-namespaces): one per file is the point
+
+/// Never calls CUDA itself: with -rdc it runs before the block is known to the CUDA runtime.
+class StateRegistrar {
+ public:
+  StateRegistrar() noexcept {
+    heddle_load_hook();
+    heddle_add_state_block(&block_);
+  }
+  ~StateRegistrar() { heddle_remove_state_block(&block_); }
+  StateRegistrar(const StateRegistrar&) = delete;
+  StateRegistrar& operator=(const StateRegistrar&) = delete;
+
+ private:
+  static int upload(const abi::State* source, void* stream) {
+    const cudaError_t error =
+        cudaMemcpyToSymbolAsync(heddle_state_block, source, sizeof *source, 0, cudaMemcpyHostToDevice,
+                                static_cast<cudaStream_t>(stream));
+    if (error != cudaSuccess) cudaGetLastError();  // the library reports it; the program must not find it
+    return error;
+  }
+
+  abi::StateBlock block_{abi::kProtocol, upload};
+};
+
+const StateRegistrar state_registrar;
+
+}  // namespace
+}  // namespace heddle::detail
+
+#endif
+
+namespace heddle::detail {
+
+/// Zero before init and after finalize.
+__device__ __forceinline__ const abi::State& state() { return heddle_state_block; }
+
+}  // namespace heddle::detail
