@@ -11,6 +11,7 @@ endfunction()
 
 codegen_test(multimem "${CMAKE_CUDA_COMPILER}")
 codegen_test(collectives "${CMAKE_CUDA_COMPILER}")
+codegen_test(clang "${CMAKE_CUDA_COMPILER}")
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13.3)
   codegen_test(fabric "${CMAKE_CUDA_COMPILER}")
 else()

@@ -161,13 +161,20 @@ HEDDLE_DEVICE void bulk_store(void* global, const void* shared, uint32_t bytes) 
   HEDDLE_SM90("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(global),
               "r"(shared_address(shared)), "r"(bytes));
 }
+// clang-format off
+/// The forms of a bulk or fabric reduction. `subnormals` qualifies the sum of a 16-bit float.
+#define HEDDLE_TILE_FORMS(subnormals, X)                                            \
+  HEDDLE_32_BIT_FORMS(X, "") HEDDLE_64_BIT_FORMS(X, "") HEDDLE_SUM_FORM(f32, X, "") \
+  HEDDLE_SUM_FORM(f16, X, subnormals) HEDDLE_MIN_MAX_FORMS(f16, X, "")              \
+  HEDDLE_SUM_FORM(bf16, X, subnormals) HEDDLE_MIN_MAX_FORMS(bf16, X, "")
+// clang-format on
+#define HEDDLE_BULK_REDUCE(op, type, subnormals)                                                           \
+  HEDDLE_SM90("cp.reduce.async.bulk" HEDDLE_BULK_SCOPE ".global.shared::cta.bulk_group" op subnormals type \
+              " [%0], [%1], %2;" ::"l"(global),                                                            \
+              "r"(shared_address(shared)), "r"(bytes))
 template <Operand Type, abi::Operator Op>
 HEDDLE_DEVICE void bulk_reduce(void* global, const void* shared, uint32_t bytes) {
-  using Subnormals = Spelling<is_16_bit(Type) && Op == abi::Operator::sum ? Suffix::noftz : Suffix::none>;
-  HEDDLE_SM90("cp.reduce.async.bulk" HEDDLE_BULK_SCOPE
-              ".global.shared::cta.bulk_group%3%4%5 [%0], [%1], %2;" ::"l"(global),
-              "r"(shared_address(shared)), "r"(bytes), "C"(Spelling<Op>::text), "C"(Subnormals::text),
-              "C"(Spelling<Type>::text));
+  HEDDLE_SELECT(HEDDLE_TILE_FORMS(".noftz", HEDDLE_BULK_REDUCE));
 }
 HEDDLE_DEVICE void bulk_commit() { HEDDLE_SM90("cp.async.bulk.commit_group;" ::); }
 /// Until this thread's committed groups have read their sources.
@@ -180,11 +187,15 @@ HEDDLE_DEVICE void fence_async_global() { HEDDLE_SM90("fence.proxy.async.global;
 HEDDLE_DEVICE void fence_async() { HEDDLE_SM90("fence.proxy.async;" ::); }
 template <MemoryOrder Order, MemoryScope Scope>
 HEDDLE_DEVICE void fence_scoped() {
-  HEDDLE_SM90("fence%0%1;" ::"C"(Spelling<Order>::text), "C"(Spelling<Scope>::text));
+  if constexpr (kHasBulk) {
+    HEDDLE_SELECT(HEDDLE_SCOPED_FORMS(acquire, "fence", ";" ::)
+                      HEDDLE_SCOPED_FORMS(release, "fence", ";" ::));
+  }
 }
 
 #undef HEDDLE_SM90
 #undef HEDDLE_BULK_SCOPE
+#undef HEDDLE_BULK_REDUCE
 
 #endif
 

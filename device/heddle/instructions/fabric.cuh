@@ -79,47 +79,53 @@ HEDDLE_DEVICE void fence_fabric() {
   "r"(remote.endpoint), "l"(remote.offset), "r"(shared_address(shared)), "r"(bytes), \
       "r"(shared_address(barrier))
 
-template <Suffix Kind>
+// A put or a reduction, in a function with a parameter `Multicast`. `...` is the rest of the statement.
+#define HEDDLE_WRITE(instruction, ...)                                \
+  if constexpr (Multicast) {                                          \
+    HEDDLE_SM100(instruction ".multimem" HEDDLE_WRITING __VA_ARGS__); \
+  } else                                                              \
+    HEDDLE_SM100(instruction HEDDLE_WRITING __VA_ARGS__)
+
+template <bool Multicast>
 HEDDLE_DEVICE void fabric_put_as(FabricAddress to, const void* shared, uint32_t bytes, uint64_t* barrier,
                                  uint16_t mask, uint64_t counter) {
   if (counter != kUncounted) {
-    HEDDLE_SM100("fabric.try_put.async%6" HEDDLE_WRITING
+    HEDDLE_WRITE("fabric.try_put.async",
                  ".counted::bytes.relaxed.sys.b128 [%0, %1, %5], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to),
-                 "l"(counter), "C"(Spelling<Kind>::text));
+                 "l"(counter));
   } else if (mask != kEveryByte) {
-    HEDDLE_SM100("fabric.try_put.async%6" HEDDLE_WRITING
-                 ".cp_mask.relaxed.sys.b128 [%0, %1], [%2], %3, [%4], %5;" ::HEDDLE_TRANSFER(to),
-                 "h"(mask), "C"(Spelling<Kind>::text));
+    HEDDLE_WRITE("fabric.try_put.async",
+                 ".cp_mask.relaxed.sys.b128 [%0, %1], [%2], %3, [%4], %5;" ::HEDDLE_TRANSFER(to), "h"(mask));
   } else {
-    HEDDLE_SM100("fabric.try_put.async%5" HEDDLE_WRITING
-                 ".relaxed.sys.b128 [%0, %1], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to),
-                 "C"(Spelling<Kind>::text));
+    HEDDLE_WRITE("fabric.try_put.async", ".relaxed.sys.b128 [%0, %1], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to));
   }
 }
 HEDDLE_DEVICE void fabric_put(FabricAddress to, const void* shared, uint32_t bytes, uint64_t* barrier,
                               uint16_t mask, uint64_t counter) {
-  if (to.multicast) return fabric_put_as<Suffix::multimem>(to, shared, bytes, barrier, mask, counter);
-  fabric_put_as<Suffix::none>(to, shared, bytes, barrier, mask, counter);
+  if (to.multicast) return fabric_put_as<true>(to, shared, bytes, barrier, mask, counter);
+  fabric_put_as<false>(to, shared, bytes, barrier, mask, counter);
 }
 
-template <Suffix Kind, Operand Type, abi::Operator Op>
+#define HEDDLE_RED(op, type, unused)                                                         \
+  if (counter != kUncounted) {                                                               \
+    HEDDLE_WRITE("fabric.try_red.async",                                                     \
+                 ".counted::bytes.relaxed.sys" op type                                       \
+                 " [%0, %1, %5], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to),                     \
+                 "l"(counter));                                                              \
+  } else {                                                                                   \
+    HEDDLE_WRITE("fabric.try_red.async",                                                     \
+                 ".relaxed.sys" op type " [%0, %1], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to)); \
+  }
+template <bool Multicast, Operand Type, abi::Operator Op>
 HEDDLE_DEVICE void fabric_red_as(FabricAddress to, const void* shared, uint32_t bytes, uint64_t* barrier,
                                  uint64_t counter) {
-  if (counter != kUncounted) {
-    HEDDLE_SM100("fabric.try_red.async%6" HEDDLE_WRITING
-                 ".counted::bytes.relaxed.sys%7%8 [%0, %1, %5], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to),
-                 "l"(counter), "C"(Spelling<Kind>::text), "C"(Spelling<Op>::text), "C"(Spelling<Type>::text));
-  } else {
-    HEDDLE_SM100("fabric.try_red.async%5" HEDDLE_WRITING
-                 ".relaxed.sys%6%7 [%0, %1], [%2], %3, [%4];" ::HEDDLE_TRANSFER(to),
-                 "C"(Spelling<Kind>::text), "C"(Spelling<Op>::text), "C"(Spelling<Type>::text));
-  }
+  HEDDLE_SELECT(HEDDLE_TILE_FORMS("", HEDDLE_RED));
 }
 template <Operand Type, abi::Operator Op>
 HEDDLE_DEVICE void fabric_red(FabricAddress to, const void* shared, uint32_t bytes, uint64_t* barrier,
                               uint64_t counter) {
-  if (to.multicast) return fabric_red_as<Suffix::multimem, Type, Op>(to, shared, bytes, barrier, counter);
-  fabric_red_as<Suffix::none, Type, Op>(to, shared, bytes, barrier, counter);
+  if (to.multicast) return fabric_red_as<true, Type, Op>(to, shared, bytes, barrier, counter);
+  fabric_red_as<false, Type, Op>(to, shared, bytes, barrier, counter);
 }
 
 HEDDLE_DEVICE void fabric_get(void* shared, FabricAddress from, uint32_t bytes, uint64_t* barrier) {
@@ -127,27 +133,38 @@ HEDDLE_DEVICE void fabric_get(void* shared, FabricAddress from, uint32_t bytes, 
                ".relaxed.sys.b128 [%2], [%0, %1], %3, [%4];" ::HEDDLE_TRANSFER(from));
 }
 
+#define HEDDLE_PULL(op, type, unused)                                                    \
+  HEDDLE_SM100("fabric.try_pullred.async.multimem" HEDDLE_READING ".relaxed.sys" op type \
+               ".sync [%2], [%0, %1], %3, [%4], 0xffffffff;" ::HEDDLE_TRANSFER(from))
 /// All 32 lanes call it, with equal operands.
 template <Operand Type, abi::Operator Op, PartialSum Partial>
 HEDDLE_DEVICE void fabric_pullred(void* shared, FabricAddress from, uint32_t bytes, uint64_t* barrier) {
-  HEDDLE_SM100("fabric.try_pullred.async.multimem" HEDDLE_READING
-               ".relaxed.sys%5%6%7.sync [%2], [%0, %1], %3, [%4], 0xffffffff;" ::HEDDLE_TRANSFER(from),
-               "C"(Spelling<Op>::text), "C"(Spelling<Partial>::text), "C"(Spelling<Type>::text));
+  // clang-format off
+  HEDDLE_SELECT(HEDDLE_32_BIT_FORMS(HEDDLE_PULL, "") HEDDLE_INTEGER_FORMS(64, HEDDLE_PULL, "")
+                HEDDLE_NARROW_FORMS(f16, f32, HEDDLE_PULL, "") HEDDLE_NARROW_FORMS(bf16, f32, HEDDLE_PULL, "")
+                HEDDLE_NARROW_FORMS(e4m3, f16, HEDDLE_PULL, "") HEDDLE_NARROW_FORMS(e5m2, f16, HEDDLE_PULL, "")
+                HEDDLE_SUM_FORM(f32, HEDDLE_PULL, ""));
+  // clang-format on
 }
 
 HEDDLE_DEVICE void fabric_submit() { HEDDLE_SM100("fabric.submit;" ::); }
 HEDDLE_DEVICE void fabric_submit_fetches() { HEDDLE_SM100("fabric.submit.op_restrict::fetching;" ::); }
 HEDDLE_DEVICE void fabric_wait_reads() { HEDDLE_SM100("fabric.wait.sync_restrict::reads;" ::); }
 
+#define HEDDLE_FENCE(proxies)                                      \
+  if constexpr (Order == MemoryOrder::acquire) {                   \
+    HEDDLE_SM100("fence.proxy." proxies ".alias.acquire.sys;" ::); \
+  } else                                                           \
+    HEDDLE_SM100("fence.proxy." proxies ".alias.release.sys;" ::)
 /// `Order` is acquire or release.
 template <bool ToFabric, bool FromFabric, MemoryOrder Order>
 HEDDLE_DEVICE void fence_fabric() {
   if constexpr (ToFabric && FromFabric) {
-    HEDDLE_SM100("fence.proxy.fabric::fabric.alias%0.sys;" ::"C"(Spelling<Order>::text));
+    HEDDLE_FENCE("fabric::fabric");
   } else if constexpr (ToFabric) {
-    HEDDLE_SM100("fence.proxy.fabric::generic.alias%0.sys;" ::"C"(Spelling<Order>::text));
+    HEDDLE_FENCE("fabric::generic");
   } else {
-    HEDDLE_SM100("fence.proxy.generic::fabric.alias%0.sys;" ::"C"(Spelling<Order>::text));
+    HEDDLE_FENCE("generic::fabric");
   }
 }
 
@@ -155,6 +172,10 @@ HEDDLE_DEVICE void fence_fabric() {
 #undef HEDDLE_WRITING
 #undef HEDDLE_READING
 #undef HEDDLE_TRANSFER
+#undef HEDDLE_WRITE
+#undef HEDDLE_RED
+#undef HEDDLE_PULL
+#undef HEDDLE_FENCE
 
 #endif
 

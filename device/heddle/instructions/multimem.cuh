@@ -30,11 +30,28 @@ __host__ __device__ constexpr bool multimem_red_has(Operand type, abi::Operator 
   return is_integer(type) || (op == abi::Operator::sum && !is_fp8(type));
 }
 
-#ifndef HEDDLE_EMULATOR
-#define HEDDLE_ORDERING "C"(Spelling<Order>::text), "C"(ScopeSpelling<Order, Scope>::text)
-#define HEDDLE_ELEMENT "C"(Spelling<Type>::text), "C"(PackSpelling<Type>::text)
-#define HEDDLE_REDUCTION "C"(Spelling<Op>::text), "C"(Spelling<Partial>::text)
-#endif
+// clang-format off
+#define HEDDLE_ACCESS(order, ...)                                                       \
+  HEDDLE_SELECT(HEDDLE_WEAK_FORM(__VA_ARGS__) HEDDLE_SCOPED_FORMS(relaxed, __VA_ARGS__) \
+                HEDDLE_SCOPED_FORMS(order, __VA_ARGS__))
+#define HEDDLE_ST(...) HEDDLE_ACCESS(release, "multimem.st", ".global" __VA_ARGS__)
+// `pack` fills a 32-bit register with narrow elements, and `vector` counts the registers.
+#define HEDDLE_LD(op, type, pack, vector, ...) \
+  HEDDLE_ACCESS(acquire, "multimem.ld_reduce", ".global" op vector type pack __VA_ARGS__)
+#define HEDDLE_RED(op, type, pack, vector, ...)                                                         \
+  HEDDLE_SELECT(HEDDLE_SCOPED_FORMS(relaxed, "multimem.red", ".global" op vector type pack __VA_ARGS__) \
+                HEDDLE_SCOPED_FORMS(release, "multimem.red", ".global" op vector type pack __VA_ARGS__))
+#define HEDDLE_LD_FLOATS(...)                                                \
+  HEDDLE_SELECT(HEDDLE_SUM_FORM(f32, HEDDLE_LD, "", __VA_ARGS__)             \
+                HEDDLE_NARROW_FORMS(f16, f32, HEDDLE_LD, "x2", __VA_ARGS__)  \
+                HEDDLE_NARROW_FORMS(bf16, f32, HEDDLE_LD, "x2", __VA_ARGS__) \
+                HEDDLE_NARROW_FORMS(e4m3, f16, HEDDLE_LD, "x4", __VA_ARGS__) \
+                HEDDLE_NARROW_FORMS(e5m2, f16, HEDDLE_LD, "x4", __VA_ARGS__))
+#define HEDDLE_RED_FLOATS(...)                                      \
+  HEDDLE_SELECT(HEDDLE_SUM_FORM(f32, HEDDLE_RED, "", __VA_ARGS__)   \
+                HEDDLE_SUM_FORM(f16, HEDDLE_RED, "x2", __VA_ARGS__) \
+                HEDDLE_SUM_FORM(bf16, HEDDLE_RED, "x2", __VA_ARGS__))
+// clang-format on
 
 template <Operand Type, abi::Operator Op, PartialSum Partial, int Bytes, MemoryOrder Order, MemoryScope Scope>
 HEDDLE_DEVICE Word<Bytes> multimem_ld_reduce([[maybe_unused]] const void* address) {
@@ -48,26 +65,17 @@ HEDDLE_DEVICE Word<Bytes> multimem_ld_reduce([[maybe_unused]] const void* addres
     end_kernel("heddle: multimem.ld_reduce needs sm_90");
   } else if constexpr (is_64_bit(Type)) {
     uint64_t value;
-    asm volatile("multimem.ld_reduce%2%3.global%4%5%6%7 %0, [%1];"
-                 : "=l"(value)
-                 : "l"(address), HEDDLE_ORDERING, HEDDLE_REDUCTION, HEDDLE_ELEMENT
-                 : "memory");
+    HEDDLE_SELECT(HEDDLE_64_BIT_FORMS(HEDDLE_LD, "", "", " %0, [%1];" : "=l"(value) : "l"(address)));
     memcpy(r, &value, 8);
+  } else if constexpr (is_integer(Type)) {
+    HEDDLE_SELECT(HEDDLE_32_BIT_FORMS(HEDDLE_LD, "", "", " %0, [%1];" : "=r"(r[0]) : "l"(address)));
   } else if constexpr (Bytes == 4) {
-    asm volatile("multimem.ld_reduce%2%3.global%4%5%6%7 %0, [%1];"
-                 : "=r"(r[0])
-                 : "l"(address), HEDDLE_ORDERING, HEDDLE_REDUCTION, HEDDLE_ELEMENT
-                 : "memory");
+    HEDDLE_LD_FLOATS("", " %0, [%1];" : "=r"(r[0]) : "l"(address));
   } else if constexpr (Bytes == 8) {
-    asm volatile("multimem.ld_reduce%3%4.global%5%6.v2%7%8 {%0, %1}, [%2];"
-                 : "=r"(r[0]), "=r"(r[1])
-                 : "l"(address), HEDDLE_ORDERING, HEDDLE_REDUCTION, HEDDLE_ELEMENT
-                 : "memory");
+    HEDDLE_LD_FLOATS(".v2", " {%0, %1}, [%2];" : "=r"(r[0]), "=r"(r[1]) : "l"(address));
   } else {
-    asm volatile("multimem.ld_reduce%5%6.global%7%8.v4%9%10 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
-                 : "l"(address), HEDDLE_ORDERING, HEDDLE_REDUCTION, HEDDLE_ELEMENT
-                 : "memory");
+    HEDDLE_LD_FLOATS(".v4", " {%0, %1, %2, %3}, [%4];" : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]),
+                     "=r"(r[3]) : "l"(address));
   }
   if constexpr (kHasMultimem) memcpy(&result, r, Bytes);
 #endif
@@ -86,17 +94,13 @@ HEDDLE_DEVICE void multimem_st([[maybe_unused]] void* address, const void* value
   if constexpr (!kHasMultimem) {
     end_kernel("heddle: multimem.st needs sm_90");
   } else if constexpr (Bytes == 4) {
-    asm volatile("multimem.st%2%3.global.b32 [%0], %1;" ::"l"(address), "r"(r[0]), HEDDLE_ORDERING
-                 : "memory");
+    HEDDLE_ST(".b32 [%0], %1;" ::"l"(address), "r"(r[0]));
   } else if constexpr (Bytes == 8) {
     uint64_t bits;
     memcpy(&bits, r, 8);
-    asm volatile("multimem.st%2%3.global.b64 [%0], %1;" ::"l"(address), "l"(bits), HEDDLE_ORDERING
-                 : "memory");
+    HEDDLE_ST(".b64 [%0], %1;" ::"l"(address), "l"(bits));
   } else {
-    asm volatile("multimem.st%5%6.global.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(r[0]), "r"(r[1]),
-                 "r"(r[2]), "r"(r[3]), HEDDLE_ORDERING
-                 : "memory");
+    HEDDLE_ST(".v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(r[0]), "r"(r[1]), "r"(r[2]), "r"(r[3]));
   }
 #endif
 }
@@ -114,27 +118,25 @@ HEDDLE_DEVICE void multimem_red([[maybe_unused]] void* address, const void* valu
   } else if constexpr (is_64_bit(Type)) {
     uint64_t bits;
     memcpy(&bits, r, 8);
-    asm volatile("multimem.red%2%3.global%4%5%6 [%0], %1;" ::"l"(address), "l"(bits), HEDDLE_ORDERING,
-                 "C"(Spelling<Op>::text), HEDDLE_ELEMENT
-                 : "memory");
+    HEDDLE_SELECT(HEDDLE_64_BIT_FORMS(HEDDLE_RED, "", "", " [%0], %1;" ::"l"(address), "l"(bits)));
+  } else if constexpr (is_integer(Type)) {
+    HEDDLE_SELECT(HEDDLE_32_BIT_FORMS(HEDDLE_RED, "", "", " [%0], %1;" ::"l"(address), "r"(r[0])));
   } else if constexpr (Bytes == 4) {
-    asm volatile("multimem.red%2%3.global%4%5%6 [%0], %1;" ::"l"(address), "r"(r[0]), HEDDLE_ORDERING,
-                 "C"(Spelling<Op>::text), HEDDLE_ELEMENT
-                 : "memory");
+    HEDDLE_RED_FLOATS("", " [%0], %1;" ::"l"(address), "r"(r[0]));
   } else if constexpr (Bytes == 8) {
-    asm volatile("multimem.red%3%4.global%5.v2%6%7 [%0], {%1, %2};" ::"l"(address), "r"(r[0]), "r"(r[1]),
-                 HEDDLE_ORDERING, "C"(Spelling<Op>::text), HEDDLE_ELEMENT
-                 : "memory");
+    HEDDLE_RED_FLOATS(".v2", " [%0], {%1, %2};" ::"l"(address), "r"(r[0]), "r"(r[1]));
   } else {
-    asm volatile("multimem.red%5%6.global%7.v4%8%9 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(r[0]),
-                 "r"(r[1]), "r"(r[2]), "r"(r[3]), HEDDLE_ORDERING, "C"(Spelling<Op>::text), HEDDLE_ELEMENT
-                 : "memory");
+    HEDDLE_RED_FLOATS(".v4", " [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(r[0]), "r"(r[1]), "r"(r[2]),
+                      "r"(r[3]));
   }
 #endif
 }
 
-#undef HEDDLE_ORDERING
-#undef HEDDLE_ELEMENT
-#undef HEDDLE_REDUCTION
+#undef HEDDLE_ACCESS
+#undef HEDDLE_ST
+#undef HEDDLE_LD
+#undef HEDDLE_RED
+#undef HEDDLE_LD_FLOATS
+#undef HEDDLE_RED_FLOATS
 
 }  // namespace heddle::instr

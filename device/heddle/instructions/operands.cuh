@@ -1,5 +1,4 @@
 // The qualifiers of multimem, bulk and fabric instructions, and how PTX and the emulator spell each.
-// The wrappers splice these spellings into one asm statement per shape, through the "C" constraint.
 #pragma once
 
 #include <heddle/abi/call.hpp>
@@ -88,84 +87,85 @@ __host__ __device__ constexpr PartialSum partial_sum_for(Operand operand, abi::O
   return is_fp8(operand) ? PartialSum::f16 : PartialSum::element;
 }
 
-/// `Spelling<Value>::text` is the qualifier in PTX, and `::hook` the emulator's name for it.
+#ifdef HEDDLE_EMULATOR
+/// `Spelling<Value>::hook` is the emulator's name for a qualifier.
 template <auto Value>
 struct Spelling;
 
-#ifdef HEDDLE_EMULATOR
-#define HEDDLE_SPELL(value, ptx, emulated)           \
+#define HEDDLE_SPELL(value, emulated)                \
   template <>                                        \
   struct Spelling<value> {                           \
     static constexpr auto hook = emulator::emulated; \
   };
-#else
-#define HEDDLE_SPELL(value, ptx, emulated) \
-  template <>                              \
-  struct Spelling<value> {                 \
-    static constexpr char text[] = ptx;    \
-  };
-#endif
-
 // clang-format off
-HEDDLE_SPELL(Operand::b32,  ".b32",  Element::b32)
-HEDDLE_SPELL(Operand::b64,  ".b64",  Element::b64)
-HEDDLE_SPELL(Operand::u32,  ".u32",  Element::u32)
-HEDDLE_SPELL(Operand::s32,  ".s32",  Element::s32)
-HEDDLE_SPELL(Operand::u64,  ".u64",  Element::u64)
-HEDDLE_SPELL(Operand::s64,  ".s64",  Element::s64)
-HEDDLE_SPELL(Operand::f16,  ".f16",  Element::f16)
-HEDDLE_SPELL(Operand::bf16, ".bf16", Element::bf16)
-HEDDLE_SPELL(Operand::f32,  ".f32",  Element::f32)
-HEDDLE_SPELL(Operand::f64,  ".f64",  Element::f64)
-HEDDLE_SPELL(Operand::e4m3, ".e4m3", Element::e4m3)
-HEDDLE_SPELL(Operand::e5m2, ".e5m2", Element::e5m2)
+HEDDLE_SPELL(Operand::b32,  Element::b32)
+HEDDLE_SPELL(Operand::b64,  Element::b64)
+HEDDLE_SPELL(Operand::u32,  Element::u32)
+HEDDLE_SPELL(Operand::s32,  Element::s32)
+HEDDLE_SPELL(Operand::u64,  Element::u64)
+HEDDLE_SPELL(Operand::s64,  Element::s64)
+HEDDLE_SPELL(Operand::f16,  Element::f16)
+HEDDLE_SPELL(Operand::bf16, Element::bf16)
+HEDDLE_SPELL(Operand::f32,  Element::f32)
+HEDDLE_SPELL(Operand::f64,  Element::f64)
+HEDDLE_SPELL(Operand::e4m3, Element::e4m3)
+HEDDLE_SPELL(Operand::e5m2, Element::e5m2)
 
-HEDDLE_SPELL(abi::Operator::sum,     ".add", Reduction::add)
-HEDDLE_SPELL(abi::Operator::min,     ".min", Reduction::min)
-HEDDLE_SPELL(abi::Operator::max,     ".max", Reduction::max)
-HEDDLE_SPELL(abi::Operator::bit_and, ".and", Reduction::bit_and)
-HEDDLE_SPELL(abi::Operator::bit_or,  ".or",  Reduction::bit_or)
-HEDDLE_SPELL(abi::Operator::bit_xor, ".xor", Reduction::bit_xor)
+HEDDLE_SPELL(abi::Operator::sum,     Reduction::add)
+HEDDLE_SPELL(abi::Operator::min,     Reduction::min)
+HEDDLE_SPELL(abi::Operator::max,     Reduction::max)
+HEDDLE_SPELL(abi::Operator::bit_and, Reduction::bit_and)
+HEDDLE_SPELL(abi::Operator::bit_or,  Reduction::bit_or)
+HEDDLE_SPELL(abi::Operator::bit_xor, Reduction::bit_xor)
 
-HEDDLE_SPELL(PartialSum::element, "",          Accumulate::element)
-HEDDLE_SPELL(PartialSum::f16,     ".acc::f16", Accumulate::f16)
-HEDDLE_SPELL(PartialSum::f32,     ".acc::f32", Accumulate::f32)
+HEDDLE_SPELL(PartialSum::element, Accumulate::element)
+HEDDLE_SPELL(PartialSum::f16,     Accumulate::f16)
+HEDDLE_SPELL(PartialSum::f32,     Accumulate::f32)
 
-HEDDLE_SPELL(MemoryOrder::weak,    ".weak",    Order::weak)
-HEDDLE_SPELL(MemoryOrder::relaxed, ".relaxed", Order::relaxed)
-HEDDLE_SPELL(MemoryOrder::acquire, ".acquire", Order::acquire)
-HEDDLE_SPELL(MemoryOrder::release, ".release", Order::release)
-// clang-format on
-
-#ifndef HEDDLE_EMULATOR
-/// Qualifiers that the emulator has no use for.
-enum class Suffix : uint8_t { none, x2, x4, noftz, multimem };
-
-#define HEDDLE_SPELL_PTX(value, ptx) HEDDLE_SPELL(value, ptx, )
-// clang-format off
-HEDDLE_SPELL_PTX(MemoryScope::block,   ".cta")
-HEDDLE_SPELL_PTX(MemoryScope::cluster, ".cluster")
-HEDDLE_SPELL_PTX(MemoryScope::device,  ".gpu")
-HEDDLE_SPELL_PTX(MemoryScope::system,  ".sys")
-
-HEDDLE_SPELL_PTX(Suffix::none,     "")
-HEDDLE_SPELL_PTX(Suffix::x2,       "x2")
-HEDDLE_SPELL_PTX(Suffix::x4,       "x4")
-HEDDLE_SPELL_PTX(Suffix::noftz,    ".noftz")
-HEDDLE_SPELL_PTX(Suffix::multimem, ".multimem")
-// clang-format on
-#undef HEDDLE_SPELL_PTX
-
-/// A weak access has no scope.
-template <MemoryOrder Order, MemoryScope Scope>
-struct ScopeSpelling : Spelling<Scope> {};
-template <MemoryScope Scope>
-struct ScopeSpelling<MemoryOrder::weak, Scope> : Spelling<Suffix::none> {};
-
-/// What packs narrow elements into 32-bit registers: f16x2, e4m3x4.
-template <Operand Type>
-using PackSpelling = Spelling<is_16_bit(Type) ? Suffix::x2 : (is_fp8(Type) ? Suffix::x4 : Suffix::none)>;
-#endif
+HEDDLE_SPELL(MemoryOrder::weak,    Order::weak)
+HEDDLE_SPELL(MemoryOrder::relaxed, Order::relaxed)
+HEDDLE_SPELL(MemoryOrder::acquire, Order::acquire)
+HEDDLE_SPELL(MemoryOrder::release, Order::release)
 #undef HEDDLE_SPELL
+
+#else
+// clang takes only string literals as asm text, so each form of an instruction needs its own statement.
+// The macros below are lists of forms. Each expands to `if constexpr (...) {...} else` branches that test the
+// wrapper's template parameters `Type`, `Op`, `Partial`, `Order` and `Scope`. Lists join by juxtaposition.
+
+/// Runs the branch of `forms` that matches. If none does, ptxas refuses the kernel.
+#define HEDDLE_SELECT(forms) forms asm volatile("heddle.no_such_form;")
+
+// These take `X, more...`, and their branches run `X(".add", ".u32", more...)`.
+#define HEDDLE_FORM(type, op, ptx, X, ...) \
+  if constexpr (Type == Operand::type && Op == abi::Operator::op) { X(ptx, "." #type, __VA_ARGS__); } else
+#define HEDDLE_SUM_FORM(type, ...) HEDDLE_FORM(type, sum, ".add", __VA_ARGS__)
+#define HEDDLE_MIN_MAX_FORMS(type, ...) \
+  HEDDLE_FORM(type, min, ".min", __VA_ARGS__) HEDDLE_FORM(type, max, ".max", __VA_ARGS__)
+#define HEDDLE_INTEGER_FORMS(bits, ...)                                                       \
+  HEDDLE_SUM_FORM(u##bits, __VA_ARGS__) HEDDLE_FORM(b##bits, bit_and, ".and", __VA_ARGS__)    \
+  HEDDLE_MIN_MAX_FORMS(u##bits, __VA_ARGS__) HEDDLE_FORM(b##bits, bit_or, ".or", __VA_ARGS__) \
+  HEDDLE_MIN_MAX_FORMS(s##bits, __VA_ARGS__) HEDDLE_FORM(b##bits, bit_xor, ".xor", __VA_ARGS__)
+#define HEDDLE_32_BIT_FORMS(...) HEDDLE_INTEGER_FORMS(32, __VA_ARGS__) HEDDLE_SUM_FORM(s32, __VA_ARGS__)
+#define HEDDLE_64_BIT_FORMS(...) HEDDLE_INTEGER_FORMS(64, __VA_ARGS__) HEDDLE_SUM_FORM(f64, __VA_ARGS__)
+/// What the switch computes of a narrow float as it loads. `wide` is the type's wider partial sum.
+#define HEDDLE_NARROW_FORMS(type, wide, X, ...)                         \
+  if constexpr (Type == Operand::type && Partial == PartialSum::wide) { \
+    X(".add.acc::" #wide, "." #type, __VA_ARGS__);                      \
+  } else HEDDLE_SUM_FORM(type, X, __VA_ARGS__) HEDDLE_MIN_MAX_FORMS(type, X, __VA_ARGS__)
+
+// These take the asm text before the ordering, then the text after it with the operands.
+#define HEDDLE_ORDERED_FORM(condition, ordering, before, ...) \
+  if constexpr (condition) { asm volatile(before ordering __VA_ARGS__ : "memory"); } else
+#define HEDDLE_WEAK_FORM(...) HEDDLE_ORDERED_FORM(Order == MemoryOrder::weak, ".weak", __VA_ARGS__)
+#define HEDDLE_SCOPED_FORMS(order, ...)                                                       \
+  if constexpr (Order == MemoryOrder::order) {                                                \
+    HEDDLE_ORDERED_FORM(Scope == MemoryScope::block,   "." #order ".cta",     __VA_ARGS__)    \
+    HEDDLE_ORDERED_FORM(Scope == MemoryScope::cluster, "." #order ".cluster", __VA_ARGS__)    \
+    HEDDLE_ORDERED_FORM(Scope == MemoryScope::device,  "." #order ".gpu",     __VA_ARGS__)    \
+    HEDDLE_ORDERED_FORM(Scope == MemoryScope::system,  "." #order ".sys",     __VA_ARGS__) {} \
+  } else
+// clang-format on
+#endif
 
 }  // namespace heddle::instr
