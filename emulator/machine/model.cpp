@@ -10,6 +10,10 @@
 namespace heddle::emulator::machine {
 namespace {
 
+/// About an H100's 79.2 GiB. A round size would hide faults in code that aligns or divides it.
+constexpr uint64_t kDefaultMemoryBytes = uint64_t{81'110} << 20;
+static_assert(kDefaultMemoryBytes % kGranularity == 0);
+
 std::string setting(const char* name) {
   const char* text = std::getenv(name);
   return normalized(text != nullptr ? text : "");
@@ -25,7 +29,7 @@ bool switch_setting(const char* name, bool fallback) {
 
 uint64_t memory_setting() {
   const std::string text = setting("HEDDLE_EMULATE_MEMORY");
-  if (text.empty()) return uint64_t{64} << 30;
+  if (text.empty()) return kDefaultMemoryBytes;
   char* rest = nullptr;
   double bytes = std::strtod(text.c_str(), &rest);
   std::string unit = normalized(rest);

@@ -1,7 +1,10 @@
 // The driver API within one process.
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <fstream>
 #include <future>
 
@@ -59,6 +62,25 @@ TEST_F(Driver, FreshMemoryIsDirtyAndLargeMemoryIsCheap) {
   EXPECT_EQ(memory[1] | memory[kGranule] | memory[kBytes - 2], 0);
   EXPECT_NE(memory[kBytes - 1], 0);
   EXPECT_LT(resident_bytes(), before + (size_t{64} << 20));
+}
+
+TEST_F(Driver, ZeroingGivesPagesBackAndSparesTheNeighbours) {
+  constexpr size_t kBytes = 16 * kGranule;
+  constexpr size_t kEdge = 4099;
+  char* memory = map(create(0, kBytes), kBytes);
+  std::memset(memory, 7, kBytes);
+  cudaSetDevice(0);
+  must(cuMemsetD8Async(device_pointer(memory + kEdge), 0, kBytes - 2 * kEdge, nullptr));
+  must(cuCtxSynchronize());
+
+  // Before any read, which would bring the pages in again. Unlike the resident size, this sees the file.
+  std::vector<unsigned char> held(kBytes / static_cast<size_t>(getpagesize()));
+  ASSERT_EQ(mincore(memory, kBytes, held.data()), 0);
+  EXPECT_LT(std::count(held.begin(), held.end(), 1), std::ssize(held) / 100);
+
+  std::string wanted(kBytes, 7);
+  wanted.replace(kEdge, kBytes - 2 * kEdge, kBytes - 2 * kEdge, 0);
+  EXPECT_EQ(std::memcmp(memory, wanted.data(), kBytes), 0);
 }
 
 TEST_F(Driver, MemoryRunsOutPerDeviceAndLivesWhileMapped) {
@@ -223,6 +245,19 @@ TEST(DriverDeathTest, NamesBadSettings) {
   EXPECT_DEATH(emulator::inject("any,often"), "'often' is not KEY=VALUE");
   EXPECT_DEATH((setenv("HEDDLE_EMULATE", "nvlink", 1), cuInit(0)), "Use pcie, nvswitch or nvl72");
   EXPECT_DEATH((setenv("HEDDLE_EMULATE_MEMORY", "lots", 1), cuInit(0)), "Write it like 512M");
+}
+
+[[noreturn]] void print_default_memory() {
+  unsetenv("HEDDLE_EMULATE_MEMORY");
+  must(cuInit(0));
+  size_t bytes = 0;
+  must(cuDeviceTotalMem(&bytes, 0));
+  (void)std::fprintf(stderr, "<%zu MiB>", bytes >> 20);
+  _exit(0);
+}
+
+TEST(DriverDeathTest, TheDefaultMemoryIsNoRoundSize) {
+  EXPECT_EXIT(print_default_memory(), testing::ExitedWithCode(0), "<81110 MiB>");
 }
 
 /// Prints what a machine says to multicast, fabric handles and endpoints.
