@@ -128,7 +128,7 @@ Work Bench::lay_out(const Case& row, int calls) {
   work.operation = row.operation;
   work.type = row.type;
   work.op = row.op;
-  work.width = info(row.type).width;
+  work.width = static_cast<int>(abi::row_of(row.type).bytes);
   work.count = row.count;
   work.slot_bytes = round_up(std::max<size_t>(row.total_bytes(pes_), 1), 128);
   work.slots = 1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <heddle/abi/types.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,30 +24,14 @@ inline constexpr std::array<std::string_view, 8> kOperatorNames{"-",   "sum", "p
 inline constexpr std::array<std::string_view, 5> kRouteNames{"peer", "multimem", "fabric", "bulk", "network"};
 inline constexpr std::array<std::string_view, 4> kAlgorithmNames{"flags", "one_shot", "two_shot", "direct"};
 
-struct TypeInfo {
-  std::string_view name;
-  std::string_view spelling;  ///< in C++
-  int width;
-};
-/// Indexed by abi::Type.
-inline constexpr std::array<TypeInfo, 15> kTypes{{{"-", "", 1},
-                                                  {"int8", "int8_t", 1},
-                                                  {"uint8", "uint8_t", 1},
-                                                  {"int16", "int16_t", 2},
-                                                  {"uint16", "uint16_t", 2},
-                                                  {"int32", "int32_t", 4},
-                                                  {"uint32", "uint32_t", 4},
-                                                  {"int64", "int64_t", 8},
-                                                  {"uint64", "uint64_t", 8},
-                                                  {"half", "__half", 2},
-                                                  {"bfloat16", "__nv_bfloat16", 2},
-                                                  {"float", "float", 4},
-                                                  {"double", "double", 8},
-                                                  {"e4m3", "__nv_fp8_e4m3", 1},
-                                                  {"e5m2", "__nv_fp8_e5m2", 1}}};
+/// The types that a row can have are those before this.
+inline constexpr size_t kTypeCount = static_cast<size_t>(abi::Type::other);
 
-constexpr const TypeInfo& info(abi::Type type) { return kTypes[static_cast<size_t>(type)]; }
-constexpr std::string_view name(abi::Type type) { return info(type).name; }
+/// As the options and the output spell it.
+constexpr std::string_view name(abi::Type type) {
+  const std::string_view full = abi::row_of(type).name;
+  return type == abi::Type::bytes ? "-" : full.substr(full.starts_with("fp8_") ? 4 : 0);
+}
 constexpr std::string_view name(Operation value) { return kOperationNames[static_cast<size_t>(value)]; }
 constexpr std::string_view name(Scope value) { return kScopeNames[static_cast<size_t>(value)]; }
 constexpr std::string_view name(abi::Operator value) { return kOperatorNames[static_cast<size_t>(value)]; }

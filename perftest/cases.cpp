@@ -21,7 +21,7 @@ Case without_unused(Case row, uint64_t bytes) {
   if (!is_reduction(row.operation)) row.op = Operator::none;
   if (!is_collective(row.operation) || !has_payload(row.operation)) row.type = Type::bytes;
   if (row.operation >= Operation::message_rate) row.type = Type::u64;
-  const auto width = static_cast<uint64_t>(info(row.type).width);
+  const uint64_t width = abi::row_of(row.type).bytes;
   row.count = has_payload(row.operation) ? (bytes + width - 1) / width : 0;
   return row;
 }

@@ -98,7 +98,7 @@ void compile(const Module& module, const fs::path& library) {
       partial,
       "-DPERFTEST_NAME=launch_module",
       fmt::format("-DPERFTEST_GROUP={}", kGroups[static_cast<size_t>(module.scope)]),
-      fmt::format("-DPERFTEST_TYPE={}", info(module.type).spelling),
+      fmt::format("-DPERFTEST_TYPE={}", abi::row_of(module.type).spelling),
       fmt::format("-DPERFTEST_OP={}", kFunctors[static_cast<size_t>(module.op)]),
       fmt::format("-DPERFTEST_STAGED={}", module.staged)};
   if (module.type >= abi::Type::e4m3) words.emplace_back("-DPERFTEST_FP8");

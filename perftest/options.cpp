@@ -21,8 +21,8 @@ constexpr std::array<std::string_view, 6> kRouteChoices{"auto",   "peer", "multi
                                                         "fabric", "bulk", "network"};
 constexpr std::array<std::string_view, 4> kAlgorithmChoices{"auto", "one_shot", "two_shot", "direct"};
 constexpr auto kTypeNames = [] {
-  std::array<std::string_view, kTypes.size()> names;
-  std::ranges::transform(kTypes, names.begin(), &TypeInfo::name);
+  std::array<std::string_view, kTypeCount> names;
+  for (size_t type = 0; type < kTypeCount; ++type) names[type] = name(static_cast<abi::Type>(type));
   return names;
 }();
 

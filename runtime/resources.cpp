@@ -72,14 +72,16 @@ void Resources::describe_to_device() {
   state.network = network ? network->device_state() : nullptr;
   state.my_pe = job.my_pe();
   state.n_pes = job.n_pes();
-  state.area_bytes = static_cast<uint32_t>(layout.area_bytes);
-  state.small_mailbox_bytes = abi::small_mailbox_bytes(job.n_pes());
+  state.team_handles = abi::kMaxTeams;
+  state.world = static_cast<const abi::TeamShape&>(teams.at(kWorldTeam).state);
+  state.pe_distance = static_cast<uint32_t>(layout.pe_distance >> 32);
+  state.world_area_bytes = layout.world_area_bytes;
+  state.area_bytes = layout.area_bytes;
   state.epoch_mask = (1U << settings.flag_bits) - 1;
   state.deterministic = settings.deterministic;
   state.tuning = settings.tuning();
   if (const UnicastEndpoints* endpoints = routes.endpoints()) {
     state.first_endpoint = endpoints->first_id();
-    state.own_endpoint = layout.own_endpoint;
     state.counted_endpoints = layout.counted_endpoints;
   }
   publication_.emplace(state, gpu.context(), gpu.stream());

@@ -8,8 +8,8 @@
 //   name(channel, sink, source, ..., algorithm)   runs on a Channel that stays open. A source may also be a
 //                                                 function `T(size_t index)`, which may be asked twice, and a
 //                                                 sink `void(size_t index, value)`, which is called once.
-// Buffers are any memory if the members map each other. Whether those of a large message are symmetric must be
-// the same on all. A small message costs one trip between the members; algorithms/ states the rest.
+// Buffers are any memory if the members map each other. Whether those of a large message are symmetric must
+// be the same on all. A small message costs one trip between the members; algorithms/ states the rest.
 #pragma once
 
 #include <heddle/collectives/alltoalls.cuh>

@@ -2,7 +2,8 @@
 
 #include "host/api/one_sided.hpp"
 #include "host/kernels/closing_kernel.hpp"
-#include "host/kernels/static_hooks.hpp"
+#include "host/kernels/launch.hpp"
+#include "host/kernels/one_sided_kernels.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/resources.hpp"
 
@@ -15,7 +16,8 @@ void start_session(runtime::Session& session) {
   load_closing_kernel();
   session.resources().job.watcher().set_closing_kernel(launch_closing_kernel);
   allocate_scratch();
-  runtime::SessionHook::run_all(session);
+  load_collective_kernels();
+  load_one_sided_kernels();
 }
 
 }  // namespace

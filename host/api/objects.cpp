@@ -62,15 +62,16 @@ Team Team::world() { return Team(runtime::kWorldTeam); }
 Team Team::shared() { return Team(runtime::kSharedTeam); }
 Team Team::node() { return Team(runtime::kNodeTeam); }
 
-Team Team::split(int start, int stride, int size) const {
+Team Team::split(int start, int stride, int size, size_t mailbox_bytes) const {
   return or_throw("heddle::host::Team::split", [&] {
-    return Team(ensure_resources().teams.split_strided(handle_, {start, stride, size}));
+    return Team(ensure_resources().teams.split_strided(handle_, {start, stride, size}, mailbox_bytes));
   });
 }
 
-std::pair<Team, Team> Team::split_2d(int row_length) const {
+std::pair<Team, Team> Team::split_2d(int row_length, size_t mailbox_bytes) const {
   return or_throw("heddle::host::Team::split_2d", [&] {
-    const auto [row, column] = ensure_resources().teams.split_2d(handle_, row_length);
+    const auto [row, column] =
+        ensure_resources().teams.split_2d(handle_, row_length, mailbox_bytes, mailbox_bytes);
     return std::pair(Team(row), Team(column));
   });
 }
@@ -94,8 +95,7 @@ abi::Call last_call(int team) {
   return or_throw("heddle::host::last_call", [&] {
     const runtime::Gpu& gpu = ensure_resources().gpu;
     abi::Call call{};
-    gpu.copy(&call, &gpu.tables()->teams[ensure_resources().teams.at(team).handle].first_channel.call,
-             sizeof call);
+    gpu.copy(&call, &gpu.tables()->teams[ensure_resources().teams.at(team).handle].last_call, sizeof call);
     return call;
   });
 }

@@ -2,7 +2,9 @@
 
 #include <cuda_runtime_api.h>
 #include <fmt/core.h>
+
 #include <heddle/nvshmem/constants.h>
+#include <heddle/abi/overlap.hpp>
 
 #include "base/error.hpp"
 #include "host/api/boundary.hpp"
@@ -50,7 +52,7 @@ void check_overlap(const runtime::Session& session, const Transfer& transfer) {
   const uintptr_t dst = number(transfer.dst);
   const uintptr_t src = number(transfer.src);
   const size_t bytes = transfer.count * transfer.width;
-  if (dst != src && (dst - src < bytes || src - dst < bytes)) {
+  if (dst != src && bytes != 0 && abi::overlap(dst, bytes, src, bytes)) {
     refuse(session, abi::Fault::overlap, transfer.kind, 0, transfer.dst, transfer.src);
   }
 }

@@ -11,40 +11,47 @@ inline constexpr uint32_t kStreamThreads = 512;
 
 struct KernelCall {
   int team;
-  detail::Request request;
+  detail::Arguments arguments;
+  detail::Given given;
   uint32_t staging_bytes;  ///< of dynamic shared memory; 0 where the team has no use for it
+  uint64_t capacity;       ///< this and the next: alltoallv
   Splits<void> splits;
 };
 
 using Kernel = void (*)(KernelCall);
 
-/// The request as one of `kKind`, so that the compiler drops what other kinds need.
-template <abi::Kind kKind>
-HEDDLE_DEVICE detail::Request request_as(const KernelCall& call) {
-  detail::Request request = call.request;
-  request.kind = kKind;
-  if constexpr (kKind != abi::Kind::alltoalls) request.dst_stride = request.src_stride = 1;
-  return request;
+template <abi::Kind kKind, class T, class Op = detail::NoOperator>
+HEDDLE_DEVICE detail::Collective<kKind, T, T*, const T*, Op> collective_of(const KernelCall& call) {
+  const detail::Arguments& a = call.arguments;
+  return {static_cast<T*>(const_cast<void*>(a.dst.address)),
+          static_cast<const T*>(a.src.address),
+          a.bytes / sizeof(T),
+          {},
+          a.root,
+          call.given};
 }
 
-HEDDLE_DEVICE Staging staging_of(const KernelCall& call) {
+template <class Algorithm, class Collective>
+HEDDLE_DEVICE void run_on_stream(const KernelCall& call, const Collective& collective) {
+  using StreamRoutes = Routes<route::all, detail::StreamStaging>;
   extern __shared__ __align__(128) char stream_staging[];
-  return {stream_staging, call.staging_bytes};
+  detail::run_collective(detail::StreamGrid{}, call.team, collective,
+                         Policy<Algorithm, StreamRoutes>{{{{stream_staging, call.staging_bytes}}}});
 }
 
 /// Serves reduce and reducescatter.
 template <class T, class Op>
 HEDDLE_STREAM_KERNEL reduce_kernel(KernelCall call) {
-  detail::Request request = call.request.kind == abi::Kind::reduce
-                                ? request_as<abi::Kind::reduce>(call)
-                                : request_as<abi::Kind::reducescatter>(call);
-  if constexpr (!is_bitwise<Op>) request.element_bytes = request.alignment = sizeof(T);  // as a constant
-  detail::reduce_as<detail::Half::both, T>(detail::StreamGrid{}, call.team, request, Op{}, staging_of(call));
+  if (call.arguments.kind == abi::Kind::reduce) {
+    run_on_stream<Automatic>(call, collective_of<abi::Kind::reduce, T, Op>(call));
+  } else {
+    run_on_stream<Automatic>(call, collective_of<abi::Kind::reducescatter, T, Op>(call));
+  }
 }
 
 template <class T, class Op>
 Kernel reduce_kernel_for() {
-  return reduce_kernel<typename detail::Combined<T, Op>::type, Op>;
+  return reduce_kernel<typename detail::Moved<T, Op>::type, Op>;
 }
 
 template <class T>

@@ -24,6 +24,9 @@ struct CollectiveCall {
   size_t split_bytes = 0;
 };
 
+/// Part of init.
+void load_collective_kernels();
+
 /// Checks the arguments, throwing Error, and launches one kernel. Safe under stream capture.
 void enqueue_collective(const CollectiveCall& call, CUstream_st* stream);
 

@@ -4,7 +4,6 @@
 
 #include "host/kernels/check_cuda.hpp"
 #include "host/kernels/one_sided_kernels.hpp"
-#include "host/kernels/static_hooks.hpp"
 
 namespace heddle::host {
 namespace {
@@ -106,15 +105,6 @@ void preload(void (*kernel)(Parameters...)) {
   check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a stream kernel");
 }
 
-const runtime::SessionHook preload_hook([](runtime::Session&) {
-  preload(contiguous_kernel);
-  preload(strided_kernel);
-  preload(put_value_kernel);
-  preload(atomic_kernel);
-  preload(wait_kernel);
-  preload(quiet_kernel);
-});
-
 template <class... Parameters>
 void launch(void (*kernel)(Parameters...), size_t blocks, size_t threads, cudaStream_t stream,
             Parameters... arguments) {
@@ -133,6 +123,15 @@ size_t threads_for(size_t items) {
 }
 
 }  // namespace
+
+void load_one_sided_kernels() {
+  preload(contiguous_kernel);
+  preload(strided_kernel);
+  preload(put_value_kernel);
+  preload(atomic_kernel);
+  preload(wait_kernel);
+  preload(quiet_kernel);
+}
 
 void launch_contiguous(const Transfer& transfer, cudaStream_t stream) {
   const size_t packs = divide_up(transfer.count * transfer.width, sizeof(instr::Word16));

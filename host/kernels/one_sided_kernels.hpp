@@ -7,6 +7,9 @@
 
 namespace heddle::host {
 
+/// Part of init.
+void load_one_sided_kernels();
+
 void launch_contiguous(const Transfer& transfer, cudaStream_t stream);
 void launch_strided(const Transfer& transfer, cudaStream_t stream);
 void launch_put_value(const WordCall& call, cudaStream_t stream);

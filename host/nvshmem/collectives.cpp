@@ -1,5 +1,5 @@
 // NVSHMEM's host and stream collectives. Each operation erases its types and hands over to host/kernels.
-#include <type_traits>
+#include <heddle/abi/type_of.hpp>
 
 #include "host/api/boundary.hpp"
 #include "host/kernels/launch.hpp"
@@ -11,21 +11,6 @@ namespace {
 using abi::Kind;
 using abi::Operator;
 using abi::Type;
-
-template <class T>
-constexpr Type element_type() {
-  if constexpr (std::is_void_v<T>) {
-    return Type::bytes;
-  } else if constexpr (std::is_integral_v<T>) {
-    constexpr Type kUnsigned[] = {Type::u8, Type::u16, Type::u32, Type::u64};
-    constexpr Type kSigned[] = {Type::i8, Type::i16, Type::i32, Type::i64};
-    return (std::is_signed_v<T> ? kSigned : kUnsigned)[__builtin_ctz(sizeof(T))];
-  } else if constexpr (std::is_floating_point_v<T>) {
-    return sizeof(T) == 4 ? Type::f32 : Type::f64;
-  } else {
-    return std::is_same_v<T, __half> ? Type::f16 : Type::bf16;
-  }
-}
 
 void run(const Site& site, const CollectiveCall& call) {
   const runtime::Session& session = runtime::ensure_session();
@@ -51,34 +36,33 @@ int sync(Site site, int team) { return collective(site, Kind::sync, team); }
 
 template <class T>
 int broadcast(Site site, int team, T* dest, const T* source, size_t count, int root) {
-  return collective(site, Kind::broadcast, team, dest, source, count, element_type<T>(), Operator::none,
-                    root);
+  return collective(site, Kind::broadcast, team, dest, source, count, type_of<T>, Operator::none, root);
 }
 
 template <class T>
 int fcollect(Site site, int team, T* dest, const T* source, size_t count) {
-  return collective(site, Kind::fcollect, team, dest, source, count, element_type<T>());
+  return collective(site, Kind::fcollect, team, dest, source, count, type_of<T>);
 }
 
 template <class T>
 int alltoall(Site site, int team, T* dest, const T* source, size_t count) {
-  return collective(site, Kind::alltoall, team, dest, source, count, element_type<T>());
+  return collective(site, Kind::alltoall, team, dest, source, count, type_of<T>);
 }
 
 template <class T>
 int alltoalls(Site site, int team, T* dest, const T* source, ptrdiff_t dst, ptrdiff_t sst, size_t count) {
-  return collective(site, Kind::alltoalls, team, dest, source, count, element_type<T>(), Operator::none, 0,
-                    dst, sst);
+  return collective(site, Kind::alltoalls, team, dest, source, count, type_of<T>, Operator::none, 0, dst,
+                    sst);
 }
 
 template <Operator kOp, class T>
 int reduce(Site site, int team, T* dest, const T* source, size_t count) {
-  return collective(site, Kind::reduce, team, dest, source, count, element_type<T>(), kOp);
+  return collective(site, Kind::reduce, team, dest, source, count, type_of<T>, kOp);
 }
 
 template <Operator kOp, class T>
 int reducescatter(Site site, int team, T* dest, const T* source, size_t count) {
-  return collective(site, Kind::reducescatter, team, dest, source, count, element_type<T>(), kOp);
+  return collective(site, Kind::reducescatter, team, dest, source, count, type_of<T>, kOp);
 }
 
 }  // namespace

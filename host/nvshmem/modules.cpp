@@ -25,10 +25,12 @@ void write_block(CUresult (*find)(CUdeviceptr*, size_t*, Code, const char*), Cod
                 "-DHEDDLE_LOADED_MODULE.");
   }
   runtime::check(result, "looking up the state block");
-  if (bytes != sizeof state) {
-    throw Error(Status::not_supported, "this code was built against another version of Heddle. Rebuild it.");
-  }
-  runtime::ensure_session().resources().gpu.copy(runtime::as_pointer(address), &state, sizeof state);
+  const runtime::Gpu& gpu = runtime::ensure_session().resources().gpu;
+  uint32_t protocol = 0;
+  gpu.copy(&protocol, runtime::as_pointer(address), sizeof protocol);
+  // The first release's block is zero until it is written.
+  runtime::state_blocks::require_protocol(protocol == 0 ? 1 : protocol, "this code");
+  gpu.copy(runtime::as_pointer(address), &state, sizeof state);
 }
 
 }  // namespace

@@ -36,6 +36,10 @@ int rank_in(nvshmem_team_t team, int pe) {
   return found == members->end() ? -1 : static_cast<int>(found - members->begin());
 }
 
+size_t mailbox_bytes(const nvshmem_team_config_t* config, long mask) {
+  return config != nullptr && (mask & HEDDLE_TEAM_CONFIG_MASK_MAILBOX_BYTES) != 0 ? config->mailbox_bytes : 0;
+}
+
 void configure(nvshmem_team_t team, const nvshmem_team_config_t* config, long mask) {
   if (team == NVSHMEM_TEAM_INVALID || config == nullptr) return;
   if ((mask & NVSHMEM_TEAM_CONFIG_MASK_NUM_CONTEXTS) != 0)
@@ -67,7 +71,7 @@ int nvshmem_team_split_strided(nvshmem_team_t parent, int start, int stride, int
                                const nvshmem_team_config_t* config, long config_mask, nvshmem_team_t* team) {
   return host::status_of(__func__, [&] {
     required(team, "the new team") = NVSHMEM_TEAM_INVALID;
-    *team = ensure_teams().split_strided(parent, {start, stride, size});
+    *team = ensure_teams().split_strided(parent, {start, stride, size}, mailbox_bytes(config, config_mask));
     configure(*team, config, config_mask);
   });
 }
@@ -78,7 +82,8 @@ int nvshmem_team_split_2d(nvshmem_team_t parent, int xrange, const nvshmem_team_
   return host::status_of(__func__, [&] {
     required(xteam, "the x team") = NVSHMEM_TEAM_INVALID;
     required(yteam, "the y team") = NVSHMEM_TEAM_INVALID;
-    std::tie(*xteam, *yteam) = ensure_teams().split_2d(parent, xrange);
+    std::tie(*xteam, *yteam) =
+        ensure_teams().split_2d(parent, xrange, mailbox_bytes(xconfig, xmask), mailbox_bytes(yconfig, ymask));
     configure(*xteam, xconfig, xmask);
     configure(*yteam, yconfig, ymask);
   });
@@ -98,7 +103,8 @@ int nvshmemx_team_init(nvshmem_team_t* team, nvshmem_team_config_t* config, long
           "the members find each other by an id. Put one from nvshmemx_team_get_uniqueid in the config, and "
           "NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID in the mask.");
     }
-    *team = ensure_teams().join(required(config, "config").uniqueid, npes, my_index);
+    *team = ensure_teams().join(required(config, "config").uniqueid, npes, my_index,
+                                mailbox_bytes(config, config_mask));
     configure(*team, config, config_mask);
   });
 }
@@ -110,6 +116,7 @@ void nvshmem_team_get_config(nvshmem_team_t team, nvshmem_team_config_t* config)
     required(config, "config") = NVSHMEM_TEAM_CONFIG_INITIALIZER;
     config->num_contexts = found.num_contexts;
     config->uniqueid = found.unique_id;
+    config->mailbox_bytes = found.area_bytes;
   });
 }
 

@@ -38,10 +38,7 @@ std::string binary_of(const abi::StateBlock* block) {
 
 /// False if the block must be tried again later.
 bool upload(const Registry& all, const abi::StateBlock* block) {
-  if (block->layout != abi::kLayout) {
-    throw Error(Status::not_supported,
-                fmt::format("{} was built against another version of Heddle. Rebuild it.", binary_of(block)));
-  }
+  require_protocol(block->protocol, binary_of(block));
   switch (const int error = block->upload(&all.state, all.stream)) {
     case cudaSuccess:
       return true;
@@ -81,6 +78,17 @@ void clear(Registry& all) {
 }
 
 }  // namespace
+
+void require_protocol(uint32_t protocol, const std::string& code) {
+  if (protocol == abi::kProtocol) return;
+  // The first release had no number, and put the sizes of its structs here.
+  constexpr uint32_t kLargestNumber = 0xffff;
+  throw Error(
+      Status::not_supported,
+      fmt::format("{} was built against another version of Heddle: it speaks protocol {}, and this library "
+                  "protocol {}. Rebuild it, all of its object files included.",
+                  code, protocol > kLargestNumber ? 1 : protocol, abi::kProtocol));
+}
 
 void add(const abi::StateBlock* block) {
   Registry& all = registry();

@@ -4,8 +4,12 @@
 #include <cuda.h>
 
 #include <heddle/abi/state_block.hpp>
+#include <string>
 
 namespace heddle::runtime::state_blocks {
+
+/// Throws, naming `code`, unless it was built for this library's protocol.
+void require_protocol(uint32_t protocol, const std::string& code);
 
 // These two run while a binary is loaded or unloaded, and never call CUDA.
 void add(const abi::StateBlock* block);

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <heddle/abi/collectives.hpp>
+#include <heddle/abi/types.hpp>
 
 namespace heddle::runtime::diagnosis {
 namespace {
@@ -10,25 +12,22 @@ namespace {
 using abi::Kind;
 
 // clang-format off
-constexpr std::array kKinds{
-    "a device call", "sync", "barrier", "alltoall", "alltoallv", "alltoalls", "broadcast", "fcollect", "reduce",
-    "reducescatter", "put", "get", "put_signal", "signal_op", "atomic", "wait_until", "quiet",
-    "an address lookup", "a fabric transfer", "nvshmem_global_exit"};
+constexpr std::array kOneSidedKinds{
+    "put", "get", "put_signal", "signal_op", "atomic", "wait_until", "quiet", "an address lookup",
+    "a fabric transfer", "nvshmem_global_exit"};
 constexpr std::array kScopes{
     "at thread scope", "at warp scope", "at block scope", "at warpgroup scope", "at grid scope",
     "from the host or on a stream"};
-constexpr std::array kTypes{
-    "bytes", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "half", "bfloat16",
-    "float", "double", "fp8_e4m3", "fp8_e5m2", "custom"};
 constexpr std::array kOperators{"none", "sum", "prod", "min", "max", "and", "or", "xor", "maxloc", "custom"};
-constexpr std::array kAlgorithms{"flags", "one_shot", "two_shot", "direct"};
+constexpr std::array kAlgorithms{"flags", "one_shot", "two_shot", "direct", "pull", "values in registers", "custom"};
 constexpr std::array kRoutes{"peer", "multimem", "fabric", "bulk", "network"};
 constexpr std::array kPredefinedTeams{
     "NVSHMEM_TEAM_WORLD", "NVSHMEM_TEAM_SHARED", "NVSHMEMX_TEAM_NODE", "NVSHMEMX_TEAM_SAME_MYPE_NODE"};
 // clang-format on
-static_assert(kKinds.size() == static_cast<size_t>(Kind::global_exit) + 1);
+static_assert(kOneSidedKinds.size() ==
+              static_cast<size_t>(Kind::global_exit) - static_cast<size_t>(Kind::put) + 1);
 static_assert(kScopes.size() == static_cast<size_t>(abi::Scope::stream) + 1);
-static_assert(kTypes.size() == static_cast<size_t>(abi::Type::other) + 1);
+static_assert(kAlgorithms.size() == static_cast<size_t>(abi::Algorithm::other) + 1);
 static_assert(kOperators.size() == static_cast<size_t>(abi::Operator::other) + 1);
 
 /// A faulty kernel may have written anything into a report.
@@ -37,20 +36,26 @@ const char* entry(const std::array<const char*, kSize>& names, Enum value) {
   return static_cast<size_t>(value) < kSize ? names[static_cast<size_t>(value)] : "unknown";
 }
 
+const char* name_kind(Kind kind) {
+  if (kind == Kind::none) return "a device call";
+  if (is_collective(kind)) return abi::row_of(kind).name;
+  return entry(kOneSidedKinds, static_cast<size_t>(kind) - static_cast<size_t>(Kind::put));
+}
+
 std::string collective_arguments(const abi::Call& call, int team) {
   std::string text = name_team(team);
   if (!has_payload(call.kind)) return text;
   if (call.kind != Kind::alltoallv) text += fmt::format(", count={}", call.count);
-  text += fmt::format(", type={}", entry(kTypes, call.type));
+  text += fmt::format(", type={}", abi::row_of(call.type).name);
   if (call.op != abi::Operator::none) text += fmt::format(", op={}", entry(kOperators, call.op));
-  if (call.kind == Kind::broadcast) text += fmt::format(", root={}", call.pe);
+  if (abi::row_of(call.kind).has(abi::CollectiveRow::kRooted)) text += fmt::format(", root={}", call.pe);
   return text;
 }
 
 }  // namespace
 
-bool is_collective(Kind kind) { return kind >= Kind::sync && kind <= Kind::reducescatter; }
-bool has_payload(Kind kind) { return is_collective(kind) && kind != Kind::sync && kind != Kind::barrier; }
+bool is_collective(Kind kind) { return abi::row_of(kind).name != nullptr; }
+bool has_payload(Kind kind) { return abi::row_of(kind).has(abi::CollectiveRow::kPayload); }
 
 const char* name_of(abi::Algorithm algorithm) { return entry(kAlgorithms, algorithm); }
 const char* name_of(abi::Route route) { return entry(kRoutes, route); }
@@ -63,7 +68,7 @@ std::string name_team(int handle) {
 }
 
 std::string name_call(const abi::Call& call, int team) {
-  const char* kind = entry(kKinds, call.kind);
+  const char* kind = name_kind(call.kind);
   const char* scope = entry(kScopes, call.scope);
   if (is_collective(call.kind))
     return fmt::format("{}({}) {}", kind, collective_arguments(call, team), scope);

@@ -36,8 +36,8 @@ std::optional<std::vector<LastCall>> copy_last_calls(const abi::TeamState* table
   std::vector<LastCall> calls;
   for (int team = 0; team < teams; ++team) {
     const abi::TeamState& state = states[static_cast<size_t>(team)];
-    if (state.size != 0 && state.first_channel.call.kind != abi::Kind::none) {
-      calls.push_back({team, state.first_channel.call});
+    if (state.size != 0 && state.last_call.kind != abi::Kind::none) {
+      calls.push_back({team, state.last_call});
     }
   }
   return calls;
@@ -58,13 +58,13 @@ GpuState await_kernels(CUcontext context, std::chrono::milliseconds limit) {
   return status == CUDA_SUCCESS ? GpuState::idle : GpuState::failed;
 }
 
-void run_aside(CUcontext context, void (*launch)(CUstream), std::chrono::milliseconds limit) {
-  in_context(context, [=] {
+std::future<void> run_aside(CUcontext context, void (*launch)(CUstream)) {
+  return in_context(context, [=] {
     CUstream stream = nullptr;
     if (driver().StreamCreate(&stream, CU_STREAM_NON_BLOCKING) != CUDA_SUCCESS) return;
     launch(stream);
     driver().StreamSynchronize(stream);
-  }).wait_for(limit);
+  });
 }
 
 }  // namespace heddle::runtime::diagnosis

@@ -25,7 +25,7 @@ enum class GpuState : uint8_t { busy, idle, failed };
 
 /// Waits up to `limit` for the work in `context`. A failed context runs nothing any more.
 GpuState await_kernels(CUctx_st* context, std::chrono::milliseconds limit);
-/// Runs what `launch` enqueues on a new stream, and waits up to `limit` for it.
-void run_aside(CUctx_st* context, void (*launch)(CUstream_st*), std::chrono::milliseconds limit);
+/// Runs what `launch` enqueues on a new stream. The result is ready when that has ended.
+std::future<void> run_aside(CUctx_st* context, void (*launch)(CUstream_st*));
 
 }  // namespace heddle::runtime::diagnosis

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <heddle/abi/collectives.hpp>
 
 #include "base/log.hpp"
 #include "runtime/diagnosis/calls.hpp"
@@ -30,9 +31,8 @@ struct Side {
 Side side_of(const abi::Call& call, uint64_t heap) {
   Side side{call, {}, {}};
   const bool moves = call.count != 0 || call.kind == Kind::alltoallv;
-  if (call.algorithm != abi::Algorithm::direct || !has_payload(call.kind) || !moves) return side;
-  if (call.kind != Kind::reducescatter) side.dst_offset = call.dst - heap;
-  if (call.kind == Kind::reduce || call.kind == Kind::reducescatter) side.src_offset = call.src - heap;
+  if (moves && abi::shares_dst(call.kind, call.algorithm)) side.dst_offset = call.dst - heap;
+  if (moves && abi::shares_src(call.kind, call.algorithm)) side.src_offset = call.src - heap;
   return side;
 }
 
@@ -65,7 +65,9 @@ const char* remedy(Difference difference) {
              "HEDDLE_STAGING_BYTES.";
     case Difference::plan:
       return "Make the call at the same scope and with as many blocks on every member, from code built for "
-             "the same architecture.";
+             "the same architecture and routes. The buffers of a large call are symmetric on all members or "
+             "on "
+             "none.";
     case Difference::offsets:
       return "Pass the same symmetric buffers, at the same offsets, on every member.";
     default:

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <heddle/abi/collectives.hpp>
+
 #include "runtime/diagnosis/calls.hpp"
 
 namespace heddle::runtime::diagnosis {
@@ -27,14 +29,15 @@ std::string outside_heap(const char* role, uint64_t address, uint64_t bytes, con
       role, address, address - heap, bytes >= kSaturatedBytes ? "over 2^52" : std::to_string(bytes));
 }
 
-const char* allowed_overlap(Kind kind) {
-  switch (kind) {
-    case Kind::reduce:
-    case Kind::broadcast:
+const char* allowed_overlap(const abi::Call& call) {
+  if (call.kind == Kind::reduce && call.algorithm == abi::Algorithm::pull)
+    return "Use separate buffers, or an algorithm other than heddle::Pull.";
+  switch (abi::row_of(call.kind).in_place) {
+    case abi::InPlace::same_address:
       return "Use separate buffers, or the same address for both.";
-    case Kind::fcollect:
+    case abi::InPlace::src_in_dst:
       return "Use separate buffers, or make the source this PE's own block of the destination.";
-    case Kind::reducescatter:
+    case abi::InPlace::dst_in_src:
       return "Use separate buffers, or make the destination this PE's own block of the source.";
     default:
       return "Use separate buffers.";
@@ -71,9 +74,9 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
     case Fault::invalid_channel:
       return fmt::format("channel {} does not exist. Use a channel from 0 to {}.", value, abi::kChannels - 1);
     case Fault::pe_out_of_range:
-      return call.kind == Kind::broadcast
-                 ? fmt::format("root {} is out of range. Pass a rank in the team, from 0 to {}.", call.pe,
-                               value - 1)
+      return is_collective(call.kind)
+                 ? fmt::format("{} {} is out of range. Pass a rank in the team, from 0 to {}.",
+                               call.kind == Kind::round ? "member" : "root", call.pe, value - 1)
                  : fmt::format("PE {} is out of range. Pass a PE from 0 to {}.", call.pe, value - 1);
     case Fault::dst_outside_heap:
       return outside_heap(destination_role(call.kind), call.dst, report.value, state);
@@ -83,7 +86,7 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
       return fmt::format("the stride {} is below 1. Pass strides in elements, from 1 up.", value);
     case Fault::overlap:
       return fmt::format("the destination {:#x} and the source {:#x} overlap. {}", call.dst, call.src,
-                         allowed_overlap(call.kind));
+                         allowed_overlap(call));
     case Fault::misaligned:
       return misaligned(call, report.value);
     case Fault::invalid_operator:
@@ -130,6 +133,41 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
     case Fault::no_fabric_code:
       return "only fabric instructions can serve this call, and the kernel was built without them. Compile "
              "it with CUDA 13.3 or newer and -arch=sm_100.";
+    case Fault::route_left_out:
+      return fmt::format(
+          "this needs the {0} route, which the call's routes leave out. Add heddle::route::{0} to them, or "
+          "to "
+          "HEDDLE_FILE_ROUTES.",
+          name_of(static_cast<abi::Route>(value)));
+    case Fault::needs_mapping:
+      return "the mailbox and the pull algorithm need members that map each other's heaps, and this team's "
+             "do "
+             "not. Pass symmetric buffers and name no algorithm, or use a team within NVSHMEM_TEAM_SHARED.";
+    case Fault::channel_in_use:
+      return fmt::format(
+          "two calls overlap on channel {} of this team: another thread, warp, block or stream of this PE is "
+          "using "
+          "it. Make the calls one after the other, or give each its own channel with Team::on_channel, or "
+          "its own "
+          "team.",
+          value);
+    case Fault::channel_abandoned:
+      return fmt::format(
+          "channel {} of this team was closed after an arrive that no wait completed, so the members are out "
+          "of "
+          "step on it. Use another channel, or make the team again.",
+          value);
+    case Fault::round_order:
+      return value != 0
+                 ? "the channel's last round has not ended. After arrive, call wait; let a Round go out of "
+                   "scope before the next call on its channel."
+                 : "wait was called with no arrive before it. Call them in turn.";
+    case Fault::mailbox_too_small:
+      return fmt::format(
+          "the value would end at line {} of the mailbox, and this channel holds {} from each member. Use "
+          "one of the "
+          "first {} channels, ask for more mailbox when making the team, or send less in a round.",
+          value, call.count, abi::kWideChannels);
     case Fault::none:
     case Fault::global_exit:
       break;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <heddle/abi/types.hpp>
 #include <map>
 #include <set>
 
@@ -44,9 +45,8 @@ class Lines {
 };
 
 std::string name_value(uint64_t value, abi::Type type) {
-  using abi::Type;
-  const bool is_signed = type == Type::i8 || type == Type::i16 || type == Type::i32 || type == Type::i64;
-  return is_signed ? std::to_string(static_cast<int64_t>(value)) : std::to_string(value);
+  return abi::row_of(type).is_signed_integer ? std::to_string(static_cast<int64_t>(value))
+                                             : std::to_string(value);
 }
 
 std::string describe_value_wait(const abi::ValueWait& wait, uint64_t heap) {

@@ -275,12 +275,15 @@ class Watcher::Core {
     host_.job_is_ending = true;
     const std::scoped_lock lock(mutex_);
     if (!device_) return;
-    std::atomic_ref(device_->reports->abort).store(1);
+    std::atomic_ref(device_->reports->abort).store(abi::kAssert);
     const GpuState gpu = await_kernels(device_->context, kAbortLimit);
     // An idle GPU stays so only if the program cannot launch again before the process exits.
     const bool stays_idle = gpu == GpuState::idle && (host_.program_stopped || control_.waiting());
     if (gpu == GpuState::failed || stays_idle || closing_kernel_ == nullptr) return;
-    run_aside(device_->context, closing_kernel_, kClosingLimit);
+    const std::future<void> closed = run_aside(device_->context, closing_kernel_);
+    if (closed.wait_for(kAbortLimit) == std::future_status::ready) return;
+    std::atomic_ref(device_->reports->abort).store(abi::kExit);
+    closed.wait_for(kClosingLimit);
   }
 
   bootstrap::ControlPlane& control_;

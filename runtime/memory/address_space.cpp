@@ -58,7 +58,7 @@ AddressSpace::AddressSpace(Job& job, const HostCollective& world, const Gpu& gpu
 void AddressSpace::share_first_chunk(const HostCollective& world, HandleType type) {
   handle_type_ = type;
   predefined_areas_ = {
-      .offset = 0, .bytes = kPredefinedTeams * layout_.area_bytes, .memory = {}, .mappings = {}};
+      .offset = 0, .bytes = layout_.area_offset(kPredefinedTeams), .memory = {}, .mappings = {}};
   addresses_ = {};
   const auto offers = exchange_handles(world, type, [&] {
     const Capabilities& gpu = gpu_.capabilities();
@@ -109,7 +109,7 @@ std::string AddressSpace::map_first_chunk(const std::vector<Shareable>& offers, 
     lowest_pe_ = std::min(lowest_pe_, pe);
     highest_pe = std::max(highest_pe, pe);
   }
-  addresses_ = reserve_addresses((highest_pe - lowest_pe_ + 1) * layout_.span_bytes);
+  addresses_ = reserve_addresses((highest_pe - lowest_pe_) * layout_.pe_distance + layout_.span_bytes);
 
   Chunk& chunk = predefined_areas_;
   chunk.mappings.resize(job_.n_pes());

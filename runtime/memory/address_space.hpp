@@ -40,7 +40,7 @@ class AddressSpace {
 
  private:
   [[nodiscard]] CUdeviceptr address(int pe, uint64_t offset) const {
-    return addresses_->start + static_cast<uint64_t>(pe - lowest_pe_) * layout_.span_bytes + offset;
+    return addresses_->start + static_cast<uint64_t>(pe - lowest_pe_) * layout_.pe_distance + offset;
   }
   void share_first_chunk(const HostCollective& world, HandleType type);
   [[nodiscard]] std::string map_first_chunk(const std::vector<Shareable>& offers, std::string& first_refusal);

@@ -7,6 +7,7 @@
 #include "base/quantities.hpp"
 #include "runtime/cuda/occupancy.hpp"
 #include "runtime/cuda/virtual_memory.hpp"
+#include "runtime/memory/mailboxes.hpp"
 
 namespace heddle::runtime {
 namespace {
@@ -66,10 +67,17 @@ JobLayout::JobLayout(Job& job, const HostCollective& world, const Capabilities& 
 void JobLayout::lay_out(const Settings& settings, const std::vector<Facts>& all) {
   const auto least = [&](uint64_t Facts::* field) { return std::ranges::min(all, {}, field).*field; };
   granularity = std::ranges::max(all, {}, &Facts::granularity).granularity;
-  area_bytes = round_up(abi::least_area_bytes(static_cast<int>(all.size())), granularity);
-  heap_offset = round_up(abi::kMaxTeams * area_bytes, kSpanAlignment);
+  // A large job adds to the least, so that its wide channels are still wider than the others.
+  const auto area_for = [&](uint64_t asked) {
+    const uint64_t needed = least_area_bytes(static_cast<int>(all.size()));
+    return static_cast<uint32_t>(round_up(std::max(asked, needed + asked / 2), granularity));
+  };
+  world_area_bytes = area_for(settings.world_mailbox);
+  area_bytes = area_for(settings.team_mailbox);
+  heap_offset = round_up(area_offset(abi::kMaxTeams), kSpanAlignment);
   heap_limit = round_up(settings.heap_limit != 0 ? settings.heap_limit : least(&Facts::memory), granularity);
   span_bytes = round_up(heap_offset + heap_limit, kSpanAlignment);
+  pe_distance = round_up(span_bytes, uint64_t{1} << 32);
   counted_endpoints = least(&Facts::counted_endpoint_limit) >= span_bytes;
   endpoint_bytes = std::min(span_bytes, least(&Facts::endpoint_limit) / granularity * granularity);
 }

@@ -22,10 +22,12 @@ class JobLayout {
   JobLayout(Job& job, const HostCollective& world, const Capabilities& gpu);
 
   uint64_t granularity = 0;
-  uint64_t area_bytes = 0;
+  uint32_t world_area_bytes = 0;
+  uint32_t area_bytes = 0;   ///< that each other team handle stands for
   uint64_t heap_offset = 0;  ///< in a span
   uint64_t heap_limit = 0;
   uint64_t span_bytes = 0;
+  uint64_t pe_distance = 0;  ///< between mapped spans: a multiple of 4 GiB
   uint64_t endpoint_bytes = 0;
   bool counted_endpoints = false;
   bool own_endpoint = true;
@@ -37,6 +39,9 @@ class JobLayout {
   bool any_endpoints = false;
   bool any_multicast_endpoints = false;
 
+  [[nodiscard]] uint64_t area_offset(int handle) const {
+    return abi::area_offset(handle, world_area_bytes, area_bytes);
+  }
   [[nodiscard]] bool share_a_gpu(bootstrap::Members pes) const;
   [[nodiscard]] int stream_blocks(bootstrap::Members pes) const;
 

@@ -51,6 +51,7 @@ std::vector<Section> make_table() {
   using namespace fields;
   using S = Settings;
   constexpr uint64_t kLargestHeap = uint64_t{4} << 40;
+  constexpr uint64_t kLargestDefaultMailbox = 128 << 20;  // every team handle reserves this many addresses
   // clang-format off
   return {
     {"Routes", {
@@ -77,6 +78,10 @@ std::vector<Section> make_table() {
        "The most that the heap may grow to. 0 means the memory of the smallest GPU.", {"NVSHMEM_MAX_MEMORY_PER_GPU"}},
       {"HEDDLE_HEAP_STEP", "256M", kEqual, size(&S::heap_step, 1, kLargestHeap),
        "The heap grows by multiples of this, or by less when memory is short.", {"NVSHMEM_CUMEM_GRANULARITY"}},
+      {"HEDDLE_WORLD_MAILBOX", "32M", kEqual, size(&S::world_mailbox, 0, kLargestMailbox),
+       "What the world team takes on each PE for the mailboxes of its channels, or the least that the job's size allows."},
+      {"HEDDLE_TEAM_MAILBOX", "8M", kEqual, size(&S::team_mailbox, 0, kLargestDefaultMailbox),
+       "The same for every other team, unless it asks for more when it is made."},
     }},
     {"Tuning", {
       {"HEDDLE_ALGORITHM", "auto", kEqual, choice(&S::algorithm, {"auto", "one_shot", "two_shot", "direct"}),

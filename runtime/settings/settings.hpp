@@ -17,6 +17,9 @@ enum class RouteChoice : uint8_t { automatic, peer, multimem, fabric, bulk, netw
 enum class AlgorithmChoice : uint8_t { automatic, one_shot, two_shot, direct };
 using ScopeSizes = std::array<uint32_t, abi::kTunedScopes>;  ///< thread, warp, block
 
+/// Of one team on one PE.
+inline constexpr uint64_t kLargestMailbox = uint64_t{1} << 30;
+
 /// The defaults are in the table; `read_settings({})` gives them.
 struct Settings {
   RouteChoice route{};
@@ -29,6 +32,8 @@ struct Settings {
   std::vector<int> domains;  ///< empty: as the hardware has them
   uint64_t heap_limit{};     ///< 0: the memory of the smallest GPU
   uint64_t heap_step{};
+  uint64_t world_mailbox{};
+  uint64_t team_mailbox{};
   ScopeSizes mailbox_limit{};
   ScopeSizes one_shot_limit{};
   ScopeSizes two_shot_limit{};

@@ -87,18 +87,17 @@ uint8_t Routes::reach(int pe) const {
   uint8_t bits = 0;
   if (address_space_.maps(pe)) bits |= abi::kReachMapped;
   if (endpoints_ && address_space_.in_one_domain(pair)) bits |= abi::kReachEndpoint;
-  if (need_network_ && !address_space_.maps(pe)) bits |= abi::kReachNetwork;
   return bits;
 }
 
-TeamLinks Routes::link(const HostCollective& team, const Chunk& chunk, uint64_t offset) {
+TeamLinks Routes::link(const HostCollective& team, const Chunk& chunk, uint64_t offset, uint64_t bytes) {
   std::vector<int> members(team.members().begin(), team.members().end());
   std::ranges::sort(members);
   std::erase_if(groups_, [](const auto& entry) { return entry.second.expired(); });
   TeamLinks links;
   links.group = groups_[members].lock();
-  const NewArea area{team.among(members), chunk,        offset,
-                     layout_.area_bytes,  !links.group, "the team of " + log::name_pes(members)};
+  const NewArea area{
+      team.among(members), chunk, offset, bytes, !links.group, "the team of " + log::name_pes(members)};
   if (!links.group) groups_[members] = links.group = std::make_shared<SwitchGroup>();
 
   if (address_space_.in_one_domain(members)) {

@@ -41,9 +41,9 @@ class Routes {
   [[nodiscard]] uint8_t reach(int pe) const;
   [[nodiscard]] const UnicastEndpoints* endpoints() const { return endpoints_.get(); }
 
-  /// Collective over a new team, whose area lies at `offset` within `chunk`. Throws SharedError if the
-  /// team is left with no route, or without one that is forced.
-  TeamLinks link(const HostCollective& team, const Chunk& chunk, uint64_t offset);
+  /// Collective over a new team, whose area of `bytes` lies at `offset` within `chunk`. Throws SharedError if
+  /// the team is left with no route, or without one that is forced.
+  TeamLinks link(const HostCollective& team, const Chunk& chunk, uint64_t offset, uint64_t bytes);
   /// Fills in the routes, addresses and ends.
   void describe(const TeamLinks& links, abi::TeamState& state) const;
 

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/quantities.hpp"
 #include "runtime/cuda/driver.hpp"
+#include "runtime/memory/mailboxes.hpp"
 
 namespace heddle::runtime {
 namespace {
@@ -49,11 +51,14 @@ std::string name_routes(uint16_t routes) {
   return names;
 }
 
-abi::ChannelState first_channel_state(const Settings& settings) {
+abi::ChannelState new_channel(const Settings& settings) {
   constexpr uint64_t kJustUnderWrap = UINT64_MAX - 2;
   abi::ChannelState channel{};
-  channel.epoch = settings.first_epoch;
-  if (settings.first_epoch != 0) std::ranges::fill(channel.arrivals, kJustUnderWrap);
+  channel.claim = abi::claim_of(settings.first_epoch, abi::kClosed);
+  if (settings.first_epoch != 0) {
+    std::ranges::fill(channel.counters, kJustUnderWrap);
+    std::ranges::fill(channel.arrivals, kJustUnderWrap);
+  }
   return channel;
 }
 
@@ -73,7 +78,7 @@ Teams::Teams(Job& job, const HostCollective& world, const Gpu& gpu, const JobLay
   for (int handle = 0; handle < kPredefinedTeams; ++handle) {
     std::unique_ptr<Team> team;
     world.together(
-        [&] { team = build(world, handle == kSharedTeam ? shared : *job.launch_team(handle), handle); });
+        [&] { team = build(world, handle == kSharedTeam ? shared : *job.launch_team(handle), handle, 1); });
     keep(std::move(team));
   }
 }
@@ -101,19 +106,31 @@ Team& Teams::at(int handle) const {
                           handle));
 }
 
-Teams::Slots Teams::taken_slots() const {
-  Slots taken;
-  for (int handle = 0; handle < abi::kMaxTeams; ++handle) taken[handle] = teams_[handle] != nullptr;
-  return taken;
+void Teams::Needs::add(const Needs& other) {
+  taken |= other.taken;
+  mailbox_bytes = std::max(mailbox_bytes, other.mailbox_bytes);
 }
 
-int Teams::split_strided(int parent, Triple triple) {
+Teams::Needs Teams::my_needs(uint64_t mailbox_bytes) const {
+  if (mailbox_bytes > kLargestMailbox) {
+    throw Error(Status::invalid_value, fmt::format("a mailbox of {} bytes is too large. Ask for {} at most.",
+                                                   mailbox_bytes, format_size(kLargestMailbox)));
+  }
+  Needs needs{{}, mailbox_bytes};
+  for (const auto& team : teams_) {
+    for (int i = 0; team && i < team->handles; ++i) needs.taken.set(team->handle + i);
+  }
+  return needs;
+}
+
+int Teams::split_strided(int parent, Triple triple, uint64_t mailbox_bytes) {
   return split(
       {job_.control(), at(parent).members, fmt::format("nvshmem_team_split_strided(team {})", parent)},
-      triple);
+      triple, mailbox_bytes);
 }
 
-std::pair<int, int> Teams::split_2d(int parent, int row_length) {
+std::pair<int, int> Teams::split_2d(int parent, int row_length, uint64_t row_mailbox_bytes,
+                                    uint64_t column_mailbox_bytes) {
   const HostCollective collective(
       job_.control(), at(parent).members,
       fmt::format("nvshmem_team_split_2d(team {}, xrange {})", parent, row_length));
@@ -123,25 +140,27 @@ std::pair<int, int> Teams::split_2d(int parent, int row_length) {
   row_length = std::min(row_length, collective.size());
   const int x = collective.rank() % row_length;
   const int row_start = collective.rank() - x;
-  const int row = split(collective, {row_start, 1, std::min(row_length, collective.size() - row_start)});
+  const int row = split(collective, {row_start, 1, std::min(row_length, collective.size() - row_start)},
+                        row_mailbox_bytes);
   try {
-    return {row, split(collective, {x, row_length, (collective.size() - x + row_length - 1) / row_length})};
+    return {row, split(collective, {x, row_length, (collective.size() - x + row_length - 1) / row_length},
+                       column_mailbox_bytes)};
   } catch (const SharedError&) {
     erase(row);
     throw;
   }
 }
 
-int Teams::split(const HostCollective& parent, Triple triple) {
+int Teams::split(const HostCollective& parent, Triple triple, uint64_t mailbox_bytes) {
   struct Proposal {
     Triple triple;
     bool member;
-    Slots taken;
+    Needs needs;
   };
   std::vector<int> ranks;
   const auto all = parent.gather<Proposal>([&] {
     ranks = ranks_of(triple, parent.size());
-    return Proposal{triple, std::ranges::count(ranks, parent.rank()) != 0, taken_slots()};
+    return Proposal{triple, std::ranges::count(ranks, parent.rank()) != 0, my_needs(mailbox_bytes)};
   });
   for (int rank = 0; rank < parent.size(); ++rank) {
     if (!all[rank].member) continue;
@@ -157,16 +176,16 @@ int Teams::split(const HostCollective& parent, Triple triple) {
   }
 
   std::vector<int> members;
-  Slots taken;
+  Needs needs;
   if (!all[parent.rank()].member) ranks.clear();
   for (const int rank : ranks) {
     members.push_back(parent.members()[rank]);
-    taken |= all[rank].taken;
+    needs.add(all[rank].needs);
   }
-  return create(parent, std::move(members), taken);
+  return create(parent, std::move(members), needs);
 }
 
-int Teams::join(uint64_t id, int size, int index) {
+int Teams::join(uint64_t id, int size, int index, uint64_t mailbox_bytes) {
   if (size < 1 || size > job_.n_pes() || index < 0 || index >= size) {
     throw Error(
         Status::invalid_value,
@@ -176,27 +195,35 @@ int Teams::join(uint64_t id, int size, int index) {
   }
   const std::vector<int> members = job_.member_finder().meet(id, size, index);
   const HostCollective collective(job_.control(), members, fmt::format("nvshmemx_team_init(id {})", id));
-  Slots taken;
-  for (const Slots& theirs : collective.gather<Slots>([&] { return taken_slots(); })) taken |= theirs;
-  const int handle = create(collective, members, taken);
+  Needs needs;
+  for (const Needs& theirs : collective.gather<Needs>([&] { return my_needs(mailbox_bytes); }))
+    needs.add(theirs);
+  const int handle = create(collective, members, needs);
   at(handle).unique_id = id;
   return handle;
 }
 
 /// Each of `everyone` builds a team of `members`, or none. Either all of those teams come to be or none does.
-int Teams::create(const HostCollective& everyone, std::vector<int> members, const Slots& taken) {
+int Teams::create(const HostCollective& everyone, std::vector<int> members, const Needs& needs) {
+  const int handles =
+      std::max(1, static_cast<int>((needs.mailbox_bytes + layout_.area_bytes - 1) / layout_.area_bytes));
   int handle = 0;
-  while (handle < abi::kMaxTeams && taken[handle]) ++handle;
+  for (int next = 0; next < handle + handles && next < abi::kMaxTeams; ++next) {
+    if (needs.taken[next]) handle = next + 1;
+  }
   std::unique_ptr<Team> team;
   const auto build_mine = [&] {
     if (members.empty()) return;
-    if (handle == abi::kMaxTeams) {
-      throw Error(Status::out_of_memory,
-                  fmt::format("none of the {} team handles is free on all members. Destroy "
-                              "teams that are no longer needed.",
-                              abi::kMaxTeams));
+    if (handle + handles > abi::kMaxTeams) {
+      const std::string lack =
+          handles == 1 ? fmt::format("none of the {} team handles is free on all members.", abi::kMaxTeams)
+                       : fmt::format(
+                             "this mailbox takes the room of {} teams, and no {} team handles in a "
+                             "row are free on all members.",
+                             handles, handles);
+      throw Error(Status::out_of_memory, lack + " Destroy teams that are no longer needed.");
     }
-    team = build(everyone, std::move(members), handle);
+    team = build(everyone, std::move(members), handle, handles);
   };
   try {
     everyone.together(build_mine);
@@ -210,26 +237,27 @@ int Teams::create(const HostCollective& everyone, std::vector<int> members, cons
 }
 
 /// The caller's agreement afterwards is what keeps members from using an area that a peer has yet to fill.
-std::unique_ptr<Team> Teams::build(const HostCollective& everyone, std::vector<int> members, int handle) {
+std::unique_ptr<Team> Teams::build(const HostCollective& everyone, std::vector<int> members, int handle,
+                                   int handles) {
   auto team = std::make_unique<Team>();
   team->handle = handle;
+  team->handles = handles;
   team->members = std::move(members);
   team->stream_blocks = layout_.stream_blocks(team->members);
   const HostCollective collective = everyone.among(team->members);
-  const uint64_t offset = handle * layout_.area_bytes;
+  const uint64_t offset = layout_.area_offset(handle);
+  team->area_bytes = layout_.area_offset(handle + handles) - offset;
   const bool predefined = handle < kPredefinedTeams;
-  if (!predefined) team->area = address_space_.add(collective, offset, layout_.area_bytes);
-  team->links = routes_.link(collective, predefined ? address_space_.predefined_areas() : team->area, offset);
+  if (!predefined) team->area = address_space_.add(collective, offset, team->area_bytes);
+  team->links = routes_.link(collective, predefined ? address_space_.predefined_areas() : team->area, offset,
+                             team->area_bytes);
 
   abi::TeamState& state = team->state;
   state.size = static_cast<int16_t>(collective.size());
   state.rank = static_cast<int16_t>(collective.rank());
   state.first_pe = static_cast<int16_t>(team->members.front());
   state.pe_stride = stride_of(team->members);
-  state.small_slot_bytes =
-      static_cast<uint16_t>(abi::slot_bytes(abi::small_mailbox_bytes(job_.n_pes()), collective.size()));
-  state.large_slot_bytes = abi::slot_bytes(abi::kLargeMailboxBytes, collective.size());
-  state.first_channel = first_channel_state(job_.settings());
+  divide_area(team->area_bytes, state);
   routes_.describe(team->links, state);
   fill_area(*team);
   gpu_.copy(&gpu_.tables()->teams[handle], &state, sizeof state);
@@ -237,23 +265,16 @@ std::unique_ptr<Team> Teams::build(const HostCollective& everyone, std::vector<i
 }
 
 void Teams::fill_area(const Team& team) const {
-  std::vector<char> tail(abi::kAreaTailBytes);
-  const auto write = [&](uint32_t from_end, size_t at, const auto& value) {
-    std::memcpy(&tail[tail.size() - from_end + at], &value, sizeof value);
-  };
-  const abi::ChannelState& start = team.state.first_channel;
-  for (size_t channel = 0; channel < abi::kChannels; ++channel) {
-    write(abi::kChannelStatesFromEnd, channel * sizeof start, start);
-    write(abi::kCountersFromEnd, channel * abi::kCounterBytes, start.arrivals);
-  }
-  for (size_t rank = 0; rank < team.members.size(); ++rank) {
-    write(abi::kMembersFromEnd, rank * sizeof(int16_t), static_cast<int16_t>(team.members[rank]));
-  }
-  char* area = address_space_.local() + team.handle * layout_.area_bytes;
-  const size_t mailboxes = layout_.area_bytes - tail.size();
-  gpu_.zero(area, mailboxes);
-  gpu_.synchronize();  // if the copy fails, the area is unmapped at once
-  gpu_.copy(area + mailboxes, tail.data(), tail.size());
+  const auto head = std::make_unique<abi::AreaHead>();
+  std::ranges::fill(head->channels, new_channel(job_.settings()));
+  std::ranges::transform(team.members, head->members, [](int pe) { return static_cast<int16_t>(pe); });
+  const std::vector<uint32_t> epochs(abi::kChannels, job_.settings().first_epoch);
+
+  char* area = address_space_.local() + layout_.area_offset(team.handle);
+  gpu_.zero(area + sizeof *head, team.area_bytes - sizeof *head);
+  gpu_.synchronize();  // if a copy fails, the area is unmapped at once
+  gpu_.copy(area, head.get(), sizeof *head);
+  gpu_.copy(gpu_.tables()->live.epochs[team.handle], epochs.data(), std::span(epochs).size_bytes());
 }
 
 void Teams::keep(std::unique_ptr<Team> team) {
@@ -293,9 +314,7 @@ void Teams::clear_entry(int handle) const {
 }
 
 void Teams::publish_ends() {
-  // Kernels may be running on the team, so only the ends are written.
-  static_assert(offsetof(abi::TeamState, endpoint_end) ==
-                offsetof(abi::TeamState, multicast_end) + sizeof(uint64_t));
+  // Kernels may be running on the team, so only the ends are written, which lie side by side.
   for (const auto& team : teams_) {
     if (!team) continue;
     routes_.describe(team->links, team->state);

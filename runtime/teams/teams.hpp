@@ -11,8 +11,10 @@ inline constexpr int kNoTeam = -1;
 
 struct Team {
   int handle = kNoTeam;
+  int handles = 1;           ///< whose areas it takes, from its own on
   std::vector<int> members;  ///< world PEs in team order
   abi::TeamState state{};
+  uint64_t area_bytes = 0;
   int stream_blocks = 0;
   int num_contexts = 0;  ///< only kept for nvshmem_team_get_config, as is the id
   uint64_t unique_id = 0;
@@ -30,6 +32,7 @@ struct Triple {
 };
 
 /// Calls that make or destroy a team are collective, and throw SharedError on all who take part.
+/// A new team gets the most `mailbox_bytes` that any member asks for, and at least the default.
 class Teams {
  public:
   /// Makes the predefined teams. `quiet` completes the puts that the network still has on their way.
@@ -46,11 +49,12 @@ class Teams {
 
   /// Members of the parent may pass different triples, to make disjoint teams at once.
   /// Gives kNoTeam to a PE that is not in its own triple.
-  int split_strided(int parent, Triple triple);
+  int split_strided(int parent, Triple triple, uint64_t mailbox_bytes = 0);
   /// This PE's row and column.
-  std::pair<int, int> split_2d(int parent, int row_length);
+  std::pair<int, int> split_2d(int parent, int row_length, uint64_t row_mailbox_bytes = 0,
+                               uint64_t column_mailbox_bytes = 0);
   /// Called by the members only.
-  int join(uint64_t id, int size, int index);
+  int join(uint64_t id, int size, int index, uint64_t mailbox_bytes = 0);
   /// Waits for this PE's kernels, which may still be using the team.
   void destroy(int handle);
 
@@ -59,15 +63,23 @@ class Teams {
 
  private:
   using Slots = std::bitset<abi::kMaxTeams>;
+  /// What a member needs of a new team's place.
+  struct Needs {
+    Slots taken;
+    uint64_t mailbox_bytes = 0;
 
-  int split(const HostCollective& parent, Triple triple);
-  int create(const HostCollective& everyone, std::vector<int> members, const Slots& taken);
-  std::unique_ptr<Team> build(const HostCollective& everyone, std::vector<int> members, int handle);
+    void add(const Needs& other);
+  };
+
+  int split(const HostCollective& parent, Triple triple, uint64_t mailbox_bytes);
+  int create(const HostCollective& everyone, std::vector<int> members, const Needs& needs);
+  std::unique_ptr<Team> build(const HostCollective& everyone, std::vector<int> members, int handle,
+                              int handles);
   void fill_area(const Team& team) const;
   void keep(std::unique_ptr<Team> team);
   void erase(int handle);
   void clear_entry(int handle) const;
-  [[nodiscard]] Slots taken_slots() const;
+  [[nodiscard]] Needs my_needs(uint64_t mailbox_bytes) const;
 
   Job& job_;
   const Gpu& gpu_;

@@ -118,10 +118,12 @@ struct State {
   Network* network = nullptr;      ///< null unless some pair of PEs in the job needs the network
   int32_t my_pe = 0;
   int32_t n_pes = 0;
-  uint32_t pe_distance = 0;  ///< between mapped spans, in units of 4 GiB: only an address's upper half differs
+  uint32_t pe_distance =
+      0;  ///< between mapped spans, in units of 4 GiB: only an address's upper half differs
   uint32_t world_area_bytes = 0;
   uint32_t area_bytes = 0;  ///< of the other teams; one with more mailbox takes the next handles' areas too
-  uint32_t epoch_mask = 0;  ///< the bits of an epoch that a flag holds: 0xffff, or as few as 0x7 to test wraps
+  uint32_t epoch_mask =
+      0;  ///< the bits of an epoch that a flag holds: 0xffff, or as few as 0x7 to test wraps
   uint32_t first_endpoint = 0;     ///< PE p's unicast endpoint is this + p
   bool all_mapped = false;         ///< this PE maps every PE
   bool deterministic = false;      ///< keep floating-point reductions off the switch

@@ -1,7 +1,7 @@
 // What an algorithm is given: the operands of one collective, and this block's share of them.
 //
-// An algorithm is a type with an `id`, and a `run(rounds, collective)` for each kind that it serves. The group
-// has synced before `run`, and `run` ends with a sync. The arguments have been checked.
+// An algorithm is a type with an `id`, and a `run(rounds, collective)` for each kind that it serves. The
+// group has synced before `run`, and `run` ends with a sync. The arguments have been checked.
 #pragma once
 
 #include <heddle/channel/rounds.cuh>
@@ -24,7 +24,8 @@ struct Share {
     if (of == 1) return whole;
     const uint32_t granule = element_bytes < 128 ? 128 / element_bytes : 1;
     const uint64_t granules = (whole.count + granule - 1) / granule;
-    // In fixed point, since a 64-bit division is a long call. Rounded up, so that the last part reaches the end.
+    // In fixed point, since a 64-bit division is a long call. Rounded up, so that the last part reaches the
+    // end.
     const uint32_t fraction = 0xffffffffU / of + 1;
     const uint64_t each = (granules >> 32) * fraction + ((granules & 0xffffffffU) * fraction >> 32);
     const uint64_t length = (each * of < granules ? each + 1 : each) * granule;
@@ -46,8 +47,8 @@ struct Given {
   abi::Scope scope = abi::Scope::thread;
 };
 
-/// `Sink` and `Source` are pointers to T, or functions of an element's index. T need not be the caller's type:
-/// types that give the same bits share one, and with it their code.
+/// `Sink` and `Source` are pointers to T, or functions of an element's index. T need not be the caller's
+/// type: types that give the same bits share one, and with it their code.
 template <abi::Kind kKindOfCall, class T, class Sink, class Source, class Op>
 struct Collective {
   static constexpr abi::Kind kKind = kKindOfCall;

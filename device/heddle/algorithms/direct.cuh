@@ -8,13 +8,14 @@
 
 namespace heddle {
 
-/// The fewest bytes on the links and no scratch at any size, for two system fences. Both sides are pointers, and
-/// those that other members read or write are symmetric.
+/// The fewest bytes on the links and no scratch at any size, for two system fences. Both sides are pointers,
+/// and those that other members read or write are symmetric.
 struct Direct {
   static constexpr abi::Algorithm id = abi::Algorithm::direct;
 
   template <class Rounds, class T, class Op>
-  HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Collective<abi::Kind::reduce, T, T*, const T*, Op>& c) {
+  HEDDLE_DEVICE static void run(Rounds& rounds,
+                                const detail::Collective<abi::Kind::reduce, T, T*, const T*, Op>& c) {
     rounds.meet(true);
     const detail::Range slice = detail::slice_of(rounds.rank(), rounds.size()).cut(c.part(), sizeof(T));
     rounds.mover().template reduce<true>(c.sink + slice.first, c.source + slice.first, slice.count, c.op);
@@ -31,13 +32,15 @@ struct Direct {
     rounds.meet(rounds.call().route != abi::Route::peer);  // with peers this is a pull
   }
 
-  /// The members write their slices to the root's destination. If they cannot reach that, the root does it all.
+  /// The members write their slices to the root's destination. If they cannot reach that, the root does it
+  /// all.
   template <class Rounds, class T, class Op>
   HEDDLE_DEVICE static void run(Rounds& rounds,
                                 const detail::Collective<abi::Kind::reduce_to_root, T, T*, const T*, Op>& c) {
     T* const shared = meet_and_learn(rounds, c.root, c.sink, c.count * sizeof(T));
-    const detail::Range slice =
-        shared != nullptr ? detail::slice_of(rounds.rank(), rounds.size()).cut(c.part(), sizeof(T)) : c.part();
+    const detail::Range slice = shared != nullptr
+                                    ? detail::slice_of(rounds.rank(), rounds.size()).cut(c.part(), sizeof(T))
+                                    : c.part();
     if (shared != nullptr || rounds.rank() == c.root) {
       rounds.mover().template reduce<false>((shared != nullptr ? shared : c.sink) + slice.first,
                                             c.source + slice.first, slice.count, c.op);
@@ -69,10 +72,11 @@ struct Direct {
   }
 
   /// With peers, each member loads a slice from the root and writes it to all, so the root's link carries the
-  /// message once. Elsewhere the root writes to all, if the switch fans out or the team is small; otherwise it
-  /// writes each member a slice, and they meet and pass those on.
+  /// message once. Elsewhere the root writes to all, if the switch fans out or the team is small; otherwise
+  /// it writes each member a slice, and they meet and pass those on.
   template <class Rounds, class T>
-  HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Copy<abi::Kind::broadcast, T, T*, const T*>& c) {
+  HEDDLE_DEVICE static void run(Rounds& rounds,
+                                const detail::Copy<abi::Kind::broadcast, T, T*, const T*>& c) {
     constexpr int kLargestUnslicedTeam = 3;  // whose root sends at most twice the message
     const bool is_root = rounds.rank() == c.root;
     const int members = rounds.size();

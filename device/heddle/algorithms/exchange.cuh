@@ -1,12 +1,13 @@
-// How the threads of a group divide the units of a round among them. Neighbours take neighbouring units, so that
-// accesses coalesce, and threads beyond the units split the members.
+// How the threads of a group divide the units of a round among them. Neighbours take neighbouring units, so
+// that accesses coalesce, and threads beyond the units split the members.
 #pragma once
 
 #include <heddle/algorithms/units.cuh>
 
 namespace heddle::detail {
 
-/// The one unit of one member that a thread moves, if the group has a thread for each. That is the shortest way.
+/// The one unit of one member that a thread moves, if the group has a thread for each. That is the shortest
+/// way.
 struct OneEach {
   bool suffices;
   bool exists;
@@ -40,7 +41,9 @@ HEDDLE_DEVICE void scatter(Group group, const Mailbox& mailbox, uint32_t first_i
                            ValueFor value_for) {
   constexpr int kRun = kValuesInFlight<Value>;
   for_runs<kRun>(group, mailbox.size(), units, [&](int first, uint32_t unit) {
-    const auto wanted = [&](int b) { return all_of(first + b < mailbox.size(), first + b != mailbox.rank()); };
+    const auto wanted = [&](int b) {
+      return all_of(first + b < mailbox.size(), first + b != mailbox.rank());
+    };
     Value values[kRun] = {};
     HEDDLE_UNROLL
     for (int b = 0; b < kRun; ++b) {

@@ -5,8 +5,8 @@
 
 namespace heddle {
 
-/// The least latency: one trip and no fence, at twice the bytes. A message that is larger than the mailbox takes
-/// several rounds. Any source and any sink; the members must map each other.
+/// The least latency: one trip and no fence, at twice the bytes. A message that is larger than the mailbox
+/// takes several rounds. Any source and any sink; the members must map each other.
 struct OneShot {
   static constexpr abi::Algorithm id = abi::Algorithm::one_shot;
 
@@ -32,7 +32,8 @@ struct OneShot {
         // The thread that sends a unit also overwrites it, so the call may be in place.
         HEDDLE_NO_UNROLL
         for (const uint32_t unit : share_of(group, kRooted && me == c.root ? 0 : piece.units()))
-          kRooted ? mailbox.send(c.root, unit, unit_for(me, unit)) : mailbox.send_all(unit, unit_for(me, unit), me);
+          kRooted ? mailbox.send(c.root, unit, unit_for(me, unit))
+                  : mailbox.send_all(unit, unit_for(me, unit), me);
       }
       if constexpr (kRooted) rounds.signal(false);  // so that all hear from all
       rounds.record_call();
@@ -61,7 +62,9 @@ struct OneShot {
     const auto group = rounds.group();
     for (const Piece<T>& piece : pieces_of(rounds, c)) {
       const Mailbox mailbox = rounds.next_round();
-      const auto take = [&](uint32_t unit, const Unit<T>& value) { write<T>(c.sink, piece.place(unit), value); };
+      const auto take = [&](uint32_t unit, const Unit<T>& value) {
+        write<T>(c.sink, piece.place(unit), value);
+      };
       rounds.signal(false);  // so that all hear from all
       HEDDLE_NO_UNROLL
       for (const uint32_t unit : share_of(group, rounds.rank() == c.root ? piece.units() : 0)) {

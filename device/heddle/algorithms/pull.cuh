@@ -8,20 +8,22 @@
 
 namespace heddle {
 
-/// One system fence, and no doubled bytes. In a reduce every member reads every whole source, so it suits small
-/// teams and middle sizes, and cannot be in place. The source is symmetric, and the sink is anything. The members
-/// must map each other.
+/// One system fence, and no doubled bytes. In a reduce every member reads every whole source, so it suits
+/// small teams and middle sizes, and cannot be in place. The source is symmetric, and the sink is anything.
+/// The members must map each other.
 struct Pull {
   static constexpr abi::Algorithm id = abi::Algorithm::pull;
 
   template <class Rounds, abi::Kind kKind, class T, class Sink, class Source, class Op>
   HEDDLE_DEVICE static void run(Rounds& rounds, detail::Collective<kKind, T, Sink, Source, Op> c) {
     using Row = abi::CollectiveRow;
-    static_assert(meta::is_pointer_v<Source>, "heddle::Pull reads the other members' sources, so it needs a pointer");
+    static_assert(meta::is_pointer_v<Source>,
+                  "heddle::Pull reads the other members' sources, so it needs a pointer");
     constexpr Row kRow = abi::row_of(kKind);
     const detail::Members& members = rounds.members();
     const detail::Range part = c.part();
-    const T* const source = c.source + (kRow.has(Row::kSrcPerMember) ? c.block(rounds.rank()) : 0) + part.first;
+    const T* const source =
+        c.source + (kRow.has(Row::kSrcPerMember) ? c.block(rounds.rank()) : 0) + part.first;
 
     rounds.meet(true);
     if constexpr (kRow.has(Row::kReduces)) {

@@ -7,9 +7,9 @@
 
 namespace heddle {
 
-/// Two trips and no fence. A member sends about two messages' worth of lines, where one shot sends one for each
-/// member. Any source and any sink; the members must map each other. Collectives with a block for each member
-/// have nothing to slice, and take one shot.
+/// Two trips and no fence. A member sends about two messages' worth of lines, where one shot sends one for
+/// each member. Any source and any sink; the members must map each other. Collectives with a block for each
+/// member have nothing to slice, and take one shot.
 struct TwoShot {
   static constexpr abi::Algorithm id = abi::Algorithm::two_shot;
 
@@ -55,8 +55,9 @@ struct TwoShot {
           if (me == c.root) finished[0] = unit_for(me, unit);
           mailbox.receive(finished, c.root, behind_finished + unit, [&](int /*b*/) { return me != c.root; });
         } else {
-          finished[0] = mailbox.reduce<T>(behind_finished + unit, me, unit_for(me, unit), place(me, unit).left, c.op)
-                            .template result_as<Result>();
+          finished[0] =
+              mailbox.reduce<T>(behind_finished + unit, me, unit_for(me, unit), place(me, unit).left, c.op)
+                  .template result_as<Result>();
         }
         if (kKind != abi::Kind::reduce_to_root) mailbox.send_all(unit, finished[0], me);
         takes ? take(me, unit, finished[0]) : mailbox.send(c.root, unit, finished[0]);

@@ -1,5 +1,5 @@
-// How the algorithms that use the mailbox cut a message: into *pieces* that fit a round, and those into *units*,
-// which is what a thread moves at once: the elements that fill a line, or one larger element.
+// How the algorithms that use the mailbox cut a message: into *pieces* that fit a round, and those into
+// *units*, which is what a thread moves at once: the elements that fill a line, or one larger element.
 #pragma once
 
 #include <heddle/algorithms/collective.cuh>
@@ -29,7 +29,8 @@ class Piece {
 
  public:
   struct End {};
-  HEDDLE_DEVICE Piece(Range whole, uint32_t most_units) : rest_(whole), most_(most_units * kUnitElements<T>) {}
+  HEDDLE_DEVICE Piece(Range whole, uint32_t most_units)
+      : rest_(whole), most_(most_units * kUnitElements<T>) {}
 
   HEDDLE_DEVICE uint32_t units() const { return count() == 0 ? 1 : (count() - 1) / kUnitElements<T> + 1; }
   /// Of a unit in the block that starts at `block`.
@@ -48,7 +49,9 @@ class Piece {
   }
 
  private:
-  HEDDLE_DEVICE uint32_t count() const { return rest_.count < most_ ? static_cast<uint32_t>(rest_.count) : most_; }
+  HEDDLE_DEVICE uint32_t count() const {
+    return rest_.count < most_ ? static_cast<uint32_t>(rest_.count) : most_;
+  }
 
   Range rest_;
   uint32_t most_;
@@ -67,7 +70,8 @@ HEDDLE_DEVICE Unit<T> read(Source source, Place place) {
   constexpr int kElements = kUnitElements<T>;
   const auto element = [&](int e) {
     if constexpr (meta::is_pointer_v<Source>) {
-      return instr::bit_cast<Values<T, 1>>(load_pack<ElementPack<T>, NoOperator>(source + place.base + place.offset + e, 0));
+      return instr::bit_cast<Values<T, 1>>(
+          load_pack<ElementPack<T>, NoOperator>(source + place.base + place.offset + e, 0));
     } else {
       return instr::bit_cast<Values<T, 1>>(static_cast<T>(source(place.base + place.offset + e)));
     }

@@ -8,9 +8,9 @@ namespace heddle {
 /// One round of a channel's mailbox, from `Channel::round()` to the end of its scope, which the whole group
 /// reaches together. In between, any thread may send and receive on its own.
 ///
-/// A value is of any trivially copyable type, and takes a line for every 8 bytes. `index` counts values of that
-/// type in the sender's share of the receiver's mailbox. Write each place at most once in a round. A message
-/// orders no other memory. It costs one store and one poll, and no fence.
+/// A value is of any trivially copyable type, and takes a line for every 8 bytes. `index` counts values of
+/// that type in the sender's share of the receiver's mailbox. Write each place at most once in a round. A
+/// message orders no other memory. It costs one store and one poll, and no fence.
 template <class Rounds>
 class Round {
  public:
@@ -71,9 +71,10 @@ class Round {
     abi::Call call = rounds_.call();
     call.pe = member;
     call.count = detail::lines_of(rounds_.members());
-    detail::fail(is_member ? abi::Fault::mailbox_too_small : abi::Fault::pe_out_of_range, call,
-                 rounds_.team().handle(),
-                 is_member ? (uint64_t{index} + 1) * detail::kLinesOf<Value> : static_cast<uint64_t>(rounds_.size()));
+    detail::fail(
+        is_member ? abi::Fault::mailbox_too_small : abi::Fault::pe_out_of_range, call,
+        rounds_.team().handle(),
+        is_member ? (uint64_t{index} + 1) * detail::kLinesOf<Value> : static_cast<uint64_t>(rounds_.size()));
   }
 
   Rounds& rounds_;
@@ -81,13 +82,13 @@ class Round {
   bool& under_way_;
 };
 
-/// A team's channel, held by one group on each member. It checks and loads once, keeps its state in registers,
-/// and stores that when it goes out of scope, so a call on it is shorter than a lone one. Everything is inline
-/// unless the network route is among its routes.
+/// A team's channel, held by one group on each member. It checks and loads once, keeps its state in
+/// registers, and stores that when it goes out of scope, so a call on it is shorter than a lone one.
+/// Everything is inline unless the network route is among its routes.
 ///
 /// The whole group opens it, makes every call with equal arguments, and closes it. Opening and closing
-/// synchronise the group and involve no other member: each member may hold the channel for as long as it likes.
-/// Meanwhile nothing else on this PE may use the channel; that ends the job with a message.
+/// synchronise the group and involve no other member: each member may hold the channel for as long as it
+/// likes. Meanwhile nothing else on this PE may use the channel; that ends the job with a message.
 template <class Group, class RouteSet = FileRoutes>
 class Channel {
   HEDDLE_REQUIRE_GROUP(Group);
@@ -153,18 +154,19 @@ class Channel {
     return {rounds_, under_way_};
   }
 
-  // Collectives of values in registers, of any trivially copyable type. Each thread has a value of its own, and
-  // deals with the threads of the same rank on the other members, so the groups are of one size. They cost one
-  // round while the group's values fit the mailbox.
+  // Collectives of values in registers, of any trivially copyable type. Each thread has a value of its own,
+  // and deals with the threads of the same rank on the other members, so the groups are of one size. They
+  // cost one round while the group's values fit the mailbox.
 
   /// The members' values, combined in rank order. Narrow floats are combined in fp32 and rounded once.
   template <class T, class Op = Sum>
   HEDDLE_DEVICE T all_reduce(const T& mine, Op op = {}) {
     const auto own = instr::bit_cast<detail::Values<T, 1>>(mine);
     auto result = own;
-    exchange<T>(abi::Kind::reduce, operator_of<Op>, kEveryMember, own, [&](const detail::Mailbox& mailbox, uint32_t index) {
-      result = mailbox.reduce<T>(index, rank(), own, 1, op).result();
-    });
+    exchange<T>(abi::Kind::reduce, operator_of<Op>, kEveryMember, own,
+                [&](const detail::Mailbox& mailbox, uint32_t index) {
+                  result = mailbox.reduce<T>(index, rank(), own, 1, op).result();
+                });
     return instr::bit_cast<T>(result);
   }
   /// Calls `take(member, value)` for every member, in rank order.
@@ -172,13 +174,15 @@ class Channel {
   HEDDLE_DEVICE void all_gather(const T& mine, Take take) {
     using Bits = detail::Values<T, 1>;
     const auto own = instr::bit_cast<Bits>(mine);
-    exchange<T>(abi::Kind::fcollect, abi::Operator::none, kEveryMember, own, [&](const detail::Mailbox& mailbox, uint32_t index) {
-      HEDDLE_NO_UNROLL
-      for (int first = 0; first < size(); first += detail::kValuesInFlight<Bits>) {
-        mailbox.receive_some(first, index, rank(), own,
-                             [&](int member, const Bits& bits) { take(member, instr::bit_cast<T>(bits)); });
-      }
-    });
+    exchange<T>(abi::Kind::fcollect, abi::Operator::none, kEveryMember, own,
+                [&](const detail::Mailbox& mailbox, uint32_t index) {
+                  HEDDLE_NO_UNROLL
+                  for (int first = 0; first < size(); first += detail::kValuesInFlight<Bits>) {
+                    mailbox.receive_some(first, index, rank(), own, [&](int member, const Bits& bits) {
+                      take(member, instr::bit_cast<T>(bits));
+                    });
+                  }
+                });
   }
   /// The value of team rank `root`.
   template <class T>
@@ -186,9 +190,10 @@ class Channel {
     if (kChecks && HEDDLE_UNLIKELY(static_cast<uint32_t>(root) >= static_cast<uint32_t>(size())))
       detail::fail(abi::Fault::pe_out_of_range, call(abi::Kind::broadcast, root), team().handle(), size());
     detail::Values<T, 1> bits[1] = {instr::bit_cast<detail::Values<T, 1>>(mine)};
-    exchange<T>(abi::Kind::broadcast, abi::Operator::none, root, bits[0], [&](const detail::Mailbox& mailbox, uint32_t index) {
-      mailbox.receive(bits, root, index, [&](int /*b*/) { return root != rank(); });
-    });
+    exchange<T>(abi::Kind::broadcast, abi::Operator::none, root, bits[0],
+                [&](const detail::Mailbox& mailbox, uint32_t index) {
+                  mailbox.receive(bits, root, index, [&](int /*b*/) { return root != rank(); });
+                });
     return instr::bit_cast<T>(bits[0]);
   }
 
@@ -253,7 +258,8 @@ class Channel {
     do {
       const detail::Mailbox mailbox = rounds_.next_round();
       const uint32_t index = group().rank() - first;
-      if (index < capacity && (sender == kEveryMember || sender == rank())) mailbox.send_all(index, own, rank());
+      if (index < capacity && (sender == kEveryMember || sender == rank()))
+        mailbox.send_all(index, own, rank());
       if (sender != kEveryMember) rounds_.signal(false);  // so that all hear from all
       rounds_.record_call();
       if (index < capacity) receive(mailbox, index);

@@ -21,7 +21,8 @@ inline constexpr uint32_t kLinesInFlight = abi::kLeastCountedMembers;
 template <class Value>
 inline constexpr uint32_t kLinesOf = (sizeof(Value) + kLinePayload - 1) / kLinePayload;
 template <class Value>
-inline constexpr uint32_t kValuesInFlight = kLinesOf<Value> < kLinesInFlight ? kLinesInFlight / kLinesOf<Value> : 1;
+inline constexpr uint32_t kValuesInFlight =
+    kLinesOf<Value> < kLinesInFlight ? kLinesInFlight / kLinesOf<Value> : 1;
 
 /// The rows of each buffer of the members' channel.
 HEDDLE_DEVICE uint32_t rows_of(const Members& members) {
@@ -37,7 +38,8 @@ class Mailbox {
       : members_(members), flag_((epoch & state().epoch_mask) | hash), multicasts_(multicasts) {
     const auto channel = static_cast<uint32_t>(members.team.channel());
     const uint32_t wide = channel < abi::kWideChannels ? channel : abi::kWideChannels;
-    const uint32_t rows_before = 2 * (wide * members.shape.wide_rows + (channel - wide) * members.shape.narrow_rows);
+    const uint32_t rows_before =
+        2 * (wide * members.shape.wide_rows + (channel - wide) * members.shape.narrow_rows);
     buffer_ = reinterpret_cast<char*>(&members.team.area() + 1) +
               (rows_before + epoch % 2 * rows_of(members)) * row_bytes();
   }
@@ -98,7 +100,8 @@ class Mailbox {
           for (uint32_t i = 0; i < kCount * kLines; ++i) {
             const auto* first = reinterpret_cast<const char*>(line(sender, index * kLines + i % kLines));
             if (wanted(i / kLines))
-              seen[i / kLines][i % kLines] = instr::load_relaxed(reinterpret_cast<const Line*>(first + i / kLines * step));
+              seen[i / kLines][i % kLines] =
+                  instr::load_relaxed(reinterpret_cast<const Line*>(first + i / kLines * step));
           }
           HEDDLE_UNROLL
           for (uint32_t i = 0; i < kCount * kLines; ++i) {
@@ -125,7 +128,8 @@ class Mailbox {
     Value values[kValuesInFlight<Value>];
     HEDDLE_UNROLL
     for (Value& value : values) value = own;
-    receive(values, first, index, [&](int b) { return all_of(b == 0 || first + b < size(), first + b != skipped); });
+    receive(values, first, index,
+            [&](int b) { return all_of(b == 0 || first + b < size(), first + b != skipped); });
     HEDDLE_UNROLL
     for (int b = 0; b < int{kValuesInFlight<Value>}; ++b) {
       if (b == 0 || first + b < size()) take(first + b, values[b]);
@@ -141,18 +145,19 @@ class Mailbox {
     HEDDLE_NO_UNROLL
     do {
       receive_some(first, index, skipped, own, [&](int member, const Value& value) {
-        member == first && first == 0 ? total.start(value) : total.add(op, value, elements);
+        member == first&& first == 0 ? total.start(value) : total.add(op, value, elements);
       });
       first += kValuesInFlight<Value>;
     } while (first < size());
     return total;
   }
 
-  /// Zeroes this member's cells on every member. A flag holds only the low bits of its epoch, so a line that no
-  /// message has touched since those last came round would otherwise pass for new.
+  /// Zeroes this member's cells on every member. A flag holds only the low bits of its epoch, so a line that
+  /// no message has touched since those last came round would otherwise pass for new.
   template <class Group>
   HEDDLE_DEVICE void scrub(Group group) const {
-    if (members_.has(abi::kMulticast)) instr::fence_alias();  // lines went by the switch, and are zeroed by peer
+    if (members_.has(abi::kMulticast))
+      instr::fence_alias();  // lines went by the switch, and are zeroed by peer
     HEDDLE_NO_UNROLL
     for (int member = 0; member < size(); ++member) {
       HEDDLE_NO_UNROLL
@@ -175,7 +180,8 @@ class Mailbox {
     return payload;
   }
   HEDDLE_DEVICE Line line_of(uint64_t payload) const {
-    return {flagged(static_cast<uint32_t>(payload), flag_), flagged(static_cast<uint32_t>(payload >> 32), flag_)};
+    return {flagged(static_cast<uint32_t>(payload), flag_),
+            flagged(static_cast<uint32_t>(payload >> 32), flag_)};
   }
   HEDDLE_DEVICE uint32_t row_bytes() const { return static_cast<uint32_t>(size()) * abi::kCellBytes; }
   /// Lines are counted from the second row.

@@ -1,8 +1,8 @@
 // The rounds of an open channel, and the flags with which its members meet.
 //
-// In every round each member hears from every other. So one that enters round e + 2 has heard from all in round
-// e + 1, which each entered only after it had read all of round e: two buffers, taken in turn, need no further
-// flow control.
+// In every round each member hears from every other. So one that enters round e + 2 has heard from all in
+// round e + 1, which each entered only after it had read all of round e: two buffers, taken in turn, need no
+// further flow control.
 #pragma once
 
 #include <heddle/abi/collectives.hpp>
@@ -11,8 +11,8 @@
 
 namespace heddle::detail {
 
-/// The upper half of a call's flags. A difference in one field always changes it, for counts as long as it lies
-/// within 15 bits. The scope is left out: members may mix scopes that plan alike.
+/// The upper half of a call's flags. A difference in one field always changes it, for counts as long as it
+/// lies within 15 bits. The scope is left out: members may mix scopes that plan alike.
 HEDDLE_DEVICE uint32_t fold(uint64_t value) {
   return static_cast<uint32_t>(value) + static_cast<uint32_t>(value >> 15) * 0x3c6fU +
          static_cast<uint32_t>(value >> 32) * 0x2545U;
@@ -72,20 +72,21 @@ class Rounds {
   /// The group has synced since the last round.
   HEDDLE_DEVICE Mailbox next_round() {
     ++epoch_;
-    // Each buffer twice in a turn of the flags. Other teams have only rounds of flags, which rewrite all that is
-    // ever polled.
+    // Each buffer twice in a turn of the flags. Other teams have only rounds of flags, which rewrite all that
+    // is ever polled.
     const bool scrub_is_due = ((epoch_ + 2) & state().epoch_mask / 2) < 2;
     if (HEDDLE_UNLIKELY(scrub_is_due) && members_.has(abi::kMapped)) mailbox().scrub(group_);
     return mailbox();
   }
   HEDDLE_DEVICE Mailbox mailbox() const { return {members_, epoch_, hash_, mover().is_multimem()}; }
 
-  /// Sends the round's flag to every member. With `release`, all that the group read, wrote or moved before its
-  /// last sync is done before a member sees the flag.
+  /// Sends the round's flag to every member. With `release`, all that the group read, wrote or moved before
+  /// its last sync is done before a member sees the flag.
   HEDDLE_DEVICE void signal(bool release) const {
     const Mover<Group, RouteSet> route = mover();
     // A member that sees the flag may go on to tell a third PE. A barrier completes puts to any PE.
-    const bool completes_puts = call_.kind == abi::Kind::barrier ? state().network != nullptr : route.is_network();
+    const bool completes_puts =
+        call_.kind == abi::Kind::barrier ? state().network != nullptr : route.is_network();
     if (RouteSet::kNetwork && release && HEDDLE_UNLIKELY(completes_puts)) {
       if (group_.rank() == 0) network::quiet();
       group_.sync();  // the requests are complete before any thread sends a flag
@@ -119,8 +120,8 @@ class Rounds {
     }
   }
 
-  /// Waits, spread over the group, for every member's flag, or until `limit.is_over()`. False for a thread that
-  /// gave up. The caller syncs the group next.
+  /// Waits, spread over the group, for every member's flag, or until `limit.is_over()`. False for a thread
+  /// that gave up. The caller syncs the group next.
   template <class Limit = Patient>
   HEDDLE_DEVICE bool await(bool acquire, Limit limit = {}) const {
     // A lone thread polls several members at once, or it would pay a round trip to L2 for each.
@@ -132,13 +133,15 @@ class Rounds {
     for (int first = group_.rank(); first < words && arrived; first += kAtOnce * group_.size()) {
       const abi::ChannelState& channel = team().channel_state();
       const uint64_t* word = route.is_multimem() ? &channel.counters[epoch_ % 2] : mailbox().flag_cell(first);
-      const uint64_t wanted = route.is_multimem() ? channel.arrivals[epoch_ % 2] : flagged(0, mailbox().flag());
+      const uint64_t wanted =
+          route.is_multimem() ? channel.arrivals[epoch_ % 2] : flagged(0, mailbox().flag());
       wait_until(
           [&] {
             uint64_t seen[kAtOnce];
             HEDDLE_UNROLL
             for (int b = 0; b < kAtOnce; ++b)
-              seen[b] = b == 0 || first + b < words ? instr::load_relaxed(word + b * (abi::kCellBytes / 8)) : wanted;
+              seen[b] = b == 0 || first + b < words ? instr::load_relaxed(word + b * (abi::kCellBytes / 8))
+                                                    : wanted;
             arrived = true;
             HEDDLE_UNROLL
             for (const uint64_t value : seen) arrived = all_of(arrived, value == wanted);
@@ -147,7 +150,8 @@ class Rounds {
           [&] { return WaitFor<abi::Awaited::member>{team()}; });
       if (!acquire) continue;
       if constexpr (route.kStaged) {
-        if (route.is_staged()) fabric::fence_all<MemoryOrder::acquire>();  // the other half of that in `signal`
+        if (route.is_staged())
+          fabric::fence_all<MemoryOrder::acquire>();  // the other half of that in `signal`
       }
       if (!route.is_staged()) instr::fence_acquire();  // pairs with each member's release
     }
@@ -193,8 +197,8 @@ class Rounds {
  private:
   HEDDLE_DEVICE bool signals() const { return static_cast<int>(group_.rank()) < size(); }
 
-  /// One multicast add to the counter of the round's parity. The addend holds the flag, so the counter reaches
-  /// the awaited value only if all members are in the same call.
+  /// One multicast add to the counter of the round's parity. The addend holds the flag, so the counter
+  /// reaches the awaited value only if all members are in the same call.
   HEDDLE_DEVICE void add_to_counters(bool release) const {
     if (group_.rank() != 0) return;
     abi::ChannelState& channel = team().channel_state();
@@ -220,9 +224,11 @@ class Rounds {
 /// Loads the team and the epoch, and takes the channel, or fails in the name of `call`. The group has synced
 /// since any of its threads last had the channel.
 template <class Group, class RouteSet>
-HEDDLE_DEVICE Rounds<Group, RouteSet> open_rounds(Group group, Team team, RouteSet routes, const abi::Call& call) {
+HEDDLE_DEVICE Rounds<Group, RouteSet> open_rounds(Group group, Team team, RouteSet routes,
+                                                  const abi::Call& call) {
   // Ahead of the checks on the team, so that the two loads are in flight together.
-  const bool in_table = !kChecks || all_of(team.has_entry(), static_cast<uint32_t>(team.channel()) < abi::kChannels);
+  const bool in_table =
+      !kChecks || all_of(team.has_entry(), static_cast<uint32_t>(team.channel()) < abi::kChannels);
   const uint32_t epoch = in_table ? instr::load(&team.epoch()) : 0;
   Rounds<Group, RouteSet> rounds(group, members_of(team, call), routes, epoch);
   rounds.claim();
@@ -234,7 +240,8 @@ template <class Group, class RouteSet>
 HEDDLE_DEVICE void close_rounds(Rounds<Group, RouteSet>& rounds, abi::Claim claim = abi::kClosed) {
   if (rounds.keeps_records()) {
     instr::store(&rounds.team().epoch(), rounds.epoch());
-    if (kChecks) instr::store_relaxed(&rounds.team().channel_state().claim, abi::claim_of(rounds.epoch(), claim));
+    if (kChecks)
+      instr::store_relaxed(&rounds.team().channel_state().claim, abi::claim_of(rounds.epoch(), claim));
   }
   rounds.group().sync();  // any thread may open the channel next
 }

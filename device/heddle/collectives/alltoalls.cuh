@@ -15,7 +15,11 @@ struct Alltoalls : Copy<abi::Kind::alltoalls, P, P*, const P*> {
 
 template <class P>
 HEDDLE_DEVICE Arguments arguments_of(const Alltoalls<P>& c) {
-  return {c.kKind, {c.sink, true, c.dst_stride}, {c.source, true, c.src_stride}, c.count * sizeof(P), sizeof(P),
+  return {c.kKind,
+          {c.sink, true, c.dst_stride},
+          {c.source, true, c.src_stride},
+          c.count * sizeof(P),
+          sizeof(P),
           c.given.alignment};
 }
 
@@ -39,14 +43,18 @@ struct DirectWithStrides {
 
 }  // namespace detail
 
-/// `alltoall` between buffers whose elements lie `dst_stride` and `src_stride` elements apart, 1 or more. `dst`
-/// is symmetric. The two may interleave, but share no element. Always direct: two system fences.
+/// `alltoall` between buffers whose elements lie `dst_stride` and `src_stride` elements apart, 1 or more.
+/// `dst` is symmetric. The two may interleave, but share no element. Always direct: two system fences.
 template <class Group, class T, class Options = FileStaging, class Defaults = FilePolicy>
 HEDDLE_DEVICE void alltoalls(Group group, Team team, T* dst, const T* src, ptrdiff_t dst_stride,
                              ptrdiff_t src_stride, size_t count, Options options = {}) {
   using P = detail::ElementPack<T>;
-  const detail::Alltoalls<P> c{{reinterpret_cast<P*>(dst), reinterpret_cast<const P*>(src),
-                                detail::saturated_bytes(count, sizeof(T)) / sizeof(T), {}, 0, detail::given_as<T>(count)},
+  const detail::Alltoalls<P> c{{reinterpret_cast<P*>(dst),
+                                reinterpret_cast<const P*>(src),
+                                detail::saturated_bytes(count, sizeof(T)) / sizeof(T),
+                                {},
+                                0,
+                                detail::given_as<T>(count)},
                                dst_stride,
                                src_stride};
   detail::run_only<detail::DirectWithStrides>(group, team, c, detail::policy_of<Defaults>(options).routes);

@@ -48,11 +48,12 @@ struct DirectWithCounts {
       const uint64_t bytes = static_cast<uint64_t>(splits.send_counts[member]) * size;
       const char* block = c.source + (splits.send_offsets ? splits.send_offsets[member] * size : packed);
       packed += bytes;
-      if (kChecks && bytes != 0 && received != 0 && abi::overlap(number_of(c.sink), received * size, number_of(block), bytes))
+      if (kChecks && bytes != 0 && received != 0 &&
+          abi::overlap(number_of(c.sink), received * size, number_of(block), bytes))
         fail(abi::Fault::overlap, rounds.call(), rounds.team().handle(), 0);
       const Range part = c.share.cut({0, bytes});
-      rounds.mover().put(member, c.sink + incoming(rounds.mailbox(), member)->low * size + part.first, block + part.first,
-                         part.count);
+      rounds.mover().put(member, c.sink + incoming(rounds.mailbox(), member)->low * size + part.first,
+                         block + part.first, part.count);
     }
     rounds.meet(true);
   }
@@ -62,7 +63,9 @@ struct DirectWithCounts {
   HEDDLE_DEVICE static Line* incoming(const Mailbox& mailbox, int member) {
     return reinterpret_cast<Line*>(mailbox.flag_cell(member)) + 1;
   }
-  HEDDLE_DEVICE static Line* outgoing(const Mailbox& mailbox, int member) { return incoming(mailbox, member) + 1; }
+  HEDDLE_DEVICE static Line* outgoing(const Mailbox& mailbox, int member) {
+    return incoming(mailbox, member) + 1;
+  }
 
   template <class Rounds>
   HEDDLE_DEVICE static void deliver_notes(const Rounds& rounds) {
@@ -79,8 +82,8 @@ struct DirectWithCounts {
 
   /// The block from `member` goes `offset` elements into the destination.
   template <class Rounds, class Count>
-  HEDDLE_DEVICE static void place_block(const Rounds& rounds, const Alltoallv<Count>& c, int member, uint64_t offset,
-                                        uint64_t count) {
+  HEDDLE_DEVICE static void place_block(const Rounds& rounds, const Alltoallv<Count>& c, int member,
+                                        uint64_t offset, uint64_t count) {
     if (HEDDLE_UNLIKELY(offset + count > c.capacity)) {
       abi::Call call = rounds.call();
       call.pe = member;
@@ -101,12 +104,17 @@ struct DirectWithCounts {
 /// `src` is any local memory apart from it, and the outputs of `splits` are apart from its inputs.
 /// Always direct: three system fences.
 template <class Group, class T, class Count, class Options = FileStaging, class Defaults = FilePolicy>
-HEDDLE_DEVICE void alltoallv(Group group, Team team, T* dst, size_t capacity, const T* src, Splits<Count> splits,
-                             Options options = {}) {
+HEDDLE_DEVICE void alltoallv(Group group, Team team, T* dst, size_t capacity, const T* src,
+                             Splits<Count> splits, Options options = {}) {
   const detail::Given given = detail::given_as<T>(0);
-  const detail::Alltoallv<Count> c{{reinterpret_cast<char*>(dst), reinterpret_cast<const char*>(src),
-                                    detail::saturated_bytes(capacity, given.element_bytes), {}, 0, given},
-                                   capacity, splits};
+  const detail::Alltoallv<Count> c{{reinterpret_cast<char*>(dst),
+                                    reinterpret_cast<const char*>(src),
+                                    detail::saturated_bytes(capacity, given.element_bytes),
+                                    {},
+                                    0,
+                                    given},
+                                   capacity,
+                                   splits};
   detail::run_only<detail::DirectWithCounts>(group, team, c, detail::policy_of<Defaults>(options).routes);
 }
 

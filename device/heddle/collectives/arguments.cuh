@@ -54,8 +54,9 @@ HEDDLE_ANYWHERE bool overlaps(const Arguments& a, int members, int rank, bool ma
   using abi::InPlace;
   const InPlace allowed = may_be_in_place ? abi::row_of(a.kind).in_place : InPlace::never;
   const uint64_t own_block = a.bytes * static_cast<uint32_t>(rank);
-  const uint64_t in_place =
-      allowed == InPlace::src_in_dst ? src - own_block : (allowed == InPlace::dst_in_src ? src + own_block : src);
+  const uint64_t in_place = allowed == InPlace::src_in_dst
+                                ? src - own_block
+                                : (allowed == InPlace::dst_in_src ? src + own_block : src);
   return all_of(abi::overlap(dst, a.dst_extent(members), src, a.src_extent(members)),
                 allowed == InPlace::never || dst != in_place);
 }
@@ -72,10 +73,9 @@ struct Verdict {
   }
 };
 
-/// `holds(address, bytes)` says whether the heap does. It is asked only of the buffers that `algorithm` shares.
-template <class HeapHolds>
+/// Whether a buffer is in the heap matters only if `algorithm` shares it.
 HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, int members, int rank,
-                                HeapHolds holds) {
+                                bool dst_in_heap, bool src_in_heap) {
   using abi::Fault;
   using Row = abi::CollectiveRow;
   Verdict verdict;
@@ -91,11 +91,10 @@ HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, in
   const bool has_src = a.src.is_memory && !(bystander && !a.has(Row::kReduces));
   const uint64_t dst_extent = a.dst_extent(members);
   const uint64_t src_extent = a.src_extent(members);
-  verdict.require(abi::shares_dst(a.kind, algorithm) ? holds(a.dst.address, dst_extent)
-                                                     : !has_dst || a.dst.address != nullptr,
+  verdict.require(abi::shares_dst(a.kind, algorithm) ? dst_in_heap : !has_dst || a.dst.address != nullptr,
                   Fault::dst_outside_heap, dst_extent);
   verdict.require(abi::shares_src(a.kind, algorithm)
-                      ? holds(a.src.address, src_extent)
+                      ? src_in_heap
                       : !has_src || a.src.address != nullptr || a.kind == abi::Kind::alltoallv,
                   Fault::src_outside_heap, src_extent);
   verdict.require((number_of(a.dst.address) | number_of(a.src.address)) % a.alignment == 0, Fault::misaligned,

@@ -9,7 +9,8 @@ namespace heddle {
 /// Concatenates every member's `count` elements, in team order, in every member's `dst`. `src` is apart from
 /// `dst`, or this member's own block of it. With T = void, counts bytes.
 template <class Group, class T, class Options = FileStaging, class Defaults = FilePolicy>
-HEDDLE_DEVICE void fcollect(Group group, Team team, T* dst, const T* src, size_t count, Options options = {}) {
+HEDDLE_DEVICE void fcollect(Group group, Team team, T* dst, const T* src, size_t count,
+                            Options options = {}) {
   detail::run_collective(group, team, detail::collective_of<abi::Kind::fcollect>(dst, src, count),
                          detail::policy_of<Defaults>(options));
 }
@@ -22,7 +23,8 @@ HEDDLE_DEVICE void fcollect(Channel<Group, RouteSet>& channel, Sink sink, Source
 
 /// Block j of member i's `src`, of `count` elements, becomes block i of member j's `dst`. The two lie apart.
 template <class Group, class T, class Options = FileStaging, class Defaults = FilePolicy>
-HEDDLE_DEVICE void alltoall(Group group, Team team, T* dst, const T* src, size_t count, Options options = {}) {
+HEDDLE_DEVICE void alltoall(Group group, Team team, T* dst, const T* src, size_t count,
+                            Options options = {}) {
   detail::run_collective(group, team, detail::collective_of<abi::Kind::alltoall>(dst, src, count),
                          detail::policy_of<Defaults>(options));
 }

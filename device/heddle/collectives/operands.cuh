@@ -28,7 +28,8 @@ struct Moved<T, NoOperator> {
 };
 template <class T, class Op>
 struct Moved<T, Op,
-             meta::enable_if_t<is_builtin<Op> && meta::is_integral_v<T> && !meta::is_same_v<T, bool> && sizeof(T) <= 8>> {
+             meta::enable_if_t<is_builtin<Op> && meta::is_integral_v<T> && !meta::is_same_v<T, bool> &&
+                               sizeof(T) <= 8>> {
   using Unsigned = instr::Word<is_bitwise<Op> ? 1 : sizeof(T)>;
   static constexpr bool kOrdersSigned = meta::is_signed_v<T> && instr::is_ordering(Op::id);
   using type = meta::conditional_t<kOrdersSigned, meta::make_signed_t<Unsigned>, Unsigned>;
@@ -45,16 +46,18 @@ HEDDLE_DEVICE auto collective_of(Sink sink, Source source, size_t count, int roo
   using Sized = meta::conditional_t<meta::is_void_v<Element>, char, Element>;
   const uint64_t bytes = saturated_bytes(count, sizeof(Sized));
   if constexpr (meta::is_pointer_v<Sink> && meta::is_pointer_v<Source>) {
-    static_assert(meta::is_same_v<Sink, Element*>, "the destination and the source must have one element type");
+    static_assert(meta::is_same_v<Sink, Element*>,
+                  "the destination and the source must have one element type");
     using T = typename Moved<Sized, Op>::type;
-    return Collective<kKind, T, T*, const T*, Op>{reinterpret_cast<T*>(sink), reinterpret_cast<const T*>(source),
-                                                  bytes / sizeof(T), op, root, given_as<Element>(count)};
+    return Collective<kKind, T, T*, const T*, Op>{
+        reinterpret_cast<T*>(sink), reinterpret_cast<const T*>(source), bytes / sizeof(T), op, root,
+        given_as<Element>(count)};
   } else {
     // Another member may pass pointers, whose bytes lie packed in the lines.
     static_assert(!meta::is_same_v<Op, NoOperator> || kLargestMailboxElement % sizeof(Element) == 0,
                   "to copy from or to a function, use elements of 1, 2, 4, 8, 16 or 32 bytes");
-    return Collective<kKind, Element, Sink, Source, Op>{sink, source, bytes / sizeof(Element), op, root,
-                                                        given_as<Element>(count)};
+    return Collective<kKind, Element, Sink, Source, Op>{sink, source, bytes / sizeof(Element),
+                                                        op,   root,   given_as<Element>(count)};
   }
 }
 

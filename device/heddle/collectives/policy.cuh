@@ -54,10 +54,12 @@ template <class T, class Op>
 HEDDLE_DEVICE Demand demand_of(const Arguments& a, int members, abi::Scope scope) {
   constexpr abi::Algorithm kDirect = abi::Algorithm::direct;
   const bool moves = a.bytes != 0;
-  const uint64_t dst_end = moves && abi::shares_dst(a.kind, kDirect) ? offset_of(a.dst.address) + a.dst_extent(members) : 0;
-  const uint64_t src_end = moves && abi::shares_src(a.kind, kDirect) ? offset_of(a.src.address) + a.src_extent(members) : 0;
-  const bool fits_switch =
-      !a.has(abi::CollectiveRow::kReduces) || (kSwitchReduces<T, Op> && !(is_float<T> && state().deterministic));
+  const uint64_t dst_end =
+      moves && abi::shares_dst(a.kind, kDirect) ? offset_of(a.dst.address) + a.dst_extent(members) : 0;
+  const uint64_t src_end =
+      moves && abi::shares_src(a.kind, kDirect) ? offset_of(a.src.address) + a.src_extent(members) : 0;
+  const bool fits_switch = !a.has(abi::CollectiveRow::kReduces) ||
+                           (kSwitchReduces<T, Op> && !(is_float<T> && state().deterministic));
   const bool worth_fabric =
       a.has(abi::CollectiveRow::kPayload) && scope != abi::Scope::thread && a.bytes >= state().tuning.fabric;
   return {dst_end > src_end ? dst_end : src_end, fits_switch, worth_fabric};
@@ -71,8 +73,8 @@ HEDDLE_DEVICE bool has_private_buffer(const Arguments& a) {
   return is_private && a.bytes < kBeyondAnyHeap;  // the direct algorithm names an absurd count
 }
 
-/// The choice of `Automatic`. It rests on what all members share: the team and the channel, the kind, the scope
-/// and the size, and for a large message whether the buffers are symmetric.
+/// The choice of `Automatic`. It rests on what all members share: the team and the channel, the kind, the
+/// scope and the size, and for a large message whether the buffers are symmetric.
 template <class T, class Op, class RouteSet>
 HEDDLE_DEVICE abi::Algorithm choose_algorithm(const Arguments& a, abi::Scope scope, const Members& members,
                                               const RouteSet& routes) {
@@ -83,16 +85,19 @@ HEDDLE_DEVICE abi::Algorithm choose_algorithm(const Arguments& a, abi::Scope sco
   const uint32_t counted = size < abi::kLeastCountedMembers ? abi::kLeastCountedMembers : size;
   const uint32_t capacity = lines_of(members) * kLinePayload * abi::kMostChosenRounds;
   const bool mapped = members.has(abi::kMapped);
-  const bool unstaged = staged_route(routes, members, demand_of<T, Op>(a, members.size(), scope)) == abi::Route::peer;
+  const bool unstaged =
+      staged_route(routes, members, demand_of<T, Op>(a, members.size(), scope)) == abi::Route::peer;
   // Within the capacity, the product fits 32 bits.
   if (all_of(mapped, unstaged, a.bytes <= capacity,
-             static_cast<uint32_t>(a.bytes) * counted <= (one_message ? tuning.one_shot : tuning.mailbox)[tuned])) {
+             static_cast<uint32_t>(a.bytes) * counted <=
+                 (one_message ? tuning.one_shot : tuning.mailbox)[tuned])) {
     return abi::Algorithm::one_shot;
   }
   const bool slices = one_message && size > 2;  // a pair sends as much in two shots as in one
   if (all_of(mapped, unstaged, slices, a.bytes <= capacity / 2 * size, a.bytes <= tuning.two_shot[tuned]))
     return abi::Algorithm::two_shot;
-  if (!has_private_buffer(a) || (!mapped && a.dst.is_memory && a.src.is_memory)) return abi::Algorithm::direct;
+  if (!has_private_buffer(a) || (!mapped && a.dst.is_memory && a.src.is_memory))
+    return abi::Algorithm::direct;
   return slices ? abi::Algorithm::two_shot : abi::Algorithm::one_shot;
 }
 

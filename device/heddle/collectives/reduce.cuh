@@ -9,7 +9,8 @@
 
 namespace heddle {
 
-/// dst[i] on every member = the members' src[i], combined. All get the same bits. The buffers are equal or apart.
+/// dst[i] on every member = the members' src[i], combined. All get the same bits. The buffers are equal or
+/// apart.
 template <class Group, class T, class Op = Sum, class Options = FileStaging, class Defaults = FilePolicy>
 HEDDLE_DEVICE void reduce(Group group, Team team, T* dst, const T* src, size_t count, Op op = {},
                           Options options = {}) {
@@ -17,29 +18,33 @@ HEDDLE_DEVICE void reduce(Group group, Team team, T* dst, const T* src, size_t c
                          detail::policy_of<Defaults>(options));
 }
 
-template <class Group, class RouteSet, class Sink, class Source, class Op = Sum, class Algorithm = FileAlgorithm>
-HEDDLE_DEVICE void reduce(Channel<Group, RouteSet>& channel, Sink sink, Source source, size_t count, Op op = {},
-                          Algorithm /*algorithm*/ = {}) {
-  detail::run_collective<Algorithm>(channel, detail::collective_of<abi::Kind::reduce>(sink, source, count, 0, op));
+template <class Group, class RouteSet, class Sink, class Source, class Op = Sum,
+          class Algorithm = FileAlgorithm>
+HEDDLE_DEVICE void reduce(Channel<Group, RouteSet>& channel, Sink sink, Source source, size_t count,
+                          Op op = {}, Algorithm /*algorithm*/ = {}) {
+  detail::run_collective<Algorithm>(channel,
+                                    detail::collective_of<abi::Kind::reduce>(sink, source, count, 0, op));
 }
 
 /// The same for team rank `root` alone. The other members' `dst` is not touched, and may be null.
 template <class Group, class T, class Op = Sum, class Options = FileStaging, class Defaults = FilePolicy>
-HEDDLE_DEVICE void reduce_to_root(Group group, Team team, T* dst, const T* src, size_t count, int root, Op op = {},
-                                  Options options = {}) {
-  detail::run_collective(group, team, detail::collective_of<abi::Kind::reduce_to_root>(dst, src, count, root, op),
+HEDDLE_DEVICE void reduce_to_root(Group group, Team team, T* dst, const T* src, size_t count, int root,
+                                  Op op = {}, Options options = {}) {
+  detail::run_collective(group, team,
+                         detail::collective_of<abi::Kind::reduce_to_root>(dst, src, count, root, op),
                          detail::policy_of<Defaults>(options));
 }
 
-template <class Group, class RouteSet, class Sink, class Source, class Op = Sum, class Algorithm = FileAlgorithm>
+template <class Group, class RouteSet, class Sink, class Source, class Op = Sum,
+          class Algorithm = FileAlgorithm>
 HEDDLE_DEVICE void reduce_to_root(Channel<Group, RouteSet>& channel, Sink sink, Source source, size_t count,
                                   int root, Op op = {}, Algorithm /*algorithm*/ = {}) {
   detail::run_collective<Algorithm>(
       channel, detail::collective_of<abi::Kind::reduce_to_root>(sink, source, count, root, op));
 }
 
-/// Member j's `dst` = block j, of `count` elements, of the members' `src`, combined. `dst` is apart from `src`,
-/// or this member's own block of it.
+/// Member j's `dst` = block j, of `count` elements, of the members' `src`, combined. `dst` is apart from
+/// `src`, or this member's own block of it.
 template <class Group, class T, class Op = Sum, class Options = FileStaging, class Defaults = FilePolicy>
 HEDDLE_DEVICE void reducescatter(Group group, Team team, T* dst, const T* src, size_t count, Op op = {},
                                  Options options = {}) {
@@ -47,7 +52,8 @@ HEDDLE_DEVICE void reducescatter(Group group, Team team, T* dst, const T* src, s
                          detail::policy_of<Defaults>(options));
 }
 
-template <class Group, class RouteSet, class Sink, class Source, class Op = Sum, class Algorithm = FileAlgorithm>
+template <class Group, class RouteSet, class Sink, class Source, class Op = Sum,
+          class Algorithm = FileAlgorithm>
 HEDDLE_DEVICE void reducescatter(Channel<Group, RouteSet>& channel, Sink sink, Source source, size_t count,
                                  Op op = {}, Algorithm /*algorithm*/ = {}) {
   detail::run_collective<Algorithm>(

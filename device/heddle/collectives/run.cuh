@@ -15,10 +15,6 @@ struct StreamGrid : Grid {
   static constexpr abi::Scope scope = abi::Scope::stream;
 };
 
-struct HeapHolds {
-  HEDDLE_DEVICE bool operator()(const void* address, uint64_t bytes) const { return in_heap(address, bytes); }
-};
-
 template <class Side>
 HEDDLE_DEVICE Buffer buffer_of([[maybe_unused]] Side side) {
   if constexpr (meta::is_pointer_v<Side>) {
@@ -30,8 +26,13 @@ HEDDLE_DEVICE Buffer buffer_of([[maybe_unused]] Side side) {
 
 template <abi::Kind kKind, class T, class... Rest>
 HEDDLE_DEVICE Arguments arguments_of(const Collective<kKind, T, Rest...>& c) {
-  return {kKind, buffer_of(c.sink), buffer_of(c.source), c.count * sizeof(T), c.given.element_bytes,
-          c.given.alignment, c.root};
+  return {kKind,
+          buffer_of(c.sink),
+          buffer_of(c.source),
+          c.count * sizeof(T),
+          c.given.element_bytes,
+          c.given.alignment,
+          c.root};
 }
 
 template <class C>
@@ -56,12 +57,17 @@ HEDDLE_DEVICE void run_with(Rounds& rounds, const C& c) {
   const Members& members = rounds.members();
   const Arguments arguments = arguments_of(c);
   abi::Call call = call_of(c);
-  call.algorithm = kId == abi::Algorithm::two_shot && !kRow.has_one_message() ? abi::Algorithm::one_shot : kId;
+  call.algorithm =
+      kId == abi::Algorithm::two_shot && !kRow.has_one_message() ? abi::Algorithm::one_shot : kId;
   // Two shots pass on what the sink is given, so the members must agree on that.
   if (kId == abi::Algorithm::two_shot && sizeof(typename C::Result) != sizeof(T)) call.type = abi::Type::f32;
 
   if constexpr (kChecks) {
-    const Verdict verdict = examine(arguments, kId, members.size(), members.rank(), HeapHolds{});
+    const Verdict verdict = examine(arguments, kId, members.size(), members.rank(),
+                                    abi::shares_dst(C::kKind, kId) &&
+                                        in_heap(arguments.dst.address, arguments.dst_extent(members.size())),
+                                    abi::shares_src(C::kKind, kId) &&
+                                        in_heap(arguments.src.address, arguments.src_extent(members.size())));
     if (HEDDLE_UNLIKELY(verdict.fault != abi::Fault::none))
       fail(verdict.fault, call, members.team.handle(), verdict.value);
   }
@@ -81,7 +87,8 @@ HEDDLE_DEVICE void run_with(Rounds& rounds, const C& c) {
 /// What `Automatic` chooses between for a message too large for one shot.
 template <class Rounds, class C>
 HEDDLE_DEVICE void run_large(Rounds& rounds, const C& c, [[maybe_unused]] abi::Algorithm chosen) {
-  if constexpr (abi::row_of(C::kKind).has_one_message() && sizeof(typename C::Element) <= kLargestMailboxElement) {
+  if constexpr (abi::row_of(C::kKind).has_one_message() &&
+                sizeof(typename C::Element) <= kLargestMailboxElement) {
     if (!C::kPointers || chosen == abi::Algorithm::two_shot) return run_with<TwoShot>(rounds, c);
   }
   if constexpr (C::kPointers) run_with<Direct>(rounds, c);
@@ -127,7 +134,8 @@ HEDDLE_DEVICE abi::Algorithm algorithm_for(const C& c, const Members& members, c
 }
 
 template <class Algorithm, class Group, class RouteSet, class C>
-HEDDLE_DEVICE void run_chosen(Rounds<Group, RouteSet>& rounds, const C& c, [[maybe_unused]] abi::Algorithm chosen) {
+HEDDLE_DEVICE void run_chosen(Rounds<Group, RouteSet>& rounds, const C& c,
+                              [[maybe_unused]] abi::Algorithm chosen) {
   if constexpr (kIsOnly<Algorithm> && RouteSet::kAll) {
     call_apart<Algorithm>(rounds, c, chosen);
   } else if constexpr (!meta::is_same_v<Algorithm, Automatic>) {
@@ -169,16 +177,19 @@ HEDDLE_DEVICE void run_on_grid(Group grid, Team team, C c, RouteSet routes) {
   const bool by_mailbox = chosen == abi::Algorithm::one_shot || chosen == abi::Algorithm::two_shot;
   const int end = by_mailbox && team.channel() < abi::kWideChannels ? abi::kWideChannels : abi::kChannels;
   const auto channels = static_cast<uint32_t>(end - team.channel());
-  c.share = {grid.block(), useful_blocks(C::kKind, c.count * sizeof(typename C::Element), members.size(), chosen,
-                                         Group::scope, grid.blocks() < channels ? grid.blocks() : channels)};
+  c.share = {grid.block(),
+             useful_blocks(C::kKind, c.count * sizeof(typename C::Element), members.size(), chosen,
+                           Group::scope, grid.blocks() < channels ? grid.blocks() : channels)};
 
-  if constexpr (Group::scope == abi::Scope::grid) meet_blocks(grid, team);  // any block may have written the source
+  if constexpr (Group::scope == abi::Scope::grid)
+    meet_blocks(grid, team);  // any block may have written the source
   if (c.share.index < c.share.of) {
     auto rounds = open_rounds(Block{}, team.on_channel(team.channel() + grid.block()), routes, call_of(c));
     run_chosen<Algorithm>(rounds, c, chosen);
     close_rounds(rounds);
   }
-  if constexpr (Group::scope == abi::Scope::grid) meet_blocks(grid, team);  // any block may read the destination
+  if constexpr (Group::scope == abi::Scope::grid)
+    meet_blocks(grid, team);  // any block may read the destination
 }
 
 /// A lone call.

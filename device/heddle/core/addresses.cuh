@@ -52,6 +52,8 @@ HEDDLE_DEVICE bool heap_reaches(uint64_t end) {
 }
 
 /// Whether `bytes`, saturated, from `address` lie in this PE's heap.
-HEDDLE_DEVICE bool in_heap(const void* address, uint64_t bytes) { return heap_reaches(heap_end(address, bytes)); }
+HEDDLE_DEVICE bool in_heap(const void* address, uint64_t bytes) {
+  return heap_reaches(heap_end(address, bytes));
+}
 
 }  // namespace heddle::detail

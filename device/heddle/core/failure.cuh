@@ -33,7 +33,8 @@ HEDDLE_DEVICE bool must_end() {
 
 [[noreturn]] HEDDLE_DEVICE void end_now([[maybe_unused]] bool claimed) {
   if constexpr (instr::kMayCall) {
-    assert_once(claimed, "Heddle ended this kernel; the reason is in its message on stderr", abi::kQuietWaitMs);
+    assert_once(claimed, "Heddle ended this kernel; the reason is in its message on stderr",
+                abi::kQuietWaitMs);
   } else {
     instr::end_thread();
   }

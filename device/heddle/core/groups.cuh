@@ -3,8 +3,8 @@
 #pragma once
 
 #include <heddle/abi/call.hpp>
+#include <heddle/abi/traits.hpp>
 #include <heddle/instructions/thread.cuh>
-#include <heddle/instructions/traits.cuh>
 
 namespace heddle {
 
@@ -88,7 +88,8 @@ namespace detail {
 class Turns {
  public:
   struct End {};
-  HEDDLE_DEVICE Turns(uint32_t first, uint32_t step, uint32_t count) : at_(first), step_(step), count_(count) {}
+  HEDDLE_DEVICE Turns(uint32_t first, uint32_t step, uint32_t count)
+      : at_(first), step_(step), count_(count) {}
   HEDDLE_DEVICE Turns begin() const { return *this; }
   HEDDLE_DEVICE static End end() { return {}; }
   HEDDLE_DEVICE bool operator!=(End /*end*/) const { return at_ < count_; }

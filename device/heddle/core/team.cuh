@@ -17,7 +17,8 @@ class Team {
   __host__ __device__ constexpr int handle() const { return handle_; }
   __host__ __device__ constexpr int channel() const { return channel_; }
 
-  /// Whether this PE is a member of a team that exists. The queries below need that. Each costs a load at most.
+  /// Whether this PE is a member of a team that exists. The queries below need that. Each costs a load at
+  /// most.
   HEDDLE_DEVICE bool valid() const { return has_entry() && size() != 0; }
   HEDDLE_DEVICE int size() const { return shape().size; }
   HEDDLE_DEVICE int rank() const { return shape().rank; }
@@ -25,7 +26,9 @@ class Team {
   HEDDLE_DEVICE int pe(int rank) const { return pe(shape(), rank); }
 
   // What the library builds on.
-  HEDDLE_DEVICE bool has_entry() const { return static_cast<uint32_t>(handle_) < detail::state().team_handles; }
+  HEDDLE_DEVICE bool has_entry() const {
+    return static_cast<uint32_t>(handle_) < detail::state().team_handles;
+  }
   HEDDLE_DEVICE abi::TeamState& entry() const { return detail::state().teams[handle_]; }
   HEDDLE_DEVICE abi::TeamShape shape() const {
     const abi::TeamShape& world = detail::state().world;
@@ -41,7 +44,9 @@ class Team {
         job.local + abi::area_offset(static_cast<uint32_t>(handle_), job.world_area_bytes, job.area_bytes));
   }
   HEDDLE_DEVICE abi::ChannelState& channel_state() const { return area().channels[channel_]; }
-  HEDDLE_DEVICE abi::Call& last_call() const { return channel_ == 0 ? entry().last_call : channel_state().call; }
+  HEDDLE_DEVICE abi::Call& last_call() const {
+    return channel_ == 0 ? entry().last_call : channel_state().call;
+  }
   HEDDLE_DEVICE uint32_t& epoch() const { return detail::state().live->epochs[handle_][channel_]; }
 
  private:
@@ -72,7 +77,8 @@ struct Members {
 /// Fails in the name of `call` unless the team and its channel exist.
 HEDDLE_DEVICE Members members_of(Team team, const abi::Call& call) {
   const bool has_channel = static_cast<uint32_t>(team.channel()) < abi::kChannels;
-  const Members members{team, !kChecks || team.handle() == 0 || team.has_entry() ? team.shape() : abi::TeamShape{}};
+  const Members members{team,
+                        !kChecks || team.handle() == 0 || team.has_entry() ? team.shape() : abi::TeamShape{}};
   if (kChecks && HEDDLE_UNLIKELY(!all_of(members.size() != 0, has_channel))) {
     fail(members.size() == 0 ? abi::Fault::invalid_team : abi::Fault::invalid_channel, call, team.handle(),
          static_cast<uint64_t>(team.channel()));

@@ -6,7 +6,14 @@
 namespace heddle {
 
 /// The values of NVSHMEM_CMP_*. The variable stands on the left.
-enum class Compare : int { eq, ne, gt, le, lt, ge };  // NOLINT(performance-enum-size): as a C caller passed it
+enum class Compare : int {
+  eq,
+  ne,
+  gt,
+  le,
+  lt,
+  ge
+};  // NOLINT(performance-enum-size): as a C caller passed it
 
 }  // namespace heddle
 
@@ -33,7 +40,8 @@ HEDDLE_DEVICE uint64_t* publish_wait(uint32_t since, uint32_t now, abi::WaitHead
   constexpr uint32_t kLongestDelay = 1024;
   uint32_t* written = &state().live->wait_ticks[slot_index];
   const uint32_t last = instr::load_relaxed(written);
-  if (last - now < kLongestDelay || instr::atomic<instr::Atomic::compare_exchange>(written, now, last) != last)
+  if (last - now < kLongestDelay ||
+      instr::atomic<instr::Atomic::compare_exchange>(written, now, last) != last)
     return nullptr;
   abi::WaitSlot& slot = state().reports->waits[slot_index];
   instr::store_relaxed(&slot.since, flagged(since, now));
@@ -48,7 +56,8 @@ HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<kAwaited> s
   const uint32_t handle = instr::opaque(kCollective ? site.team.handle() : 0);
   const uint32_t channel = kCollective ? instr::opaque(site.team.channel()) : 0;
   const uint32_t slot = kCollective ? (handle * 7 + channel) % kSlotsEach : kSlotsEach + handle;
-  uint64_t* details = publish_wait(since, now, {channel, handle, static_cast<uint32_t>(kAwaited), site.rank}, slot);
+  uint64_t* details =
+      publish_wait(since, now, {channel, handle, static_cast<uint32_t>(kAwaited), site.rank}, slot);
   if (kAwaited != abi::Awaited::member || details == nullptr) return;
   const Team team(static_cast<int>(handle), static_cast<int>(channel));
   const auto* call = reinterpret_cast<const uint32_t*>(&team.last_call());

@@ -5,9 +5,9 @@
 // under a lock, to completion. Forms that need one operation to finish before the next use that too.
 #pragma once
 
-#include <heddle/fabric/fences.cuh>
 #include <heddle/core/groups.cuh>
 #include <heddle/core/wait.cuh>
+#include <heddle/fabric/fences.cuh>
 
 namespace heddle::fabric {
 

@@ -1,8 +1,8 @@
 // Fences between the paths by which a GPU reaches memory. A flush alone orders nothing across them.
 #pragma once
 
-#include <heddle/instructions/fabric.cuh>
 #include <heddle/core/team.cuh>
+#include <heddle/instructions/fabric.cuh>
 
 namespace heddle::detail::engine {
 

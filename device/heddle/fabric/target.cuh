@@ -100,7 +100,8 @@ HEDDLE_DEVICE void check_counter(Operation operation, uint64_t* counter) {
   if (reinterpret_cast<uintptr_t>(counter) % fabric::kCounterAlignment != 0) {
     refuse(of_counter, abi::Fault::misaligned, fabric::kCounterAlignment);
   }
-  if (operation.bytes != 0 && abi::overlap(offset_of(counter), 8, offset_of(operation.symmetric), operation.bytes)) {
+  if (operation.bytes != 0 &&
+      abi::overlap(offset_of(counter), 8, offset_of(operation.symmetric), operation.bytes)) {
     of_counter.shared = operation.symmetric;
     refuse(of_counter, abi::Fault::overlap, 0);
   }
@@ -120,7 +121,9 @@ class Ports {
   }
 
   HEDDLE_DEVICE bool multicast() const { return multicast_; }
-  HEDDLE_DEVICE int size() const { return operation_.to_team && !multicast_ ? Team(operation_.team).size() : 1; }
+  HEDDLE_DEVICE int size() const {
+    return operation_.to_team && !multicast_ ? Team(operation_.team).size() : 1;
+  }
   HEDDLE_DEVICE Port operator[](int i) const {
     return multicast_ ? multicast_port_of(operation_.team) : member(i);
   }

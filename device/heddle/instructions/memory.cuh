@@ -1,8 +1,8 @@
 // Loads, stores, atomics and fences on memory that other PEs can see. Strong forms have system scope.
 #pragma once
 
+#include <heddle/abi/traits.hpp>
 #include <heddle/instructions/config.cuh>
-#include <heddle/instructions/traits.cuh>
 
 #ifdef HEDDLE_EMULATOR
 #include <string.h>

@@ -58,7 +58,9 @@ HEDDLE_DEVICE void put_signal(Group group, void* dest, const void* source, size_
 [[maybe_unused]] HEDDLE_DEVICE void signal_op(Thread, uint64_t* signal, uint64_t value, int op, int pe) {
   send_signal({signal, value, static_cast<Signal::Op>(op)}, pe);
 }
-[[maybe_unused]] HEDDLE_DEVICE uint64_t signal_fetch(Thread, const uint64_t* signal) { return fetch_signal(signal); }
+[[maybe_unused]] HEDDLE_DEVICE uint64_t signal_fetch(Thread, const uint64_t* signal) {
+  return fetch_signal(signal);
+}
 template <class T>
 HEDDLE_DEVICE T signal_wait_until(Thread, T* signal, int compare, T wanted) {
   return heddle::wait_until(signal, static_cast<Compare>(compare), wanted);

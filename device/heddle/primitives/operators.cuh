@@ -1,15 +1,8 @@
-// The built-in reduction operators, and the names under which types and operators appear in reports.
+// The built-in reduction operators, and the names under which they appear in reports.
 #pragma once
 
+#include <heddle/abi/type_of.hpp>
 #include <heddle/instructions/arithmetic.cuh>
-
-// Complete only in files that include <cuda_fp8.h>, which is slow to compile.
-// NOLINTBEGIN(bugprone-reserved-identifier)
-struct __nv_fp8_e4m3;
-struct __nv_fp8_e5m2;
-struct __nv_fp8x2_e4m3;
-struct __nv_fp8x2_e5m2;
-// NOLINTEND(bugprone-reserved-identifier)
 
 namespace heddle {
 namespace detail {
@@ -21,29 +14,10 @@ template <> struct PairOf<__half> { using type = __half2; };
 template <> struct PairOf<__nv_bfloat16> { using type = __nv_bfloat162; };
 template <> struct PairOf<__nv_fp8_e4m3> { using type = __nv_fp8x2_e4m3; };
 template <> struct PairOf<__nv_fp8_e5m2> { using type = __nv_fp8x2_e5m2; };
-
-template <class T> inline constexpr abi::Type kOtherType = abi::Type::other;
-template <> inline constexpr abi::Type kOtherType<void> = abi::Type::bytes;
-template <> inline constexpr abi::Type kOtherType<float> = abi::Type::f32;
-template <> inline constexpr abi::Type kOtherType<double> = abi::Type::f64;
-template <> inline constexpr abi::Type kOtherType<__half> = abi::Type::f16;
-template <> inline constexpr abi::Type kOtherType<__nv_bfloat16> = abi::Type::bf16;
-template <> inline constexpr abi::Type kOtherType<__nv_fp8_e4m3> = abi::Type::e4m3;
-template <> inline constexpr abi::Type kOtherType<__nv_fp8_e5m2> = abi::Type::e5m2;
 // clang-format on
-
-template <class T, bool = meta::is_integral_v<T>>
-inline constexpr abi::Type kTypeOf = kOtherType<T>;
-template <class T>
-inline constexpr abi::Type kTypeOf<T, true> =
-    sizeof(T) > 8 ? abi::Type::other
-                  : static_cast<abi::Type>(static_cast<int>(abi::Type::i8) + (meta::is_signed_v<T> ? 0 : 1) +
-                                           (sizeof(T) == 8 ? 6 : static_cast<int>(sizeof(T) / 2 * 2)));
 
 }  // namespace detail
 
-template <class T>
-inline constexpr abi::Type type_of = detail::kTypeOf<meta::remove_cv_t<T>>;
 template <class T>
 inline constexpr bool is_narrow_float = !meta::is_void_v<typename detail::PairOf<meta::remove_cv_t<T>>::type>;
 template <class T>

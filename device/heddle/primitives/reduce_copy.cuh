@@ -51,8 +51,8 @@ HEDDLE_DEVICE void load_packs(P (&packs)[kUnroll], Address address, uint64_t at,
 
 /// The same from every source, combined in order.
 template <uint32_t kStride, class T, class Op, class P, int kUnroll, class Sources>
-HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const Sources& sources, uint64_t at,
-                                 uint32_t left, Op& op) {
+HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const Sources& sources,
+                                 uint64_t at, uint32_t left, Op& op) {
   constexpr int kRoom =
       (kDataRegisters - kUnroll * Accumulator<T, Op, P>::kRegisters) / (kUnroll * int{(sizeof(P) + 3) / 4});
   constexpr int kBatch = kIsSingle<Sources> || kRoom < 1 || sizeof(P) < 16 ? 1 : (kRoom < 4 ? kRoom : 4);
@@ -85,7 +85,8 @@ HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const
 
 /// Hands the pack that starts `at` bytes in to a function, element by element.
 template <class Function, class T, class Op, class P>
-HEDDLE_DEVICE void consume(const Consumer<Function>& consumer, uint64_t at, const Accumulator<T, Op, P>& total) {
+HEDDLE_DEVICE void consume(const Consumer<Function>& consumer, uint64_t at,
+                           const Accumulator<T, Op, P>& total) {
   const auto results = total.template result_as<Wide<T, Op>>();
   Function function = consumer.function;
   HEDDLE_UNROLL
@@ -193,7 +194,8 @@ HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources,
         move_one<T, ElementPack<T>>(sources, destinations, loose < head ? loose : end + (loose - head), op);
       }
       if constexpr (alignof(T) < kNarrow && kNarrow < 16) {
-        if (width != 16) return move_as<T, Pack<kNarrow>, kUnroll>(lanes, sources, destinations, head, end, op);
+        if (width != 16)
+          return move_as<T, Pack<kNarrow>, kUnroll>(lanes, sources, destinations, head, end, op);
       }
       return move_as<T, Pack<16>, kUnroll>(lanes, sources, destinations, head, end, op);
     }

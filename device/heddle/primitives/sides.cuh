@@ -2,8 +2,8 @@
 // pointer or a Multicast address; a bare pointer or Multicast address serves as a side of one.
 #pragma once
 
-#include <heddle/primitives/multimem.cuh>
 #include <heddle/core/team.cuh>
+#include <heddle/primitives/multimem.cuh>
 
 namespace heddle {
 namespace detail {
@@ -37,7 +37,8 @@ struct MemberCopies {
   int count;
   HEDDLE_DEVICE int size() const { return count; }
   HEDDLE_DEVICE T* operator[](int i) const {
-    return members.on(first == 0 || first + i < members.size() ? first + i : first + i - members.size(), symmetric);
+    return members.on(first == 0 || first + i < members.size() ? first + i : first + i - members.size(),
+                      symmetric);
   }
 };
 
@@ -92,8 +93,11 @@ HEDDLE_DEVICE uint32_t low_bits(Address address) {
   return static_cast<uint32_t>(reinterpret_cast<uintptr_t>(raw(address)));
 }
 
+/// `declval`, which clang's CUDA mode takes for a host function.
+template <class T>
+__device__ T& some();
 template <class Side>
-using ElementOf = meta::remove_cv_t<meta::remove_pointer_t<decltype(raw((*static_cast<Side*>(nullptr))[0]))>>;
+using ElementOf = meta::remove_cv_t<meta::remove_pointer_t<decltype(raw(some<Side>()[0]))>>;
 
 /// The low bits in which any address of `side` differs from `reference`.
 template <class Side>

@@ -1,6 +1,6 @@
 // Atomics on a symmetric word of 4 or 8 bytes on any PE. They are atomic against each other across the job,
-// and order nothing else: use `fence` or `quiet` before one that publishes data. One that returns a value costs
-// a round trip. Each takes Routes as an optional last argument.
+// and order nothing else: use `fence` or `quiet` before one that publishes data. One that returns a value
+// costs a round trip. Each takes Routes as an optional last argument.
 #pragma once
 
 #include <heddle/abi/update.hpp>
@@ -34,8 +34,8 @@ __host__ __device__ constexpr instr::Atomic instruction_of(Update update) {
 HEDDLE_DEVICE bool atomics_are_direct(int pe) { return state().network == nullptr && is_mapped(pe); }
 
 template <class RouteSet>
-HEDDLE_DEVICE uint64_t atomic_by_proxy(Update update, bool want_result, void* word, uint32_t bytes, uint64_t value,
-                                       uint64_t expected, int pe) {
+HEDDLE_DEVICE uint64_t atomic_by_proxy(Update update, bool want_result, void* word, uint32_t bytes,
+                                       uint64_t value, uint64_t expected, int pe) {
   require_network<RouteSet>(abi::Kind::atomic, abi::Scope::thread, pe);
   return network::atomic(pe, offset_of(word), update, bytes, value, expected, want_result);
 }
@@ -44,7 +44,8 @@ HEDDLE_DEVICE uint64_t atomic_by_proxy(Update update, bool want_result, void* wo
 template <Update kUpdate, bool kFetch, class RouteSet, class Bits>
 HEDDLE_DEVICE Bits apply(Bits* symmetric, Bits value, Bits expected, int pe) {
   if (HEDDLE_UNLIKELY(!atomics_are_direct(pe))) {
-    return static_cast<Bits>(atomic_by_proxy<RouteSet>(kUpdate, kFetch, symmetric, sizeof(Bits), value, expected, pe));
+    return static_cast<Bits>(
+        atomic_by_proxy<RouteSet>(kUpdate, kFetch, symmetric, sizeof(Bits), value, expected, pe));
   }
   Bits* const remote = on_pe(symmetric, pe);
   if constexpr (kUpdate == Update::fetch) {
@@ -66,8 +67,8 @@ HEDDLE_DEVICE T checked_apply(const T* symmetric, T value, T expected, int pe) {
   using Bits = instr::Word<sizeof(T)>;
   check(word_access(abi::Kind::atomic, symmetric, pe));
   auto* const word = reinterpret_cast<Bits*>(const_cast<T*>(symmetric));
-  const Bits old =
-      apply<kUpdate, kFetch, RouteSet>(word, instr::bit_cast<Bits>(value), instr::bit_cast<Bits>(expected), pe);
+  const Bits old = apply<kUpdate, kFetch, RouteSet>(word, instr::bit_cast<Bits>(value),
+                                                    instr::bit_cast<Bits>(expected), pe);
   return instr::bit_cast<T>(old);
 }
 
@@ -92,8 +93,8 @@ HEDDLE_DEVICE T atomic_fetch(const T* src, int pe, RouteSet /*routes*/ = {}) {
 
 /// Stores `value` if the word holds the bits of `expected`. Returns what it held.
 template <class T, class RouteSet = FileRoutes>
-HEDDLE_DEVICE T atomic_compare_swap(T* dst, meta::remove_cv_t<T> expected, meta::remove_cv_t<T> value,
-                                    int pe, RouteSet /*routes*/ = {}) {
+HEDDLE_DEVICE T atomic_compare_swap(T* dst, meta::remove_cv_t<T> expected, meta::remove_cv_t<T> value, int pe,
+                                    RouteSet /*routes*/ = {}) {
   return detail::checked_apply<Update::compare_swap, true, RouteSet>(dst, value, expected, pe);
 }
 

@@ -37,10 +37,10 @@ struct Access {
   using abi::Fault;
   const Fault outside = access.kind == abi::Kind::get ? Fault::src_outside_heap : Fault::dst_outside_heap;
   // Before init there are no PEs.
-  const Fault fault = !is_pe(access.pe)                             ? Fault::pe_out_of_range
+  const Fault fault = !is_pe(access.pe)                            ? Fault::pe_out_of_range
                       : !in_heap(access.symmetric(), access.bytes) ? outside
-                      : !access.is_aligned()                        ? Fault::misaligned
-                                                                    : Fault::overlap;
+                      : !access.is_aligned()                       ? Fault::misaligned
+                                                                   : Fault::overlap;
   refuse(fault, access,
          fault == Fault::pe_out_of_range ? static_cast<uint64_t>(state().n_pes)
          : fault == Fault::misaligned    ? access.alignment
@@ -50,8 +50,9 @@ struct Access {
 HEDDLE_DEVICE void check(const Access& access) {
   if constexpr (!kChecks) return;
   const bool well_formed = all_of(access.is_aligned(), !access.overlaps_itself());
-  if (HEDDLE_UNLIKELY(!is_pe(access.pe) ||
-                      (access.bytes != 0 && !heap_reaches(heap_end(access.symmetric(), access.bytes, well_formed)))))
+  if (HEDDLE_UNLIKELY(
+          !is_pe(access.pe) ||
+          (access.bytes != 0 && !heap_reaches(heap_end(access.symmetric(), access.bytes, well_formed)))))
     refuse(access);
 }
 
@@ -72,8 +73,8 @@ HEDDLE_DEVICE Access word_access(abi::Kind kind, const T* symmetric, int pe, uin
 template <class RouteSet>
 HEDDLE_DEVICE void require_network(abi::Kind kind, abi::Scope scope, int pe) {
   if (RouteSet::kNetwork && state().network != nullptr) return;
-  fail(state().network == nullptr ? abi::Fault::unreachable : abi::Fault::route_left_out, call_of(kind, scope, pe), -1,
-       static_cast<uint64_t>(abi::Route::network));
+  fail(state().network == nullptr ? abi::Fault::unreachable : abi::Fault::route_left_out,
+       call_of(kind, scope, pe), -1, static_cast<uint64_t>(abi::Route::network));
 }
 
 }  // namespace heddle::detail

@@ -43,7 +43,8 @@ HEDDLE_DEVICE int translate_rank(Team from, int rank, Team to) {
 
 /// Ends the whole job with `status`, from any one thread of any PE.
 HEDDLE_DEVICE void global_exit(int status) {
-  detail::fail(abi::Fault::global_exit, detail::call_of(abi::Kind::global_exit), -1, static_cast<uint64_t>(int64_t{status}));
+  detail::fail(abi::Fault::global_exit, detail::call_of(abi::Kind::global_exit), -1,
+               static_cast<uint64_t>(int64_t{status}));
 }
 
 }  // namespace heddle

@@ -7,7 +7,8 @@
 
 namespace heddle {
 
-/// Earlier puts, atomics and stores to a PE arrive there before later ones. The network keeps that order itself.
+/// Earlier puts, atomics and stores to a PE arrive there before later ones. The network keeps that order
+/// itself.
 HEDDLE_DEVICE void fence() {
   detail::require_initialized();
   instr::fence_release();  // with the next store or signal, this forms the release that a wait acquires

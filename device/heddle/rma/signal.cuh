@@ -49,8 +49,8 @@ HEDDLE_DEVICE void raise(const Signal& signal, int pe, Before before) {
   const bool adds = signal.op == Signal::kAdd;
   if (HEDDLE_UNLIKELY(adds ? !atomics_are_direct(pe) : !is_mapped(pe))) {
     before();
-    atomic_by_proxy<RouteSet>(adds ? Update::add : Update::set, false, signal.address, sizeof(uint64_t), signal.value,
-                    0, pe);
+    atomic_by_proxy<RouteSet>(adds ? Update::add : Update::set, false, signal.address, sizeof(uint64_t),
+                              signal.value, 0, pe);
   } else {
     before();
     if (adds) instr::atomic<instr::Atomic::add>(remote, signal.value);
@@ -67,17 +67,21 @@ HEDDLE_DEVICE void send_signal(Signal signal, int pe, RouteSet /*routes*/) {
   detail::raise<RouteSet>(signal, pe, [] {});
 }
 /// Static, since its routes are the file's.
-[[maybe_unused]] static HEDDLE_DEVICE void send_signal(Signal signal, int pe) { send_signal(signal, pe, FileRoutes{}); }
+[[maybe_unused]] static HEDDLE_DEVICE void send_signal(Signal signal, int pe) {
+  send_signal(signal, pe, FileRoutes{});
+}
 
 /// A put and then, once for the whole group, a signal. Whoever sees the signal sees this call's data.
 /// Costs a system fence.
 template <class Group, class T, class RouteSet = FileRoutes>
-HEDDLE_DEVICE void put_signal(Group group, T* dst, const T* src, size_t count, Signal signal, int pe, RouteSet /*routes*/ = {}) {
+HEDDLE_DEVICE void put_signal(Group group, T* dst, const T* src, size_t count, Signal signal, int pe,
+                              RouteSet /*routes*/ = {}) {
   detail::require_synchronising_group<Group>();
   group.sync();  // any thread may have written the source
   if (HEDDLE_UNLIKELY(!detail::move_small<false>(group, dst, src, count, pe, detail::heap_end(signal)))) {
     RouteSet::kAll ? detail::check_out_of_line(signal, pe) : detail::check(signal, pe);
-    detail::move_any<abi::Kind::put_signal, Group, RouteSet>(dst, src, detail::saturated_bytes(count, sizeof(T)), pe);
+    detail::move_any<abi::Kind::put_signal, Group, RouteSet>(dst, src,
+                                                             detail::saturated_bytes(count, sizeof(T)), pe);
   }
   group.sync();  // all stores of the group come before the fence below
   if (group.rank() == 0) {

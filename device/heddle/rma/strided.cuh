@@ -52,7 +52,7 @@ HEDDLE_DEVICE void copy_strided(Group group, T* dst, const T* src, ptrdiff_t dst
 
 template <abi::Kind kKind, class Group, class RouteSet, class T>
 HEDDLE_LEAN_OUTLINE void move_strided(T* dst, const T* src, ptrdiff_t dst_stride, ptrdiff_t src_stride,
-                                 uint64_t count, int pe) {
+                                      uint64_t count, int pe) {
   constexpr bool kGet = kKind == abi::Kind::get;
   constexpr int kWidestWord = sizeof(T) % 16 == 0 ? 16 : static_cast<int>(sizeof(T) & (0 - sizeof(T)));
   const Group group;
@@ -81,8 +81,8 @@ HEDDLE_DEVICE void put_strided(Group group, T* dst, const T* src, ptrdiff_t dst_
   detail::require_synchronising_group<Group>();
   group.sync();  // any thread may have written the source
   detail::move_strided<abi::Kind::put, Group, RouteSet>(reinterpret_cast<Element*>(dst),
-                                              reinterpret_cast<const Element*>(src), dst_stride, src_stride,
-                                              count, pe);
+                                                        reinterpret_cast<const Element*>(src), dst_stride,
+                                                        src_stride, count, pe);
   group.sync();  // any thread may reuse the source, or fence for all
 }
 
@@ -94,8 +94,8 @@ HEDDLE_DEVICE void get_strided(Group group, T* dst, const T* src, ptrdiff_t dst_
   detail::require_synchronising_group<Group>();
   detail::enter_get(group);
   detail::move_strided<abi::Kind::get, Group, RouteSet>(reinterpret_cast<Element*>(dst),
-                                              reinterpret_cast<const Element*>(src), dst_stride, src_stride,
-                                              count, pe);
+                                                        reinterpret_cast<const Element*>(src), dst_stride,
+                                                        src_stride, count, pe);
   group.sync();  // any thread may read the destination
 }
 

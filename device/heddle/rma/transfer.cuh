@@ -28,7 +28,8 @@ HEDDLE_DEVICE void move(void* dst, const void* src, uint64_t bytes, int pe) {
   check({kKind, Group::scope, 1, pe, dst, src, bytes});
   if (HEDDLE_UNLIKELY(!is_mapped(pe))) {
     require_network<RouteSet>(kGet ? kKind : abi::Kind::put, Group::scope, pe);
-    return kGet ? network::get(group, pe, offset_of(src), dst, bytes) : network::put(group, pe, offset_of(dst), src, bytes);
+    return kGet ? network::get(group, pe, offset_of(src), dst, bytes)
+                : network::put(group, pe, offset_of(dst), src, bytes);
   }
   copy_bytes(lanes_of(group), kGet ? dst : on_pe(dst, pe), kGet ? on_pe(src, pe) : src, bytes);
 }
@@ -69,7 +70,8 @@ HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count,
   const auto to = reinterpret_cast<uintptr_t>(dst);
   const auto from = reinterpret_cast<uintptr_t>(src);
   const bool aligned = (static_cast<uint32_t>(to | from) | bytes) % sizeof(Pack) == 0;
-  if (!all_of(count <= kPacks * row / sizeof(T), aligned, state().all_mapped)) return false;  // also before init
+  if (!all_of(count <= kPacks * row / sizeof(T), aligned, state().all_mapped))
+    return false;  // also before init
 
   const uint32_t rank = Group::scope == abi::Scope::thread ? 0 : instr::opaque(group.rank());
   const uint32_t mine = rank * uint32_t{sizeof(Pack)};

@@ -2,9 +2,9 @@
 // before the value that it saw is visible after it.
 #pragma once
 
+#include <heddle/core/wait.cuh>
 #include <heddle/primitives/operators.cuh>
 #include <heddle/rma/checks.cuh>
-#include <heddle/core/wait.cuh>
 
 namespace heddle {
 

@@ -14,8 +14,9 @@ namespace heddle::detail {
 /// Whether the switch reduces T. fp8 stays with peers: the switch cannot sum it in fp32, and only some
 /// targets have it, while all members must choose alike.
 template <class T, class Op>
-inline constexpr bool kSwitchReduces = multimem_load_reduce_supported<T, Op, (sizeof(T) < 4 ? 4 : sizeof(T))> &&
-                                       !(is_narrow_float<T> && sizeof(T) == 1);
+inline constexpr bool kSwitchReduces =
+    multimem_load_reduce_supported<T, Op, (sizeof(T) < 4 ? 4 : sizeof(T))> &&
+    !(is_narrow_float<T> && sizeof(T) == 1);
 
 /// One copy of `copy_bytes` for all the callers in a file that can spare the time of a call.
 template <bool kAlone>
@@ -72,7 +73,8 @@ struct Mover {
   HEDDLE_DEVICE void put_strided(int rank, P* dst, int64_t dst_stride, const P* src, int64_t src_stride,
                                  uint64_t count) const {
     if constexpr (kStaged) {
-      if (is_staged()) return staged().put_strided(group, members, rank, dst, dst_stride, src, src_stride, count);
+      if (is_staged())
+        return staged().put_strided(group, members, rank, dst, dst_stride, src, src_stride, count);
     }
     const int pe = members.pe(rank);
     HEDDLE_NO_UNROLL
@@ -124,7 +126,8 @@ struct Mover {
       }
     }
     const MemberCopies<const T> sources{src, members, 0, members.size()};
-    if constexpr (kToAll) reduce_copy(group, sources, MemberCopies<T>{dst, members, 0, members.size()}, count, op);
+    if constexpr (kToAll)
+      reduce_copy(group, sources, MemberCopies<T>{dst, members, 0, members.size()}, count, op);
     if constexpr (!kToAll) reduce_copy(group, sources, dst, count, op);
   }
 

@@ -78,8 +78,9 @@ template <class Group, class T, class Op>
 HEDDLE_DEVICE void reduce(Group group, Team team, T* local, const T* src, uint64_t count, Op op) {
   static_assert(abi::kMaxPes * (sizeof(T) + 64) <= (abi::kLongestRun - abi::kMaxPes) * abi::kUnitBytes,
                 "an element of a reduction may have up to 1,728 bytes");
-  Gather gather{Crew(lanes_of(group)), team, sizeof(T), reinterpret_cast<const char*>(src), count * sizeof(T),
-                reinterpret_cast<char*>(local)};
+  Gather gather{
+      Crew(lanes_of(group)),         team, sizeof(T), reinterpret_cast<const char*>(src), count * sizeof(T),
+      reinterpret_cast<char*>(local)};
   while (gather_next(gather)) {
     const Spread<const T> copies{reinterpret_cast<const T*>(ring().data + gather.data(0)),
                                  int64_t{gather.units} * abi::kUnitBytes, gather.team.size()};

@@ -82,7 +82,7 @@ HEDDLE_DEVICE void await_answer(uint64_t position) {
 
 /// Any request on one word of up to 8 bytes. Returns the answer, if the opcode has one.
 HEDDLE_LEAN_OUTLINE uint64_t word_request(abi::Opcode opcode, abi::Update update, int pe, uint64_t offset,
-                                    uint32_t bytes, uint64_t value, uint64_t expected) {
+                                          uint32_t bytes, uint64_t value, uint64_t expected) {
   const uint64_t position = reserve(1);
   abi::RingEntry& request = request_at(position);
   request.offset = offset;
@@ -116,7 +116,7 @@ HEDDLE_DEVICE uint64_t atomic(int pe, uint64_t offset, abi::Update update, uint3
   // Later stores to a mapped PE bypass the ring, so only waiting keeps them behind this.
   const bool waits = want_result || is_mapped(pe);
   return word_request(waits ? abi::Opcode::fetch_update : abi::Opcode::update, update, pe, offset, bytes,
-                     value, expected);
+                      value, expected);
 }
 
 /// Returns once all that this PE has posted so far, from any kernel, is complete at its target.

@@ -54,9 +54,9 @@ namespace detail {
 
 /// What a call asks of its route. All members ask the same.
 struct Demand {
-  uint64_t end = 0;          ///< of the symmetric buffers, as an offset in the span
-  bool fits_switch = true;   ///< the switch has the operation
-  bool worth_fabric = false; ///< it is large enough for endpoints where peers would do
+  uint64_t end = 0;           ///< of the symmetric buffers, as an offset in the span
+  bool fits_switch = true;    ///< the switch has the operation
+  bool worth_fabric = false;  ///< it is large enough for endpoints where peers would do
 };
 
 /// The staged route that is due, or `peer` for none.
@@ -67,7 +67,7 @@ HEDDLE_DEVICE abi::Route staged_route(const RouteSet& routes, const Members& mem
   const bool wanted = members.has(abi::kForceFabric) || !members.has(abi::kMapped) || demand.worth_fabric;
   const bool possible = RouteSet::kFabric && members.has(abi::kEndpoints);
   return wanted && possible && demand.end <= members.team.entry().endpoint_end ? abi::Route::fabric
-                                                                              : abi::Route::peer;
+                                                                               : abi::Route::peer;
 }
 
 /// The route between members that map each other.
@@ -89,15 +89,17 @@ HEDDLE_DEVICE abi::Route choose_route(const RouteSet& routes, const Members& mem
 
   using abi::Fault;
   const abi::Route needed = members.has(abi::kNetwork) ? abi::Route::network : abi::Route::fabric;
-  const Fault of_endpoints =
-      !routes.has_staging() ? Fault::needs_staging : (instr::kHasFabric ? Fault::unreachable : Fault::no_fabric_code);
+  const Fault of_endpoints = !routes.has_staging()
+                                 ? Fault::needs_staging
+                                 : (instr::kHasFabric ? Fault::unreachable : Fault::no_fabric_code);
   const bool left_out = (RouteSet::kNamed >> static_cast<int>(needed) & 1) == 0;
   fail(left_out ? Fault::route_left_out : of_endpoints, call, members.team.handle(),
        static_cast<uint64_t>(needed));
 }
 
 HEDDLE_DEVICE void require_mapped(const Members& members, const abi::Call& call) {
-  if (HEDDLE_UNLIKELY(!members.has(abi::kMapped))) fail(abi::Fault::needs_mapping, call, members.team.handle(), 0);
+  if (HEDDLE_UNLIKELY(!members.has(abi::kMapped)))
+    fail(abi::Fault::needs_mapping, call, members.team.handle(), 0);
 }
 
 /// A call's last argument as a set of routes: it is one, or it is staging for the default set.

@@ -62,8 +62,8 @@ class StagedRoute {
 
   /// From the right-hand neighbour on, so that the members' writes spread over the links.
   HEDDLE_DEVICE engine::Receivers everyone(const Members& members, bool skip_self) const {
-    return {static_cast<int16_t>(members.rank() + 1), static_cast<int16_t>(members.size() - (skip_self ? 1 : 0)),
-            multicasts(members)};
+    return {static_cast<int16_t>(members.rank() + 1),
+            static_cast<int16_t>(members.size() - (skip_self ? 1 : 0)), multicasts(members)};
   }
 
   Staging staging_;

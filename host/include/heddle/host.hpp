@@ -79,9 +79,10 @@ class Team {
   static Team node();
 
   /// The ranks `start`, `start + stride` and so on. Members may ask for different, disjoint teams at once.
-  [[nodiscard]] Team split(int start, int stride, int size) const;
+  /// The team takes the most `mailbox_bytes` that a member asks for, if that is more than the default.
+  [[nodiscard]] Team split(int start, int stride, int size, size_t mailbox_bytes = 0) const;
   /// This PE's row and column, with the members laid out in rows of `row_length`.
-  [[nodiscard]] std::pair<Team, Team> split_2d(int row_length) const;
+  [[nodiscard]] std::pair<Team, Team> split_2d(int row_length, size_t mailbox_bytes = 0) const;
 
   explicit operator bool() const { return handle_ != kNone; }
   /// The nvshmem_team_t, from which kernels make a heddle::Team.

@@ -11,10 +11,11 @@ struct Snapshot {
   bool deterministic;
   char* heap;
   uint64_t heap_bytes;
-  uint16_t routes;            ///< this and the rest: of channel 0 of the team
-  uint32_t mailbox_capacity;  ///< the payload that one member can send another in a round
+  uint16_t routes;  ///< this and the rest: of channel 0 of the team
+  uint32_t
+      mailbox_capacity;  ///< the payload that one member can send another in the most rounds that are chosen
   uint32_t epoch;
-  uint32_t flag;  ///< what rank 0 last wrote to this PE's mailbox
+  uint32_t flag;  ///< of the last round
 };
 
 Snapshot snapshot(int team);

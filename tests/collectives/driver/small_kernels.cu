@@ -1,5 +1,5 @@
 // The driver's kernels that make no collective call.
-#include <heddle/routes/exchange.cuh>
+#include <heddle/channel/rounds.cuh>
 
 #include "tests/collectives/driver/perform.cuh"
 #include "tests/collectives/driver/probes.hpp"
@@ -18,17 +18,17 @@ __global__ void after(const Step* step, int /*count*/) {
 
 __global__ void take_snapshot(Team team, Snapshot* out) {
   const abi::State& state = detail::state();
-  const detail::Exchange x{team, team.shape(), team.channel_state().epoch, 0};
+  const detail::Members members{team, team.shape()};
+  const detail::Mailbox last_round(members, team.epoch(), detail::hash_of(team.last_call(), 0), false);
   *out = {state.tuning,
           state.epoch_mask,
           state.deterministic,
           state.heap,
           state.live->heap_bytes,
-          x.shape.routes,
-          x.message_bytes() / 2,
-          x.epoch,
-
-          detail::flag_of(instr::load_relaxed(reinterpret_cast<const uint64_t*>(x.slot(0))))};
+          members.shape.routes,
+          detail::lines_of(members) * detail::kLinePayload * abi::kMostChosenRounds,
+          team.epoch(),
+          last_round.flag()};
 }
 
 }  // namespace

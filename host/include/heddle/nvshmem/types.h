@@ -61,16 +61,18 @@ typedef struct {
   int version;
   int num_contexts;
   nvshmemx_team_uniqueid_t uniqueid;
-  char padding[48];
+  size_t mailbox_bytes;  ///< Heddle's own: what the team takes on each member, if more than the default
+  char padding[40];
 } nvshmem_team_config_t;
 
 #define NVSHMEM_TEAM_CONFIG_MASK_NUM_CONTEXTS 1L
 #define NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID 2L
+#define HEDDLE_TEAM_CONFIG_MASK_MAILBOX_BYTES (1L << 30)
 
 // clang-format off
 #define NVSHMEMX_UNIQUEID_INITIALIZER {1, {0}}
 #define NVSHMEMX_INIT_ATTR_INITIALIZER {1, NULL, {1, {1, NULL, -1, -1}, {0}}}
-#define NVSHMEM_TEAM_CONFIG_INITIALIZER {1, 0, 0, {0}}
+#define NVSHMEM_TEAM_CONFIG_INITIALIZER {1, 0, 0, 0, {0}}
 // clang-format on
 
 // NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming)
