@@ -72,11 +72,14 @@ void Resources::describe_to_device() {
   state.network = network ? network->device_state() : nullptr;
   state.my_pe = job.my_pe();
   state.n_pes = job.n_pes();
+  state.first_mapped_pe = job.my_pe();
+  while (state.first_mapped_pe > 0 && address_space.maps(state.first_mapped_pe - 1)) --state.first_mapped_pe;
+  for (int pe = state.first_mapped_pe; pe < job.n_pes() && address_space.maps(pe); ++pe) ++state.mapped_pes;
   state.team_handles = abi::kMaxTeams;
   state.world = static_cast<const abi::TeamShape&>(teams.at(kWorldTeam).state);
   state.pe_distance = static_cast<uint32_t>(layout.pe_distance >> 32);
-  state.world_area_bytes = layout.world_area_bytes;
-  state.area_bytes = layout.area_bytes;
+  state.world_area_cells = layout.world_area_bytes / abi::kCellBytes;
+  state.area_cells = layout.area_bytes / abi::kCellBytes;
   state.epoch_mask = (1U << settings.flag_bits) - 1;
   state.deterministic = settings.deterministic;
   state.tuning = settings.tuning();

@@ -32,6 +32,7 @@ extern "C++" {  // in case the includer has opened extern "C"
 #endif
 
 #ifdef HEDDLE_NVSHMEM_DEVICE_NAMES
+#include <heddle/device.cuh>
 #include <heddle/nvshmem/device_names.cuh>
 #endif
 

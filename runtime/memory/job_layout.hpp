@@ -40,7 +40,8 @@ class JobLayout {
   bool any_multicast_endpoints = false;
 
   [[nodiscard]] uint64_t area_offset(int handle) const {
-    return abi::area_offset(handle, world_area_bytes, area_bytes);
+    return uint64_t{abi::kCellBytes} *
+           abi::area_start(handle, world_area_bytes / abi::kCellBytes, area_bytes / abi::kCellBytes);
   }
   [[nodiscard]] bool share_a_gpu(bootstrap::Members pes) const;
   [[nodiscard]] int stream_blocks(bootstrap::Members pes) const;

@@ -54,7 +54,6 @@ std::string name_routes(uint16_t routes) {
 abi::ChannelState new_channel(const Settings& settings) {
   constexpr uint64_t kJustUnderWrap = UINT64_MAX - 2;
   abi::ChannelState channel{};
-  channel.claim = abi::claim_of(settings.first_epoch, abi::kClosed);
   if (settings.first_epoch != 0) {
     std::ranges::fill(channel.counters, kJustUnderWrap);
     std::ranges::fill(channel.arrivals, kJustUnderWrap);
@@ -268,13 +267,13 @@ void Teams::fill_area(const Team& team) const {
   const auto head = std::make_unique<abi::AreaHead>();
   std::ranges::fill(head->channels, new_channel(job_.settings()));
   std::ranges::transform(team.members, head->members, [](int pe) { return static_cast<int16_t>(pe); });
-  const std::vector<uint32_t> epochs(abi::kChannels, job_.settings().first_epoch);
+  const std::vector<abi::Progress> progress(abi::kChannels, {job_.settings().first_epoch, 0});
 
   char* area = address_space_.local() + layout_.area_offset(team.handle);
   gpu_.zero(area + sizeof *head, team.area_bytes - sizeof *head);
   gpu_.synchronize();  // if a copy fails, the area is unmapped at once
   gpu_.copy(area, head.get(), sizeof *head);
-  gpu_.copy(gpu_.tables()->live.epochs[team.handle], epochs.data(), std::span(epochs).size_bytes());
+  gpu_.copy(gpu_.tables()->live.progress[team.handle], progress.data(), std::span(progress).size_bytes());
 }
 
 void Teams::keep(std::unique_ptr<Team> team) {

@@ -22,9 +22,12 @@ inline constexpr int kChannels = 256;
 inline constexpr int kWideChannels = 32;  ///< the first channels, which share most of a team's mailbox memory
 inline constexpr int kTunedScopes = 3;    ///< thread, warp, and block for everything wider
 
-/// The low bits of ChannelState::claim. Above them stands the epoch at which the channel was last closed.
-enum Claim : uint32_t { kClosed = 0, kOpen = 1, kAbandoned = 2 };
-HEDDLE_ABI_FUNCTION uint32_t claim_of(uint32_t epoch, Claim claim) { return epoch << 2 | claim; }
+/// What a channel's last user leaves for the next.
+struct alignas(8) Progress {
+  uint32_t epoch;  ///< the last round taken
+  uint32_t opens;  ///< what ChannelState::opens should read; odd if the channel was closed inside a round
+};
+inline constexpr uint32_t kOneOpen = 2;
 
 /// One member's record of a channel.
 struct alignas(128) ChannelState {
@@ -32,8 +35,8 @@ struct alignas(128) ChannelState {
   uint64_t counters[2];   ///< to which members add through the switch, in even and in odd rounds
   uint64_t arrivals[2];   ///< what each counter reads at the end of its latest round
   uint64_t grid_counter;  ///< on which the local blocks of a grid meet
-  uint32_t claim;
-  uint32_t timed_out;  ///< how the threads of a group agree on the result of a wait with a time limit
+  uint32_t opens;         ///< each group that opens the channel adds kOneOpen
+  uint32_t timed_out;     ///< how the threads of a group agree on the result of a wait with a time limit
 };
 
 /// How a team's area starts. The channels' mailboxes follow, zeroed before any member learns of the team.
@@ -96,9 +99,8 @@ struct Live {
   uint32_t failure_claimed;  ///< zero at init, as is the rest
   uint32_t wait_ticks[64];   ///< when each slot of Reports::waits was last written
   uint32_t staging_locks[64];
-  /// The last round taken on each channel. Not in the areas, so that it may be read before the team is known
-  /// to exist.
-  uint32_t epochs[kMaxTeams][kChannels];
+  /// Not in the areas, so that it may be read before the team is known to exist.
+  Progress progress[kMaxTeams][kChannels];
 };
 
 enum Reach : uint8_t { kReachMapped = 1, kReachEndpoint = 2 };
@@ -118,10 +120,12 @@ struct State {
   Network* network = nullptr;      ///< null unless some pair of PEs in the job needs the network
   int32_t my_pe = 0;
   int32_t n_pes = 0;
+  int32_t first_mapped_pe = 0;  ///< this and the next: the run of mapped PEs around this one
+  uint32_t mapped_pes = 0;
   uint32_t pe_distance =
       0;  ///< between mapped spans, in units of 4 GiB: only an address's upper half differs
-  uint32_t world_area_bytes = 0;
-  uint32_t area_bytes = 0;  ///< of the other teams; one with more mailbox takes the next handles' areas too
+  uint32_t world_area_cells = 0;
+  uint32_t area_cells = 0;  ///< of the other teams; one with more mailbox takes the next handles' areas too
   uint32_t epoch_mask =
       0;  ///< the bits of an epoch that a flag holds: 0xffff, or as few as 0x7 to test wraps
   uint32_t first_endpoint = 0;     ///< PE p's unicast endpoint is this + p
@@ -131,8 +135,9 @@ struct State {
   Tuning tuning{};
 };
 
-HEDDLE_ABI_FUNCTION uint64_t area_offset(uint32_t handle, uint32_t world_area_bytes, uint32_t area_bytes) {
-  return handle == 0 ? 0 : world_area_bytes + uint64_t{handle - 1} * area_bytes;
+/// Counted in cells, so that it fits a register.
+HEDDLE_ABI_FUNCTION uint32_t area_start(uint32_t handle, uint32_t world_area_cells, uint32_t area_cells) {
+  return handle == 0 ? 0 : world_area_cells + (handle - 1) * area_cells;
 }
 
 }  // namespace heddle::abi

@@ -8,6 +8,10 @@
 
 namespace heddle::detail {
 
+using Row = abi::CollectiveRow;
+template <abi::Kind kKind, Row::Trait kTrait>
+inline constexpr bool kHas = abi::row_of(kKind).has(kTrait);
+
 /// A run of elements.
 struct Range {
   uint64_t first;
@@ -65,9 +69,8 @@ struct Collective {
   int root;
   Given given;
   Share share{};
+  Range part{0, count};  ///< what this block moves of the message, or of each member's block
 
-  /// What this block moves of the message, or of each member's block.
-  HEDDLE_DEVICE Range part() const { return share.cut({0, count}, sizeof(T)); }
   /// Where the block of `member` starts.
   HEDDLE_DEVICE uint64_t block(int member) const { return count * static_cast<uint32_t>(member); }
 };

@@ -17,7 +17,7 @@ struct Direct {
   HEDDLE_DEVICE static void run(Rounds& rounds,
                                 const detail::Collective<abi::Kind::reduce, T, T*, const T*, Op>& c) {
     rounds.meet(true);
-    const detail::Range slice = detail::slice_of(rounds.rank(), rounds.size()).cut(c.part(), sizeof(T));
+    const detail::Range slice = detail::slice_of(rounds.rank(), rounds.size()).cut(c.part, sizeof(T));
     rounds.mover().template reduce<true>(c.sink + slice.first, c.source + slice.first, slice.count, c.op);
     rounds.meet(true);
   }
@@ -26,7 +26,7 @@ struct Direct {
   HEDDLE_DEVICE static void run(Rounds& rounds,
                                 const detail::Collective<abi::Kind::reducescatter, T, T*, const T*, Op>& c) {
     rounds.meet(true);
-    const detail::Range part = c.part();
+    const detail::Range part = c.part;
     rounds.mover().template reduce<false>(c.sink + part.first, c.source + c.block(rounds.rank()) + part.first,
                                           part.count, c.op);
     rounds.meet(rounds.call().route != abi::Route::peer);  // with peers this is a pull
@@ -38,9 +38,8 @@ struct Direct {
   HEDDLE_DEVICE static void run(Rounds& rounds,
                                 const detail::Collective<abi::Kind::reduce_to_root, T, T*, const T*, Op>& c) {
     T* const shared = meet_and_learn(rounds, c.root, c.sink, c.count * sizeof(T));
-    const detail::Range slice = shared != nullptr
-                                    ? detail::slice_of(rounds.rank(), rounds.size()).cut(c.part(), sizeof(T))
-                                    : c.part();
+    const detail::Range slice =
+        shared != nullptr ? detail::slice_of(rounds.rank(), rounds.size()).cut(c.part, sizeof(T)) : c.part;
     if (shared != nullptr || rounds.rank() == c.root) {
       rounds.mover().template reduce<false>((shared != nullptr ? shared : c.sink) + slice.first,
                                             c.source + slice.first, slice.count, c.op);
@@ -51,7 +50,7 @@ struct Direct {
   template <class Rounds, class T>
   HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Copy<abi::Kind::fcollect, T, T*, const T*>& c) {
     rounds.meet(true);
-    const detail::Range part = c.part();
+    const detail::Range part = c.part;
     rounds.mover().put_all(c.sink + c.block(rounds.rank()) + part.first, c.source + part.first,
                            part.count * sizeof(T));
     rounds.meet(true);
@@ -64,7 +63,7 @@ struct Direct {
     HEDDLE_NO_UNROLL
     for (int turn = 1; turn <= rounds.size(); ++turn) {
       const int member = rounds.members().after(turn);
-      const detail::Range part = c.part();
+      const detail::Range part = c.part;
       rounds.mover().put(member, c.sink + c.block(rounds.rank()) + part.first,
                          c.source + c.block(member) + part.first, part.count * sizeof(T));
     }
@@ -85,7 +84,7 @@ struct Direct {
 
     if (rounds.call().route == abi::Route::peer) {
       if (is_root && !detail::in_heap(source, c.count * sizeof(T))) {
-        put(rounds, c.root, c, c.part());
+        put(rounds, c.root, c, c.part);
         source = c.sink;
       }
       source = meet_and_learn(rounds, c.root, source, c.count * sizeof(T));
@@ -96,14 +95,14 @@ struct Direct {
       if (members > kLargestUnslicedTeam && !rounds.mover().multicasts()) {
         HEDDLE_NO_UNROLL
         for (int member = 0; is_root && member < members; ++member)
-          put(rounds, member, c, detail::slice_of(member, members).cut(c.part(), sizeof(T)));
+          put(rounds, member, c, detail::slice_of(member, members).cut(c.part, sizeof(T)));
         rounds.meet(true);
         source = c.sink;
         slice = detail::slice_of(rounds.rank(), members);
       }
     }
     if (slice.index < slice.of) {
-      const detail::Range own = slice.cut(c.part(), sizeof(T));
+      const detail::Range own = slice.cut(c.part, sizeof(T));
       rounds.mover().put_all(c.sink + own.first, source + own.first, own.count * sizeof(T));
     }
     rounds.meet(true);

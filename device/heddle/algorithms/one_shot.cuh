@@ -1,7 +1,9 @@
 // One shot: each member stores what the others need in their mailboxes, and polls its own.
+// short_shot.cuh is the form for short messages.
 #pragma once
 
-#include <heddle/algorithms/exchange.cuh>
+#include <heddle/algorithms/short_shot.cuh>
+#include <heddle/algorithms/tiles.cuh>
 
 namespace heddle {
 
@@ -10,114 +12,74 @@ namespace heddle {
 struct OneShot {
   static constexpr abi::Algorithm id = abi::Algorithm::one_shot;
 
-  /// Reduce, reducescatter and reduce_to_root: send each member what it combines.
   template <class Rounds, abi::Kind kKind, class T, class Sink, class Source, class Op>
   HEDDLE_DEVICE static void run(Rounds& rounds, detail::Collective<kKind, T, Sink, Source, Op> c) {
     using namespace detail;
+    using Tile = detail::Tile<decltype(rounds.group()), Unit<T>>;
     using Result = typename decltype(c)::Result;
-    constexpr bool kRooted = kKind == abi::Kind::reduce_to_root;
     const auto group = rounds.group();
     const int me = rounds.rank();
-    for (const Piece<T>& piece : pieces_of(rounds, c)) {
+    const bool is_root = me == c.root;
+
+    for (const Piece<T>& piece : Piece<T>(c.part, lines_of(rounds.members()) / kLinesOf<Unit<T>>)) {
       const Mailbox mailbox = rounds.next_round();
-      const auto unit_for = [&](int member, uint32_t unit) {
-        return read<T>(c.source, piece.place(unit, kKind == abi::Kind::reducescatter ? c.block(member) : 0));
+      const uint32_t units = piece.units();
+      const auto load = [&](int member, Tile& tile) {
+        const uint64_t block = kHas<kKind, Row::kSrcPerMember> ? c.block(member) : 0;
+        tile.load(
+            [&](uint32_t unit, bool /*exists*/) { return read<T>(c.source, piece.place(unit, block)); });
       };
-      if constexpr (kKind == abi::Kind::reducescatter) {
-        const OneEach own(group, rounds.size(), piece.units());
-        if (!own.suffices) scatter<Unit<T>>(group, mailbox, 0, piece.units(), unit_for);
-        if (all_of(own.suffices, own.exists, own.member != me))
-          mailbox.send(own.member, own.unit, unit_for(own.member, own.unit));
-      } else {
-        // The thread that sends a unit also overwrites it, so the call may be in place.
-        HEDDLE_NO_UNROLL
-        for (const uint32_t unit : share_of(group, kRooted && me == c.root ? 0 : piece.units()))
-          kRooted ? mailbox.send(c.root, unit, unit_for(me, unit))
-                  : mailbox.send_all(unit, unit_for(me, unit), me);
+      // Takes the tile of `member` from the mailbox or, if that is this one, from the source.
+      const auto fetch = [&](int member, Tile& tile) {
+        member == me ? load(me, tile) : tile.receive(mailbox, member);
+      };
+
+      if constexpr (kHas<kKind, Row::kRooted>) rounds.signal(false);  // so that all hear from all
+      if constexpr (kHas<kKind, Row::kSrcPerMember>) {
+        for_tiles_of_others<Unit<T>>(group, rounds.members(), units, [&](int member, Tile& tile) {
+          load(member, tile);
+          tile.send(mailbox, member);
+        });
+      } else if (!kHas<kKind, Row::kRooted> || is_root != kHas<kKind, Row::kReduces>) {
+        // The thread that sends a unit of a reduction also overwrites it, so the call may be in place.
+        for_tiles<Unit<T>>(group, 1, units, [&](int /*member*/, Tile& tile) {
+          load(me, tile);
+          kKind == abi::Kind::reduce_to_root ? tile.send(mailbox, c.root) : tile.send_to_others(mailbox);
+        });
       }
-      if constexpr (kRooted) rounds.signal(false);  // so that all hear from all
       rounds.record_call();
-      HEDDLE_NO_UNROLL
-      for (const uint32_t unit : share_of(group, kRooted && me != c.root ? 0 : piece.units())) {
-        const auto total = mailbox.reduce<T>(unit, me, unit_for(me, unit), piece.place(unit).left, c.op);
-        write<Result>(c.sink, piece.place(unit), total.template result_as<Result>());
+
+      if constexpr (kHas<kKind, Row::kReduces>) {
+        for_tiles<Unit<T>>(
+            group, !kHas<kKind, Row::kRooted> || is_root ? 1 : 0, units, [&](int /*member*/, Tile& tile) {
+              Accumulator<T, Op, Unit<T>> totals[Tile::kUnits] = {};
+              HEDDLE_NO_UNROLL
+              for (int member = 0; member < rounds.size(); ++member) {
+                fetch(member, tile);
+                HEDDLE_UNROLL
+                for (uint32_t b = 0; b < Tile::kUnits; ++b) {
+                  if (member == 0) totals[b].start(tile.values[b]);
+                  if (member != 0) totals[b].add(c.op, tile.values[b], piece.place(tile.unit(b)).left);
+                }
+              }
+              HEDDLE_UNROLL
+              for (uint32_t b = 0; b < Tile::kUnits; ++b)
+                write<Result>(c.sink, piece.place(tile.unit(b)), totals[b].template result_as<Result>());
+            });
+      } else {
+        // This member's own block comes first, while the others' are on their way.
+        for_tiles<Unit<T>>(
+            group, kHas<kKind, Row::kRooted> ? 1 : rounds.size(), units, [&](int turn, Tile& tile) {
+              const int member = kHas<kKind, Row::kRooted> ? c.root : rounds.members().after(turn);
+              const uint64_t block = kHas<kKind, Row::kDstPerMember> ? c.block(member) : 0;
+              fetch(member, tile);
+              tile.each([&](uint32_t unit, Unit<T>& value, bool /*exists*/) {
+                write<T>(c.sink, piece.place(unit, block), value);
+              });
+            });
       }
-      if constexpr (kRooted) rounds.await(false);
+      if constexpr (kHas<kKind, Row::kRooted>) rounds.await(false);
       group.sync();  // the sink is whole, and the round read, for every thread
-    }
-  }
-
-  template <class Rounds, class T, class Sink, class Source>
-  HEDDLE_DEVICE static void run(Rounds& rounds, detail::Copy<abi::Kind::fcollect, T, Sink, Source> c) {
-    exchange_blocks<true>(rounds, c);
-  }
-  template <class Rounds, class T, class Sink, class Source>
-  HEDDLE_DEVICE static void run(Rounds& rounds, detail::Copy<abi::Kind::alltoall, T, Sink, Source> c) {
-    exchange_blocks<false>(rounds, c);
-  }
-
-  template <class Rounds, class T, class Sink, class Source>
-  HEDDLE_DEVICE static void run(Rounds& rounds, detail::Copy<abi::Kind::broadcast, T, Sink, Source> c) {
-    using namespace detail;
-    const auto group = rounds.group();
-    for (const Piece<T>& piece : pieces_of(rounds, c)) {
-      const Mailbox mailbox = rounds.next_round();
-      const auto take = [&](uint32_t unit, const Unit<T>& value) {
-        write<T>(c.sink, piece.place(unit), value);
-      };
-      rounds.signal(false);  // so that all hear from all
-      HEDDLE_NO_UNROLL
-      for (const uint32_t unit : share_of(group, rounds.rank() == c.root ? piece.units() : 0)) {
-        const Unit<T> value = read<T>(c.source, piece.place(unit));
-        mailbox.send_all(unit, value, c.root);
-        take(unit, value);
-      }
-      rounds.record_call();
-      rounds.await(false);
-      if (rounds.rank() != c.root) receive_from<Unit<T>>(group, mailbox, c.root, piece.units(), take);
-      group.sync();  // as above
-    }
-  }
-
- private:
-  template <class Rounds, class Collective, class T = typename Collective::Element>
-  HEDDLE_DEVICE static detail::Piece<T> pieces_of(const Rounds& rounds, const Collective& c) {
-    return {c.part(), detail::lines_of(rounds.members()) / detail::kLinesOf<detail::Unit<T>>};
-  }
-
-  /// Every member gets a block from each: the same one if `kSameForAll`.
-  template <bool kSameForAll, class Rounds, class Collective, class T = typename Collective::Element>
-  HEDDLE_DEVICE static void exchange_blocks(Rounds& rounds, const Collective& c) {
-    using namespace detail;
-    const auto group = rounds.group();
-    const int me = rounds.rank();
-    for (const Piece<T>& piece : pieces_of(rounds, c)) {
-      const Mailbox mailbox = rounds.next_round();
-      const auto unit_for = [&](int member, uint32_t unit) {
-        return read<T>(c.source, piece.place(unit, kSameForAll ? 0 : c.block(member)));
-      };
-      const auto take = [&](int member, uint32_t unit, const Unit<T>& value) {
-        write<T>(c.sink, piece.place(unit, c.block(member)), value);
-      };
-      if (const OneEach own(group, rounds.size(), piece.units()); own.suffices && !mailbox.multicasts()) {
-        Unit<T> value[1] = {own.exists ? unit_for(own.member, own.unit) : Unit<T>{}};
-        const bool travels = all_of(own.exists, own.member != me);
-        if (travels) mailbox.send(own.member, own.unit, value[0]);
-        rounds.record_call();
-        mailbox.receive(value, own.member, own.unit, [&](int /*b*/) { return travels; });
-        if (own.exists) take(own.member, own.unit, value[0]);
-      } else {
-        if constexpr (!kSameForAll) scatter<Unit<T>>(group, mailbox, 0, piece.units(), unit_for);
-        HEDDLE_NO_UNROLL
-        for (const uint32_t unit : share_of(group, piece.units())) {
-          const Unit<T> value = unit_for(me, unit);
-          if constexpr (kSameForAll) mailbox.send_all(unit, value, me);
-          take(me, unit, value);
-        }
-        rounds.record_call();
-        gather<Unit<T>>(group, mailbox, piece.units(), take);
-      }
-      group.sync();  // as above
     }
   }
 };

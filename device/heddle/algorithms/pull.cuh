@@ -16,26 +16,26 @@ struct Pull {
 
   template <class Rounds, abi::Kind kKind, class T, class Sink, class Source, class Op>
   HEDDLE_DEVICE static void run(Rounds& rounds, detail::Collective<kKind, T, Sink, Source, Op> c) {
-    using Row = abi::CollectiveRow;
+    using detail::kHas;
+    using detail::Row;
     static_assert(meta::is_pointer_v<Source>,
                   "heddle::Pull reads the other members' sources, so it needs a pointer");
-    constexpr Row kRow = abi::row_of(kKind);
     const detail::Members& members = rounds.members();
-    const detail::Range part = c.part();
+    const detail::Range part = c.part;
     const T* const source =
-        c.source + (kRow.has(Row::kSrcPerMember) ? c.block(rounds.rank()) : 0) + part.first;
+        c.source + (kHas<kKind, Row::kSrcPerMember> ? c.block(rounds.rank()) : 0) + part.first;
 
     rounds.meet(true);
-    if constexpr (kRow.has(Row::kReduces)) {
-      if (!kRow.has(Row::kRooted) || rounds.rank() == c.root) {
+    if constexpr (kHas<kKind, Row::kReduces>) {
+      if (!kHas<kKind, Row::kRooted> || rounds.rank() == c.root) {
         reduce_copy(rounds.group(), detail::MemberCopies<const T>{source, members, 0, members.size()},
                     from(c.sink, part.first), part.count, c.op);
       }
     } else {
       HEDDLE_NO_UNROLL
-      for (int turn = 1; turn <= (kRow.has(Row::kRooted) ? 1 : members.size()); ++turn) {
-        const int member = kRow.has(Row::kRooted) ? c.root : members.after(turn);
-        const uint64_t block = kRow.has(Row::kDstPerMember) ? c.block(member) : 0;
+      for (int turn = 1; turn <= (kHas<kKind, Row::kRooted> ? 1 : members.size()); ++turn) {
+        const int member = kHas<kKind, Row::kRooted> ? c.root : members.after(turn);
+        const uint64_t block = kHas<kKind, Row::kDstPerMember> ? c.block(member) : 0;
         copy_to(rounds.group(), members.on(member, source), from(c.sink, block + part.first), part.count);
       }
     }

@@ -26,6 +26,7 @@ struct TwoShot {
   template <abi::Kind kKind, class T, class Result, class Rounds, class Collective>
   HEDDLE_DEVICE static void in_slices(Rounds& rounds, Collective& c) {
     using namespace detail;
+    using Group = decltype(rounds.group());
     using Finished = Values<Result, kUnitElements<T>>;
     constexpr bool kBroadcast = kKind == abi::Kind::broadcast;
     // A broadcast's slices are multiples of the largest element, so that its sides may differ in their type.
@@ -35,35 +36,47 @@ struct TwoShot {
     const auto members = static_cast<uint32_t>(rounds.size());
     const uint32_t longest_slice = lines_of(rounds.members()) / (kLinesOf<Unit<T>> + kLinesOf<Finished>);
 
-    for (const Piece<T>& piece : Piece<T>(c.part(), longest_slice * members)) {
+    for (const Piece<T>& piece : Piece<T>(c.part, longest_slice * members)) {
       const Mailbox mailbox = rounds.next_round();
       const uint32_t slice = ((piece.units() - 1) / (members * kGrain) + 1) * kGrain;
       const uint32_t behind_finished = slice * (kLinesOf<Finished> / kLinesOf<Unit<T>>);
       const auto place = [&](int member, uint32_t unit) { return piece.place(member * slice + unit); };
-      const auto unit_for = [&](int member, uint32_t unit) { return read<T>(c.source, place(member, unit)); };
-      const auto take = [&](int member, uint32_t unit, const Finished& value) {
-        write<Result>(c.sink, place(member, unit), value);
-      };
       const bool takes = kKind != abi::Kind::reduce_to_root || me == c.root;
 
-      if (!kBroadcast || me == c.root) scatter<Unit<T>>(group, mailbox, behind_finished, slice, unit_for);
+      if (!kBroadcast || me == c.root) {
+        for_tiles_of_others<Unit<T>>(group, rounds.members(), slice,
+                                     [&](int member, Tile<Group, Unit<T>>& tile) {
+                                       tile.load([&](uint32_t unit, bool exists) {
+                                         return read<T>(c.source, place(member, unit).only_if(exists));
+                                       });
+                                       tile.send(mailbox, member, behind_finished);
+                                     });
+      }
       rounds.record_call();
       HEDDLE_NO_UNROLL
       for (const uint32_t unit : share_of(group, slice)) {
-        Finished finished[1] = {};
+        const Unit<T> own = read<T>(c.source, place(me, unit).only_if(!kBroadcast || me == c.root));
+        Finished finished;
         if constexpr (kBroadcast) {
-          if (me == c.root) finished[0] = unit_for(me, unit);
-          mailbox.receive(finished, c.root, behind_finished + unit, [&](int /*b*/) { return me != c.root; });
+          finished = mailbox.receive(c.root, behind_finished + unit, me != c.root, own);
         } else {
-          finished[0] =
-              mailbox.reduce<T>(behind_finished + unit, me, unit_for(me, unit), place(me, unit).left, c.op)
-                  .template result_as<Result>();
+          finished = mailbox.reduce<T>(behind_finished + unit, me, own, place(me, unit).left, c.op)
+                         .template result_as<Result>();
         }
-        if (kKind != abi::Kind::reduce_to_root) mailbox.send_all(unit, finished[0], me);
-        takes ? take(me, unit, finished[0]) : mailbox.send(c.root, unit, finished[0]);
+        kKind == abi::Kind::reduce_to_root ? mailbox.send(c.root, unit, finished, !takes)
+                                           : mailbox.send_all(unit, finished, me);
+        write<Result>(c.sink, place(me, unit).only_if(takes), finished);
       }
       // In place, a unit is overwritten only once its member has it, and so after it was read.
-      if (takes) gather<Finished>(group, mailbox, slice, take);
+      if (takes) {
+        for_tiles_of_others<Finished>(group, rounds.members(), slice,
+                                      [&](int member, Tile<Group, Finished>& tile) {
+                                        tile.receive(mailbox, member);
+                                        tile.each([&](uint32_t unit, Finished& value, bool exists) {
+                                          write<Result>(c.sink, place(member, unit).only_if(exists), value);
+                                        });
+                                      });
+      }
       group.sync();  // the sink is whole, and the round read, for every thread
     }
   }

@@ -20,6 +20,8 @@ struct Place {
   uint64_t base;
   uint32_t offset;
   int left;
+
+  HEDDLE_DEVICE Place only_if(bool wanted) const { return {base, offset, wanted ? left : 0}; }
 };
 
 /// The pieces of a range, for a range-based loop. An empty range has one, so that the members still meet.
@@ -29,6 +31,8 @@ class Piece {
 
  public:
   struct End {};
+  /// All of a range that fits a round.
+  HEDDLE_DEVICE explicit Piece(Range whole) : rest_(whole), most_(static_cast<uint32_t>(whole.count)) {}
   HEDDLE_DEVICE Piece(Range whole, uint32_t most_units)
       : rest_(whole), most_(most_units * kUnitElements<T>) {}
 
@@ -58,14 +62,19 @@ class Piece {
   bool done_ = false;
 };
 
-/// Whether a unit at `address` moves in one access.
-template <class T>
-HEDDLE_DEVICE bool is_whole_word(const T* address, Place place) {
-  return all_of(place.left >= int{kUnitElements<T>}, low_bits(address) % kLinePayload == 0);
+/// Whether a buffer of `count` elements is made of aligned 4-byte words, as a function's is taken to be.
+template <class T, class Side>
+HEDDLE_DEVICE bool is_in_words([[maybe_unused]] Side side, [[maybe_unused]] uint32_t count) {
+  if constexpr (meta::is_pointer_v<Side> && kUnitElements<T> > 1 && alignof(T) < 4) {
+    return (low_bits(side) | count * sizeof(T)) % 4 == 0;
+  } else {
+    return true;
+  }
 }
 
-/// A unit from a pointer or a function. Elements past the end are zero.
-template <class T, class Source>
+/// A unit from a pointer or a function. Elements past the end are zero. With `kInWords`, the caller has
+/// checked that.
+template <class T, bool kInWords = false, class Source>
 HEDDLE_DEVICE Unit<T> read(Source source, Place place) {
   constexpr int kElements = kUnitElements<T>;
   const auto element = [&](int e) {
@@ -79,19 +88,18 @@ HEDDLE_DEVICE Unit<T> read(Source source, Place place) {
   if constexpr (kElements == 1) {
     return place.left > 0 ? element(0) : Unit<T>{};
   } else {
+    const int elements = place.left < kElements ? place.left : kElements;
+    uint64_t bits = 0;
     if constexpr (meta::is_pointer_v<Source>) {
       const T* address = source + place.base + place.offset;
-      if (!HEDDLE_UNLIKELY(!is_whole_word(address, place))) return load_pack<Unit<T>, NoOperator>(address, 0);
-    }
-    uint64_t bits = 0;
-    if constexpr (meta::is_pointer_v<Source> && kElements > 2) {
+      if (kInWords || is_in_words<T>(address, elements))
+        return {{instr::load_words(address, place.left * int{sizeof(T)})}};
       HEDDLE_NO_UNROLL
-      for (int e = (place.left < kElements ? place.left : kElements) - 1; e >= 0; --e)
-        bits = bits << 8 * sizeof(T) | element(e).words[0];
+      for (int e = elements - 1; e >= 0; --e) bits = bits << 8 * sizeof(T) | element(e).words[0];
     } else {
       HEDDLE_UNROLL
       for (int e = 0; e < kElements; ++e) {
-        if (e < place.left) bits |= uint64_t{element(e).words[0]} << e * 8 * sizeof(T);
+        if (e < elements) bits |= uint64_t{element(e).words[0]} << e * 8 * sizeof(T);
       }
     }
     return {{bits}};
@@ -99,30 +107,26 @@ HEDDLE_DEVICE Unit<T> read(Source source, Place place) {
 }
 
 /// The other way. `values` are the bits of a unit's elements as `Result`.
-template <class Result, class Sink, class Bits>
+template <class Result, bool kInWords = false, class Sink, class Bits>
 HEDDLE_DEVICE void write(Sink sink, Place place, const Bits& values) {
   constexpr int kElements = sizeof(Bits) / sizeof(Result);
-  if constexpr (meta::is_pointer_v<Sink>) {
-    Result* address = sink + place.base + place.offset;
-    if constexpr (kElements > 1) {
-      if (!HEDDLE_UNLIKELY(!is_whole_word(address, place))) return store_pack(address, 0, values);
-    }
-    if constexpr (kElements > 2) {
-      uint64_t bits = values.words[0];
-      HEDDLE_NO_UNROLL
-      for (int e = 0; e < place.left && e < kElements; ++e, bits >>= 8 * sizeof(Result))
-        store_pack(address + e, 0, element_of<ElementPack<Result>>(bits, 0));
-    } else {
-      HEDDLE_UNROLL
-      for (int e = 0; e < kElements; ++e) {
-        if (e < place.left) store_pack(address + e, 0, element_of<ElementPack<Result>>(values, e));
-      }
-    }
-  } else {
+  if constexpr (!meta::is_pointer_v<Sink>) {
     HEDDLE_UNROLL
     for (int e = 0; e < kElements; ++e) {
       if (e < place.left) sink(place.base + place.offset + e, element_of<Result>(values, e));
     }
+  } else if constexpr (kElements == 1) {
+    if (place.left > 0)
+      store_pack(sink + place.base + place.offset, 0, instr::bit_cast<ElementPack<Result>>(values));
+  } else {
+    Result* address = sink + place.base + place.offset;
+    const int elements = place.left < kElements ? place.left : kElements;
+    uint64_t bits = values.words[0];
+    if (kInWords || is_in_words<Result>(address, elements))
+      return instr::store_words(address, place.left * int{sizeof(Result)}, bits);
+    HEDDLE_NO_UNROLL
+    for (int e = 0; e < elements; ++e, bits >>= 8 * sizeof(Result))
+      store_pack(address + e, 0, element_of<ElementPack<Result>>(bits, 0));
   }
 }
 

@@ -50,9 +50,7 @@ class Round {
   template <class Value>
   HEDDLE_DEVICE Value receive(int member, uint32_t index) const {
     check<Value>(member, index);
-    detail::Values<Value, 1> bits[1] = {};
-    mailbox_.receive(bits, member, index, [](int /*b*/) { return true; });
-    return instr::bit_cast<Value>(bits[0]);
+    return instr::bit_cast<Value>(mailbox_.receive(member, index, true, detail::Values<Value, 1>{}));
   }
   /// Waits for a T from every member and combines them in rank order. Narrow floats come back in fp32.
   template <class T, class Op = Sum>
@@ -97,11 +95,10 @@ class Channel {
 
  public:
   HEDDLE_DEVICE Channel(Group group, Team team, RouteSet routes = {}) : rounds_(open(group, team, routes)) {
-    rounds_.begin_call(call(abi::Kind::none));
     rounds_.confirm_claim();
     group.sync();  // all threads have read the epoch before one of them can store it
   }
-  HEDDLE_DEVICE ~Channel() { detail::close_rounds(rounds_, under_way_ ? abi::kAbandoned : abi::kClosed); }
+  HEDDLE_DEVICE ~Channel() { rounds_.close(under_way_); }
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
 
@@ -176,12 +173,9 @@ class Channel {
     const auto own = instr::bit_cast<Bits>(mine);
     exchange<T>(abi::Kind::fcollect, abi::Operator::none, kEveryMember, own,
                 [&](const detail::Mailbox& mailbox, uint32_t index) {
-                  HEDDLE_NO_UNROLL
-                  for (int first = 0; first < size(); first += detail::kValuesInFlight<Bits>) {
-                    mailbox.receive_some(first, index, rank(), own, [&](int member, const Bits& bits) {
-                      take(member, instr::bit_cast<T>(bits));
-                    });
-                  }
+                  mailbox.receive_all(index, rank(), own, [&](int member, const Bits& bits) {
+                    take(member, instr::bit_cast<T>(bits));
+                  });
                 });
   }
   /// The value of team rank `root`.
@@ -189,12 +183,12 @@ class Channel {
   HEDDLE_DEVICE T broadcast(const T& mine, int root) {
     if (kChecks && HEDDLE_UNLIKELY(static_cast<uint32_t>(root) >= static_cast<uint32_t>(size())))
       detail::fail(abi::Fault::pe_out_of_range, call(abi::Kind::broadcast, root), team().handle(), size());
-    detail::Values<T, 1> bits[1] = {instr::bit_cast<detail::Values<T, 1>>(mine)};
-    exchange<T>(abi::Kind::broadcast, abi::Operator::none, root, bits[0],
+    auto bits = instr::bit_cast<detail::Values<T, 1>>(mine);
+    exchange<T>(abi::Kind::broadcast, abi::Operator::none, root, bits,
                 [&](const detail::Mailbox& mailbox, uint32_t index) {
-                  mailbox.receive(bits, root, index, [&](int /*b*/) { return root != rank(); });
+                  bits = mailbox.receive(root, index, root != rank(), bits);
                 });
-    return instr::bit_cast<T>(bits[0]);
+    return instr::bit_cast<T>(bits);
   }
 
   /// What the collectives of <heddle/collectives.cuh> run on.

@@ -15,158 +15,150 @@ namespace heddle::detail {
 using Line = instr::Word16;
 inline constexpr uint32_t kLinePayload = 8;
 inline constexpr uint32_t kCellLines = abi::kCellBytes / sizeof(Line);
-/// The lines that a thread waits for at once.
-inline constexpr uint32_t kLinesInFlight = abi::kLeastCountedMembers;
 
 template <class Value>
 inline constexpr uint32_t kLinesOf = (sizeof(Value) + kLinePayload - 1) / kLinePayload;
-template <class Value>
-inline constexpr uint32_t kValuesInFlight =
-    kLinesOf<Value> < kLinesInFlight ? kLinesInFlight / kLinesOf<Value> : 1;
+/// As many values as make `kLines`, to have in flight together.
+template <class Value, uint32_t kLines = 4>
+inline constexpr uint32_t kValuesInFlight = kLinesOf<Value> < kLines ? kLines / kLinesOf<Value> : 1;
 
-/// The rows of each buffer of the members' channel.
-HEDDLE_DEVICE uint32_t rows_of(const Members& members) {
-  return members.team.channel() < abi::kWideChannels ? members.shape.wide_rows : members.shape.narrow_rows;
-}
 /// What one member can send another in a round.
-HEDDLE_DEVICE uint32_t lines_of(const Members& members) { return (rows_of(members) - 1) * kCellLines; }
+HEDDLE_DEVICE uint32_t lines_of(const Members& members) { return (members.rows() - 1) * kCellLines; }
 
 /// Values of any trivially copyable type take whole lines, and `index` counts values. Nothing is checked.
 class Mailbox {
  public:
-  HEDDLE_DEVICE Mailbox(const Members& members, uint32_t epoch, uint32_t hash, bool multicasts)
-      : members_(members), flag_((epoch & state().epoch_mask) | hash), multicasts_(multicasts) {
-    const auto channel = static_cast<uint32_t>(members.team.channel());
-    const uint32_t wide = channel < abi::kWideChannels ? channel : abi::kWideChannels;
-    const uint32_t rows_before =
-        2 * (wide * members.shape.wide_rows + (channel - wide) * members.shape.narrow_rows);
-    buffer_ = reinterpret_cast<char*>(&members.team.area() + 1) +
-              (rows_before + epoch % 2 * rows_of(members)) * row_bytes();
-  }
+  HEDDLE_DEVICE Mailbox(const Members& members, uint32_t epoch, uint32_t hash, uint32_t opens,
+                        bool multicasts)
+      : members_(members),
+        cell_(members.buffer_cell(epoch)),
+        flag_((epoch & state().epoch_mask) | hash),
+        opens_(opens),
+        multicasts_(multicasts) {}
 
   HEDDLE_DEVICE int size() const { return members_.size(); }
   HEDDLE_DEVICE int rank() const { return members_.rank(); }
   HEDDLE_DEVICE uint32_t flag() const { return flag_; }
   HEDDLE_DEVICE bool multicasts() const { return multicasts_; }
+  HEDDLE_DEVICE WaitFor<abi::Awaited::member> site() const { return {members_.team(), -1, opens_}; }
   /// The cell of `sender` in the first row, a symmetric address. Only its first word is ever polled.
   HEDDLE_DEVICE uint64_t* flag_cell(int sender) const {
-    return reinterpret_cast<uint64_t*>(buffer_ + static_cast<uint32_t>(sender) * abi::kCellBytes);
+    return reinterpret_cast<uint64_t*>(cell_at(cell_ + sender));
   }
 
   template <class Value>
-  HEDDLE_DEVICE void send(int member, uint32_t index, const Value& value) const {
+  HEDDLE_DEVICE void send(int member, uint32_t index, const Value& value, bool wanted = true) const {
     const Payload<Value> payload = payload_of(value);
     HEDDLE_UNROLL
     for (uint32_t l = 0; l < kLinesOf<Value>; ++l) {
-      instr::store_relaxed(members_.on(member, line(rank(), index * kLinesOf<Value> + l)),
-                           line_of(payload.words[l]));
+      instr::store_relaxed_if(wanted, members_.on(member, line(rank(), index * kLinesOf<Value> + l)),
+                              line_of(payload.words[l]));
     }
   }
 
-  /// To every member but `skipped`, which the switch reaches all the same.
+  /// To every member by one store for each word: only a scalar multicast store is indivisible.
   template <class Value>
-  HEDDLE_DEVICE void send_all(uint32_t index, const Value& value, int skipped) const {
-    if (!multicasts_) {
-      HEDDLE_NO_UNROLL
-      for (int member = 0; member < size(); ++member) {
-        if (member != skipped) send(member, index, value);
-      }
-      return;
-    }
+  HEDDLE_DEVICE void multicast(uint32_t index, const Value& value) const {
     const Payload<Value> payload = payload_of(value);
     HEDDLE_UNROLL
     for (uint32_t l = 0; l < kLinesOf<Value>; ++l) {
-      // Word by word: only a scalar multicast store is indivisible.
-      const auto words = on_switch(members_.team, &line(rank(), index * kLinesOf<Value> + l)->low);
+      const auto words = on_switch(members_.team(), &line(rank(), index * kLinesOf<Value> + l)->low);
       multimem_store<MemoryOrder::relaxed>(words, line_of(payload.words[l]).low);
       multimem_store<MemoryOrder::relaxed>(words + 1, line_of(payload.words[l]).high);
     }
   }
 
-  /// Waits for each `values[b]` that is `wanted(b)`, and leaves the others. The first is value `index` of
-  /// `sender`. Each next one is that of the next member or, with `kByRows`, the same sender's value eight on.
-  template <bool kByRows = false, class Value, uint32_t kCount, class Wanted>
-  HEDDLE_DEVICE void receive(Value (&values)[kCount], int sender, uint32_t index, Wanted wanted) const {
-    constexpr uint32_t kLines = kLinesOf<Value>;
-    const uint32_t step = kByRows ? kLines * row_bytes() : abi::kCellBytes;
-    Line seen[kCount][kLines];
-    HEDDLE_UNROLL
-    for (uint32_t i = 0; i < kCount * kLines; ++i)
-      seen[i / kLines][i % kLines] = line_of(payload_of(values[i / kLines]).words[i % kLines]);
-    wait_until(
-        [&] {
-          uint32_t stale = 0;
-          HEDDLE_UNROLL
-          for (uint32_t i = 0; i < kCount * kLines; ++i) {
-            const auto* first = reinterpret_cast<const char*>(line(sender, index * kLines + i % kLines));
-            if (wanted(i / kLines))
-              seen[i / kLines][i % kLines] =
-                  instr::load_relaxed(reinterpret_cast<const Line*>(first + i / kLines * step));
-          }
-          HEDDLE_UNROLL
-          for (uint32_t i = 0; i < kCount * kLines; ++i) {
-            const Line got = seen[i / kLines][i % kLines];
-            stale |= (flag_of(got.low) ^ flag_) | (flag_of(got.high) ^ flag_);
-          }
-          return stale == 0;
-        },
-        [&] { return WaitFor<abi::Awaited::member>{members_.team}; });
-    HEDDLE_UNROLL
-    for (uint32_t b = 0; b < kCount; ++b) {
-      Payload<Value> payload;
-      HEDDLE_UNROLL
-      for (uint32_t l = 0; l < kLines; ++l)
-        payload.words[l] = seen[b][l].high << 32 | static_cast<uint32_t>(seen[b][l].low);
-      memcpy(&values[b], &payload, sizeof(Value));
-    }
-  }
-
-  /// Calls `take(member, value)` for as many members from `first` on as a thread waits for at once, in rank
-  /// order. The value of `skipped` is not awaited, but taken to be `own`.
-  template <class Value, class Take>
-  HEDDLE_DEVICE void receive_some(int first, uint32_t index, int skipped, const Value& own, Take take) const {
-    Value values[kValuesInFlight<Value>];
-    HEDDLE_UNROLL
-    for (Value& value : values) value = own;
-    receive(values, first, index,
-            [&](int b) { return all_of(b == 0 || first + b < size(), first + b != skipped); });
-    HEDDLE_UNROLL
-    for (int b = 0; b < int{kValuesInFlight<Value>}; ++b) {
-      if (b == 0 || first + b < size()) take(first + b, values[b]);
-    }
-  }
-
-  /// Combines all members' values in rank order. Each holds `elements` of T, and perhaps padding.
-  template <class T, class Value, class Op>
-  HEDDLE_DEVICE Accumulator<T, Op, Value> reduce(uint32_t index, int skipped, const Value& own, int elements,
-                                                 Op& op) const {
-    Accumulator<T, Op, Value> total{};
+  /// Sends `value_for(member)` to every member but `skipped`, with the loads for `kRun` of them in flight.
+  template <int kRun, class ValueFor>
+  HEDDLE_DEVICE void send_each(uint32_t index, int skipped, ValueFor value_for) const {
     int first = 0;
     HEDDLE_NO_UNROLL
     do {
-      receive_some(first, index, skipped, own, [&](int member, const Value& value) {
-        member == first&& first == 0 ? total.start(value) : total.add(op, value, elements);
-      });
-      first += kValuesInFlight<Value>;
+      decltype(value_for(0, true)) values[kRun];
+      HEDDLE_UNROLL
+      for (int b = 0; b < kRun; ++b) values[b] = value_for(first + b, is_awaited(first, b, skipped));
+      HEDDLE_UNROLL
+      for (int b = 0; b < kRun; ++b) send(first + b, index, values[b], is_awaited(first, b, skipped));
+      first += kRun;
     } while (first < size());
-    return total;
+  }
+  /// The switch reaches `skipped` all the same.
+  template <int kRun = 4, class Value>
+  HEDDLE_DEVICE void send_all(uint32_t index, const Value& value, int skipped) const {
+    if (HEDDLE_UNLIKELY(multicasts_)) return multicast(index, value);
+    send_each<kRun>(index, skipped, [&](int /*member*/, bool /*wanted*/) { return value; });
   }
 
-  /// Zeroes this member's cells on every member. A flag holds only the low bits of its epoch, so a line that
-  /// no message has touched since those last came round would otherwise pass for new.
-  template <class Group>
-  HEDDLE_DEVICE void scrub(Group group) const {
-    if (members_.has(abi::kMulticast))
-      instr::fence_alias();  // lines went by the switch, and are zeroed by peer
+  struct Place {
+    int sender;
+    uint32_t index;
+    bool wanted;
+  };
+  /// Waits for the value at each `place_of(b)` that is wanted. The other `values[b]` hold anything
+  /// afterwards.
+  template <class Value, uint32_t kCount, class PlaceOf>
+  HEDDLE_DEVICE void receive(Value (&values)[kCount], PlaceOf place_of) const {
+    constexpr uint32_t kLines = kLinesOf<Value>;
+    wait_until(
+        [&] {
+          Line seen[kCount][kLines];
+          HEDDLE_UNROLL
+          for (uint32_t i = 0; i < kCount * kLines; ++i) {
+            const Place at = place_of(i / kLines);
+            seen[i / kLines][i % kLines] =
+                instr::load_relaxed_if(at.wanted, line(at.sender, at.index * kLines + i % kLines));
+          }
+          uint32_t stale = 0;
+          HEDDLE_UNROLL
+          for (uint32_t b = 0; b < kCount; ++b) {
+            Payload<Value> payload;
+            HEDDLE_UNROLL
+            for (uint32_t l = 0; l < kLines; ++l) {
+              const Line got = seen[b][l];
+              if (place_of(b).wanted) stale |= (flag_of(got.low) ^ flag_) | (flag_of(got.high) ^ flag_);
+              payload.words[l] = got.high << 32 | static_cast<uint32_t>(got.low);
+            }
+            memcpy(&values[b], &payload, sizeof(Value));
+          }
+          return stale == 0;
+        },
+        [&] { return site(); });
+  }
+  template <class Value>
+  HEDDLE_DEVICE Value receive(int sender, uint32_t index, bool wanted, const Value& otherwise) const {
+    Value value[1];
+    receive(value, [&](uint32_t /*b*/) { return Place{sender, index, wanted}; });
+    return wanted ? value[0] : otherwise;
+  }
+
+  /// Calls `take(member, value)` for every member in rank order, and waits for `kLines` at once. The value of
+  /// `skipped` is not awaited, but taken to be `own`.
+  template <uint32_t kLines = 4, class Value, class Take>
+  HEDDLE_DEVICE void receive_all(uint32_t index, int skipped, const Value& own, Take take) const {
+    constexpr int kRun = kValuesInFlight<Value, kLines>;
+    int first = 0;
     HEDDLE_NO_UNROLL
-    for (int member = 0; member < size(); ++member) {
-      HEDDLE_NO_UNROLL
-      for (const uint32_t i : share_of(group, rows_of(members_) * kCellLines))
-        instr::store_relaxed(members_.on(member, line(rank(), i - kCellLines)), Line{});
-    }
-    if (members_.has(abi::kMulticast)) instr::fence_alias();
-    instr::fence_acq_rel();  // the zeros before this round's lines, and the last scrub's before later polls
-    group.sync();            // another thread may send on a line that this one zeroed
+    do {
+      Value values[kRun];
+      receive(values, [&](int b) { return Place{first + b, index, is_awaited(first, b, skipped)}; });
+      HEDDLE_UNROLL
+      for (int b = 0; b < kRun; ++b) {
+        if (b == 0 || first + b < size()) take(first + b, first + b == skipped ? own : values[b]);
+      }
+      first += kRun;
+    } while (first < size());
+  }
+
+  /// Combines all members' values in rank order. Each holds `elements` of T, and perhaps padding.
+  template <class T, uint32_t kLines = 4, class Value, class Op>
+  HEDDLE_DEVICE Accumulator<T, Op, Value> reduce(uint32_t index, int skipped, const Value& own, int elements,
+                                                 Op& op) const {
+    Accumulator<T, Op, Value> total{};
+    receive_all<kLines>(index, skipped, own, [&](int member, const Value& value) {
+      if (member == 0) total.start(value);
+      if (member != 0) total.add(op, value, elements);
+    });
+    return total;
   }
 
  private:
@@ -183,18 +175,41 @@ class Mailbox {
     return {flagged(static_cast<uint32_t>(payload), flag_),
             flagged(static_cast<uint32_t>(payload >> 32), flag_)};
   }
-  HEDDLE_DEVICE uint32_t row_bytes() const { return static_cast<uint32_t>(size()) * abi::kCellBytes; }
+  HEDDLE_DEVICE bool is_awaited(int first, int b, int skipped) const {
+    return all_of(b == 0 || first + b < size(), first + b != skipped);
+  }
   /// Lines are counted from the second row.
   HEDDLE_DEVICE Line* line(int sender, uint32_t index) const {
-    return reinterpret_cast<Line*>(buffer_ + ((index + kCellLines) / kCellLines * row_bytes() +
-                                              static_cast<uint32_t>(sender) * abi::kCellBytes +
-                                              index % kCellLines * uint32_t{sizeof(Line)}));
+    Line* const of_first =
+        reinterpret_cast<Line*>(cell_at(cell_ + (index / kCellLines + 1) * size())) + index % kCellLines;
+    return of_first + sender * int{kCellLines};
   }
 
   Members members_;
-  char* buffer_;
+  uint32_t cell_;
   uint32_t flag_;
+  uint32_t opens_;
   bool multicasts_;
 };
+
+/// Zeroes this member's cells in the buffer of a round, on every member. A flag holds only the low bits of
+/// its epoch, so a line that no message has touched since those last came round would otherwise pass for new.
+template <class Group>
+HEDDLE_DEVICE void scrub(Group group, Team team, uint32_t epoch) {
+  const Members members(team);
+  const uint32_t own_cell = members.buffer_cell(epoch) + members.rank();
+  HEDDLE_NO_UNROLL
+  for (int member = 0; member <= members.size(); ++member) {
+    // Before and after: lines go by the switch, and these zeros by peer.
+    if (members.has(abi::kMulticast) && (member == 0 || member == members.size())) instr::fence_alias();
+    HEDDLE_NO_UNROLL
+    for (const uint32_t i : share_of(group, member < members.size() ? members.rows() * kCellLines : 0)) {
+      Line* const cell = reinterpret_cast<Line*>(cell_at(own_cell + i / kCellLines * members.size()));
+      instr::store_relaxed(members.on(member, cell + i % kCellLines), Line{});
+    }
+  }
+  instr::fence_acq_rel();  // the zeros before this round's lines, and the last scrub's before later polls
+  group.sync();            // another thread may send on a line that this one zeroed
+}
 
 }  // namespace heddle::detail

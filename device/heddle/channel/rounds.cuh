@@ -37,57 +37,65 @@ struct Patient {
 };
 
 /// What an algorithm runs on. Every thread of the group holds a copy and makes every call.
-template <class Group, class RouteSet>
+/// `kBuild` says how its longer parts are built. Unless they are inline, it must live on the stack.
+template <class Group, class RouteSet, Build kBuild = Build::in_line>
 class Rounds {
  public:
-  HEDDLE_DEVICE Rounds(Group group, const Members& members, RouteSet routes, uint32_t epoch)
-      : group_(group), members_(members), routes_(routes), epoch_(epoch) {}
+  HEDDLE_DEVICE Rounds(Group group, const Members& members, RouteSet routes, abi::Progress progress)
+      : group_(group), members_(members), routes_(routes), progress_(progress) {}
 
   HEDDLE_DEVICE Group group() const { return group_; }
-  HEDDLE_DEVICE Team team() const { return members_.team; }
+  HEDDLE_DEVICE Team team() const { return members_.team(); }
   HEDDLE_DEVICE int size() const { return members_.size(); }
   HEDDLE_DEVICE int rank() const { return members_.rank(); }
   HEDDLE_DEVICE const Members& members() const { return members_; }
   HEDDLE_DEVICE const RouteSet& routes() const { return routes_; }
-  HEDDLE_DEVICE uint32_t& epoch() { return epoch_; }
+  HEDDLE_DEVICE abi::Progress& progress() { return progress_; }
   HEDDLE_DEVICE const abi::Call& call() const { return call_; }
-  HEDDLE_DEVICE Mover<Group, RouteSet> mover() const { return {group_, members_, routes_, call_.route}; }
+  HEDDLE_DEVICE Mover<Group, RouteSet, kBuild> mover() const {
+    return {group_, members_, routes_, call_.route};
+  }
 
   /// Makes the next rounds those of `call`: they take its route, and pair only with the same call.
   HEDDLE_DEVICE void begin_call(abi::Call call, uint32_t element_bytes = 0) {
     call.staged = routes_.has_staging();
-    call.epoch = epoch_;
+    call.epoch = progress_.epoch;
     call_ = call;
     hash_ = hash_of(call, element_bytes);
   }
 
-  /// Tells the host of the call, and makes sure that no other group has the channel. An algorithm calls this
-  /// before it first waits, but after it has sent: until then every instruction adds to the latency.
+  /// Tells the host of the call. An algorithm does so before it first waits, but after it has sent: until
+  /// then every instruction adds to the latency.
   HEDDLE_DEVICE void record_call() const {
-    if (!kChecks || !keeps_records()) return;
-    require_claim();
-    team().last_call() = call_;
+    if (kChecks && keeps_records()) team().last_call() = call_;
   }
 
+  /// Whether the next round scrubs its buffer, as each is twice in a turn of the flags.
+  HEDDLE_DEVICE bool scrub_is_due() const { return ((progress_.epoch + 3) & state().epoch_mask / 2) < 2; }
+
   /// The group has synced since the last round.
+  template <bool kMayScrub = true>
   HEDDLE_DEVICE Mailbox next_round() {
-    ++epoch_;
-    // Each buffer twice in a turn of the flags. Other teams have only rounds of flags, which rewrite all that
-    // is ever polled.
-    const bool scrub_is_due = ((epoch_ + 2) & state().epoch_mask / 2) < 2;
-    if (HEDDLE_UNLIKELY(scrub_is_due) && members_.has(abi::kMapped)) mailbox().scrub(group_);
+    // Teams that are not mapped have only rounds of flags, which rewrite all that is ever polled.
+    if (kMayScrub && HEDDLE_UNLIKELY(scrub_is_due()) && members_.has(abi::kMapped))
+      detail::call<kBuild, scrub<Group>>(group_, team(), progress_.epoch + 1);
+    ++progress_.epoch;
     return mailbox();
   }
-  HEDDLE_DEVICE Mailbox mailbox() const { return {members_, epoch_, hash_, mover().is_multimem()}; }
+  HEDDLE_DEVICE Mailbox mailbox() const {
+    return {members_, progress_.epoch, hash_, progress_.opens, mover().is_multimem()};
+  }
 
   /// Sends the round's flag to every member. With `release`, all that the group read, wrote or moved before
   /// its last sync is done before a member sees the flag.
+  /// `kMapped`: the caller knows that there is nothing to complete on the network.
+  template <bool kMapped = false>
   HEDDLE_DEVICE void signal(bool release) const {
-    const Mover<Group, RouteSet> route = mover();
+    const auto route = mover();
     // A member that sees the flag may go on to tell a third PE. A barrier completes puts to any PE.
     const bool completes_puts =
         call_.kind == abi::Kind::barrier ? state().network != nullptr : route.is_network();
-    if (RouteSet::kNetwork && release && HEDDLE_UNLIKELY(completes_puts)) {
+    if (!kMapped && RouteSet::kNetwork && release && HEDDLE_UNLIKELY(completes_puts)) {
       if (group_.rank() == 0) network::quiet();
       group_.sync();  // the requests are complete before any thread sends a flag
     }
@@ -96,7 +104,7 @@ class Rounds {
     uint64_t* const word = mailbox().flag_cell(rank());
     const uint64_t flag = flagged(0, mailbox().flag());
     if (release && signals()) {
-      if constexpr (route.kStaged) {
+      if constexpr (RouteSet::kStaged) {
         // Buffers are written by pointer and read by the engines, and the other way round.
         if (route.is_staged()) fabric::fence_all<MemoryOrder::release>();
       }
@@ -126,15 +134,16 @@ class Rounds {
   HEDDLE_DEVICE bool await(bool acquire, Limit limit = {}) const {
     // A lone thread polls several members at once, or it would pay a round trip to L2 for each.
     constexpr int kAtOnce = Group::scope == abi::Scope::thread ? abi::kLeastCountedMembers : 1;
-    const Mover<Group, RouteSet> route = mover();
+    const auto route = mover();
     const int words = route.is_multimem() ? 1 : size();
     bool arrived = true;
     HEDDLE_NO_UNROLL
     for (int first = group_.rank(); first < words && arrived; first += kAtOnce * group_.size()) {
       const abi::ChannelState& channel = team().channel_state();
-      const uint64_t* word = route.is_multimem() ? &channel.counters[epoch_ % 2] : mailbox().flag_cell(first);
+      const uint64_t* word =
+          route.is_multimem() ? &channel.counters[progress_.epoch % 2] : mailbox().flag_cell(first);
       const uint64_t wanted =
-          route.is_multimem() ? channel.arrivals[epoch_ % 2] : flagged(0, mailbox().flag());
+          route.is_multimem() ? channel.arrivals[progress_.epoch % 2] : flagged(0, mailbox().flag());
       wait_until(
           [&] {
             uint64_t seen[kAtOnce];
@@ -147,9 +156,9 @@ class Rounds {
             for (const uint64_t value : seen) arrived = all_of(arrived, value == wanted);
             return arrived || limit.is_over();
           },
-          [&] { return WaitFor<abi::Awaited::member>{team()}; });
+          [&] { return mailbox().site(); });
       if (!acquire) continue;
-      if constexpr (route.kStaged) {
+      if constexpr (RouteSet::kStaged) {
         if (route.is_staged())
           fabric::fence_all<MemoryOrder::acquire>();  // the other half of that in `signal`
       }
@@ -159,11 +168,9 @@ class Rounds {
   }
 
   /// Ends a round that `next_round` began, with flags. It acquires, and releases on request.
+  template <bool kMapped = false>
   HEDDLE_DEVICE void finish_with_flags(bool release) const {
-    signal(release);
-    record_call();
-    await(true);
-    group_.sync();  // hands what the waiting threads acquired to the others
+    detail::call<kBuild, exchange_flags<kMapped>>(this, release);
   }
 
   /// A whole round of flags, after all that the group has done.
@@ -176,25 +183,36 @@ class Rounds {
   /// The last thread, since the first ones have the most to do.
   HEDDLE_DEVICE bool keeps_records() const { return group_.rank() == group_.size() - 1; }
 
-  /// Takes the channel. The answer is looked at only in `require_claim`, so that nothing waits for it.
+  /// Takes the channel. Nothing waits for the answer until `confirm_claim`, and a long wait looks for itself.
   HEDDLE_DEVICE void claim() {
-    if (!kChecks || !keeps_records()) return;
-    found_ = instr::atomic<instr::Atomic::exchange>(&team().channel_state().claim, uint32_t{abi::kOpen});
-    expected_ = abi::claim_of(epoch_, abi::kClosed);
+    if constexpr (!kChecks) return;
+    found_ = progress_.opens;
+    if (keeps_records())
+      found_ = instr::atomic<instr::Atomic::add>(&team().channel_state().opens, abi::kOneOpen);
+    progress_.opens += abi::kOneOpen;
   }
-  HEDDLE_DEVICE void require_claim() const {
-    if (HEDDLE_UNLIKELY(found_ != expected_)) {
-      fail(found_ % 4 == abi::kAbandoned ? abi::Fault::channel_abandoned : abi::Fault::channel_in_use, call_,
-           team().handle(), static_cast<uint64_t>(team().channel()));
-    }
+  /// Ends the job unless the channel was as its last user left it. The call has been recorded.
+  HEDDLE_DEVICE void confirm_claim() const {
+    if (kChecks && HEDDLE_UNLIKELY(found_ + abi::kOneOpen != progress_.opens))
+      fail_channel(team(), progress_.opens);
   }
-  /// The same, once and for all.
-  HEDDLE_DEVICE void confirm_claim() {
-    require_claim();
-    found_ = expected_ = 0;
+
+  /// Leaves the channel to the next group. This one has synced since it loaded the progress.
+  HEDDLE_DEVICE void close(bool inside_round = false) const {
+    if (keeps_records())
+      instr::store(&team().progress(), {progress_.epoch, progress_.opens + (inside_round ? 1 : 0)});
+    group_.sync();  // any thread may open the channel next
   }
 
  private:
+  template <bool kMapped>
+  HEDDLE_DEVICE static void exchange_flags(const Rounds* self, bool release) {
+    self->template signal<kMapped>(release);
+    self->record_call();
+    self->await(true);
+    self->group_.sync();  // hands what the waiting threads acquired to the others
+  }
+
   HEDDLE_DEVICE bool signals() const { return static_cast<int>(group_.rank()) < size(); }
 
   /// One multicast add to the counter of the round's parity. The addend holds the flag, so the counter
@@ -207,43 +225,34 @@ class Rounds {
       instr::fence_alias();    // data written at one of its two addresses is read at the other
       instr::fence_release();  // the group's accesses before the add
     }
-    multimem_reduce<Sum>(on_switch(team(), &channel.counters[epoch_ % 2]), addend);
-    channel.arrivals[epoch_ % 2] += addend * static_cast<uint32_t>(size());
+    multimem_reduce<Sum>(on_switch(team(), &channel.counters[progress_.epoch % 2]), addend);
+    channel.arrivals[progress_.epoch % 2] += addend * static_cast<uint32_t>(size());
   }
 
   Group group_;
   Members members_;
   RouteSet routes_;
-  uint32_t epoch_;
+  abi::Progress progress_;
   uint32_t hash_ = 0;
-  uint32_t found_ = 0;  ///< in the claim, as is the next
-  uint32_t expected_ = 0;
+  uint32_t found_ = 0;  ///< by the claim
   abi::Call call_{};
 };
 
-/// Loads the team and the epoch, and takes the channel, or fails in the name of `call`. The group has synced
+/// Of any handle and channel, so that this load is in flight together with the team's. The group has synced
 /// since any of its threads last had the channel.
-template <class Group, class RouteSet>
-HEDDLE_DEVICE Rounds<Group, RouteSet> open_rounds(Group group, Team team, RouteSet routes,
-                                                  const abi::Call& call) {
-  // Ahead of the checks on the team, so that the two loads are in flight together.
-  const bool in_table =
-      !kChecks || all_of(team.has_entry(), static_cast<uint32_t>(team.channel()) < abi::kChannels);
-  const uint32_t epoch = in_table ? instr::load(&team.epoch()) : 0;
-  Rounds<Group, RouteSet> rounds(group, members_of(team, call), routes, epoch);
-  rounds.claim();
-  return rounds;
+HEDDLE_DEVICE abi::Progress progress_if_any(Team team) {
+  return !kChecks || all_of(team.has_entry(), has_channel(team)) ? instr::load(&team.progress())
+                                                                 : abi::Progress{};
 }
 
-/// Stores the epoch and frees the channel. The group has synced since it was opened.
-template <class Group, class RouteSet>
-HEDDLE_DEVICE void close_rounds(Rounds<Group, RouteSet>& rounds, abi::Claim claim = abi::kClosed) {
-  if (rounds.keeps_records()) {
-    instr::store(&rounds.team().epoch(), rounds.epoch());
-    if (kChecks)
-      instr::store_relaxed(&rounds.team().channel_state().claim, abi::claim_of(rounds.epoch(), claim));
-  }
-  rounds.group().sync();  // any thread may open the channel next
+/// Loads and takes the channel, or fails in the name of `call`.
+template <Build kBuild = Build::in_line, class Group, class RouteSet>
+HEDDLE_DEVICE Rounds<Group, RouteSet, kBuild> open_rounds(Group group, Team team, RouteSet routes,
+                                                          const abi::Call& call) {
+  const abi::Progress progress = progress_if_any(team);
+  Rounds<Group, RouteSet, kBuild> rounds(group, members_of(team, call), routes, progress);
+  rounds.claim();
+  return rounds;
 }
 
 }  // namespace heddle::detail

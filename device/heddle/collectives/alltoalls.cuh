@@ -23,7 +23,7 @@ HEDDLE_DEVICE Arguments arguments_of(const Alltoalls<P>& c) {
           c.given.alignment};
 }
 
-struct DirectWithStrides {
+struct DirectWithStrides : Unnamed {
   static constexpr abi::Algorithm id = abi::Algorithm::direct;
 
   template <class Rounds, class P>
@@ -32,7 +32,7 @@ struct DirectWithStrides {
     HEDDLE_NO_UNROLL
     for (int turn = 1; turn <= rounds.size(); ++turn) {
       const int member = rounds.members().after(turn);
-      const Range part = c.part();
+      const Range part = c.part;
       const auto first_of = [&](int block) { return static_cast<int64_t>(c.block(block) + part.first); };
       rounds.mover().put_strided(member, c.sink + first_of(rounds.rank()) * c.dst_stride, c.dst_stride,
                                  c.source + first_of(member) * c.src_stride, c.src_stride, part.count);
@@ -57,7 +57,9 @@ HEDDLE_DEVICE void alltoalls(Group group, Team team, T* dst, const T* src, ptrdi
                                 detail::given_as<T>(count)},
                                dst_stride,
                                src_stride};
-  detail::run_only<detail::DirectWithStrides>(group, team, c, detail::policy_of<Defaults>(options).routes);
+  const auto routes = detail::policy_of<Defaults>(options).routes;
+  detail::run_collective(group, team, c,
+                         Policy<detail::DirectWithStrides, meta::remove_cv_t<decltype(routes)>>{routes});
 }
 
 }  // namespace heddle

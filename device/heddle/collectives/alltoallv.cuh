@@ -17,7 +17,7 @@ struct Alltoallv : Copy<abi::Kind::alltoallv, char, char*, const char*> {
   Splits<Count> splits;
 };
 
-struct DirectWithCounts {
+struct DirectWithCounts : Unnamed {
   static constexpr abi::Algorithm id = abi::Algorithm::direct;
 
   template <class Rounds, class Count>
@@ -115,7 +115,9 @@ HEDDLE_DEVICE void alltoallv(Group group, Team team, T* dst, size_t capacity, co
                                     given},
                                    capacity,
                                    splits};
-  detail::run_only<detail::DirectWithCounts>(group, team, c, detail::policy_of<Defaults>(options).routes);
+  const auto routes = detail::policy_of<Defaults>(options).routes;
+  detail::run_collective(group, team, c,
+                         Policy<detail::DirectWithCounts, meta::remove_cv_t<decltype(routes)>>{routes});
 }
 
 }  // namespace heddle

@@ -65,11 +65,13 @@ HEDDLE_ANYWHERE bool overlaps(const Arguments& a, int members, int rank, bool ma
 struct Verdict {
   abi::Fault fault = abi::Fault::none;
   uint64_t value = 0;
+  bool passes = true;
 
   /// Nothing branches, since each branch would add to a small call's latency.
   template <class Value>
   HEDDLE_ANYWHERE void require(bool holds, abi::Fault broken, Value shown) {
-    if (all_of(!holds, fault == abi::Fault::none)) *this = {broken, static_cast<uint64_t>(shown)};
+    if (all_of(!holds, passes)) fault = broken, value = static_cast<uint64_t>(shown);
+    passes = all_of(passes, holds);
   }
 };
 
@@ -83,7 +85,7 @@ HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, in
                   Fault::pe_out_of_range, members);
   verdict.require(a.dst.stride >= 1, Fault::invalid_stride, a.dst.stride);
   verdict.require(a.src.stride >= 1, Fault::invalid_stride, a.src.stride);
-  if (a.bytes == 0 || (a.kind == abi::Kind::alltoalls && verdict.fault != Fault::none)) return verdict;
+  if (a.bytes == 0 || (a.kind == abi::Kind::alltoalls && !verdict.passes)) return verdict;
 
   // Of a rooted collective, only the root has the one side.
   const bool bystander = a.has(Row::kRooted) && rank != a.root;
@@ -97,8 +99,8 @@ HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, in
                       ? src_in_heap
                       : !has_src || a.src.address != nullptr || a.kind == abi::Kind::alltoallv,
                   Fault::src_outside_heap, src_extent);
-  verdict.require((number_of(a.dst.address) | number_of(a.src.address)) % a.alignment == 0, Fault::misaligned,
-                  a.alignment);
+  verdict.require(((number_of(a.dst.address) | number_of(a.src.address)) & (a.alignment - 1)) == 0,
+                  Fault::misaligned, a.alignment);
   const bool may_be_in_place = algorithm != abi::Algorithm::pull || a.kind != abi::Kind::reduce;
   verdict.require(!all_of(has_dst, has_src, overlaps(a, members, rank, may_be_in_place)), Fault::overlap, 0);
   return verdict;

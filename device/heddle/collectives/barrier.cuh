@@ -6,16 +6,6 @@
 namespace heddle {
 namespace detail {
 
-struct Flags {
-  static constexpr abi::Algorithm id = abi::Algorithm::flags;
-
-  template <class Rounds, class C>
-  HEDDLE_DEVICE static void run(Rounds& rounds, const C& /*c*/) {
-    rounds.next_round();
-    rounds.finish_with_flags(C::kKind == abi::Kind::barrier);
-  }
-};
-
 template <abi::Kind kKind, class Group, class RouteSet>
 HEDDLE_DEVICE void run_flags(Group group, Team team, RouteSet routes) {
   run_collective(group, team, Copy<kKind, uint8_t, uint8_t*, const uint8_t*>{},

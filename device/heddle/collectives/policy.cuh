@@ -8,8 +8,8 @@
 
 namespace heddle {
 
-/// Chooses in each call, by the size and the limits among the settings. One shot is inline. The other
-/// algorithms are called, unless the call names its routes.
+/// Chooses in each call, by the size and the limits among the settings. A short message goes inline.
+/// All else is called, unless the call names its routes.
 struct Automatic {};
 
 /// For calls that name none. Set it with, for example, -DHEDDLE_FILE_ALGORITHM=OneShot.
@@ -73,29 +73,35 @@ HEDDLE_DEVICE bool has_private_buffer(const Arguments& a) {
   return is_private && a.bytes < kBeyondAnyHeap;  // the direct algorithm names an absurd count
 }
 
+/// Whether the limits ask for one shot, or with `kSlices` for two.
+template <bool kSlices, class T, class Op, class RouteSet>
+HEDDLE_DEVICE bool suits_mailbox(const Arguments& a, abi::Scope scope, const Members& members,
+                                 const RouteSet& routes) {
+  const abi::Tuning& tuning = state().tuning;
+  const int tuned = scope == abi::Scope::thread ? 0 : (scope == abi::Scope::warp ? 1 : 2);
+  const auto size = static_cast<uint32_t>(members.size());
+  const uint32_t counted = size < abi::kLeastCountedMembers ? abi::kLeastCountedMembers : size;
+  const uint32_t capacity = lines_of(members) * kLinePayload * abi::kMostChosenRounds;
+  const uint32_t limit = (abi::row_of(a.kind).has_one_message() ? tuning.one_shot : tuning.mailbox)[tuned];
+  // Within the capacity, the product fits 32 bits.
+  const bool is_small = kSlices
+                            ? all_of(a.bytes <= capacity / 2 * size, a.bytes <= tuning.two_shot[tuned])
+                            : all_of(a.bytes <= capacity, static_cast<uint32_t>(a.bytes) * counted <= limit);
+  return all_of(
+      is_small, members.has(abi::kMapped),
+      staged_route(routes, members, demand_of<T, Op>(a, members.size(), scope)) == abi::Route::peer);
+}
+
 /// The choice of `Automatic`. It rests on what all members share: the team and the channel, the kind, the
 /// scope and the size, and for a large message whether the buffers are symmetric.
 template <class T, class Op, class RouteSet>
 HEDDLE_DEVICE abi::Algorithm choose_algorithm(const Arguments& a, abi::Scope scope, const Members& members,
                                               const RouteSet& routes) {
-  const abi::Tuning& tuning = state().tuning;
-  const int tuned = scope == abi::Scope::thread ? 0 : (scope == abi::Scope::warp ? 1 : 2);
-  const bool one_message = abi::row_of(a.kind).has_one_message();
-  const auto size = static_cast<uint32_t>(members.size());
-  const uint32_t counted = size < abi::kLeastCountedMembers ? abi::kLeastCountedMembers : size;
-  const uint32_t capacity = lines_of(members) * kLinePayload * abi::kMostChosenRounds;
+  if (suits_mailbox<false, T, Op>(a, scope, members, routes)) return abi::Algorithm::one_shot;
+  // A pair sends as much in two shots as in one.
+  const bool slices = abi::row_of(a.kind).has_one_message() && members.size() > 2;
+  if (slices && suits_mailbox<true, T, Op>(a, scope, members, routes)) return abi::Algorithm::two_shot;
   const bool mapped = members.has(abi::kMapped);
-  const bool unstaged =
-      staged_route(routes, members, demand_of<T, Op>(a, members.size(), scope)) == abi::Route::peer;
-  // Within the capacity, the product fits 32 bits.
-  if (all_of(mapped, unstaged, a.bytes <= capacity,
-             static_cast<uint32_t>(a.bytes) * counted <=
-                 (one_message ? tuning.one_shot : tuning.mailbox)[tuned])) {
-    return abi::Algorithm::one_shot;
-  }
-  const bool slices = one_message && size > 2;  // a pair sends as much in two shots as in one
-  if (all_of(mapped, unstaged, slices, a.bytes <= capacity / 2 * size, a.bytes <= tuning.two_shot[tuned]))
-    return abi::Algorithm::two_shot;
   if (!has_private_buffer(a) || (!mapped && a.dst.is_memory && a.src.is_memory))
     return abi::Algorithm::direct;
   return slices ? abi::Algorithm::two_shot : abi::Algorithm::one_shot;

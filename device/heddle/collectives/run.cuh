@@ -15,6 +15,20 @@ struct StreamGrid : Grid {
   static constexpr abi::Scope scope = abi::Scope::stream;
 };
 
+/// Marks the only algorithm of a collective. The caller did not name it, so it need not be inline.
+struct Unnamed {};
+
+/// Sync and barrier.
+struct Flags : Unnamed {
+  static constexpr abi::Algorithm id = abi::Algorithm::flags;
+
+  template <class Rounds, class C>
+  HEDDLE_DEVICE static void run(Rounds& rounds, const C& /*c*/) {
+    rounds.next_round();
+    rounds.finish_with_flags(C::kKind == abi::Kind::barrier);
+  }
+};
+
 template <class Side>
 HEDDLE_DEVICE Buffer buffer_of([[maybe_unused]] Side side) {
   if constexpr (meta::is_pointer_v<Side>) {
@@ -48,108 +62,149 @@ HEDDLE_DEVICE abi::Call call_of(const C& c) {
   return call;
 }
 
-template <class Algorithm, class Rounds, class C>
-HEDDLE_DEVICE void run_with(Rounds& rounds, const C& c) {
+template <class C>
+HEDDLE_DEVICE Verdict examine(const C& c, const Members& members, abi::Algorithm algorithm) {
+  if constexpr (!kChecks) return {};
+  const Arguments a = arguments_of(c);
+  return examine(
+      a, algorithm, members.size(), members.rank(),
+      abi::shares_dst(C::kKind, algorithm) && in_heap(a.dst.address, a.dst_extent(members.size())),
+      abi::shares_src(C::kKind, algorithm) && in_heap(a.src.address, a.src_extent(members.size())));
+}
+
+/// Checks the arguments unless they are `kChecked`, chooses the route, and makes the next rounds those of the
+/// call.
+template <bool kChecked = false, class Rounds, class C>
+HEDDLE_DEVICE void begin(Rounds& rounds, const C& c, abi::Algorithm algorithm) {
   using T = typename C::Element;
-  constexpr abi::Algorithm kId = Algorithm::id;
+  using abi::Algorithm;
   constexpr abi::CollectiveRow kRow = abi::row_of(C::kKind);
-  static_assert(kId != abi::Algorithm::direct || C::kPointers, "heddle::Direct takes pointers on both sides");
   const Members& members = rounds.members();
-  const Arguments arguments = arguments_of(c);
   abi::Call call = call_of(c);
   call.algorithm =
-      kId == abi::Algorithm::two_shot && !kRow.has_one_message() ? abi::Algorithm::one_shot : kId;
+      algorithm == Algorithm::two_shot && !kRow.has_one_message() ? Algorithm::one_shot : algorithm;
   // Two shots pass on what the sink is given, so the members must agree on that.
-  if (kId == abi::Algorithm::two_shot && sizeof(typename C::Result) != sizeof(T)) call.type = abi::Type::f32;
+  if (algorithm == Algorithm::two_shot && sizeof(typename C::Result) != sizeof(T)) call.type = abi::Type::f32;
 
-  if constexpr (kChecks) {
-    const Verdict verdict = examine(arguments, kId, members.size(), members.rank(),
-                                    abi::shares_dst(C::kKind, kId) &&
-                                        in_heap(arguments.dst.address, arguments.dst_extent(members.size())),
-                                    abi::shares_src(C::kKind, kId) &&
-                                        in_heap(arguments.src.address, arguments.src_extent(members.size())));
-    if (HEDDLE_UNLIKELY(verdict.fault != abi::Fault::none))
-      fail(verdict.fault, call, members.team.handle(), verdict.value);
-  }
-  if constexpr (kId == abi::Algorithm::direct || kId == abi::Algorithm::flags) {
-    const Demand demand = demand_of<T, typename C::Operator>(arguments, members.size(), c.given.scope);
+  const Verdict verdict = kChecked ? Verdict{} : examine(c, members, algorithm);
+  if (HEDDLE_UNLIKELY(!verdict.passes)) fail(verdict.fault, call, members.team().handle(), verdict.value);
+  if (!kChecked && (algorithm == Algorithm::direct || algorithm == Algorithm::flags)) {
+    const Demand demand = demand_of<T, typename C::Operator>(arguments_of(c), members.size(), c.given.scope);
     call.route = choose_route(rounds.routes(), members, demand, call);
   } else {
-    require_mapped(members, call);
+    if (!kChecked) require_mapped(members, call);
     // The switch carries the lines that are the same for all members.
-    constexpr bool kSameForAll = kId != abi::Algorithm::pull && !kRow.has(abi::CollectiveRow::kSrcPerMember);
-    call.route = mapped_route<meta::decay_t<decltype(rounds.routes())>>(members, {0, kSameForAll});
+    const bool same_for_all = algorithm != Algorithm::pull && !kRow.has(abi::CollectiveRow::kSrcPerMember);
+    call.route = mapped_route<meta::decay_t<decltype(rounds.routes())>>(members, {0, same_for_all});
   }
   rounds.begin_call(call, c.given.element_bytes);
-  Algorithm::run(rounds, c);
 }
 
-/// What `Automatic` chooses between for a message too large for one shot.
-template <class Rounds, class C>
-HEDDLE_DEVICE void run_large(Rounds& rounds, const C& c, [[maybe_unused]] abi::Algorithm chosen) {
-  if constexpr (abi::row_of(C::kKind).has_one_message() &&
-                sizeof(typename C::Element) <= kLargestMailboxElement) {
-    if (!C::kPointers || chosen == abi::Algorithm::two_shot) return run_with<TwoShot>(rounds, c);
-  }
-  if constexpr (C::kPointers) run_with<Direct>(rounds, c);
-}
+template <class Algorithm>
+inline constexpr bool kIsAutomatic = meta::is_same_v<Algorithm, Automatic>;
+template <class C>
+inline constexpr bool kFitsMailbox = !C::kPointers || sizeof(typename C::Element) <= kLargestMailboxElement;
 
-/// By reference, so that what a move does not need waits on the stack, and the move gets the registers.
-template <class Algorithm, class Rounds, class C>
-HEDDLE_OUTLINE void run_large_apart(Rounds& rounds, const C& c, abi::Algorithm chosen) {
-  if constexpr (meta::is_same_v<Algorithm, Automatic>) {
-    run_large(rounds, c, chosen);
+/// Makes the call and gives true if it is of the usual short kind: a round of flags or a short shot, on a
+/// mapped team, with nothing wrong. This is all that a caller holds inline under the default policy.
+/// `kClaims`: the channel has been loaded, but not yet taken.
+template <class Algorithm, bool kClaims, class Rounds, class C>
+HEDDLE_DEVICE bool run_short(Rounds& rounds, C c) {
+  using T = typename C::Element;
+  const Members& members = rounds.members();
+  if constexpr (meta::is_same_v<Algorithm, Flags>) {
+    const bool unstaged = staged_route(rounds.routes(), members, {}) == abi::Route::peer;
+    const bool has_puts_to_complete = C::kKind == abi::Kind::barrier && state().network != nullptr;
+    if (!all_of(members.has(abi::kMapped), unstaged, !has_puts_to_complete, !rounds.scrub_is_due()))
+      return false;
+    if constexpr (kClaims) rounds.claim();
+    begin<true>(rounds, c, Flags::id);
+    rounds.template next_round<false>();
+    rounds.template finish_with_flags<true>(C::kKind == abi::Kind::barrier);
+    return true;
+  } else if constexpr ((kIsAutomatic<Algorithm> && kFitsMailbox<C>) || meta::is_same_v<Algorithm, OneShot>) {
+    // Narrowed, so that all that follows is 32-bit arithmetic.
+    constexpr uint32_t kShortEnough = (1U << 16) - 1;
+    const bool is_narrow = c.count <= kShortEnough;
+    c.count &= kShortEnough;
+    c.given.count &= kShortEnough;
+    c.part = {c.part.first & kShortEnough, c.part.count & kShortEnough};
+    const bool chosen =
+        !kIsAutomatic<Algorithm> || suits_mailbox<false, T, typename C::Operator>(
+                                        arguments_of(c), c.given.scope, members, rounds.routes());
+    if (HEDDLE_UNLIKELY(!all_of(is_narrow, chosen, ShortShot::serves(rounds, c),
+                                examine(c, members, OneShot::id).passes)))
+      return false;
+    if constexpr (kClaims) rounds.claim();
+    begin<true>(rounds, c, OneShot::id);
+    ShortShot::run(rounds, c);
+    return true;
   } else {
-    run_with<Algorithm>(rounds, c);
+    return false;
   }
 }
-
-template <class Algorithm, class Rounds, class C>
-HEDDLE_DEVICE void call_apart(Rounds& rounds, const C& c, abi::Algorithm chosen) {
-  // Copies, or the caller's own would have to live on the stack.
-  Rounds lent = rounds;
-  const C operands = c;
-  run_large_apart<Algorithm>(lent, operands, chosen);
-  rounds.epoch() = lent.epoch();
-}
-
-/// The only algorithm of an irregular collective. The caller did not name it, so it need not be inline.
-template <class Algorithm>
-struct Only : Algorithm {};
-template <class Algorithm>
-inline constexpr bool kIsOnly = false;
-template <class Algorithm>
-inline constexpr bool kIsOnly<Only<Algorithm>> = true;
 
 template <class Algorithm, class C, class RouteSet>
 HEDDLE_DEVICE abi::Algorithm algorithm_for(const C& c, const Members& members, const RouteSet& routes) {
-  using T = typename C::Element;
-  if constexpr (!meta::is_same_v<Algorithm, Automatic>) {
+  if constexpr (!kIsAutomatic<Algorithm>) {
     return Algorithm::id;
-  } else if constexpr (C::kPointers && sizeof(T) > kLargestMailboxElement) {
+  } else if constexpr (!kFitsMailbox<C>) {
     return abi::Algorithm::direct;
   } else {
-    return choose_algorithm<T, typename C::Operator>(arguments_of(c), c.given.scope, members, routes);
+    return choose_algorithm<typename C::Element, typename C::Operator>(arguments_of(c), c.given.scope,
+                                                                       members, routes);
   }
 }
 
-template <class Algorithm, class Group, class RouteSet, class C>
-HEDDLE_DEVICE void run_chosen(Rounds<Group, RouteSet>& rounds, const C& c,
-                              [[maybe_unused]] abi::Algorithm chosen) {
-  if constexpr (kIsOnly<Algorithm> && RouteSet::kAll) {
-    call_apart<Algorithm>(rounds, c, chosen);
-  } else if constexpr (!meta::is_same_v<Algorithm, Automatic>) {
-    run_with<Algorithm>(rounds, c);
+/// Makes any call.
+template <class Algorithm, class Rounds, class C>
+HEDDLE_DEVICE void run_any(Rounds* rounds, const C* c) {
+  const abi::Algorithm chosen = algorithm_for<Algorithm>(*c, rounds->members(), rounds->routes());
+  begin(*rounds, *c, chosen);
+  if constexpr (!kIsAutomatic<Algorithm>) {
+    static_assert(Algorithm::id != abi::Algorithm::direct || C::kPointers,
+                  "heddle::Direct takes pointers on both sides");
+    Algorithm::run(*rounds, *c);
   } else {
-    if constexpr (!C::kPointers || sizeof(typename C::Element) <= kLargestMailboxElement) {
-      if (!HEDDLE_UNLIKELY(chosen != abi::Algorithm::one_shot)) return run_with<OneShot>(rounds, c);
+    if constexpr (kFitsMailbox<C>) {
+      if (chosen == abi::Algorithm::one_shot) return OneShot::run(*rounds, *c);
     }
-    if constexpr (RouteSet::kAll && C::kPointers) {
-      call_apart<Automatic>(rounds, c, chosen);
-    } else {
-      run_large(rounds, c, chosen);
+    if constexpr (kFitsMailbox<C> && abi::row_of(C::kKind).has_one_message()) {
+      if (chosen == abi::Algorithm::two_shot) return TwoShot::run(*rounds, *c);
     }
+    if constexpr (C::kPointers) Direct::run(*rounds, *c);
   }
+}
+
+/// How all but the short calls are built. Apart, the channel and the operands live on the stack, where what a
+/// move does not need can wait.
+template <class Algorithm, class C, class RouteSet>
+inline constexpr Build kBuildOf =
+    !RouteSet::kAll || !C::kPointers || !(kIsAutomatic<Algorithm> || meta::is_base_of_v<Unnamed, Algorithm>)
+        ? Build::in_line
+    : meta::is_same_v<Algorithm, Flags> && !RouteSet::kStaged ? Build::lean
+                                                              : Build::apart;
+
+template <class Algorithm, class Group, class C, class RouteSet>
+HEDDLE_DEVICE void open_and_run_any(Group group, Team team, C c, RouteSet routes) {
+  constexpr Build kBuild = kBuildOf<Algorithm, C, RouteSet>;
+  auto rounds = open_rounds<kBuild>(group, team, routes, call_of(c));
+  run_any<Algorithm>(&rounds, &c);
+  rounds.confirm_claim();
+  rounds.close();
+}
+
+/// The group has synced since any of its threads wrote the source or had the channel.
+template <class Algorithm, class Group, class C, class RouteSet>
+HEDDLE_DEVICE void open_and_run(Group group, Team team, const C& c, RouteSet routes) {
+  const abi::Progress progress = progress_if_any(team);
+  Rounds<Group, RouteSet> rounds(group, members_if_any(team), routes, progress);
+  if (run_short<Algorithm, true>(rounds, c)) {
+    rounds.confirm_claim();
+    return rounds.close();
+  }
+  call<kBuildOf<Algorithm, C, RouteSet>, open_and_run_any<Algorithm, Group, C, RouteSet>>(group, team, c,
+                                                                                          routes);
 }
 
 /// The barrier of a grid's blocks on one PE. Block 0 adds what the others leave missing from 2^32, so the
@@ -181,13 +236,12 @@ HEDDLE_DEVICE void run_on_grid(Group grid, Team team, C c, RouteSet routes) {
              useful_blocks(C::kKind, c.count * sizeof(typename C::Element), members.size(), chosen,
                            Group::scope, grid.blocks() < channels ? grid.blocks() : channels)};
 
+  c.part = c.share.cut(c.part, sizeof(typename C::Element));
+
   if constexpr (Group::scope == abi::Scope::grid)
     meet_blocks(grid, team);  // any block may have written the source
-  if (c.share.index < c.share.of) {
-    auto rounds = open_rounds(Block{}, team.on_channel(team.channel() + grid.block()), routes, call_of(c));
-    run_chosen<Algorithm>(rounds, c, chosen);
-    close_rounds(rounds);
-  }
+  if (c.share.index < c.share.of)
+    open_and_run<Algorithm>(Block{}, team.on_channel(team.channel() + grid.block()), c, routes);
   if constexpr (Group::scope == abi::Scope::grid)
     meet_blocks(grid, team);  // any block may read the destination
 }
@@ -201,15 +255,8 @@ HEDDLE_DEVICE void run_collective(Group group, Team team, C c, Policy<Algorithm,
     run_on_grid<Algorithm>(group, team, c, policy.routes);
   } else {
     group.sync();  // any thread may have written the source, or had the channel last
-    auto rounds = open_rounds(group, team, policy.routes, call_of(c));
-    run_chosen<Algorithm>(rounds, c, algorithm_for<Algorithm>(c, rounds.members(), policy.routes));
-    close_rounds(rounds);
+    open_and_run<Algorithm>(group, team, c, policy.routes);
   }
-}
-
-template <class Algorithm, class Group, class C, class RouteSet>
-HEDDLE_DEVICE void run_only(Group group, Team team, const C& c, RouteSet routes) {
-  run_collective(group, team, c, Policy<Only<Algorithm>, RouteSet>{routes});
 }
 
 /// A call on a channel that the caller holds.
@@ -219,7 +266,13 @@ HEDDLE_DEVICE void run_collective(Channel<Group, RouteSet>& channel, C c) {
   auto& rounds = channel.rounds();
   c.given.scope = Group::scope;
   channel.group().sync();  // any thread may have written the source
-  run_chosen<Algorithm>(rounds, c, algorithm_for<Algorithm>(c, rounds.members(), rounds.routes()));
+  if (run_short<Algorithm, false>(rounds, c)) return;
+  constexpr Build kBuild = kBuildOf<Algorithm, C, RouteSet>;
+  // Copies, or the caller's own would have to live on the stack.
+  Rounds<Group, RouteSet, kBuild> lent(channel.group(), rounds.members(), rounds.routes(), rounds.progress());
+  const C operands = c;
+  call<kBuild, run_any<Algorithm, decltype(lent), C>>(&lent, &operands);
+  rounds.progress().epoch = lent.progress().epoch;
 }
 
 }  // namespace heddle::detail

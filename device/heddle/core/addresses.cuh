@@ -12,6 +12,8 @@ HEDDLE_DEVICE uint64_t offset_of(const void* symmetric) {
   return number_of(symmetric) - number_of(state().local);
 }
 
+HEDDLE_DEVICE char* cell_at(uint32_t cell) { return state().local + uint64_t{cell} * abi::kCellBytes; }
+
 /// `symmetric` in the span of `pe`, which must be mapped. The product wraps as the address's upper half does.
 template <class T>
 HEDDLE_DEVICE T* on_pe(T* symmetric, int pe) {
@@ -21,9 +23,12 @@ HEDDLE_DEVICE T* on_pe(T* symmetric, int pe) {
 
 HEDDLE_DEVICE bool is_pe(int pe) { return static_cast<uint32_t>(pe) < static_cast<uint32_t>(state().n_pes); }
 
-HEDDLE_DEVICE bool is_mapped(int pe) {
-  return state().all_mapped || (state().reach[pe] & abi::kReachMapped) != 0;
+/// Whether `pe` is among the mapped PEs next to this one, which in most jobs are all. False before init.
+HEDDLE_DEVICE bool is_near(int pe) {
+  return static_cast<uint32_t>(pe - state().first_mapped_pe) < state().mapped_pes;
 }
+
+HEDDLE_DEVICE bool is_mapped(int pe) { return is_near(pe) || (state().reach[pe] & abi::kReachMapped) != 0; }
 
 /// `count * size`, held at a value that no heap reaches and that a team's size can still multiply.
 inline constexpr uint64_t kBeyondAnyHeap = uint64_t{1} << 52;

@@ -40,9 +40,9 @@ HEDDLE_DEVICE bool must_end() {
   }
 }
 
-[[noreturn]] HEDDLE_LEAN_OUTLINE void end_on_request() { end_now(instr::kMayCall && claim_failure()); }
+[[noreturn]] HEDDLE_OUTLINE void end_on_request() { end_now(instr::kMayCall && claim_failure()); }
 
-[[noreturn]] HEDDLE_LEAN_OUTLINE void fail_uninitialized() {
+[[noreturn]] HEDDLE_OUTLINE void fail_uninitialized() {
   constexpr const char* kMessage =
       "Heddle was called in a kernel before nvshmem_init had finished or after nvshmem_finalize. "
       "Initialize, choose a GPU and allocate or call nvshmem_barrier_all first; "
@@ -58,7 +58,7 @@ HEDDLE_DEVICE void require_initialized() {
 }
 
 /// Reports `fault` and ends the kernel.
-[[noreturn]] HEDDLE_LEAN_OUTLINE void fail(abi::Fault fault, abi::Call call, int team, uint64_t value) {
+[[noreturn]] HEDDLE_OUTLINE void fail(abi::Fault fault, abi::Call call, int team, uint64_t value) {
   require_initialized();
   const bool claimed = claim_failure();
   if (claimed) {

@@ -23,7 +23,7 @@ class Team {
   HEDDLE_DEVICE int size() const { return shape().size; }
   HEDDLE_DEVICE int rank() const { return shape().rank; }
   /// The world PE of a member.
-  HEDDLE_DEVICE int pe(int rank) const { return pe(shape(), rank); }
+  HEDDLE_DEVICE int pe(int rank) const { return pe(shape().first_pe, shape().pe_stride, rank); }
 
   // What the library builds on.
   HEDDLE_DEVICE bool has_entry() const {
@@ -35,19 +35,22 @@ class Team {
     if (handle_ == 0) return {world.size, world.rank, 0, 1, world.routes, world.narrow_rows, world.wide_rows};
     return instr::load<abi::TeamShape>(&entry());
   }
-  HEDDLE_DEVICE int pe(const abi::TeamShape& shape, int rank) const {
-    return shape.pe_stride != 0 ? shape.first_pe + rank * shape.pe_stride : area().members[rank];
+  /// Where the area starts in the span, counted in cells.
+  HEDDLE_DEVICE uint32_t first_cell() const {
+    return abi::area_start(static_cast<uint32_t>(handle_), detail::state().world_area_cells,
+                           detail::state().area_cells);
   }
   HEDDLE_DEVICE abi::AreaHead& area() const {
-    const abi::State& job = detail::state();
-    return *reinterpret_cast<abi::AreaHead*>(
-        job.local + abi::area_offset(static_cast<uint32_t>(handle_), job.world_area_bytes, job.area_bytes));
+    return *reinterpret_cast<abi::AreaHead*>(detail::cell_at(first_cell()));
+  }
+  HEDDLE_DEVICE int pe(int first_pe, int pe_stride, int rank) const {
+    return pe_stride != 0 ? first_pe + rank * pe_stride : area().members[rank];
   }
   HEDDLE_DEVICE abi::ChannelState& channel_state() const { return area().channels[channel_]; }
   HEDDLE_DEVICE abi::Call& last_call() const {
     return channel_ == 0 ? entry().last_call : channel_state().call;
   }
-  HEDDLE_DEVICE uint32_t& epoch() const { return detail::state().live->epochs[handle_][channel_]; }
+  HEDDLE_DEVICE abi::Progress& progress() const { return detail::state().live->progress[handle_][channel_]; }
 
  private:
   int handle_;
@@ -56,31 +59,68 @@ class Team {
 
 namespace detail {
 
-/// A team that exists, with its shape at hand.
-struct Members {
-  Team team;
-  abi::TeamShape shape;
+/// A team that exists and one of its channels, with their shape at hand.
+class Members {
+ public:
+  HEDDLE_DEVICE Members(Team team, const abi::TeamShape& shape)
+      : team_(team),
+        size_(static_cast<uint16_t>(shape.size)),
+        rank_(static_cast<uint16_t>(shape.rank)),
+        first_pe_(static_cast<uint16_t>(shape.first_pe)),
+        pe_stride_(shape.pe_stride),
+        routes_(shape.routes) {
+    const auto channel = static_cast<uint32_t>(team.channel());
+    const uint32_t wide = channel < abi::kWideChannels ? channel : abi::kWideChannels;
+    rows_ = channel < abi::kWideChannels ? shape.wide_rows : shape.narrow_rows;
+    mailbox_cell_ = team.first_cell() + uint32_t{sizeof(abi::AreaHead) / abi::kCellBytes} +
+                    2 * (wide * shape.wide_rows + (channel - wide) * shape.narrow_rows) * size_;
+  }
+  HEDDLE_DEVICE explicit Members(Team team) : Members(team, team.shape()) {}
 
-  HEDDLE_DEVICE int size() const { return shape.size; }
-  HEDDLE_DEVICE int rank() const { return shape.rank; }
-  HEDDLE_DEVICE int pe(int member) const { return team.pe(shape, member); }
+  HEDDLE_DEVICE Team team() const { return team_; }
+  HEDDLE_DEVICE int size() const { return size_; }
+  HEDDLE_DEVICE int rank() const { return rank_; }
+  HEDDLE_DEVICE int pe(int member) const { return team_.pe(first_pe_, pe_stride_, member); }
+  HEDDLE_DEVICE bool is_regular() const { return pe_stride_ != 0; }
+  /// Of each buffer of the channel's mailbox.
+  HEDDLE_DEVICE uint32_t rows() const { return rows_; }
+  /// Where the buffer of a round starts.
+  HEDDLE_DEVICE uint32_t buffer_cell(uint32_t epoch) const {
+    return mailbox_cell_ + epoch % 2 * rows_ * size_;
+  }
   /// The member `steps` to the right of this one, for 0 to size() steps.
   HEDDLE_DEVICE int after(int steps) const { return rank() + steps - (rank() + steps < size() ? 0 : size()); }
-  HEDDLE_DEVICE bool has(abi::TeamRoutes route) const { return (shape.routes & route) != 0; }
+  HEDDLE_DEVICE bool has(abi::TeamRoutes route) const { return (routes_ & route) != 0; }
   /// A mapped member's copy of a symmetric address.
   template <class T>
   HEDDLE_DEVICE T* on(int member, T* symmetric) const {
     return on_pe(symmetric, pe(member));
   }
+
+ private:
+  Team team_;
+  int size_;
+  int rank_;
+  int first_pe_;
+  int pe_stride_;
+  uint32_t routes_;
+  uint32_t rows_;
+  uint32_t mailbox_cell_;
 };
 
-/// Fails in the name of `call` unless the team and its channel exist.
+HEDDLE_DEVICE bool has_channel(Team team) { return static_cast<uint32_t>(team.channel()) < abi::kChannels; }
+
+/// No members and no routes, unless the team and its channel exist.
+HEDDLE_DEVICE Members members_if_any(Team team) {
+  const bool in_table = !kChecks || all_of(team.handle() == 0 || team.has_entry(), has_channel(team));
+  return {team, in_table ? team.shape() : abi::TeamShape{}};
+}
+
+/// Fails in the name of `call` unless they do.
 HEDDLE_DEVICE Members members_of(Team team, const abi::Call& call) {
-  const bool has_channel = static_cast<uint32_t>(team.channel()) < abi::kChannels;
-  const Members members{team,
-                        !kChecks || team.handle() == 0 || team.has_entry() ? team.shape() : abi::TeamShape{}};
-  if (kChecks && HEDDLE_UNLIKELY(!all_of(members.size() != 0, has_channel))) {
-    fail(members.size() == 0 ? abi::Fault::invalid_team : abi::Fault::invalid_channel, call, team.handle(),
+  const Members members = members_if_any(team);
+  if (kChecks && HEDDLE_UNLIKELY(members.size() == 0)) {
+    fail(team.valid() ? abi::Fault::invalid_channel : abi::Fault::invalid_team, call, team.handle(),
          static_cast<uint64_t>(team.channel()));
   }
   return members;

@@ -28,7 +28,14 @@ template <abi::Awaited kAwaited>
 struct WaitFor {
   Team team = Team::world();
   int rank = -1;
+  uint32_t opens = 0;  ///< for members: what the channel's count reads while the caller has it to itself
 };
+
+/// Ends the job because two groups have the channel at once, or because its last one left it inside a round.
+[[noreturn]] HEDDLE_OUTLINE void fail_channel(Team team, uint32_t opens) {
+  fail(opens % 2 != 0 ? abi::Fault::channel_abandoned : abi::Fault::channel_in_use, team.last_call(),
+       team.handle(), static_cast<uint64_t>(team.channel()));
+}
 
 /// Collectives and other waits have half the slots each, so that neither hides the other.
 inline constexpr uint32_t kSlotsEach = abi::kWaitSlots / 2;
@@ -56,10 +63,13 @@ HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<kAwaited> s
   const uint32_t handle = instr::opaque(kCollective ? site.team.handle() : 0);
   const uint32_t channel = kCollective ? instr::opaque(site.team.channel()) : 0;
   const uint32_t slot = kCollective ? (handle * 7 + channel) % kSlotsEach : kSlotsEach + handle;
+  const Team team(static_cast<int>(handle), static_cast<int>(channel));
+  if (kAwaited == abi::Awaited::member && kChecks &&
+      instr::load_relaxed(&team.channel_state().opens) != site.opens)
+    fail_channel(team, site.opens);
   uint64_t* details =
       publish_wait(since, now, {channel, handle, static_cast<uint32_t>(kAwaited), site.rank}, slot);
   if (kAwaited != abi::Awaited::member || details == nullptr) return;
-  const Team team(static_cast<int>(handle), static_cast<int>(channel));
   const auto* call = reinterpret_cast<const uint32_t*>(&team.last_call());
   HEDDLE_NO_UNROLL
   for (uint32_t i = 0; i < sizeof(abi::Call) / 4; ++i)

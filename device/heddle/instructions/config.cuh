@@ -5,7 +5,7 @@
 
 // Two kinds of function are compiled apart and called, which keeps long and cold paths out of their callers:
 //   HEDDLE_OUTLINE       is static, so that under -rdc it obeys the launch bounds of the kernels that call
-//   it. HEDDLE_LEAN_OUTLINE  also stays within 32 registers under -rdc. It may call only its own kind.
+//   it. HEDDLE_LEAN_OUTLINE  also stays within 32 registers under -rdc. What it calls must do so too.
 // On sm_90a both are inline: a call there serialises the kernel's `wgmma`, and cannot follow
 // `setmaxnreg.dec`.
 #if defined(HEDDLE_EMULATOR)

@@ -75,6 +75,20 @@ template <class T>
 HEDDLE_DEVICE void store_relaxed(T* address, T value) {
   emulator::store(address, &value, sizeof(T), emulator::Order::relaxed);
 }
+HEDDLE_DEVICE Word16 load_relaxed_if(bool wanted, const Word16* address) {
+  return wanted ? load_relaxed(address) : Word16{~uint64_t{0}, ~uint64_t{0}};
+}
+HEDDLE_DEVICE void store_relaxed_if(bool wanted, Word16* address, Word16 value) {
+  if (wanted) store_relaxed(address, value);
+}
+HEDDLE_DEVICE uint64_t load_words(const void* address, int bytes) {
+  const auto* words = static_cast<const uint32_t*>(address);
+  return (bytes > 0 ? load(words) : 0) | uint64_t{bytes > 4 ? load(words + 1) : 0} << 32;
+}
+HEDDLE_DEVICE void store_words(void* address, int bytes, uint64_t value) {
+  if (bytes > 0) store(static_cast<uint32_t*>(address), static_cast<uint32_t>(value));
+  if (bytes > 4) store(static_cast<uint32_t*>(address) + 1, static_cast<uint32_t>(value >> 32));
+}
 template <Atomic kOp, class Bits>
 HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
   return static_cast<Bits>(
@@ -136,6 +150,48 @@ HEDDLE_DEVICE void store_relaxed(T* address, T value) {
     asm volatile("st.relaxed.sys.global.v2.b64 [%0], {%1, %2};" ::"l"(address), "l"(word.low), "l"(word.high)
                  : "memory");
   }
+}
+
+// Accesses under a predicate. The compiler would branch around them, which costs as much as ten instructions.
+
+/// Gives anything unless `wanted`.
+HEDDLE_DEVICE Word16 load_relaxed_if(bool wanted, const Word16* address) {
+  Word16 word;
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2]; }"
+               : "=l"(word.low), "=l"(word.high)
+               : "l"(address), "r"(uint32_t{wanted})
+               : "memory");
+  return word;
+}
+HEDDLE_DEVICE void store_relaxed_if(bool wanted, Word16* address, Word16 word) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %3, 0; @p st.relaxed.sys.global.v2.b64 [%0], {%1, %2}; }" ::"l"(
+          address),
+      "l"(word.low), "l"(word.high), "r"(uint32_t{wanted})
+      : "memory");
+}
+/// Of two aligned 4-byte words in any address space, those that lie within `bytes`. The others are zero.
+HEDDLE_DEVICE uint64_t load_words(const void* address, int bytes) {
+  uint32_t low = 0;
+  uint32_t high = 0;
+  asm volatile(
+      "{ .reg .pred p, q; setp.gt.s32 p, %3, 0; setp.gt.s32 q, %3, 4; @p ld.b32 %0, [%2]; @q ld.b32 %1, "
+      "[%2+4]; }"
+      : "+r"(low), "+r"(high)
+      : "l"(address), "r"(bytes)
+      : "memory");
+  return uint64_t{high} << 32 | low;
+}
+/// The other way, in one access where it can be.
+HEDDLE_DEVICE void store_words(void* address, int bytes, uint64_t value) {
+  const bool whole = bytes > 4 && reinterpret_cast<uintptr_t>(address) % 8 == 0;
+  asm volatile(
+      "{ .reg .pred w, p, q; setp.ne.u32 w, %4, 0; setp.gt.and.s32 p, %3, 0, !w; setp.gt.and.s32 q, %3, 4, "
+      "!w;\n"
+      "@w st.v2.b32 [%0], {%1, %2}; @p st.b32 [%0], %1; @q st.b32 [%0+4], %2; }" ::"l"(address),
+      "r"(static_cast<uint32_t>(value)), "r"(static_cast<uint32_t>(value >> 32)), "r"(bytes),
+      "r"(uint32_t{whole})
+      : "memory");
 }
 
 /// Every atomic: relaxed, on uint32_t or uint64_t. Returns the old value.

@@ -1,7 +1,11 @@
 // The collective operations that names.h refers to, in kernels.
 #pragma once
 
-#include <heddle/device.cuh>
+#include <heddle/collectives/alltoalls.cuh>
+#include <heddle/collectives/barrier.cuh>
+#include <heddle/collectives/broadcast.cuh>
+#include <heddle/collectives/gather.cuh>
+#include <heddle/collectives/reduce.cuh>
 
 namespace heddle {
 namespace nvshmem {

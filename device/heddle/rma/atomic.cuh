@@ -30,24 +30,9 @@ __host__ __device__ constexpr instr::Atomic instruction_of(Update update) {
   }
 }
 
-/// A proxy cannot be atomic against a GPU, so where any proxy serves atomics, proxies serve them all.
-HEDDLE_DEVICE bool atomics_are_direct(int pe) { return state().network == nullptr && is_mapped(pe); }
-
-template <class RouteSet>
-HEDDLE_DEVICE uint64_t atomic_by_proxy(Update update, bool want_result, void* word, uint32_t bytes,
-                                       uint64_t value, uint64_t expected, int pe) {
-  require_network<RouteSet>(abi::Kind::atomic, abi::Scope::thread, pe);
-  return network::atomic(pe, offset_of(word), update, bytes, value, expected, want_result);
-}
-
-/// Every remote atomic. The result means something only if `kFetch`.
-template <Update kUpdate, bool kFetch, class RouteSet, class Bits>
-HEDDLE_DEVICE Bits apply(Bits* symmetric, Bits value, Bits expected, int pe) {
-  if (HEDDLE_UNLIKELY(!atomics_are_direct(pe))) {
-    return static_cast<Bits>(
-        atomic_by_proxy<RouteSet>(kUpdate, kFetch, symmetric, sizeof(Bits), value, expected, pe));
-  }
-  Bits* const remote = on_pe(symmetric, pe);
+/// The result means something only if `kFetch`.
+template <Update kUpdate, bool kFetch, class Bits>
+HEDDLE_DEVICE Bits apply_mapped(Bits* remote, Bits value, Bits expected) {
   if constexpr (kUpdate == Update::fetch) {
     return instr::load_relaxed(remote);
   } else if constexpr (kUpdate == Update::set && !kFetch) {
@@ -58,6 +43,19 @@ HEDDLE_DEVICE Bits apply(Bits* symmetric, Bits value, Bits expected, int pe) {
   }
 }
 
+/// A proxy cannot be atomic against a GPU, so where any proxy serves atomics, proxies serve them all.
+HEDDLE_DEVICE bool proxies_serve_atomics() { return state().network != nullptr; }
+
+template <Update kUpdate, bool kFetch, class RouteSet, class Bits>
+HEDDLE_DEVICE Bits apply_anywhere(Bits* symmetric, Bits value, Bits expected, int pe) {
+  check(word_access(abi::Kind::atomic, symmetric, pe));
+  if (!proxies_serve_atomics() && is_mapped(pe))
+    return apply_mapped<kUpdate, kFetch>(on_pe(symmetric, pe), value, expected);
+  require_network<RouteSet>(abi::Kind::atomic, abi::Scope::thread, pe);
+  return static_cast<Bits>(
+      network::atomic(pe, offset_of(symmetric), kUpdate, sizeof(Bits), value, expected, kFetch));
+}
+
 template <Update kUpdate, bool kFetch, class RouteSet, class T>
 HEDDLE_DEVICE T checked_apply(const T* symmetric, T value, T expected, int pe) {
   static_assert(sizeof(T) == 4 || sizeof(T) == 8, "atomics take types of 4 or 8 bytes");
@@ -65,11 +63,13 @@ HEDDLE_DEVICE T checked_apply(const T* symmetric, T value, T expected, int pe) {
                     kUpdate == Update::compare_swap,
                 "arithmetic and bitwise atomics take integers");
   using Bits = instr::Word<sizeof(T)>;
-  check(word_access(abi::Kind::atomic, symmetric, pe));
   auto* const word = reinterpret_cast<Bits*>(const_cast<T*>(symmetric));
-  const Bits old = apply<kUpdate, kFetch, RouteSet>(word, instr::bit_cast<Bits>(value),
-                                                    instr::bit_cast<Bits>(expected), pe);
-  return instr::bit_cast<T>(old);
+  const auto operand = instr::bit_cast<Bits>(value);
+  const auto compared = instr::bit_cast<Bits>(expected);
+  return instr::bit_cast<T>(HEDDLE_UNLIKELY(!is_usual(word, pe) || proxies_serve_atomics())
+                                ? call<RouteSet::kUnusual, apply_anywhere<kUpdate, kFetch, RouteSet, Bits>>(
+                                      word, operand, compared, pe)
+                                : apply_mapped<kUpdate, kFetch>(on_pe(word, pe), operand, compared));
 }
 
 }  // namespace detail

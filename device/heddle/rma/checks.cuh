@@ -33,7 +33,7 @@ struct Access {
 }
 
 /// Finds the rule that `access` breaks.
-[[noreturn]] HEDDLE_LEAN_OUTLINE void refuse(Access access) {
+[[noreturn]] HEDDLE_OUTLINE void refuse(Access access) {
   using abi::Fault;
   const Fault outside = access.kind == abi::Kind::get ? Fault::src_outside_heap : Fault::dst_outside_heap;
   // Before init there are no PEs.
@@ -54,6 +54,15 @@ HEDDLE_DEVICE void check(const Access& access) {
           !is_pe(access.pe) ||
           (access.bytes != 0 && !heap_reaches(heap_end(access.symmetric(), access.bytes, well_formed)))))
     refuse(access);
+}
+
+/// The one inline test of a call on a word: it is valid, and a load or store reaches it. All else, a fault
+/// too, is left to a function that takes the same arguments, so that the caller holds nothing more for it.
+template <class T>
+HEDDLE_DEVICE bool is_usual(const T* symmetric, int pe) {
+  return is_near(pe) &&
+         (!kChecks || all_of(number_of(symmetric) % sizeof(T) == 0,
+                             number_of(symmetric) - number_of(state().heap) < known_heap_bytes()));
 }
 
 /// The access of one thread to `count` whole words.

@@ -33,10 +33,10 @@ HEDDLE_DEVICE int translate_rank(Team from, int rank, Team to) {
   const abi::TeamShape shape = to.shape();
   if (shape.pe_stride != 0) {
     const int steps = (pe - shape.first_pe) / shape.pe_stride;
-    return steps >= 0 && steps < shape.size && to.pe(shape, steps) == pe ? steps : -1;
+    return steps >= 0 && steps < shape.size && to.pe(steps) == pe ? steps : -1;
   }
   for (int member = 0; member < shape.size; ++member) {
-    if (to.pe(shape, member) == pe) return member;
+    if (to.pe(member) == pe) return member;
   }
   return -1;
 }

@@ -25,37 +25,37 @@ struct Signal {
 
 namespace detail {
 
-HEDDLE_DEVICE void check(const Signal& signal, int pe) {
-  const Access access = word_access(abi::Kind::signal, signal.address, pe);
+HEDDLE_DEVICE void raise_mapped(uint64_t* remote, uint64_t value, Signal::Op op) {
+  if (op == Signal::kAdd) instr::atomic<instr::Atomic::add>(remote, value);
+  if (op != Signal::kAdd) instr::store_relaxed(remote, value);
+}
+
+/// Whether the signal is a store or an atomic to a PE that is mapped.
+HEDDLE_DEVICE bool needs_no_proxy(Signal::Op op) {
+  return any_of(op == Signal::kSet, all_of(op == Signal::kAdd, !proxies_serve_atomics()));
+}
+
+template <class RouteSet>
+HEDDLE_DEVICE void raise_anywhere(uint64_t* symmetric, uint64_t value, Signal::Op op, int pe) {
+  const Access access = word_access(abi::Kind::signal, symmetric, pe);
   check(access);
-  if (kChecks && HEDDLE_UNLIKELY(signal.op != Signal::kSet && signal.op != Signal::kAdd)) {
-    refuse(abi::Fault::invalid_operator, access, static_cast<uint64_t>(int64_t{signal.op}));
-  }
+  if (kChecks && op != Signal::kSet && op != Signal::kAdd)
+    refuse(abi::Fault::invalid_operator, access, static_cast<uint64_t>(int64_t{op}));
+  if (needs_no_proxy(op) && is_mapped(pe)) return raise_mapped(on_pe(symmetric, pe), value, op);
+  require_network<RouteSet>(abi::Kind::atomic, abi::Scope::thread, pe);
+  network::atomic(pe, offset_of(symmetric), op == Signal::kAdd ? Update::add : Update::set, sizeof value,
+                  value, 0, false);
 }
 
-HEDDLE_LEAN_OUTLINE void check_out_of_line(Signal signal, int pe) { check(signal, pe); }
-
-/// The heap size with which `check` passes, given a valid PE.
-HEDDLE_DEVICE uint64_t heap_end(const Signal& signal) {
-  const bool aligned = reinterpret_cast<uintptr_t>(signal.address) % sizeof(uint64_t) == 0;
-  const bool known = any_of(signal.op == Signal::kSet, signal.op == Signal::kAdd);
-  return heap_end(signal.address, sizeof(uint64_t), all_of(aligned, known));
-}
-
-/// `before()` runs once the way is chosen, so that only the access itself is left to follow a fence in it.
-template <class RouteSet, class Before>
-HEDDLE_DEVICE void raise(const Signal& signal, int pe, Before before) {
-  uint64_t* const remote = ahead_of_time(on_pe(signal.address, pe));
-  const bool adds = signal.op == Signal::kAdd;
-  if (HEDDLE_UNLIKELY(adds ? !atomics_are_direct(pe) : !is_mapped(pe))) {
-    before();
-    atomic_by_proxy<RouteSet>(adds ? Update::add : Update::set, false, signal.address, sizeof(uint64_t),
-                              signal.value, 0, pe);
-  } else {
-    before();
-    if (adds) instr::atomic<instr::Atomic::add>(remote, signal.value);
-    if (!adds) instr::store_relaxed(remote, signal.value);
-  }
+/// With `kRelease`, all that the caller has written or synchronised with comes before the signal.
+template <class RouteSet, bool kRelease>
+HEDDLE_DEVICE void raise(const Signal& signal, int pe) {
+  const bool usual = is_usual(signal.address, pe) && needs_no_proxy(signal.op);
+  uint64_t* const remote = kRelease ? ahead_of_time(on_pe(signal.address, pe)) : on_pe(signal.address, pe);
+  if constexpr (kRelease) instr::fence_release();
+  if (HEDDLE_UNLIKELY(!usual))
+    return call<RouteSet::kUnusual, raise_anywhere<RouteSet>>(signal.address, signal.value, signal.op, pe);
+  raise_mapped(remote, signal.value, signal.op);
 }
 
 }  // namespace detail
@@ -63,8 +63,7 @@ HEDDLE_DEVICE void raise(const Signal& signal, int pe, Before before) {
 /// Signals `pe`, in no order with earlier puts unless a `fence` stands between.
 template <class RouteSet>
 HEDDLE_DEVICE void send_signal(Signal signal, int pe, RouteSet /*routes*/) {
-  detail::check(signal, pe);
-  detail::raise<RouteSet>(signal, pe, [] {});
+  detail::raise<RouteSet, false>(signal, pe);
 }
 /// Static, since its routes are the file's.
 [[maybe_unused]] static HEDDLE_DEVICE void send_signal(Signal signal, int pe) {
@@ -78,17 +77,9 @@ HEDDLE_DEVICE void put_signal(Group group, T* dst, const T* src, size_t count, S
                               RouteSet /*routes*/ = {}) {
   detail::require_synchronising_group<Group>();
   group.sync();  // any thread may have written the source
-  if (HEDDLE_UNLIKELY(!detail::move_small<false>(group, dst, src, count, pe, detail::heap_end(signal)))) {
-    RouteSet::kAll ? detail::check_out_of_line(signal, pe) : detail::check(signal, pe);
-    detail::move_any<abi::Kind::put_signal, Group, RouteSet>(dst, src,
-                                                             detail::saturated_bytes(count, sizeof(T)), pe);
-  }
-  group.sync();  // all stores of the group come before the fence below
-  if (group.rank() == 0) {
-    detail::raise<RouteSet>(signal, pe, [] {
-      instr::fence_release();  // the data before the signal; cumulative over the other threads' stores
-    });
-  }
+  detail::transfer<abi::Kind::put_signal, RouteSet>(group, dst, src, count, pe);
+  group.sync();  // all stores of the group come before the release
+  if (group.rank() == 0) detail::raise<RouteSet, true>(signal, pe);
   group.sync();  // a later fence or quiet by any thread covers the signal
 }
 

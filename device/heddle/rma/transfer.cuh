@@ -6,7 +6,6 @@
 // its stores and no fence, and a get a round trip. Each takes Routes as an optional last argument.
 #pragma once
 
-#include <heddle/rma/bits.cuh>
 #include <heddle/rma/checks.cuh>
 #include <heddle/routes/network_transfer.cuh>
 
@@ -34,21 +33,6 @@ HEDDLE_DEVICE void move(void* dst, const void* src, uint64_t bytes, int pe) {
   copy_bytes(lanes_of(group), kGet ? dst : on_pe(dst, pe), kGet ? on_pe(src, pe) : src, bytes);
 }
 
-template <abi::Kind kKind, class Group, class RouteSet>
-HEDDLE_LEAN_OUTLINE void move_apart(void* dst, const void* src, uint64_t bytes, int pe) {
-  move<kKind, Group, RouteSet>(dst, src, bytes, pe);
-}
-
-/// A call, unless the caller has named its routes.
-template <abi::Kind kKind, class Group, class RouteSet>
-HEDDLE_DEVICE void move_any(void* dst, const void* src, uint64_t bytes, int pe) {
-  if constexpr (RouteSet::kAll) {
-    move_apart<kKind, Group, Routes<route::all, NoStaging>>(dst, src, bytes, pe);
-  } else {
-    move<kKind, Group, RouteSet>(dst, src, bytes, pe);
-  }
-}
-
 /// Has `pointer` computed here, while something else is being waited for, and not just before its use.
 template <class T>
 HEDDLE_DEVICE T* ahead_of_time(T* pointer) {
@@ -57,12 +41,10 @@ HEDDLE_DEVICE T* ahead_of_time(T* pointer) {
   return reinterpret_cast<T*>(high << 32 | instr::opaque(static_cast<uint32_t>(bits)));
 }
 
-/// The short way for a small aligned message between PEs that all map each other: no loop, no call and one
-/// wait for memory. Moves nothing and returns false for any other message, and for a faulty one.
-/// `heap_needed` is the `heap_end` of the caller's other arguments.
+/// The short way for a small aligned message to a PE that is near: no loop, no call and one wait for memory.
+/// Moves nothing and returns false for any other message, and for a faulty one.
 template <bool kGet, class Group, class T>
-HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count, int pe,
-                              uint64_t heap_needed = 0) {
+HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count, int pe) {
   using Pack = instr::Word16;
   constexpr uint32_t kPacks = 2;  // per thread
   const uint32_t row = group.size() * uint32_t{sizeof(Pack)};
@@ -70,8 +52,7 @@ HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count,
   const auto to = reinterpret_cast<uintptr_t>(dst);
   const auto from = reinterpret_cast<uintptr_t>(src);
   const bool aligned = (static_cast<uint32_t>(to | from) | bytes) % sizeof(Pack) == 0;
-  if (!all_of(count <= kPacks * row / sizeof(T), aligned, state().all_mapped))
-    return false;  // also before init
+  if (!all_of(count <= kPacks * row / sizeof(T), aligned, is_near(pe))) return false;
 
   const uint32_t rank = Group::scope == abi::Scope::thread ? 0 : instr::opaque(group.rank());
   const uint32_t mine = rank * uint32_t{sizeof(Pack)};
@@ -85,11 +66,9 @@ HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count,
   };
   // A put's source is local, so the checks can run while its loads are in flight.
   if (!kGet) load(from);
-  const uint64_t heap_bytes = kChecks ? known_heap_bytes() : 0;
   Pack* const target = ahead_of_time(reinterpret_cast<Pack*>(kGet ? dst : on_pe(dst, pe)) + rank);
   const bool apart = any_of(pe != state().my_pe, !abi::overlap(to, bytes, from, bytes));
-  const uint64_t end = heap_end(kGet ? src : dst, bytes, all_of(is_pe(pe), apart));
-  if (kChecks && (end > heap_needed ? end : heap_needed) > heap_bytes) return false;
+  if (kChecks && !heap_reaches(heap_end(kGet ? src : dst, bytes, apart))) return false;
   if (kGet) load(reinterpret_cast<uintptr_t>(on_pe(src, pe)));
   HEDDLE_UNROLL
   for (uint32_t i = 0; i < kPacks; ++i) {
@@ -101,7 +80,7 @@ HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count,
 template <abi::Kind kKind, class RouteSet, class Group, class T>
 HEDDLE_DEVICE void transfer(Group group, T* dst, const T* src, uint64_t count, int pe) {
   if (move_small<(kKind == abi::Kind::get)>(group, dst, src, count, pe)) return;
-  move_any<kKind, Group, RouteSet>(dst, src, saturated_bytes(count, sizeof(T)), pe);
+  call<RouteSet::kUnusual, move<kKind, Group, RouteSet>>(dst, src, saturated_bytes(count, sizeof(T)), pe);
 }
 
 /// The entry of a get. An earlier atomic or `get_value` of the group may be what says that the data is ready
@@ -111,6 +90,46 @@ HEDDLE_DEVICE void enter_get(Group group) {
   instr::fence_acquire();
   group.sync();
 }
+
+template <class Bits>
+HEDDLE_DEVICE void store_word(Bits* address, Bits value) {
+  if constexpr (sizeof(Bits) == 1) instr::store(address, value);
+  if constexpr (sizeof(Bits) != 1) instr::store_relaxed(address, value);
+}
+
+template <class Bits>
+HEDDLE_DEVICE Bits load_word(const Bits* address) {
+  if constexpr (sizeof(Bits) == 1) {
+    // The narrowest strong load has two bytes.
+    const uint64_t odd = number_of(address) % 2;
+    return static_cast<Bits>(instr::load_relaxed(reinterpret_cast<const uint16_t*>(address - odd)) >>
+                             odd * 8);
+  } else {
+    return instr::load_relaxed(address);
+  }
+}
+
+template <class RouteSet, class Bits>
+HEDDLE_DEVICE void put_any_word(Bits* dst, Bits value, int pe) {
+  check(word_access(abi::Kind::put, dst, pe));
+  if (is_mapped(pe)) return store_word(on_pe(dst, pe), value);
+  require_network<RouteSet>(abi::Kind::put, abi::Scope::thread, pe);
+  network::put_word(pe, offset_of(dst), value, sizeof value);
+}
+
+template <class RouteSet, class Bits>
+HEDDLE_DEVICE Bits get_any_word(const Bits* src, int pe) {
+  check(word_access(abi::Kind::get, src, pe));
+  if (is_mapped(pe)) return load_word(on_pe(src, pe));
+  require_network<RouteSet>(abi::Kind::get, abi::Scope::thread, pe);
+  return static_cast<Bits>(network::get_word(pe, offset_of(src), sizeof(Bits)));
+}
+
+template <class T>
+struct BitsOf {
+  static_assert(sizeof(T) <= sizeof(uint64_t), "a single value has 1, 2, 4 or 8 bytes; use put or get");
+  using type = instr::Word<sizeof(T)>;
+};
 
 }  // namespace detail
 
@@ -133,33 +152,23 @@ HEDDLE_DEVICE void get(Group group, T* dst, const T* src, size_t count, int pe, 
 /// One element of 1, 2, 4 or 8 bytes, as a single store that a wait on `pe` will see.
 template <class T, class RouteSet = FileRoutes>
 HEDDLE_DEVICE void put_value(T* dst, meta::remove_cv_t<T> value, int pe, RouteSet /*routes*/ = {}) {
-  detail::check(detail::word_access(abi::Kind::put, dst, pe));
-  if (HEDDLE_UNLIKELY(!detail::is_mapped(pe))) {
-    detail::require_network<RouteSet>(abi::Kind::put, abi::Scope::thread, pe);
-    detail::network::put_word(pe, detail::offset_of(dst), detail::widen(value), sizeof(T));
-  } else if constexpr (sizeof(T) == 1) {
-    instr::store(detail::on_pe(dst, pe), value);
-  } else {
-    instr::store_relaxed(detail::on_pe(dst, pe), value);
-  }
+  using Bits = typename detail::BitsOf<T>::type;
+  auto* const word = reinterpret_cast<Bits*>(dst);
+  const auto bits = instr::bit_cast<Bits>(value);
+  if (HEDDLE_UNLIKELY(!detail::is_usual(word, pe)))
+    return detail::call<RouteSet::kUnusual, detail::put_any_word<RouteSet, Bits>>(word, bits, pe);
+  detail::store_word(detail::on_pe(word, pe), bits);
 }
 
 /// One element of 1, 2, 4 or 8 bytes, read afresh each time, so that a loop may poll it.
 template <class T, class RouteSet = FileRoutes>
 HEDDLE_DEVICE T get_value(const T* src, int pe, RouteSet /*routes*/ = {}) {
-  detail::check(detail::word_access(abi::Kind::get, src, pe));
-  if (HEDDLE_UNLIKELY(!detail::is_mapped(pe))) {
-    detail::require_network<RouteSet>(abi::Kind::get, abi::Scope::thread, pe);
-    return detail::narrow<T>(detail::network::get_word(pe, detail::offset_of(src), sizeof(T)));
-  }
-  if constexpr (sizeof(T) == 1) {
-    // The narrowest strong load has two bytes.
-    const auto address = reinterpret_cast<uintptr_t>(detail::on_pe(src, pe));
-    const uint16_t pair = instr::load_relaxed(reinterpret_cast<const uint16_t*>(address & ~uintptr_t{1}));
-    return detail::narrow<T>(pair >> (address % 2 * 8));
-  } else {
-    return instr::load_relaxed(detail::on_pe(src, pe));
-  }
+  using Bits = typename detail::BitsOf<T>::type;
+  const auto* const word = reinterpret_cast<const Bits*>(src);
+  return instr::bit_cast<T>(
+      HEDDLE_UNLIKELY(!detail::is_usual(word, pe))
+          ? detail::call<RouteSet::kUnusual, detail::get_any_word<RouteSet, Bits>>(word, pe)
+          : detail::load_word(detail::on_pe(word, pe)));
 }
 
 }  // namespace heddle

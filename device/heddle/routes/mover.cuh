@@ -18,18 +18,13 @@ inline constexpr bool kSwitchReduces =
     multimem_load_reduce_supported<T, Op, (sizeof(T) < 4 ? 4 : sizeof(T))> &&
     !(is_narrow_float<T> && sizeof(T) == 1);
 
-/// One copy of `copy_bytes` for all the callers in a file that can spare the time of a call.
-template <bool kAlone>
-HEDDLE_LEAN_OUTLINE void copy_bytes_apart(Lanes<kAlone> lanes, void* dst, const void* src, uint64_t bytes) {
-  copy_bytes(lanes, dst, src, bytes);
-}
-
 /// Every thread of the group makes each call, with equal arguments. Remote memory is named by a team rank and
 /// a symmetric address. Moves take any size and alignment, and any memory that the caller can reach on the
 /// local side. They need to be complete only at the group's next release.
-template <class Group, class RouteSet>
+template <class Group, class RouteSet, Build kBuild>
 struct Mover {
-  static constexpr bool kStaged = RouteSet::kFabric || RouteSet::kBulk;
+  static constexpr bool kStaged = RouteSet::kStaged;
+  static constexpr bool kAlone = Group::scope == abi::Scope::thread;
 
   Group group;
   const Members& members;
@@ -65,7 +60,7 @@ struct Mover {
     const auto busy = static_cast<uint32_t>((bytes + kBytesPerWarp - 1) / kBytesPerWarp) * kWarpSize;
     if (Group::scope > abi::Scope::warp && busy < lanes.size)
       lanes.rank = (lanes.rank + static_cast<uint32_t>(rank) * busy) % lanes.size;
-    copy_bytes(lanes, on_pe(dst, pe), src, bytes);
+    call<kBuild, copy_bytes<kAlone>>(lanes, on_pe(dst, pe), src, bytes);
   }
 
   /// Strides are in elements.
@@ -96,7 +91,7 @@ struct Mover {
     auto* to = static_cast<char*>(dst);
     const auto* from = static_cast<const char*>(src);
     if constexpr (RouteSet::kMultimem) {
-      if (is_multimem()) return copy_to(group, from, on_switch(members.team, to), bytes);
+      if (is_multimem()) return copy_to(group, from, on_switch(members.team(), to), bytes);
     }
     copy_to(group, from, MemberCopies<char>{to, members, members.after(1), receivers(dst, src)}, bytes);
   }
@@ -110,7 +105,7 @@ struct Mover {
     }
     if constexpr (RouteSet::kNetwork) {
       if (is_network()) {
-        network::reduce(group, members.team, dst, src, count, op);
+        network::reduce(group, members.team(), dst, src, count, op);
         if constexpr (kToAll) {
           group.sync();  // the puts divide the result among the threads in another way
           put_all_over_network(dst, dst, count * sizeof(T));
@@ -120,8 +115,8 @@ struct Mover {
     }
     if constexpr (RouteSet::kMultimem && kSwitchReduces<T, Op>) {
       if (is_multimem()) {
-        const Multicast<const T> combined = on_switch(members.team, src);
-        if constexpr (kToAll) return reduce_copy(group, combined, on_switch(members.team, dst), count, op);
+        const Multicast<const T> combined = on_switch(members.team(), src);
+        if constexpr (kToAll) return reduce_copy(group, combined, on_switch(members.team(), dst), count, op);
         if constexpr (!kToAll) return reduce_copy(group, combined, dst, count, op);
       }
     }
@@ -142,7 +137,7 @@ struct Mover {
     for (int turn = 1; turn <= receivers(dst, src); ++turn) {
       const int pe = members.pe(members.after(turn));
       if (is_mapped(pe)) {
-        copy_bytes_apart(lanes_of(group), on_pe(dst, pe), src, bytes);
+        call<Build::apart, copy_bytes<kAlone>>(lanes_of(group), on_pe(dst, pe), src, bytes);
       } else {
         network::put(group, pe, offset_of(dst), src, bytes);
       }

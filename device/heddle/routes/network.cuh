@@ -51,7 +51,8 @@ HEDDLE_LEAN_OUTLINE bool gather_next(Gather& gather) {
   if (gather.at >= gather.bytes) return false;
   gather.piece = gather.bytes - gather.at < step ? static_cast<uint32_t>(gather.bytes - gather.at) : step;
   gather.units = units_for(skew_of(gather.src + gather.at) + gather.piece);
-  gather.position = crew.reserve(gather.units * static_cast<uint32_t>(members));
+  if (crew.rank() == 0) gather.position = reserve(gather.units * static_cast<uint32_t>(members));
+  gather.position = crew.share_position(gather.position);
 
   HEDDLE_NO_UNROLL
   for (const int member : own_members) {

@@ -13,15 +13,6 @@ HEDDLE_DEVICE abi::RingEntry& request_at(uint64_t position) {
   return ring().requests[position % abi::kRingUnits];
 }
 
-/// Waits until `ready()`, and acquires what the proxy wrote before it made that so.
-template <class Ready>
-HEDDLE_DEVICE void await_proxy(Ready ready) {
-  wait_until(ready, [&] {
-    return WaitFor<abi::Awaited::network>{Team::world(), instr::load_relaxed(&ring().awaited_pe)};
-  });
-  instr::fence_acquire();
-}
-
 /// Copies the proxy's count to device memory, unless another thread is doing so. Reads of one host address
 /// cross the bus one after the other, so many pollers would hold up the proxy's own copies.
 HEDDLE_DEVICE void refresh_retired() {
@@ -37,14 +28,20 @@ HEDDLE_DEVICE void refresh_retired() {
   instr::atomic<instr::Atomic::exchange>(&network.refreshing, 0U);
 }
 
-/// Waits until all requests before `position` are retired. That may lie before the first.
-HEDDLE_DEVICE void await_retired(uint64_t position) {
-  await_proxy([&] {
-    if (static_cast<int64_t>(instr::load_relaxed(&state().network->retired) - position) >= 0) return true;
-    refresh_retired();
-    return false;
-  });
+/// Waits until a count that the proxy raises has reached `wanted`, and acquires what the proxy wrote before.
+HEDDLE_LEAN_OUTLINE void await_proxy(const uint64_t* count, uint64_t wanted) {
+  wait_until(
+      [&] {
+        if (static_cast<int64_t>(instr::load_relaxed(count) - wanted) >= 0) return true;
+        if (count == &state().network->retired) refresh_retired();
+        return false;
+      },
+      [&] { return WaitFor<abi::Awaited::network>{Team::world(), instr::load_relaxed(&ring().awaited_pe)}; });
+  instr::fence_acquire();
 }
+
+/// Waits until all requests before `position` are retired. That may lie before the first.
+HEDDLE_DEVICE void await_retired(uint64_t position) { await_proxy(&state().network->retired, position); }
 
 /// The position of `units` that are the caller's alone. Waits while the ring is full.
 /// The caller must hold no other units, or it might wait for itself.
@@ -76,29 +73,38 @@ HEDDLE_DEVICE void post(uint64_t position, uint32_t units, abi::Opcode opcode, i
 }
 
 HEDDLE_DEVICE void await_answer(uint64_t position) {
-  const uint64_t* stage = &request_at(position).stage;
-  await_proxy([&] { return instr::load_relaxed(stage) == 4 * position + abi::kAnswered; });
+  await_proxy(&request_at(position).stage, 4 * position + abi::kAnswered);
 }
 
-/// Any request on one word of up to 8 bytes. Returns the answer, if the opcode has one.
-HEDDLE_LEAN_OUTLINE uint64_t word_request(abi::Opcode opcode, abi::Update update, int pe, uint64_t offset,
-                                          uint32_t bytes, uint64_t value, uint64_t expected) {
+/// A request on one word of up to 8 bytes. It waits on the stack, which leaves the registers to the caller.
+struct WordRequest {
+  uint64_t offset;
+  uint64_t value;  ///< then the answer, if the opcode has one
+  uint64_t expected;
+  uint32_t bytes;
+  int16_t pe;
+  abi::Opcode opcode;
+  abi::Update update;
+};
+
+HEDDLE_LEAN_OUTLINE void carry_out(WordRequest& word) {
   const uint64_t position = reserve(1);
   abi::RingEntry& request = request_at(position);
-  request.offset = offset;
-  request.value = value;
-  request.expected = expected;
-  request.bytes = bytes;
-  request.units = 1;
-  request.pe = static_cast<int16_t>(pe);
-  request.opcode = opcode;
-  request.update = update;
-  mark(request, position, abi::kPosted);
-  if (opcode < abi::Opcode::get) return 0;
+  request.value = word.value;
+  request.expected = word.expected;
+  request.update = word.update;
+  post(position, 1, word.opcode, word.pe, word.offset, 0, word.bytes);
+  if (word.opcode < abi::Opcode::get) return;
   await_answer(position);
-  const uint64_t answer = instr::load_relaxed(&request_at(position).value);
+  word.value = instr::load_relaxed(&request_at(position).value);
   give_up(position);
-  return answer;
+}
+
+HEDDLE_DEVICE uint64_t word_request(abi::Opcode opcode, abi::Update update, int pe, uint64_t offset,
+                                    uint32_t bytes, uint64_t value, uint64_t expected) {
+  WordRequest word{offset, value, expected, bytes, static_cast<int16_t>(pe), opcode, update};
+  carry_out(word);
+  return word.value;
 }
 
 /// The low `bytes` of `value`, as one store.
@@ -120,6 +126,6 @@ HEDDLE_DEVICE uint64_t atomic(int pe, uint64_t offset, abi::Update update, uint3
 }
 
 /// Returns once all that this PE has posted so far, from any kernel, is complete at its target.
-HEDDLE_LEAN_OUTLINE void quiet() { await_retired(instr::load_relaxed(&state().network->reserved)); }
+HEDDLE_DEVICE void quiet() { await_retired(instr::load_relaxed(&state().network->reserved)); }
 
 }  // namespace heddle::detail::network

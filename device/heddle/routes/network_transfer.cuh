@@ -25,8 +25,8 @@ class Crew {
     if (size() > 1) instr::sync_warp(lanes());
   }
 
-  HEDDLE_DEVICE uint64_t reserve(uint32_t units) const {
-    const uint64_t position = rank() == 0 ? network::reserve(units) : 0;
+  /// Of the units that the first lane has reserved.
+  HEDDLE_DEVICE uint64_t share_position(uint64_t position) const {
     sync();  // the units' last use comes before any lane's writes
     return size() > 1 ? instr::from_first_lane(lanes(), position) : position;
   }
@@ -49,7 +49,7 @@ HEDDLE_DEVICE uint32_t units_for(uint32_t bytes) { return (bytes + abi::kUnitByt
 HEDDLE_DEVICE uint32_t data_at(uint64_t position) { return position % abi::kRingUnits * abi::kUnitBytes; }
 
 /// Between addresses of equal skew. Far lighter in registers than reduce-copy, and the bus is the limit.
-HEDDLE_DEVICE void copy_packs(Crew crew, char* dst, const char* src, uint32_t bytes) {
+HEDDLE_LEAN_OUTLINE void copy_packs(Crew crew, char* dst, const char* src, uint32_t bytes) {
   using Pack = instr::Word16;
   constexpr uint32_t kPack = sizeof(Pack);
   const uint32_t to_boundary = (0 - skew_of(src)) % kPack;
@@ -78,42 +78,47 @@ struct Transfer {
   uint64_t offset;
   char* local;
   uint64_t bytes;
-  uint32_t chunk = 0;  ///< 0 before the first
+  uint32_t chunk = 0;   ///< 0 before the first
+  uint32_t length = 0;  ///< this and the next: of the current chunk
+  uint64_t position = 0;
 
-  /// Moves on to the crew's next chunk and gives its size, which is 0 at the end.
-  HEDDLE_DEVICE uint32_t advance() {
+  /// Moves on to the crew's next chunk. False at the end.
+  HEDDLE_DEVICE bool advance() {
     const bool first = chunk == 0;
     if (first) chunk = crew.chunk_bytes(bytes);
     const uint32_t skip = chunk * (first ? crew.index() : crew.crews());
-    if (skip >= bytes) return 0;
+    if (skip >= bytes) return false;
     offset += skip;
     local += skip;
     bytes -= skip;
-    return bytes < chunk ? static_cast<uint32_t>(bytes) : chunk;
+    length = bytes < chunk ? static_cast<uint32_t>(bytes) : chunk;
+    return true;
   }
+  HEDDLE_DEVICE uint32_t units() const { return units_for(skew_of(local) + length); }
+  HEDDLE_DEVICE uint32_t data() const { return data_at(position) + skew_of(local); }
 };
 
-/// Takes the crew's next chunk through the ring. False when there is none.
-template <abi::Opcode kErrand>
-HEDDLE_LEAN_OUTLINE bool move_next(Transfer& rest) {
-  const uint32_t bytes = rest.advance();
-  if (bytes == 0) return false;
-  const uint32_t units = units_for(skew_of(rest.local) + bytes);
-  const uint64_t position = rest.crew.reserve(units);
-  const uint32_t data = data_at(position) + skew_of(rest.local);
-  if constexpr (kErrand == abi::Opcode::put) {
-    copy_packs(rest.crew, ring().data + data, rest.local, bytes);
-    rest.crew.sync();  // every lane's copy before the release that follows
+/// Takes the crew's chunks through the ring.
+template <abi::Opcode kOpcode>
+HEDDLE_LEAN_OUTLINE void carry_out(Transfer& rest) {
+  HEDDLE_NO_UNROLL
+  while (rest.advance()) {
+    if (rest.crew.rank() == 0) rest.position = reserve(rest.units());
+    rest.position = rest.crew.share_position(rest.position);
+    if constexpr (kOpcode == abi::Opcode::put) {
+      copy_packs(rest.crew, ring().data + rest.data(), rest.local, rest.length);
+      rest.crew.sync();  // every lane's copy before the release that follows
+    }
+    if (rest.crew.rank() == 0)
+      post(rest.position, rest.units(), kOpcode, rest.pe, rest.offset, rest.data(), rest.length);
+    if constexpr (kOpcode == abi::Opcode::get) {
+      if (rest.crew.rank() == 0) await_answer(rest.position);
+      rest.crew.sync();  // hands the answer to the other lanes
+      copy_packs(rest.crew, rest.local, ring().data + rest.data(), rest.length);
+      rest.crew.sync();  // every lane's copy before the release that follows
+      if (rest.crew.rank() == 0) give_up(rest.position);
+    }
   }
-  if (rest.crew.rank() == 0) post(position, units, kErrand, rest.pe, rest.offset, data, bytes);
-  if constexpr (kErrand == abi::Opcode::get) {
-    if (rest.crew.rank() == 0) await_answer(position);
-    rest.crew.sync();  // hands the answer to the other lanes
-    copy_packs(rest.crew, rest.local, ring().data + data, bytes);
-    rest.crew.sync();  // every lane's copy before the release that follows
-    if (rest.crew.rank() == 0) give_up(position);
-  }
-  return true;
 }
 
 // Every thread of `group` calls these two. Neither syncs the group, which the caller does before and after.
@@ -122,15 +127,13 @@ HEDDLE_LEAN_OUTLINE bool move_next(Transfer& rest) {
 template <class Group>
 HEDDLE_DEVICE void put(Group group, int pe, uint64_t offset, const void* src, uint64_t bytes) {
   Transfer rest{Crew(lanes_of(group)), pe, offset, static_cast<char*>(const_cast<void*>(src)), bytes};
-  while (move_next<abi::Opcode::put>(rest)) {
-  }
+  carry_out<abi::Opcode::put>(rest);
 }
 
 template <class Group>
 HEDDLE_DEVICE void get(Group group, int pe, uint64_t offset, void* dst, uint64_t bytes) {
   Transfer rest{Crew(lanes_of(group)), pe, offset, static_cast<char*>(dst), bytes};
-  while (move_next<abi::Opcode::get>(rest)) {
-  }
+  carry_out<abi::Opcode::get>(rest);
 }
 
 }  // namespace heddle::detail::network

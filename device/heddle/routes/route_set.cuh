@@ -1,6 +1,7 @@
 // Which routes a call may take. Only their code is compiled into it.
 #pragma once
 
+#include <heddle/core/apart.cuh>
 #include <heddle/core/team.cuh>
 #include <heddle/instructions/bulk.cuh>
 #include <heddle/instructions/multimem.cuh>
@@ -38,6 +39,9 @@ struct Routes {
   static constexpr bool kStaging = !meta::is_same_v<Stage, NoStaging>;
   static constexpr bool kFabric = (kSet & route::fabric) != 0 && kStaging && instr::kHasFabric;
   static constexpr bool kBulk = (kSet & route::bulk) != 0 && kStaging && instr::kHasBulk;
+  static constexpr bool kStaged = kFabric || kBulk;
+  /// How the unusual cases of a short call are built.
+  static constexpr detail::Build kUnusual = kAll ? detail::Build::lean : detail::Build::in_line;
   static constexpr unsigned kNamed = kSet;
 
   Stage staging{};
@@ -66,15 +70,15 @@ HEDDLE_DEVICE abi::Route staged_route(const RouteSet& routes, const Members& mem
   if (RouteSet::kBulk && members.has(abi::kForceBulk) && members.has(abi::kMapped)) return abi::Route::bulk;
   const bool wanted = members.has(abi::kForceFabric) || !members.has(abi::kMapped) || demand.worth_fabric;
   const bool possible = RouteSet::kFabric && members.has(abi::kEndpoints);
-  return wanted && possible && demand.end <= members.team.entry().endpoint_end ? abi::Route::fabric
-                                                                               : abi::Route::peer;
+  return wanted && possible && demand.end <= members.team().entry().endpoint_end ? abi::Route::fabric
+                                                                                 : abi::Route::peer;
 }
 
 /// The route between members that map each other.
 template <class RouteSet>
 HEDDLE_DEVICE abi::Route mapped_route(const Members& members, Demand demand) {
   const bool on_switch = RouteSet::kMultimem && demand.fits_switch && members.has(abi::kMulticast) &&
-                         (demand.end == 0 || demand.end <= members.team.entry().multicast_end);
+                         (demand.end == 0 || demand.end <= members.team().entry().multicast_end);
   return on_switch ? abi::Route::multimem : abi::Route::peer;
 }
 
@@ -93,13 +97,13 @@ HEDDLE_DEVICE abi::Route choose_route(const RouteSet& routes, const Members& mem
                                  ? Fault::needs_staging
                                  : (instr::kHasFabric ? Fault::unreachable : Fault::no_fabric_code);
   const bool left_out = (RouteSet::kNamed >> static_cast<int>(needed) & 1) == 0;
-  fail(left_out ? Fault::route_left_out : of_endpoints, call, members.team.handle(),
+  fail(left_out ? Fault::route_left_out : of_endpoints, call, members.team().handle(),
        static_cast<uint64_t>(needed));
 }
 
 HEDDLE_DEVICE void require_mapped(const Members& members, const abi::Call& call) {
   if (HEDDLE_UNLIKELY(!members.has(abi::kMapped)))
-    fail(abi::Fault::needs_mapping, call, members.team.handle(), 0);
+    fail(abi::Fault::needs_mapping, call, members.team().handle(), 0);
 }
 
 /// A call's last argument as a set of routes: it is one, or it is staging for the default set.

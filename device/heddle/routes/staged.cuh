@@ -56,7 +56,7 @@ class StagedRoute {
  private:
   HEDDLE_DEVICE engine::Link link(const Members& members) const {
     const uint32_t most = engine::most_staging_bytes(members.size());
-    return {members.team, static_cast<char*>(staging_.base), staging_.bytes < most ? staging_.bytes : most,
+    return {members.team(), static_cast<char*>(staging_.base), staging_.bytes < most ? staging_.bytes : most,
             by_endpoint_};
   }
 

@@ -1,0 +1,112 @@
+// One shot for a short message: a unit for each thread at most, in one round. Latency is instructions in
+// series, so there is no loop over units, and accesses are predicated rather than branched around. Members
+// may mix this form with that of one_shot.cuh, since both fill the same lines.
+#pragma once
+
+#include <heddle/algorithms/units.cuh>
+
+#ifndef HX_LINES
+#define HX_LINES 8
+#endif
+#ifndef HX_SEND
+#define HX_SEND 4
+#endif
+
+namespace heddle::detail {
+
+struct ShortShot {
+  /// The members of one NVLink baseboard answer in one poll.
+  static constexpr uint32_t kReducedLines = HX_LINES;
+
+  template <class Group>
+  static constexpr uint32_t kTurns = Group::scope == abi::Scope::thread ? 4 : 1;
+
+  /// `c.part` has been narrowed to 32 bits.
+  template <class Rounds, class C, class T = typename C::Element>
+  HEDDLE_DEVICE static bool serves(const Rounds& rounds, const C& c) {
+    const auto count = static_cast<uint32_t>(c.part.count);
+    const uint32_t units = (count - 1) / kUnitElements<T>;  // less one, and huge for none
+    const auto in_words = static_cast<uint32_t>(c.count | count);
+    return all_of(units < rounds.group().size() * kTurns<decltype(rounds.group())>,
+                  units < lines_of(rounds.members()) / kLinesOf<Unit<T>>, is_in_words<T>(c.sink, in_words),
+                  is_in_words<T>(c.source, in_words), rounds.members().has(abi::kMapped),
+                  rounds.members().is_regular(), !rounds.scrub_is_due());
+  }
+
+  template <class Rounds, abi::Kind kKind, class T, class Sink, class Source, class Op>
+  HEDDLE_DEVICE static void run(Rounds& rounds, Collective<kKind, T, Sink, Source, Op> c) {
+    using Result = typename decltype(c)::Result;
+    const auto group = rounds.group();
+    const int me = rounds.rank();
+    const Mailbox mailbox = rounds.template next_round<false>();
+    const Piece<T> piece(c.part);
+    const auto unit_for = [&](int member, uint32_t unit, bool wanted) {
+      return read<T, true>(
+          c.source, piece.place(unit, kHas<kKind, Row::kSrcPerMember> ? c.block(member) : 0).only_if(wanted));
+    };
+    const auto put = [&](int member, uint32_t unit, const Values<Result, kUnitElements<T>>& value) {
+      write<Result, true>(c.sink, piece.place(unit, kHas<kKind, Row::kDstPerMember> ? c.block(member) : 0),
+                          value);
+    };
+
+    // Where there is a thread for each unit of each member, every thread makes one store and one poll.
+    const uint32_t shift = instr::ceil_log2(piece.units());
+    const auto peer = static_cast<int>(group.rank() >> shift);
+    const uint32_t of_peer = group.rank() - (peer << shift);
+    const bool one_each =
+        group.scope != abi::Scope::thread && static_cast<uint32_t>(rounds.size()) <= group.size() >> shift;
+    const bool exists = all_of(peer < rounds.size(), of_peer < piece.units());
+    if constexpr (kHas<kKind, Row::kDstPerMember>) {
+      if (all_of(one_each, !mailbox.multicasts())) {
+        const Unit<T> value = unit_for(peer, of_peer, exists);
+        mailbox.send(peer, of_peer, value, all_of(exists, peer != me));
+        rounds.record_call();
+        const Unit<T> received = mailbox.receive(peer, of_peer, all_of(exists, peer != me), value);
+        write<T, true>(c.sink, piece.place(of_peer, c.block(peer)).only_if(exists), received);
+        return group.sync();  // the sink is whole, and the round read, for every thread
+      }
+    }
+
+    // The thread that sends a unit also overwrites it, so the call may be in place.
+    const bool is_root = me == c.root;
+    if constexpr (kHas<kKind, Row::kRooted>) rounds.signal(false);  // so that all hear from all
+    for_turns(group, piece.units(), [&](uint32_t unit) {
+      if constexpr (kHas<kKind, Row::kSrcPerMember>) {
+        mailbox.send_each<HX_SEND>(unit, me,
+                                   [&](int member, bool wanted) { return unit_for(member, unit, wanted); });
+      } else if constexpr (kKind == abi::Kind::reduce_to_root) {
+        mailbox.send(c.root, unit, unit_for(me, unit, !is_root), !is_root);
+      } else if (kKind != abi::Kind::broadcast || is_root) {
+        mailbox.send_all<HX_SEND>(unit, unit_for(me, unit, true), me);
+      }
+    });
+    rounds.record_call();
+    if constexpr (kHas<kKind, Row::kRooted>) rounds.await(false);
+    for_turns(group, kKind != abi::Kind::reduce_to_root || is_root ? piece.units() : 0, [&](uint32_t unit) {
+      const Unit<T> own = unit_for(me, unit, kKind != abi::Kind::broadcast || is_root);
+      if constexpr (kHas<kKind, Row::kReduces>) {
+        const auto total = mailbox.reduce<T, kReducedLines>(unit, me, own, piece.place(unit).left, c.op);
+        put(me, unit, total.template result_as<Result>());
+      } else if constexpr (kKind == abi::Kind::broadcast) {
+        put(me, unit, mailbox.receive(c.root, unit, !is_root, own));
+      } else {
+        mailbox.receive_all(unit, me, own,
+                            [&](int member, const Unit<T>& value) { put(member, unit, value); });
+      }
+    });
+    group.sync();  // as above
+  }
+
+ private:
+  template <class Group, class Visit>
+  HEDDLE_DEVICE static void for_turns(Group group, uint32_t units, Visit visit) {
+    if constexpr (kTurns<Group> == 1) {
+      if (group.rank() < units) visit(group.rank());
+    } else {
+      HEDDLE_NO_UNROLL
+      for (const uint32_t unit : share_of(group, units)) visit(unit);
+    }
+  }
+};
+
+}  // namespace heddle::detail
