@@ -14,6 +14,9 @@ constexpr const char* kAllFail = "1 1 1";
 constexpr const char* kAllPass = "0 0 0";
 constexpr const char* kKernelEnded = "Heddle ended this kernel";
 
+bool has_network() { return access(program("../lib/heddle/heddle_ucx.so").c_str(), F_OK) == 0; }
+Words two_domains() { return {"HEDDLE_DOMAINS=1,2", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo"}; }
+
 TEST(Arguments, InKernels) {
   expect_all({
       {"none", kAllPass, {"PE 2 finished"}, 0},
@@ -26,9 +29,10 @@ TEST(Arguments, InKernels) {
        kAllFail,
        {"PE 1: ", "the destination 0x", "outside the symmetric heap", "nvshmem_malloc"}},
       {"kernel: get outside", kAllFail, {"get(pe=0", "the source 0x", "outside the symmetric heap"}},
-      {"kernel: reduce outside",
+      {"kernel: reduce from null", kAllFail, {"PE 1: ", "op=sum) at block scope: the source 0x0 is"}},
+      {"kernel: reduce past the end",
        kAllFail,
-       {"PE 1: ", "op=sum) at block scope: the source", "outside the symmetric"}},
+       {"PE 1: in a kernel, reduce(", "1099511627776 bytes runs past the end"}},
       {"kernel: past the end", kAllFail, {"with 1099511627776 bytes runs past the end"}},
       {"kernel: count overflows", kAllFail, {"fcollect(", "over 2^52 bytes runs past the end"}},
       {"kernel: destroyed team", kAllFail, {"PE 1: in a kernel, barrier(team 4)", "it was destroyed"}},
@@ -39,6 +43,49 @@ TEST(Arguments, InKernels) {
       {"kernel: misaligned", kAllFail, {"the variable 0x", "not aligned to 8 bytes"}},
       {"kernel: signal operator", kAllFail, {"77 is not a signal operator"}},
       {"kernel: comparison", kAllFail, {"-2 is not a comparison"}},
+  });
+}
+
+TEST(Arguments, BuffersThatShareAnElementAreRefused) {
+  const std::string apart = "overlap. Use separate buffers.";
+  expect_all({
+      {"kernel: pull in place", kAllFail, {"reduce(", "an algorithm other than heddle::Pull"}},
+      {"kernel: alltoalls in place", kAllFail, {"in a kernel, alltoalls(", apart}},
+      {"kernel: alltoalls interleaved", kAllPass, {"PE 1 finished"}, 0},
+      {"kernel: alltoallv overlap", kAllFail, {"PE 1: in a kernel, alltoallv(", apart}},
+      {"kernel: alltoallv adjacent", kAllPass, {"PE 1 finished"}, 0},
+      {"host: alltoalls in place", kAllPass, {"nvshmem_float_alltoalls: ", apart, "PE 1 got status 1"}, 3},
+      {"host: alltoalls interleaved", kAllPass, {"PE 1 finished"}, 0},
+  });
+}
+
+TEST(Channels, MisuseIsNamed) {
+  const std::string in_round = "PE 1: in a kernel, a round of the mailbox(NVSHMEM_TEAM_WORLD)";
+  expect_all({
+      {"channel: two blocks", kAllFail, {"PE 1: in a kernel, reduce(", "two calls overlap on channel 0"}},
+      {"channel: abandoned", kAllFail, {"PE 1: in a kernel, barrier(", "an arrive that no wait completed"}},
+      {"channel: wait first", kAllFail, {"PE 1: in a kernel, ", "wait was called with no arrive"}},
+      {"channel: arrive twice", kAllFail, {"PE 1: in a kernel, ", "After arrive, call wait"}},
+      {"channel: last index", kAllPass, {"PE 1 finished"}, 0},
+      {"channel: index", kAllFail, {in_round, "the value would end at line ", "ask for more mailbox"}},
+      {"channel: member", kAllFail, {in_round, "member 3 is out of range", "0 to 2"}},
+      {"channel: negative member", kAllFail, {in_round, "member -1 is out of range"}},
+  });
+}
+
+TEST(Channels, WhatACallNamesMustReachTheTeam) {
+  if (!has_network()) GTEST_SKIP() << "built without UCX";
+  expect_all({
+      {"named: routes",
+       kAllFail,
+       {"PE 1: in a kernel, barrier(", "Add heddle::route::network"},
+       1,
+       two_domains()},
+      {"named: one shot",
+       kAllFail,
+       {"PE 1: in a kernel, reduce(", "need members that map each other"},
+       1,
+       two_domains()},
   });
 }
 
@@ -92,6 +139,9 @@ TEST(Disagreement, EndsTheJobWithBothSidesNamed) {
       {"differ: root", kAllFail, {"on the root", "root=0", "root=1"}},
       {"differ: scope", kAllFail, {"on the algorithm", "at block scope, as ", "at thread scope, as direct"}},
       {"differ: buffers", kAllFail, {"on the buffers", "destination at heap offset", "same offsets"}},
+      {"differ: private buffers",
+       kAllFail,
+       {"on the algorithm", "as direct", "as two_shot", "symmetric on all members or on none"}},
       {"differ: on the host", kAllFail, {"on the count", "PE 1: fcollect(", "from the host or on a stream"}},
       {"differ: late, in a subteam",
        kAllFail,
@@ -137,8 +187,8 @@ TEST(Stalls, AreReportedOnceAndTimeOutOnRequest) {
 }
 
 TEST(Stalls, AndDisagreementsAreNamedAcrossTheNetwork) {
-  if (access(program("../lib/heddle/heddle_ucx.so").c_str(), F_OK) != 0) GTEST_SKIP() << "built without UCX";
-  const Words network{"HEDDLE_DOMAINS=1,2", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo"};
+  if (!has_network()) GTEST_SKIP() << "built without UCX";
+  const Words network = two_domains();
   Words timeout = network;
   timeout.emplace_back("HEDDLE_TIMEOUT=5");
   Words report = network;

@@ -114,7 +114,8 @@ TEST(Judgement, AnyBytesInAFailureReportGiveAMessage) {
     abi::FailureReport report{};
     std::generate_n(reinterpret_cast<unsigned char*>(&report), sizeof report, [&] { return random() % 24; });
     report.call.staged = false;
-    report.fault = static_cast<abi::Fault>(1 + random() % 24);
+    report.fault =
+        static_cast<abi::Fault>(1 + random() % (static_cast<uint32_t>(abi::Fault::global_exit) + 4));
     const Verdict verdict = explain_failure(report, abi::State{});
     EXPECT_EQ(verdict.message.back(), '.') << verdict.message;
     EXPECT_TRUE(verdict.exit_status == 1 || report.fault == abi::Fault::global_exit);

@@ -34,6 +34,31 @@ __device__ void call_alone(const Arguments& a) {
   }
 }
 
+__device__ void call_on_channel(const Arguments& a) {
+  Channel channel(Block{}, Team(a.team));
+  switch (a.call) {
+    case Call::abandon:
+      channel.arrive();
+      return static_cast<void>(channel.wait_for(1000));
+    case Call::wait_first:
+      return channel.wait();
+    case Call::arrive_twice:
+      channel.arrive();
+      return channel.arrive();
+    default:
+      const auto round = channel.round();
+      const uint32_t last = round.capacity<double>() - 1;
+      if (threadIdx.x == 0) round.send(a.pe, a.call == Call::send ? last : last + 1, 1.0);
+  }
+}
+
+__device__ void send_count_to_each(const Arguments& a) {
+  __shared__ int counts[kThreads];
+  counts[threadIdx.x] = static_cast<int>(a.count);
+  alltoallv(Block{}, a.team, static_cast<float*>(a.dst), kThreads * a.count, static_cast<const float*>(a.src),
+            Splits<int>{counts});
+}
+
 __global__ void call(Arguments a) {
   auto* dst = static_cast<float*>(a.dst);
   const auto* src = static_cast<const float*>(a.src);
@@ -59,6 +84,22 @@ __global__ void call(Arguments a) {
       return;
     case Call::sync_on_channel:
       return heddle::sync(Block{}, Team(a.team).on_channel(a.option));
+    case Call::one_shot_sum:
+      return reduce(Block{}, a.team, dst, src, a.count, Sum{}, OneShot{});
+    case Call::pull_sum:
+      return reduce(Block{}, a.team, dst, src, a.count, Sum{}, Pull{});
+    case Call::mapped_barrier:
+      return heddle::barrier(Block{}, a.team, Routes<route::mapped>{});
+    case Call::alltoalls:
+      return heddle::alltoalls(Block{}, a.team, dst, src, a.option, a.option, a.count);
+    case Call::alltoallv:
+      return send_count_to_each(a);
+    case Call::abandon:
+    case Call::wait_first:
+    case Call::arrive_twice:
+    case Call::send_past_the_end:
+    case Call::send:
+      return call_on_channel(a);
     default:
       if (threadIdx.x == 0) call_alone(a);
   }
@@ -68,7 +109,7 @@ __global__ void call(Arguments a) {
 
 void start_kernel(const Arguments& arguments) {
   cudaLaunchConfig_t config{};
-  config.gridDim = 1;
+  config.gridDim = arguments.blocks;
   config.blockDim = kThreads;
   cudaLaunchKernelEx(&config, call, arguments);
 }

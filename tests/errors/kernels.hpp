@@ -9,6 +9,8 @@ namespace heddle::test {
 // clang-format off
 enum class Call : uint8_t {
   barrier, broadcast, fcollect, float_sum, float_max, int_sum, float_sum_by_thread, sync_on_channel,
+  one_shot_sum, pull_sum, mapped_barrier, alltoalls, alltoallv,
+  abandon, wait_first, arrive_twice, send_past_the_end, send,
   put, get, atomic_add, signal, wait, global_exit, pause
 };
 // clang-format on
@@ -20,10 +22,11 @@ struct Arguments {
   const void* src = nullptr;
   size_t count = 4;
   int pe = 0;      ///< or the root
-  int option = 0;  ///< a channel, an operator, a comparison, a status or milliseconds
+  int option = 0;  ///< a channel, an operator, a comparison, a status, a stride or milliseconds
+  unsigned blocks = 1;
 };
 
-/// Launches one block on the default stream, and returns at once.
+/// Launches the call on the default stream, and returns at once.
 void start_kernel(const Arguments& arguments);
 /// The status of nvshmemx_collective_launch.
 int launch_collectively(unsigned blocks);

@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -36,7 +37,7 @@ void print_status(int status) { std::printf("PE %d got status %d\n", pe, status)
 
 float* outside_heap() {
   void* memory = nullptr;
-  cudaMalloc(&memory, 1024);
+  cudaMalloc(&memory, kFloats * sizeof(float));
   return static_cast<float*>(memory);
 }
 
@@ -57,6 +58,22 @@ void join_team(int size, int index) {
   nvshmem_team_config_t config = NVSHMEM_TEAM_CONFIG_INITIALIZER;
   config.uniqueid = 7;
   nvshmemx_team_init(&team, &config, NVSHMEM_TEAM_CONFIG_MASK_UNIQUEID, size, index);
+}
+
+/// An alltoalls from the odd elements of one buffer to its even ones.
+void exchange_interleaved(bool in_kernel) {
+  constexpr int kCount = 4;
+  std::array<float, size_t{2} * 3 * kCount> data{};
+  for (int i = 0; i < 3 * kCount; ++i) data[2 * i + 1] = static_cast<float>(100 * pe + i);
+  cudaMemcpy(a, data.data(), sizeof data, cudaMemcpyHostToDevice);
+  cudaDeviceSynchronize();
+  if (in_kernel) kernel({Call::alltoalls, kWorld, a, a + 1, kCount, 0, 2});
+  if (!in_kernel && nvshmem_float_alltoalls(kWorld, a, a + 1, 2, 2, kCount) != 0) std::exit(3);
+  cudaMemcpy(data.data(), a, sizeof data, cudaMemcpyDeviceToHost);
+  for (int i = 0; i < 3 * kCount; ++i) {
+    const int sent = 100 * (i / kCount) + pe * kCount + i % kCount;
+    if (data[2 * i] != static_cast<float>(sent)) std::exit(4);
+  }
 }
 
 /// Stops this process for a while, as a debugger would.
@@ -84,7 +101,8 @@ constexpr Mistake kMistakes[] = {
     {"kernel: root", [] { kernel({Call::broadcast, kWorld, a, b, 4, 3}); }},
     {"kernel: put outside", [] { odd_kernel({Call::put, kWorld, outside_heap(), b}); }},
     {"kernel: get outside", [] { odd_kernel({Call::get, kWorld, a, outside_heap()}); }},
-    {"kernel: reduce outside", [] { kernel({Call::float_sum, kWorld, a, odd ? outside_heap() : b}); }},
+    {"kernel: reduce from null", [] { kernel({Call::float_sum, kWorld, a, odd ? nullptr : b}); }},
+    {"kernel: reduce past the end", [] { odd_kernel({Call::float_sum, kWorld, a, b, size_t{1} << 38}); }},
     {"kernel: past the end", [] { odd_kernel({Call::put, kWorld, a, b, size_t{1} << 40}); }},
     {"kernel: count overflows", [] { odd_kernel({Call::fcollect, kWorld, a, b, SIZE_MAX / 2}); }},
     {"kernel: destroyed team", [] { odd_kernel({Call::barrier, destroyed_team()}); }},
@@ -92,11 +110,29 @@ constexpr Mistake kMistakes[] = {
     {"kernel: wild team", [] { odd_kernel({Call::barrier, 123456}); }},
     {"kernel: channel", [] { odd_kernel({.call = Call::sync_on_channel, .option = 256}); }},
     {"kernel: overlap", [] { kernel({Call::float_sum, kWorld, a, a + 1}); }},
+    {"kernel: pull in place", [] { kernel({Call::pull_sum, kWorld, a, a}); }},
+    {"kernel: alltoalls in place", [] { kernel({Call::alltoalls, kWorld, a, a, 4, 0, 1}); }},
+    {"kernel: alltoalls interleaved", [] { exchange_interleaved(true); }},
+    {"kernel: alltoallv overlap", [] { kernel({Call::alltoallv, kWorld, a, odd ? a + 11 : b}); }},
+    {"kernel: alltoallv adjacent", [] { kernel({Call::alltoallv, kWorld, a, a + 12}); }},
     {"kernel: misaligned", [] { odd_kernel({Call::atomic_add, kWorld, a + 1}); }},
     {"kernel: signal operator", [] { odd_kernel({.call = Call::signal, .dst = word, .option = 77}); }},
     {"kernel: comparison", [] { odd_kernel({.call = Call::wait, .dst = word, .option = -2}); }},
     {"kernel: exit 7", [] { odd_kernel({.call = Call::global_exit, .option = 7}); }},
     {"kernel: exit 0", [] { odd_kernel({.call = Call::global_exit, .option = 0}); std::exit(3); }},
+
+    // The others stay away, so that neither block can finish before the other starts.
+    {"channel: two blocks", [] { odd ? kernel({.call = Call::float_sum, .dst = a, .src = b, .blocks = 2}) : pause_for(60000); }},
+    {"channel: abandoned", [] { odd ? (kernel({Call::abandon}), kernel({Call::barrier})) : pause_for(60000); }},
+    {"channel: wait first", [] { odd_kernel({Call::wait_first}); }},
+    {"channel: arrive twice", [] { odd ? kernel({Call::arrive_twice}) : pause_for(60000); }},
+    {"channel: last index", [] { kernel({Call::send}); }},
+    {"channel: index", [] { odd_kernel({Call::send_past_the_end}); }},
+    {"channel: member", [] { odd_kernel({.call = Call::send, .pe = 3}); }},
+    {"channel: negative member", [] { odd_kernel({.call = Call::send, .pe = -1}); }},
+
+    {"named: routes", [] { odd_kernel({Call::mapped_barrier}); }},
+    {"named: one shot", [] { odd_kernel({Call::one_shot_sum, kWorld, a, b}); }},
 
     {"host: pe", [] { if (odd) nvshmem_putmem(a, b, 4, 3); }},
     {"host: put outside", [] { if (odd) nvshmemx_putmem_on_stream(outside_heap(), b, 4, 0, nullptr); }},
@@ -104,6 +140,8 @@ constexpr Mistake kMistakes[] = {
     {"host: root", [] { print_status(nvshmem_float_broadcast(kWorld, a, b, 4, 3)); }},
     {"host: reduce outside", [] { print_status(nvshmem_float_sum_reduce(kWorld, outside_heap(), b, 4)); }},
     {"host: overlap", [] { print_status(nvshmemx_float_sum_reduce_on_stream(kWorld, a, a + 1, 4, nullptr)); }},
+    {"host: alltoalls in place", [] { print_status(nvshmem_float_alltoalls(kWorld, a, a, 1, 1, 1)); }},
+    {"host: alltoalls interleaved", [] { exchange_interleaved(false); }},
     {"host: destroyed team", [] { print_status(nvshmem_barrier(destroyed_team())); }},
     {"host: destroy twice", [] { nvshmem_team_destroy(destroyed_team()); }},
     {"host: double free", [] { nvshmem_free(a); nvshmem_free(a); }},
@@ -128,6 +166,7 @@ constexpr Mistake kMistakes[] = {
     {"differ: root", [] { kernel({Call::broadcast, kWorld, a, b, 4, odd ? 1 : 0}); }},
     {"differ: scope", [] { kernel({odd ? Call::float_sum_by_thread : Call::float_sum, kWorld, a, b, 1024}); }},
     {"differ: buffers", [] { kernel({Call::float_sum, kWorld, odd ? a + 4 : a, b, kFloats / 2}); }},
+    {"differ: private buffers", [] { kernel({Call::float_sum, kWorld, a, odd ? outside_heap() : b, kFloats}); }},
     {"differ: on the host", [] { nvshmem_float_fcollect(kWorld, a, b, odd ? 8 : 4); }},
     {"differ: late, in a subteam", [] {
        const nvshmem_team_t team = split(1, 2);

@@ -1,5 +1,6 @@
 heddle_test_program(runtime_parts_test
-  SOURCES cuda/placement_test.cpp memory/allocator_test.cpp settings/settings_test.cpp
+  SOURCES abi_test.cpp cuda/placement_test.cpp memory/allocator_test.cpp memory/mailboxes_test.cpp
+          settings/settings_test.cpp
   LIBRARIES heddle_runtime PkgConfig::hwloc GTest::gtest_main)
 heddle_test(NAME runtime.parts COMMAND runtime_parts_test NO_GPU_NEEDED
             ENV "HEDDLE_TEST_SETTINGS_PAGE=${PROJECT_SOURCE_DIR}/docs/settings.md")
@@ -18,6 +19,7 @@ foreach(machine pcie nvl72)
   heddle_test(NAME runtime.${machine} COMMAND runtime_test --gtest_filter=Heap.*:Teams.*:Objects.*:Leaks.*
               PES 3 ENV HEDDLE_EMULATE=${machine} EMULATOR_ONLY FULL_ONLY TIMEOUT 300)
 endforeach()
+heddle_test(NAME runtime.mailbox_sizes COMMAND runtime_test --gtest_filter=Mailboxes.ByDefault* PES 8)
 heddle_test(NAME runtime.endpoints COMMAND runtime_test --gtest_filter=Endpoints.*:Leaks.NoDriver*
             PES 3 ENV HEDDLE_EMULATE=nvl72 EMULATOR_ONLY)
 heddle_test(NAME runtime.slots COMMAND runtime_test --gtest_filter=Slots.*

@@ -1,5 +1,6 @@
 #include <malloc.h>
 
+#include <heddle/abi/state_block.hpp>
 #include <heddle/host.hpp>
 #include <thread>
 
@@ -102,6 +103,26 @@ TEST_F(Init, RefusesBadSettingsOnEveryPe) {
                  "PE 0 has HEDDLE_HEAP_STEP=1M but PE " + std::to_string(n - 1) + " has HEDDLE_HEAP_STEP=2M");
   expect_refusal({{"HEDDLE_ROUTE", "network"}, {"NVSHMEM_REMOTE_TRANSPORT", "none"}},
                  NVSHMEMX_ERROR_NOT_SUPPORTED, "only the network between them");
+}
+
+TEST_F(Init, RefusesCodeOfAnotherProtocolByName) {
+  constexpr uint32_t kFirstRelease = 0x880080;  // the sizes of two structs
+  static int uploads = 0;
+  for (const auto& [protocol, number] :
+       {std::pair{kFirstRelease, 1U}, {abi::kProtocol + 1, abi::kProtocol + 1}}) {
+    static abi::StateBlock block{};  // static, so that it lies in this program's file
+    block = {protocol, [](const abi::State* /*state*/, void* /*stream*/) { return ++uploads; }};
+    stop();
+    if (me == n - 1) heddle_add_state_block(&block);
+    const std::string message = refusal(NVSHMEMX_ERROR_NOT_SUPPORTED);
+    heddle_remove_state_block(&block);
+    restart();
+    const std::string text = "runtime_test was built against another version of Heddle: it speaks protocol " +
+                             std::to_string(number) + ", and this library protocol " +
+                             std::to_string(abi::kProtocol);
+    EXPECT_NE(message.find(text), std::string::npos) << message;
+  }
+  EXPECT_EQ(uploads, 0) << "its block may be of another size";
 }
 
 TEST_F(Init, ABadSettingLeavesTheChoiceOfBootstrapInForce) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <heddle/host.hpp>
 
 #include "tests/runtime/fixture.hpp"
 
@@ -116,7 +117,7 @@ TEST_F(Teams, InvalidHandlesHaveNoRanks) {
 }
 
 TEST_F(Teams, RunOutAtTheStatedLimit) {
-  if (n != 1) GTEST_SKIP() << "all teams together take 4 GiB on each PE, so one PE shows this";
+  if (n != 1) GTEST_SKIP() << "all teams together take 8 GiB on each PE, so one PE shows this";
   nvshmem_team_t team = 0;
   for (int handle = 4; handle < abi::kMaxTeams; ++handle)
     ASSERT_EQ(split(NVSHMEM_TEAM_WORLD, 0, 1, 1), handle);
@@ -125,6 +126,86 @@ TEST_F(Teams, RunOutAtTheStatedLimit) {
   nvshmem_team_destroy(500);
   EXPECT_EQ(split(NVSHMEM_TEAM_WORLD, 0, 1, 1), 500);
   expect_team(abi::kMaxTeams - 1, {0});
+}
+
+class Mailboxes : public OwnJob {
+ protected:
+  static size_t bytes_of(nvshmem_team_t team) {
+    nvshmem_team_config_t config{};
+    nvshmem_team_get_config(team, &config);
+    return config.mailbox_bytes;
+  }
+  static nvshmem_team_config_t asking_for(size_t bytes) {
+    nvshmem_team_config_t config = NVSHMEM_TEAM_CONFIG_INITIALIZER;
+    config.mailbox_bytes = bytes;
+    return config;
+  }
+  static constexpr long kMask = HEDDLE_TEAM_CONFIG_MASK_MAILBOX_BYTES;
+};
+
+TEST_F(Mailboxes, ByDefaultATeamTakes8MiBAndTheWorld64AtMost) {
+  if (n > 8) GTEST_SKIP() << "larger jobs take more";
+  const host::Team team = host::Team::world().split(0, 1, n);
+  EXPECT_LE(bytes_of(team.handle()), 8 * kMiB);
+  EXPECT_LE(bytes_of(NVSHMEM_TEAM_WORLD), 64 * kMiB);
+  EXPECT_EQ(mailbox_lines(NVSHMEM_TEAM_WORLD, 31), mailbox_lines(NVSHMEM_TEAM_WORLD, 0));
+  EXPECT_GE(mailbox_lines(NVSHMEM_TEAM_WORLD, 31) * 8, 16U << 10) << "16 KiB must fit one round";
+}
+
+TEST_F(Mailboxes, ATeamGetsTheMostThatAMemberAsksForAndGivesItsHandlesBack) {
+  restart();  // without the teams that other tests leave
+  const host::Team world = host::Team::world();
+  const host::Team plain = world.split(0, 1, n);
+  const size_t bytes = 3 * bytes_of(plain.handle()) + 1;
+  host::Team roomy = world.split(0, 1, n, me == n - 1 ? bytes : 0);
+  const host::Team next = world.split(0, 1, n);
+  const int first = roomy.handle();
+  EXPECT_EQ(next.handle(), first + 4);
+  EXPECT_EQ(nvshmem_team_n_pes(first + 1), -1);
+  EXPECT_GE(bytes_of(first), bytes);
+  for (const int channel : {0, abi::kChannels - 1})
+    EXPECT_GE(mailbox_lines(first, channel), 3 * mailbox_lines(plain.handle(), channel));
+  expect_team(first, pes(0, 1, n));
+  expect_team(next.handle(), pes(0, 1, n));
+
+  roomy = {};
+  const host::Team inside = world.split(0, 1, n);
+  const host::Team too_long_for_the_gap = world.split(0, 1, n, bytes);
+  const host::Team rest_of_the_gap = world.split(0, 1, n, bytes - 1);
+  EXPECT_EQ(inside.handle(), first);
+  EXPECT_EQ(too_long_for_the_gap.handle(), next.handle() + 1);
+  EXPECT_EQ(rest_of_the_gap.handle(), first + 1);
+  expect_team(rest_of_the_gap.handle(), pes(0, 1, n));
+}
+
+TEST_F(Mailboxes, TheConfigCountsOnlyUnderItsMask) {
+  const nvshmem_team_config_t config = asking_for(24 * kMiB);
+  nvshmem_team_t plain = 0;
+  nvshmem_team_t roomy = 0;
+  ASSERT_EQ(nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, n, &config, 0, &plain), 0);
+  ASSERT_EQ(nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, n, &config, kMask, &roomy), 0);
+  EXPECT_LT(bytes_of(plain), config.mailbox_bytes);
+  EXPECT_GE(bytes_of(roomy), config.mailbox_bytes);
+  EXPECT_GT(mailbox_lines(roomy, 0), 2 * mailbox_lines(plain, 0));
+
+  nvshmem_team_t row = 0;
+  nvshmem_team_t column = 0;
+  ASSERT_EQ(nvshmem_team_split_2d(NVSHMEM_TEAM_WORLD, n, &config, 0, &row, &config, kMask, &column), 0);
+  EXPECT_EQ(bytes_of(row), bytes_of(plain));
+  EXPECT_EQ(bytes_of(column), bytes_of(roomy));
+}
+
+TEST_F(Mailboxes, Over1GiBOnOnePeIsRefusedOnAll) {
+  for (const size_t bytes : {1024 * kMiB + 1, SIZE_MAX}) {
+    const nvshmem_team_config_t config = asking_for(me == n - 1 ? bytes : 0);
+    nvshmem_team_t team = 0;
+    int status = 0;
+    const std::string output = stderr_of(
+        [&] { status = nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, n, &config, kMask, &team); });
+    EXPECT_EQ(status, NVSHMEMX_ERROR_INVALID_VALUE);
+    EXPECT_EQ(team, NVSHMEM_TEAM_INVALID);
+    EXPECT_EQ(times_said(output, "is too large. Ask for 1G at most"), 1);
+  }
 }
 
 }  // namespace

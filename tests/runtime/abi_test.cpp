@@ -1,0 +1,178 @@
+// What kernels and the library share: the layout of the structs, and the rule for overlap.
+#include <gtest/gtest.h>
+
+#include <bitset>
+#include <heddle/abi/network.hpp>
+#include <heddle/abi/overlap.hpp>
+#include <heddle/abi/reports.hpp>
+#include <heddle/abi/state_block.hpp>
+#include <memory>
+#include <random>
+
+namespace heddle::abi {
+namespace {
+
+constexpr uint32_t kPinnedProtocol = 2;
+constexpr const char* kRaiseIt =
+    " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
+    "new "
+    "numbers here.";
+
+template <class Struct>
+struct Field {
+  /// Not offsetof, which does not take a derived struct.
+  template <class Member>
+  Field(Member Struct::* member, ptrdiff_t pinned_offset) : pinned(pinned_offset) {
+    static const auto object = std::make_unique<Struct>();
+    offset = reinterpret_cast<const char*>(&(*object.*member)) - reinterpret_cast<const char*>(object.get());
+  }
+  ptrdiff_t pinned;
+  ptrdiff_t offset;
+};
+
+template <class Struct>
+void expect_layout(const char* name, size_t size, std::initializer_list<Field<Struct>> fields) {
+  EXPECT_EQ(sizeof(Struct), size) << name << kRaiseIt;
+  for (const Field<Struct>& field : fields) EXPECT_EQ(field.offset, field.pinned) << name << kRaiseIt;
+}
+
+TEST(Protocol, PinsTheLayoutOfEveryStruct) {
+  EXPECT_EQ(kProtocol, kPinnedProtocol) << "Pin the new protocol and its numbers here.";
+  expect_layout<Call>("Call", 40,
+                      {{&Call::kind, 0},
+                       {&Call::scope, 1},
+                       {&Call::type, 2},
+                       {&Call::op, 3},
+                       {&Call::algorithm, 4},
+                       {&Call::route, 5},
+                       {&Call::staged, 6},
+                       {&Call::last_block, 7},
+                       {&Call::pe, 8},
+                       {&Call::epoch, 12},
+                       {&Call::count, 16},
+                       {&Call::dst, 24},
+                       {&Call::src, 32}});
+  expect_layout<ChannelState>("ChannelState", 128,
+                              {{&ChannelState::call, 0},
+                               {&ChannelState::counters, 40},
+                               {&ChannelState::arrivals, 56},
+                               {&ChannelState::grid_counter, 72},
+                               {&ChannelState::claim, 80},
+                               {&ChannelState::timed_out, 84}});
+  expect_layout<AreaHead>("AreaHead", 34816, {{&AreaHead::channels, 0}, {&AreaHead::members, 32768}});
+  expect_layout<TeamShape>("TeamShape", 16,
+                           {{&TeamShape::size, 0},
+                            {&TeamShape::rank, 2},
+                            {&TeamShape::first_pe, 4},
+                            {&TeamShape::pe_stride, 6},
+                            {&TeamShape::routes, 8},
+                            {&TeamShape::narrow_rows, 10},
+                            {&TeamShape::wide_rows, 12}});
+  expect_layout<TeamState>("TeamState", 128,
+                           {{&TeamState::multicast, 16},
+                            {&TeamState::multicast_end, 24},
+                            {&TeamState::endpoint_end, 32},
+                            {&TeamState::multicast_endpoint, 40},
+                            {&TeamState::last_call, 64}});
+  expect_layout<Tuning>(
+      "Tuning", 40,
+      {{&Tuning::mailbox, 0}, {&Tuning::one_shot, 12}, {&Tuning::two_shot, 24}, {&Tuning::fabric, 36}});
+  expect_layout<Live>("Live", 1049104,
+                      {{&Live::heap_bytes, 0},
+                       {&Live::failure_claimed, 8},
+                       {&Live::wait_ticks, 12},
+                       {&Live::staging_locks, 268},
+                       {&Live::epochs, 524}});
+  expect_layout<State>(
+      "State", 160,
+      {{&State::protocol, 0},     {&State::team_handles, 4},    {&State::local, 8},
+       {&State::world, 16},       {&State::heap, 32},           {&State::span, 40},
+       {&State::teams, 48},       {&State::live, 56},           {&State::reports, 64},
+       {&State::reach, 72},       {&State::network, 80},        {&State::my_pe, 88},
+       {&State::n_pes, 92},       {&State::pe_distance, 96},    {&State::world_area_bytes, 100},
+       {&State::area_bytes, 104}, {&State::epoch_mask, 108},    {&State::first_endpoint, 112},
+       {&State::all_mapped, 116}, {&State::deterministic, 117}, {&State::counted_endpoints, 118},
+       {&State::tuning, 120}});
+  expect_layout<StateBlock>("StateBlock", 16, {{&StateBlock::protocol, 0}, {&StateBlock::upload, 8}});
+  expect_layout<ValueWait>("ValueWait", 32,
+                           {{&ValueWait::address, 0},
+                            {&ValueWait::seen, 8},
+                            {&ValueWait::wanted, 16},
+                            {&ValueWait::type, 24},
+                            {&ValueWait::compare, 25}});
+  expect_layout<WaitSlot>("WaitSlot", 96,
+                          {{&WaitSlot::since, 0}, {&WaitSlot::head, 8}, {&WaitSlot::detail, 16}});
+  expect_layout<FailureReport>("FailureReport", 56,
+                               {{&FailureReport::fault, 0},
+                                {&FailureReport::team, 4},
+                                {&FailureReport::value, 8},
+                                {&FailureReport::call, 16}});
+  expect_layout<Reports>("Reports", 6208,
+                         {{&Reports::abort, 0}, {&Reports::failure, 8}, {&Reports::waits, 64}});
+  expect_layout<RingEntry>("RingEntry", 64,
+                           {{&RingEntry::stage, 0},
+                            {&RingEntry::offset, 8},
+                            {&RingEntry::value, 16},
+                            {&RingEntry::expected, 24},
+                            {&RingEntry::data, 32},
+                            {&RingEntry::bytes, 36},
+                            {&RingEntry::units, 40},
+                            {&RingEntry::pe, 44},
+                            {&RingEntry::opcode, 46},
+                            {&RingEntry::update, 47}});
+  expect_layout<Ring>(
+      "Ring", 7340288,
+      {{&Ring::retired, 0}, {&Ring::awaited_pe, 8}, {&Ring::requests, 64}, {&Ring::data, 1048832}});
+  expect_layout<Network>(
+      "Network", 32,
+      {{&Network::reserved, 0}, {&Network::ring, 8}, {&Network::retired, 16}, {&Network::refreshing, 24}});
+}
+
+TEST(Protocol, PinsTheNumbersThatKernelsWrite) {
+  // The last of each list moves when one is added before it.
+  EXPECT_EQ(static_cast<int>(Kind::global_exit), 21) << "Kind" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Type::other), 15) << "Type" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Operator::other), 9) << "Operator" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Algorithm::other), 6) << "Algorithm" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Fault::global_exit), 24) << "Fault" << kRaiseIt;
+  EXPECT_EQ(std::tuple(kCellBytes, kWideChannels), std::tuple(128U, 32)) << "The mailbox" << kRaiseIt;
+}
+
+std::bitset<512> bytes_of(Stepped run, uint64_t count, uint64_t size) {
+  std::bitset<512> bytes;
+  for (uint64_t i = 0; i < count * size; ++i) bytes.set(run.first + i / size * run.step + i % size);
+  return bytes;
+}
+
+constexpr uint64_t kSomeAddress = 0x7f00'ffff'ffe0;
+
+TEST(Overlap, OfTwoRangesIsWhetherTheyShareAByte) {
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 20000; ++round) {
+    const uint64_t a = random() % 40;
+    const uint64_t b = random() % 40;
+    const uint64_t a_bytes = 1 + random() % 20;
+    const uint64_t b_bytes = 1 + random() % 20;
+    const uint64_t base = round % 2 * kSomeAddress;
+    ASSERT_EQ(overlap(base + a, a_bytes, base + b, b_bytes),
+              (bytes_of({a, 0}, 1, a_bytes) & bytes_of({b, 0}, 1, b_bytes)).any())
+        << a_bytes << " bytes at " << a << " and " << b_bytes << " at " << b;
+  }
+}
+
+TEST(Overlap, OfTwoStridedRunsIsWhetherTheyShareAByte) {
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 100000; ++round) {
+    const uint64_t size = 1 + random() % 5;
+    const uint64_t count = 1 + random() % 9;
+    const Stepped a{random() % 80, (1 + random() % 9) * size};
+    const Stepped b{random() % 80, (1 + random() % 9) * size};
+    ASSERT_EQ(overlap({kSomeAddress + a.first, a.step}, {kSomeAddress + b.first, b.step}, count, size),
+              (bytes_of(a, count, size) & bytes_of(b, count, size)).any())
+        << count << " elements of " << size << " bytes from " << a.first << " in steps of " << a.step
+        << ", and from " << b.first << " in steps of " << b.step;
+  }
+}
+
+}  // namespace
+}  // namespace heddle::abi
