@@ -59,7 +59,7 @@ struct Case {
   abi::Operator op = abi::Operator::none;
   size_t count = 0;  ///< as passed to the call
 
-  [[nodiscard]] size_t bytes() const { return count * static_cast<size_t>(info(type).width); }
+  [[nodiscard]] size_t bytes() const { return count * static_cast<size_t>(abi::row_of(type).bytes); }
   /// Of the larger buffer.
   [[nodiscard]] size_t total_bytes(int pes) const {
     return bytes() * (has_block_per_pe(operation) ? static_cast<size_t>(pes) : 1);

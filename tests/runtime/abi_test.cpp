@@ -15,8 +15,7 @@ namespace {
 constexpr uint32_t kPinnedProtocol = 2;
 constexpr const char* kRaiseIt =
     " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
-    "new "
-    "numbers here.";
+    "new numbers here.";
 
 template <class Struct>
 struct Field {
@@ -57,7 +56,7 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                                {&ChannelState::counters, 40},
                                {&ChannelState::arrivals, 56},
                                {&ChannelState::grid_counter, 72},
-                               {&ChannelState::claim, 80},
+                               {&ChannelState::opens, 80},
                                {&ChannelState::timed_out, 84}});
   expect_layout<AreaHead>("AreaHead", 34816, {{&AreaHead::channels, 0}, {&AreaHead::members, 32768}});
   expect_layout<TeamShape>("TeamShape", 16,
@@ -77,22 +76,14 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
   expect_layout<Tuning>(
       "Tuning", 40,
       {{&Tuning::mailbox, 0}, {&Tuning::one_shot, 12}, {&Tuning::two_shot, 24}, {&Tuning::fabric, 36}});
-  expect_layout<Live>("Live", 1049104,
+  expect_layout<Live>("Live", 2097680,
                       {{&Live::heap_bytes, 0},
                        {&Live::failure_claimed, 8},
                        {&Live::wait_ticks, 12},
                        {&Live::staging_locks, 268},
-                       {&Live::epochs, 524}});
-  expect_layout<State>(
-      "State", 160,
-      {{&State::protocol, 0},     {&State::team_handles, 4},    {&State::local, 8},
-       {&State::world, 16},       {&State::heap, 32},           {&State::span, 40},
-       {&State::teams, 48},       {&State::live, 56},           {&State::reports, 64},
-       {&State::reach, 72},       {&State::network, 80},        {&State::my_pe, 88},
-       {&State::n_pes, 92},       {&State::pe_distance, 96},    {&State::world_area_bytes, 100},
-       {&State::area_bytes, 104}, {&State::epoch_mask, 108},    {&State::first_endpoint, 112},
-       {&State::all_mapped, 116}, {&State::deterministic, 117}, {&State::counted_endpoints, 118},
-       {&State::tuning, 120}});
+                       {&Live::progress, 528}});
+  expect_layout<Progress>("Progress", 8, {{&Progress::epoch, 0}, {&Progress::opens, 4}});
+  expect_layout<State>("State", 176, {{&State::protocol, 0}, {&State::team_handles, 4}, {&State::local, 8}, {&State::world, 16}, {&State::heap, 32}, {&State::span, 40}, {&State::teams, 48}, {&State::live, 56}, {&State::reports, 64}, {&State::reach, 72}, {&State::network, 80}, {&State::my_pe, 88}, {&State::n_pes, 92}, {&State::first_mapped_pe, 96}, {&State::mapped_pes, 100}, {&State::pe_distance, 104}, {&State::world_area_cells, 108}, {&State::area_cells, 112}, {&State::epoch_mask, 116}, {&State::first_endpoint, 120}, {&State::all_mapped, 124}, {&State::deterministic, 125}, {&State::counted_endpoints, 126}, {&State::tuning, 128}});
   expect_layout<StateBlock>("StateBlock", 16, {{&StateBlock::protocol, 0}, {&StateBlock::upload, 8}});
   expect_layout<ValueWait>("ValueWait", 32,
                            {{&ValueWait::address, 0},

@@ -47,7 +47,6 @@ struct OneShot {
           kKind == abi::Kind::reduce_to_root ? tile.send(mailbox, c.root) : tile.send_to_others(mailbox);
         });
       }
-      rounds.record_call();
 
       if constexpr (kHas<kKind, Row::kReduces>) {
         for_tiles<Unit<T>>(

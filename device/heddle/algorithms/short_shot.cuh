@@ -5,18 +5,11 @@
 
 #include <heddle/algorithms/units.cuh>
 
-#ifndef HX_LINES
-#define HX_LINES 8
-#endif
-#ifndef HX_SEND
-#define HX_SEND 4
-#endif
-
 namespace heddle::detail {
 
 struct ShortShot {
   /// The members of one NVLink baseboard answer in one poll.
-  static constexpr uint32_t kReducedLines = HX_LINES;
+  static constexpr uint32_t kPolledLines = 8;
 
   template <class Group>
   static constexpr uint32_t kTurns = Group::scope == abi::Scope::thread ? 4 : 1;
@@ -38,7 +31,7 @@ struct ShortShot {
     using Result = typename decltype(c)::Result;
     const auto group = rounds.group();
     const int me = rounds.rank();
-    const Mailbox mailbox = rounds.template next_round<false>();
+    const Mailbox mailbox = rounds.template next_round<false>().in_step(group.scope != abi::Scope::thread);
     const Piece<T> piece(c.part);
     const auto unit_for = [&](int member, uint32_t unit, bool wanted) {
       return read<T, true>(
@@ -69,42 +62,44 @@ struct ShortShot {
 
     // The thread that sends a unit also overwrites it, so the call may be in place.
     const bool is_root = me == c.root;
+    const bool has_own = kKind != abi::Kind::broadcast || is_root;
     if constexpr (kHas<kKind, Row::kRooted>) rounds.signal(false);  // so that all hear from all
-    for_turns(group, piece.units(), [&](uint32_t unit) {
+    Unit<T> own{};
+    for_turns(group, piece.units(), [&](uint32_t unit, bool any) {
+      own = unit_for(me, unit, has_own);
       if constexpr (kHas<kKind, Row::kSrcPerMember>) {
-        mailbox.send_each<HX_SEND>(unit, me,
-                                   [&](int member, bool wanted) { return unit_for(member, unit, wanted); });
+        mailbox.send_each(unit, {me, any}, [&](int member, bool wanted) { return unit_for(member, unit, wanted); });
       } else if constexpr (kKind == abi::Kind::reduce_to_root) {
-        mailbox.send(c.root, unit, unit_for(me, unit, !is_root), !is_root);
-      } else if (kKind != abi::Kind::broadcast || is_root) {
-        mailbox.send_all<HX_SEND>(unit, unit_for(me, unit, true), me);
+        mailbox.send(c.root, unit, own, all_of(any, !is_root));
+      } else if (has_own) {
+        mailbox.send_all(unit, own, {me, any});
       }
     });
     rounds.record_call();
     if constexpr (kHas<kKind, Row::kRooted>) rounds.await(false);
-    for_turns(group, kKind != abi::Kind::reduce_to_root || is_root ? piece.units() : 0, [&](uint32_t unit) {
-      const Unit<T> own = unit_for(me, unit, kKind != abi::Kind::broadcast || is_root);
+    for_turns(group, kKind != abi::Kind::reduce_to_root || is_root ? piece.units() : 0, [&](uint32_t unit, bool any) {
+      if constexpr (kTurns<decltype(rounds.group())> > 1) own = unit_for(me, unit, has_own);
       if constexpr (kHas<kKind, Row::kReduces>) {
-        const auto total = mailbox.reduce<T, kReducedLines>(unit, me, own, piece.place(unit).left, c.op);
+        const auto total = mailbox.reduce<T, kPolledLines>(unit, {me, any}, own, piece.place(unit).left, c.op);
         put(me, unit, total.template result_as<Result>());
       } else if constexpr (kKind == abi::Kind::broadcast) {
-        put(me, unit, mailbox.receive(c.root, unit, !is_root, own));
+        put(me, unit, mailbox.receive(c.root, unit, all_of(any, !is_root), own));
       } else {
-        mailbox.receive_all(unit, me, own,
-                            [&](int member, const Unit<T>& value) { put(member, unit, value); });
+        mailbox.receive_all<kPolledLines>(unit, {me, any}, own, [&](int member, const Unit<T>& value) { put(member, unit, value); });
       }
     });
     group.sync();  // as above
   }
 
  private:
+  /// Calls `visit(unit, exists)`. A warp goes in whole or not at all.
   template <class Group, class Visit>
   HEDDLE_DEVICE static void for_turns(Group group, uint32_t units, Visit visit) {
     if constexpr (kTurns<Group> == 1) {
-      if (group.rank() < units) visit(group.rank());
+      if (group.rank() / kWarpSize * kWarpSize < units) visit(group.rank(), group.rank() < units);
     } else {
       HEDDLE_NO_UNROLL
-      for (const uint32_t unit : share_of(group, units)) visit(unit);
+      for (const uint32_t unit : share_of(group, units)) visit(unit, true);
     }
   }
 };

@@ -33,9 +33,8 @@ class Tile {
     each([&](uint32_t unit, Value& value, bool exists) { value = unit_at(unit, exists); });
   }
   HEDDLE_DEVICE void send(const Mailbox& mailbox, int member, uint32_t first_index = 0) {
-    each([&](uint32_t unit, Value& value, bool exists) {
-      mailbox.send(member, first_index + unit, value, exists);
-    });
+    const int pe = mailbox.pe(member);
+    each([&](uint32_t unit, Value& value, bool exists) { mailbox.send_to_pe(pe, first_index + unit, value, exists); });
   }
   HEDDLE_DEVICE void send_to_others(const Mailbox& mailbox) {
     if (mailbox.multicasts()) {
@@ -48,10 +47,10 @@ class Tile {
       send(mailbox, other + (other < mailbox.rank() ? 0 : 1));
   }
   HEDDLE_DEVICE void receive(const Mailbox& mailbox, int sender) {
-    mailbox.receive(values, [&](uint32_t b) { return Mailbox::Place{sender, unit(b), unit(b) < units_}; });
+    mailbox.in_step(kAbreast > 1).receive(values, [&](uint32_t b, uint32_t l) { return Mailbox::Place{mailbox.line(sender, unit(b) * kLinesOf<Value> + l), unit(b) < units_}; });
   }
 
-  Value values[kUnits];
+  Value values[kUnits] = {};
 
  private:
   uint32_t first_;

@@ -52,7 +52,6 @@ struct TwoShot {
                                        tile.send(mailbox, member, behind_finished);
                                      });
       }
-      rounds.record_call();
       HEDDLE_NO_UNROLL
       for (const uint32_t unit : share_of(group, slice)) {
         const Unit<T> own = read<T>(c.source, place(me, unit).only_if(!kBroadcast || me == c.root));
@@ -60,11 +59,11 @@ struct TwoShot {
         if constexpr (kBroadcast) {
           finished = mailbox.receive(c.root, behind_finished + unit, me != c.root, own);
         } else {
-          finished = mailbox.reduce<T>(behind_finished + unit, me, own, place(me, unit).left, c.op)
+          finished = mailbox.reduce<T>(behind_finished + unit, {me}, own, place(me, unit).left, c.op)
                          .template result_as<Result>();
         }
         kKind == abi::Kind::reduce_to_root ? mailbox.send(c.root, unit, finished, !takes)
-                                           : mailbox.send_all(unit, finished, me);
+                                           : mailbox.send_all(unit, finished, {me});
         write<Result>(c.sink, place(me, unit).only_if(takes), finished);
       }
       // In place, a unit is overwritten only once its member has it, and so after it was read.

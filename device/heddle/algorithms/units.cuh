@@ -72,36 +72,38 @@ HEDDLE_DEVICE bool is_in_words([[maybe_unused]] Side side, [[maybe_unused]] uint
   }
 }
 
-/// A unit from a pointer or a function. Elements past the end are zero. With `kInWords`, the caller has
-/// checked that.
+template <class T, class Source>
+HEDDLE_DEVICE Values<T, 1> read_element(Source source, uint64_t index) {
+  if constexpr (meta::is_pointer_v<Source>) {
+    return instr::bit_cast<Values<T, 1>>(load_pack<ElementPack<T>, NoOperator>(source + index, 0));
+  } else {
+    return instr::bit_cast<Values<T, 1>>(static_cast<T>(source(index)));
+  }
+}
+
+/// A unit from a pointer or a function. Elements past the end are zero.
+/// `kInWords`: the caller has asked `is_in_words`.
 template <class T, bool kInWords = false, class Source>
 HEDDLE_DEVICE Unit<T> read(Source source, Place place) {
   constexpr int kElements = kUnitElements<T>;
-  const auto element = [&](int e) {
-    if constexpr (meta::is_pointer_v<Source>) {
-      return instr::bit_cast<Values<T, 1>>(
-          load_pack<ElementPack<T>, NoOperator>(source + place.base + place.offset + e, 0));
-    } else {
-      return instr::bit_cast<Values<T, 1>>(static_cast<T>(source(place.base + place.offset + e)));
-    }
-  };
+  const uint64_t first = place.base + place.offset;
   if constexpr (kElements == 1) {
-    return place.left > 0 ? element(0) : Unit<T>{};
+    return place.left > 0 ? read_element<T>(source, first) : Unit<T>{};
+  } else if constexpr (!meta::is_pointer_v<Source>) {
+    uint64_t bits = 0;
+    HEDDLE_UNROLL
+    for (int e = 0; e < kElements; ++e) {
+      if (e < place.left) bits |= uint64_t{read_element<T>(source, first + e).words[0]} << e * 8 * sizeof(T);
+    }
+    return {{bits}};
+  } else if constexpr (kInWords || alignof(T) >= 4) {
+    return {{instr::load_words(source + first, place.left * int{sizeof(T)})}};
   } else {
     const int elements = place.left < kElements ? place.left : kElements;
+    if (is_in_words<T>(source + first, elements)) return read<T, true>(source, place);
     uint64_t bits = 0;
-    if constexpr (meta::is_pointer_v<Source>) {
-      const T* address = source + place.base + place.offset;
-      if (kInWords || is_in_words<T>(address, elements))
-        return {{instr::load_words(address, place.left * int{sizeof(T)})}};
-      HEDDLE_NO_UNROLL
-      for (int e = elements - 1; e >= 0; --e) bits = bits << 8 * sizeof(T) | element(e).words[0];
-    } else {
-      HEDDLE_UNROLL
-      for (int e = 0; e < kElements; ++e) {
-        if (e < elements) bits |= uint64_t{element(e).words[0]} << e * 8 * sizeof(T);
-      }
-    }
+    HEDDLE_NO_UNROLL
+    for (int e = elements - 1; e >= 0; --e) bits = bits << 8 * sizeof(T) | read_element<T>(source, first + e).words[0];
     return {{bits}};
   }
 }
@@ -110,23 +112,23 @@ HEDDLE_DEVICE Unit<T> read(Source source, Place place) {
 template <class Result, bool kInWords = false, class Sink, class Bits>
 HEDDLE_DEVICE void write(Sink sink, Place place, const Bits& values) {
   constexpr int kElements = sizeof(Bits) / sizeof(Result);
+  const uint64_t first = place.base + place.offset;
   if constexpr (!meta::is_pointer_v<Sink>) {
     HEDDLE_UNROLL
     for (int e = 0; e < kElements; ++e) {
-      if (e < place.left) sink(place.base + place.offset + e, element_of<Result>(values, e));
+      if (e < place.left) sink(first + e, element_of<Result>(values, e));
     }
   } else if constexpr (kElements == 1) {
-    if (place.left > 0)
-      store_pack(sink + place.base + place.offset, 0, instr::bit_cast<ElementPack<Result>>(values));
+    if (place.left > 0) store_pack(sink + first, 0, instr::bit_cast<ElementPack<Result>>(values));
+  } else if constexpr (kInWords || alignof(Result) >= 4) {
+    instr::store_words(sink + first, place.left * int{sizeof(Result)}, values.words[0]);
   } else {
-    Result* address = sink + place.base + place.offset;
     const int elements = place.left < kElements ? place.left : kElements;
+    if (is_in_words<Result>(sink + first, elements)) return write<Result, true>(sink, place, values);
     uint64_t bits = values.words[0];
-    if (kInWords || is_in_words<Result>(address, elements))
-      return instr::store_words(address, place.left * int{sizeof(Result)}, bits);
     HEDDLE_NO_UNROLL
     for (int e = 0; e < elements; ++e, bits >>= 8 * sizeof(Result))
-      store_pack(address + e, 0, element_of<ElementPack<Result>>(bits, 0));
+      store_pack(sink + first + e, 0, element_of<ElementPack<Result>>(bits, 0));
   }
 }
 

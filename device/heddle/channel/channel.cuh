@@ -43,7 +43,7 @@ class Round {
   template <class Value>
   HEDDLE_DEVICE void send_all(uint32_t index, const Value& value) const {
     check<Value>(0, index);
-    mailbox_.send_all(index, value, -1);
+    mailbox_.send_all(index, value, {});
   }
 
   /// Waits for what `member` sent.
@@ -57,7 +57,7 @@ class Round {
   HEDDLE_DEVICE detail::Wide<T, Op> reduce(uint32_t index, Op op = {}) const {
     using Result = detail::Wide<T, Op>;
     check<T>(0, index);
-    const auto total = mailbox_.template reduce<T>(index, -1, detail::Values<T, 1>{}, 1, op);
+    const auto total = mailbox_.template reduce<T>(index, {}, detail::Values<T, 1>{}, 1, op);
     return instr::bit_cast<Result>(total.template result_as<Result>());
   }
 
@@ -162,7 +162,7 @@ class Channel {
     auto result = own;
     exchange<T>(abi::Kind::reduce, operator_of<Op>, kEveryMember, own,
                 [&](const detail::Mailbox& mailbox, uint32_t index) {
-                  result = mailbox.reduce<T>(index, rank(), own, 1, op).result();
+                  result = mailbox.reduce<T>(index, {rank()}, own, 1, op).result();
                 });
     return instr::bit_cast<T>(result);
   }
@@ -173,7 +173,7 @@ class Channel {
     const auto own = instr::bit_cast<Bits>(mine);
     exchange<T>(abi::Kind::fcollect, abi::Operator::none, kEveryMember, own,
                 [&](const detail::Mailbox& mailbox, uint32_t index) {
-                  mailbox.receive_all(index, rank(), own, [&](int member, const Bits& bits) {
+                  mailbox.receive_all(index, {rank()}, own, [&](int member, const Bits& bits) {
                     take(member, instr::bit_cast<T>(bits));
                   });
                 });
@@ -253,7 +253,7 @@ class Channel {
       const detail::Mailbox mailbox = rounds_.next_round();
       const uint32_t index = group().rank() - first;
       if (index < capacity && (sender == kEveryMember || sender == rank()))
-        mailbox.send_all(index, own, rank());
+        mailbox.send_all(index, own, {rank()});
       if (sender != kEveryMember) rounds_.signal(false);  // so that all hear from all
       rounds_.record_call();
       if (index < capacity) receive(mailbox, index);

@@ -25,6 +25,18 @@ inline constexpr uint32_t kValuesInFlight = kLinesOf<Value> < kLines ? kLines / 
 /// What one member can send another in a round.
 HEDDLE_DEVICE uint32_t lines_of(const Members& members) { return (members.rows() - 1) * kCellLines; }
 
+/// The members with whom a thread deals.
+struct AllBut {
+  int skipped = -1;
+  bool any = true;  ///< false for a thread that only keeps in step with its warp
+
+  /// A bit for each member from `first` on.
+  HEDDLE_DEVICE uint32_t bits(int first, int members) const {
+    const auto bit = [&](int member) { return static_cast<uint32_t>(member - first) < 32 ? 1U << (member - first) : 0; };
+    return any ? (bit(members) - 1) & ~bit(skipped) : 0;
+  }
+};
+
 /// Values of any trivially copyable type take whole lines, and `index` counts values. Nothing is checked.
 class Mailbox {
  public:
@@ -41,19 +53,36 @@ class Mailbox {
   HEDDLE_DEVICE uint32_t flag() const { return flag_; }
   HEDDLE_DEVICE bool multicasts() const { return multicasts_; }
   HEDDLE_DEVICE WaitFor<abi::Awaited::member> site() const { return {members_.team(), -1, opens_}; }
+  /// The same for a whole warp that has sent all it will. Its lanes leave each wait together, for a warp that
+  /// splits there stays split, and runs all that follows twice.
+  HEDDLE_DEVICE Mailbox in_step(bool whole_warp) const {
+    Mailbox same = *this;
+    same.in_step_ = whole_warp;
+    return same;
+  }
   /// The cell of `sender` in the first row, a symmetric address. Only its first word is ever polled.
   HEDDLE_DEVICE uint64_t* flag_cell(int sender) const {
     return reinterpret_cast<uint64_t*>(cell_at(cell_ + sender));
   }
 
+  /// Lines are counted from the second row.
+  HEDDLE_DEVICE Line* line(int sender, uint32_t index) const {
+    Line* const row = reinterpret_cast<Line*>(cell_at(cell_ + (index / kCellLines + 1) * size() + sender));
+    return row + index % kCellLines;
+  }
+  HEDDLE_DEVICE int pe(int member) const { return members_.pe(member); }
+
   template <class Value>
-  HEDDLE_DEVICE void send(int member, uint32_t index, const Value& value, bool wanted = true) const {
+  HEDDLE_DEVICE void send_to_pe(int pe, uint32_t index, const Value& value, bool wanted) const {
     const Payload<Value> payload = payload_of(value);
     HEDDLE_UNROLL
     for (uint32_t l = 0; l < kLinesOf<Value>; ++l) {
-      instr::store_relaxed_if(wanted, members_.on(member, line(rank(), index * kLinesOf<Value> + l)),
-                              line_of(payload.words[l]));
+      instr::store_relaxed_if(wanted, on_pe(line(rank(), index * kLinesOf<Value> + l), pe), line_of(payload.words[l]));
     }
+  }
+  template <class Value>
+  HEDDLE_DEVICE void send(int member, uint32_t index, const Value& value, bool wanted = true) const {
+    send_to_pe(pe(member), index, value, wanted);
   }
 
   /// To every member by one store for each word: only a scalar multicast store is indivisible.
@@ -68,82 +97,90 @@ class Mailbox {
     }
   }
 
-  /// Sends `value_for(member)` to every member but `skipped`, with the loads for `kRun` of them in flight.
-  template <int kRun, class ValueFor>
-  HEDDLE_DEVICE void send_each(uint32_t index, int skipped, ValueFor value_for) const {
+  /// Sends `value_for(member, wanted)` to each of `whom`, with the loads for a few of them in flight.
+  template <class ValueFor>
+  HEDDLE_DEVICE void send_each(uint32_t index, AllBut whom, ValueFor value_for) const {
+    constexpr int kRun = 4;
     int first = 0;
     HEDDLE_NO_UNROLL
     do {
+      const uint32_t wanted = whom.bits(first, size());
       decltype(value_for(0, true)) values[kRun];
       HEDDLE_UNROLL
-      for (int b = 0; b < kRun; ++b) values[b] = value_for(first + b, is_awaited(first, b, skipped));
+      for (int b = 0; b < kRun; ++b) values[b] = value_for(first + b, (wanted & 1U << b) != 0);
       HEDDLE_UNROLL
-      for (int b = 0; b < kRun; ++b) send(first + b, index, values[b], is_awaited(first, b, skipped));
+      for (int b = 0; b < kRun; ++b) send(first + b, index, values[b], (wanted & 1U << b) != 0);
       first += kRun;
     } while (first < size());
   }
-  /// The switch reaches `skipped` all the same.
-  template <int kRun = 4, class Value>
-  HEDDLE_DEVICE void send_all(uint32_t index, const Value& value, int skipped) const {
-    if (HEDDLE_UNLIKELY(multicasts_)) return multicast(index, value);
-    send_each<kRun>(index, skipped, [&](int /*member*/, bool /*wanted*/) { return value; });
+  /// The switch reaches the skipped member all the same.
+  template <class Value>
+  HEDDLE_DEVICE void send_all(uint32_t index, const Value& value, AllBut whom) const {
+    if (!HEDDLE_UNLIKELY(multicasts_)) {
+      send_each(index, whom, [&](int /*member*/, bool /*wanted*/) { return value; });
+    } else if (whom.any) {
+      multicast(index, value);
+    }
   }
 
   struct Place {
-    int sender;
-    uint32_t index;
+    const Line* line;
     bool wanted;
   };
-  /// Waits for the value at each `place_of(b)` that is wanted. The other `values[b]` hold anything
-  /// afterwards.
+  /// Waits for the values whose lines are at `place_of(b, l)`, if wanted. The other `values[b]` stay as they are.
   template <class Value, uint32_t kCount, class PlaceOf>
   HEDDLE_DEVICE void receive(Value (&values)[kCount], PlaceOf place_of) const {
     constexpr uint32_t kLines = kLinesOf<Value>;
+    Line seen[kCount * kLines];  // a line that is not loaded looks as if it had come
+    HEDDLE_UNROLL
+    for (uint32_t i = 0; i < kCount * kLines; ++i) seen[i] = line_of(payload_of(values[i / kLines]).words[i % kLines]);
     wait_until(
         [&] {
-          Line seen[kCount][kLines];
           HEDDLE_UNROLL
           for (uint32_t i = 0; i < kCount * kLines; ++i) {
-            const Place at = place_of(i / kLines);
-            seen[i / kLines][i % kLines] =
-                instr::load_relaxed_if(at.wanted, line(at.sender, at.index * kLines + i % kLines));
+            const Place at = place_of(i / kLines, i % kLines);
+            instr::load_relaxed_if(at.wanted, seen[i], at.line);
           }
           uint32_t stale = 0;
           HEDDLE_UNROLL
-          for (uint32_t b = 0; b < kCount; ++b) {
-            Payload<Value> payload;
-            HEDDLE_UNROLL
-            for (uint32_t l = 0; l < kLines; ++l) {
-              const Line got = seen[b][l];
-              if (place_of(b).wanted) stale |= (flag_of(got.low) ^ flag_) | (flag_of(got.high) ^ flag_);
-              payload.words[l] = got.high << 32 | static_cast<uint32_t>(got.low);
-            }
-            memcpy(&values[b], &payload, sizeof(Value));
-          }
-          return stale == 0;
+          for (const Line& got : seen) stale |= (flag_of(got.low) ^ flag_) | (flag_of(got.high) ^ flag_);
+          return in_step_ ? instr::in_all_lanes(stale == 0) : stale == 0;
         },
         [&] { return site(); });
+    HEDDLE_UNROLL
+    for (uint32_t b = 0; b < kCount; ++b) {
+      Payload<Value> payload;
+      HEDDLE_UNROLL
+      for (uint32_t l = 0; l < kLines; ++l)
+        payload.words[l] = seen[b * kLines + l].high << 32 | static_cast<uint32_t>(seen[b * kLines + l].low);
+      memcpy(&values[b], &payload, sizeof(Value));
+    }
   }
   template <class Value>
   HEDDLE_DEVICE Value receive(int sender, uint32_t index, bool wanted, const Value& otherwise) const {
-    Value value[1];
-    receive(value, [&](uint32_t /*b*/) { return Place{sender, index, wanted}; });
-    return wanted ? value[0] : otherwise;
+    Value value[1] = {otherwise};
+    receive(value, [&](uint32_t /*b*/, uint32_t l) { return Place{line(sender, index * kLinesOf<Value> + l), wanted}; });
+    return value[0];
   }
 
-  /// Calls `take(member, value)` for every member in rank order, and waits for `kLines` at once. The value of
-  /// `skipped` is not awaited, but taken to be `own`.
+  /// Calls `take(member, value)` for every member in rank order, and waits for `kLines` at once. The value of one
+  /// that is not among `whom` is not awaited, but taken to be `own`.
   template <uint32_t kLines = 4, class Value, class Take>
-  HEDDLE_DEVICE void receive_all(uint32_t index, int skipped, const Value& own, Take take) const {
+  HEDDLE_DEVICE void receive_all(uint32_t index, AllBut whom, const Value& own, Take take) const {
     constexpr int kRun = kValuesInFlight<Value, kLines>;
     int first = 0;
     HEDDLE_NO_UNROLL
     do {
       Value values[kRun];
-      receive(values, [&](int b) { return Place{first + b, index, is_awaited(first, b, skipped)}; });
+      HEDDLE_UNROLL
+      for (Value& value : values) value = own;
+      const uint32_t wanted = whom.bits(first, size());
+      receive(values, [&](uint32_t b, uint32_t l) {
+        return Place{instr::as_base(line(first, index * kLinesOf<Value> + l)) + b * kCellLines, (wanted & 1U << b) != 0};
+      });
       HEDDLE_UNROLL
       for (int b = 0; b < kRun; ++b) {
-        if (b == 0 || first + b < size()) take(first + b, first + b == skipped ? own : values[b]);
+        if (b == 0 || first + b < size()) take(first + b, values[b]);
       }
       first += kRun;
     } while (first < size());
@@ -151,10 +188,10 @@ class Mailbox {
 
   /// Combines all members' values in rank order. Each holds `elements` of T, and perhaps padding.
   template <class T, uint32_t kLines = 4, class Value, class Op>
-  HEDDLE_DEVICE Accumulator<T, Op, Value> reduce(uint32_t index, int skipped, const Value& own, int elements,
+  HEDDLE_DEVICE Accumulator<T, Op, Value> reduce(uint32_t index, AllBut whom, const Value& own, int elements,
                                                  Op& op) const {
     Accumulator<T, Op, Value> total{};
-    receive_all<kLines>(index, skipped, own, [&](int member, const Value& value) {
+    receive_all<kLines>(index, whom, own, [&](int member, const Value& value) {
       if (member == 0) total.start(value);
       if (member != 0) total.add(op, value, elements);
     });
@@ -175,21 +212,13 @@ class Mailbox {
     return {flagged(static_cast<uint32_t>(payload), flag_),
             flagged(static_cast<uint32_t>(payload >> 32), flag_)};
   }
-  HEDDLE_DEVICE bool is_awaited(int first, int b, int skipped) const {
-    return all_of(b == 0 || first + b < size(), first + b != skipped);
-  }
-  /// Lines are counted from the second row.
-  HEDDLE_DEVICE Line* line(int sender, uint32_t index) const {
-    Line* const of_first =
-        reinterpret_cast<Line*>(cell_at(cell_ + (index / kCellLines + 1) * size())) + index % kCellLines;
-    return of_first + sender * int{kCellLines};
-  }
 
   Members members_;
   uint32_t cell_;
   uint32_t flag_;
   uint32_t opens_;
   bool multicasts_;
+  bool in_step_ = false;
 };
 
 /// Zeroes this member's cells in the buffer of a round, on every member. A flag holds only the low bits of

@@ -37,7 +37,7 @@ struct Patient {
 };
 
 /// What an algorithm runs on. Every thread of the group holds a copy and makes every call.
-/// `kBuild` says how its longer parts are built. Unless they are inline, it must live on the stack.
+/// `kBuild` says how its rare and its long parts are built.
 template <class Group, class RouteSet, Build kBuild = Build::in_line>
 class Rounds {
  public:
@@ -61,13 +61,15 @@ class Rounds {
     call.staged = routes_.has_staging();
     call.epoch = progress_.epoch;
     call_ = call;
+    recorded_ = false;
     hash_ = hash_of(call, element_bytes);
   }
 
   /// Tells the host of the call. An algorithm does so before it first waits, but after it has sent: until
   /// then every instruction adds to the latency.
-  HEDDLE_DEVICE void record_call() const {
-    if (kChecks && keeps_records()) team().last_call() = call_;
+  HEDDLE_DEVICE void record_call() {
+    if (kChecks && !recorded_ && keeps_records()) team().last_call() = call_;
+    recorded_ = true;
   }
 
   /// Whether the next round scrubs its buffer, as each is twice in a turn of the flags.
@@ -88,14 +90,14 @@ class Rounds {
 
   /// Sends the round's flag to every member. With `release`, all that the group read, wrote or moved before
   /// its last sync is done before a member sees the flag.
-  /// `kMapped`: the caller knows that there is nothing to complete on the network.
-  template <bool kMapped = false>
+  /// `kPlain`: the caller has asked `has_plain_flags`.
+  template <bool kPlain = false>
   HEDDLE_DEVICE void signal(bool release) const {
     const auto route = mover();
     // A member that sees the flag may go on to tell a third PE. A barrier completes puts to any PE.
     const bool completes_puts =
         call_.kind == abi::Kind::barrier ? state().network != nullptr : route.is_network();
-    if (!kMapped && RouteSet::kNetwork && release && HEDDLE_UNLIKELY(completes_puts)) {
+    if (!kPlain && RouteSet::kNetwork && release && HEDDLE_UNLIKELY(completes_puts)) {
       if (group_.rank() == 0) network::quiet();
       group_.sync();  // the requests are complete before any thread sends a flag
     }
@@ -110,7 +112,7 @@ class Rounds {
       }
       if (!route.is_staged()) instr::fence_release();  // the group's accesses before the flags
     }
-    if constexpr (RouteSet::kFabric) {
+    if constexpr (!kPlain && RouteSet::kFabric) {
       if (route.is_staged() && !members_.has(abi::kMapped)) {
         const Line line{flag, 0};
         if (group_.rank() == 0) instr::store_relaxed(word, flag);
@@ -120,7 +122,7 @@ class Rounds {
     HEDDLE_NO_UNROLL
     for (const int member : share_of(group_, size())) {
       const int pe = members_.pe(member);
-      if (route.is_network() && !is_mapped(pe)) {
+      if (!kPlain && route.is_network() && !is_mapped(pe)) {
         network::put_word(pe, offset_of(word), flag, sizeof flag);
       } else {
         instr::store_relaxed(on_pe(word, pe), flag);
@@ -136,9 +138,11 @@ class Rounds {
     constexpr int kAtOnce = Group::scope == abi::Scope::thread ? abi::kLeastCountedMembers : 1;
     const auto route = mover();
     const int words = route.is_multimem() ? 1 : size();
+    const int lane = group_.rank() % kWarpSize;  // a warp waits whole; see Mailbox::in_step
     bool arrived = true;
     HEDDLE_NO_UNROLL
-    for (int first = group_.rank(); first < words && arrived; first += kAtOnce * group_.size()) {
+    for (int base = group_.rank() - lane; base < words && arrived; base += kAtOnce * group_.size()) {
+      const int first = base + lane < words ? base + lane : words - 1;
       const abi::ChannelState& channel = team().channel_state();
       const uint64_t* word =
           route.is_multimem() ? &channel.counters[progress_.epoch % 2] : mailbox().flag_cell(first);
@@ -154,7 +158,7 @@ class Rounds {
             arrived = true;
             HEDDLE_UNROLL
             for (const uint64_t value : seen) arrived = all_of(arrived, value == wanted);
-            return arrived || limit.is_over();
+            return (kAtOnce > 1 ? arrived : instr::in_all_lanes(arrived)) || limit.is_over();
           },
           [&] { return mailbox().site(); });
       if (!acquire) continue;
@@ -167,10 +171,28 @@ class Rounds {
     return arrived;
   }
 
+  /// Whether flags of `kind` go by stores or the switch, with no request to the network to complete first.
+  HEDDLE_DEVICE bool has_plain_flags(abi::Kind kind, abi::Route route) const {
+    const bool completes_puts = RouteSet::kNetwork && kind == abi::Kind::barrier && state().network != nullptr;
+    return all_of(route == abi::Route::peer || route == abi::Route::multimem, !completes_puts);
+  }
+
   /// Ends a round that `next_round` began, with flags. It acquires, and releases on request.
-  template <bool kMapped = false>
-  HEDDLE_DEVICE void finish_with_flags(bool release) const {
-    detail::call<kBuild, exchange_flags<kMapped>>(this, release);
+  template <bool kPlain = false>
+  HEDDLE_DEVICE void finish_with_flags(bool release) {
+    if constexpr (kPlain || kBuild == Build::in_line) {
+      signal<kPlain>(release);
+      record_call();
+      await(true);
+      group_.sync();  // hands what the waiting threads acquired to the others
+    } else if (kBuild == Build::apart && has_plain_flags(call_.kind, call_.route)) {
+      finish_with_flags<true>(release);
+    } else {
+      record_call();
+      // A copy, or this one would have to live on the stack.
+      Rounds<Group, RouteSet> copy(*this);
+      detail::call<kBuild, finish_copy>(&copy, release);
+    }
   }
 
   /// A whole round of flags, after all that the group has done.
@@ -186,15 +208,15 @@ class Rounds {
   /// Takes the channel. Nothing waits for the answer until `confirm_claim`, and a long wait looks for itself.
   HEDDLE_DEVICE void claim() {
     if constexpr (!kChecks) return;
-    found_ = progress_.opens;
-    if (keeps_records())
-      found_ = instr::atomic<instr::Atomic::add>(&team().channel_state().opens, abi::kOneOpen);
+    // ptxas would merge a warp's atomics on one address, and wait for the answer at once to share it out.
+    uint32_t* const opens = &team().channel_state().opens - (group_.size() - 1 - group_.rank());
+    found_ = instr::add_if(keeps_records(), opens, abi::kOneOpen, progress_.opens);
     progress_.opens += abi::kOneOpen;
   }
   /// Ends the job unless the channel was as its last user left it. The call has been recorded.
   HEDDLE_DEVICE void confirm_claim() const {
     if (kChecks && HEDDLE_UNLIKELY(found_ + abi::kOneOpen != progress_.opens))
-      fail_channel(team(), progress_.opens);
+      end_in<fail_channel>(team(), progress_.opens);
   }
 
   /// Leaves the channel to the next group. This one has synced since it loaded the progress.
@@ -205,12 +227,21 @@ class Rounds {
   }
 
  private:
-  template <bool kMapped>
-  HEDDLE_DEVICE static void exchange_flags(const Rounds* self, bool release) {
-    self->template signal<kMapped>(release);
-    self->record_call();
-    self->await(true);
-    self->group_.sync();  // hands what the waiting threads acquired to the others
+  template <class, class, Build>
+  friend class Rounds;
+
+  /// With only as much of the call, which has been recorded, as flags need.
+  template <Build kOther>
+  HEDDLE_DEVICE explicit Rounds(const Rounds<Group, RouteSet, kOther>& other)
+      : Rounds(other.group_, other.members_, other.routes_, other.progress_) {
+    hash_ = other.hash_;
+    call_.kind = other.call_.kind;
+    call_.route = other.call_.route;
+  }
+  HEDDLE_DEVICE static void finish_copy(Rounds<Group, RouteSet>* copy, bool release) {
+    copy->signal(release);
+    copy->await(true);
+    copy->group_.sync();  // hands what the waiting threads acquired to the others
   }
 
   HEDDLE_DEVICE bool signals() const { return static_cast<int>(group_.rank()) < size(); }
@@ -236,6 +267,7 @@ class Rounds {
   uint32_t hash_ = 0;
   uint32_t found_ = 0;  ///< by the claim
   abi::Call call_{};
+  bool recorded_ = false;
 };
 
 /// Of any handle and channel, so that this load is in flight together with the team's. The group has synced

@@ -68,8 +68,7 @@ struct DirectWithCounts : Unnamed {
   }
 
   template <class Rounds>
-  HEDDLE_DEVICE static void deliver_notes(const Rounds& rounds) {
-    rounds.record_call();   // a route that fails names the call from there
+  HEDDLE_DEVICE static void deliver_notes(Rounds& rounds) {
     rounds.group().sync();  // the notes are written before other threads send them
     HEDDLE_NO_UNROLL
     for (int member = 0; member < rounds.size(); ++member) {

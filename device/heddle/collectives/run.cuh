@@ -113,10 +113,8 @@ HEDDLE_DEVICE bool run_short(Rounds& rounds, C c) {
   using T = typename C::Element;
   const Members& members = rounds.members();
   if constexpr (meta::is_same_v<Algorithm, Flags>) {
-    const bool unstaged = staged_route(rounds.routes(), members, {}) == abi::Route::peer;
-    const bool has_puts_to_complete = C::kKind == abi::Kind::barrier && state().network != nullptr;
-    if (!all_of(members.has(abi::kMapped), unstaged, !has_puts_to_complete, !rounds.scrub_is_due()))
-      return false;
+    const bool plain = rounds.has_plain_flags(C::kKind, staged_route(rounds.routes(), members, {}));
+    if (!all_of(members.has(abi::kMapped), plain, !rounds.scrub_is_due())) return false;
     if constexpr (kClaims) rounds.claim();
     begin<true>(rounds, c, Flags::id);
     rounds.template next_round<false>();
@@ -158,26 +156,26 @@ HEDDLE_DEVICE abi::Algorithm algorithm_for(const C& c, const Members& members, c
 
 /// Makes any call.
 template <class Algorithm, class Rounds, class C>
-HEDDLE_DEVICE void run_any(Rounds* rounds, const C* c) {
-  const abi::Algorithm chosen = algorithm_for<Algorithm>(*c, rounds->members(), rounds->routes());
-  begin(*rounds, *c, chosen);
+HEDDLE_DEVICE void run_any(Rounds& rounds, const C& c) {
+  const abi::Algorithm chosen = algorithm_for<Algorithm>(c, rounds.members(), rounds.routes());
+  begin(rounds, c, chosen);
+  rounds.record_call();  // at once, so that the call holds no registers meanwhile
   if constexpr (!kIsAutomatic<Algorithm>) {
     static_assert(Algorithm::id != abi::Algorithm::direct || C::kPointers,
                   "heddle::Direct takes pointers on both sides");
-    Algorithm::run(*rounds, *c);
+    Algorithm::run(rounds, c);
   } else {
     if constexpr (kFitsMailbox<C>) {
-      if (chosen == abi::Algorithm::one_shot) return OneShot::run(*rounds, *c);
+      if (chosen == abi::Algorithm::one_shot) return OneShot::run(rounds, c);
     }
     if constexpr (kFitsMailbox<C> && abi::row_of(C::kKind).has_one_message()) {
-      if (chosen == abi::Algorithm::two_shot) return TwoShot::run(*rounds, *c);
+      if (chosen == abi::Algorithm::two_shot) return TwoShot::run(rounds, c);
     }
-    if constexpr (C::kPointers) Direct::run(*rounds, *c);
+    if constexpr (C::kPointers) Direct::run(rounds, c);
   }
 }
 
-/// How all but the short calls are built. Apart, the channel and the operands live on the stack, where what a
-/// move does not need can wait.
+/// How all but the short calls are built.
 template <class Algorithm, class C, class RouteSet>
 inline constexpr Build kBuildOf =
     !RouteSet::kAll || !C::kPointers || !(kIsAutomatic<Algorithm> || meta::is_base_of_v<Unnamed, Algorithm>)
@@ -189,9 +187,17 @@ template <class Algorithm, class Group, class C, class RouteSet>
 HEDDLE_DEVICE void open_and_run_any(Group group, Team team, C c, RouteSet routes) {
   constexpr Build kBuild = kBuildOf<Algorithm, C, RouteSet>;
   auto rounds = open_rounds<kBuild>(group, team, routes, call_of(c));
-  run_any<Algorithm>(&rounds, &c);
+  run_any<Algorithm>(rounds, c);
   rounds.confirm_claim();
   rounds.close();
+}
+
+/// The same on an open channel. Gives its new epoch.
+template <class Algorithm, class Group, class C, class RouteSet>
+HEDDLE_DEVICE uint32_t resume_and_run_any(Group group, Team team, C c, RouteSet routes, abi::Progress progress) {
+  Rounds<Group, RouteSet, kBuildOf<Algorithm, C, RouteSet>> rounds(group, Members(team), routes, progress);
+  run_any<Algorithm>(rounds, c);
+  return rounds.progress().epoch;
 }
 
 /// The group has synced since any of its threads wrote the source or had the channel.
@@ -267,12 +273,8 @@ HEDDLE_DEVICE void run_collective(Channel<Group, RouteSet>& channel, C c) {
   c.given.scope = Group::scope;
   channel.group().sync();  // any thread may have written the source
   if (run_short<Algorithm, false>(rounds, c)) return;
-  constexpr Build kBuild = kBuildOf<Algorithm, C, RouteSet>;
-  // Copies, or the caller's own would have to live on the stack.
-  Rounds<Group, RouteSet, kBuild> lent(channel.group(), rounds.members(), rounds.routes(), rounds.progress());
-  const C operands = c;
-  call<kBuild, run_any<Algorithm, decltype(lent), C>>(&lent, &operands);
-  rounds.progress().epoch = lent.progress().epoch;
+  rounds.progress().epoch = call<kBuildOf<Algorithm, C, RouteSet>, resume_and_run_any<Algorithm, Group, C, RouteSet>>(
+      channel.group(), channel.team(), c, rounds.routes(), rounds.progress());
 }
 
 }  // namespace heddle::detail

@@ -1,7 +1,7 @@
 // Runs a function inline, or apart: compiled once in the file, and called.
 #pragma once
 
-#include <heddle/instructions/config.cuh>
+#include <heddle/instructions/thread.cuh>
 
 namespace heddle::detail {
 
@@ -20,13 +20,25 @@ HEDDLE_LEAN_OUTLINE auto call_lean(Arguments... arguments) {
   return kFunction(arguments...);
 }
 
-/// The arguments go by value. What a pointer among them points to stays on the stack, and so takes no
-/// registers from the function's own work.
+/// The arguments go by value. What a pointer among them points to goes on the stack, which a large block takes
+/// a microsecond to write.
 template <Build kBuild, auto kFunction, class... Arguments>
 HEDDLE_DEVICE auto call(Arguments... arguments) {
   if constexpr (kBuild == Build::in_line) return kFunction(arguments...);
   if constexpr (kBuild == Build::apart) return call_apart<kFunction>(arguments...);
   if constexpr (kBuild == Build::lean) return call_lean<kFunction>(arguments...);
+}
+
+template <auto kFunction, class... Arguments>
+HEDDLE_DEVICE void as_if_returning(Arguments... arguments) {
+  if (!instr::kMayCall || instr::opaque(1) != 0) kFunction(arguments...);
+}
+
+/// Calls a function that ends the kernel. PTX has no register limit for one that is known not to return.
+template <auto kFunction, class... Arguments>
+[[noreturn]] HEDDLE_DEVICE void end_in(Arguments... arguments) {
+  call_lean<as_if_returning<kFunction, Arguments...>>(arguments...);
+  instr::end_thread();
 }
 
 }  // namespace heddle::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <heddle/abi/reports.hpp>
+#include <heddle/core/apart.cuh>
 #include <heddle/core/registration.cuh>
 #include <heddle/instructions/memory.cuh>
 #include <heddle/instructions/thread.cuh>
@@ -40,9 +41,9 @@ HEDDLE_DEVICE bool must_end() {
   }
 }
 
-[[noreturn]] HEDDLE_OUTLINE void end_on_request() { end_now(instr::kMayCall && claim_failure()); }
+[[noreturn]] HEDDLE_DEVICE void end_on_request() { end_now(instr::kMayCall && claim_failure()); }
 
-[[noreturn]] HEDDLE_OUTLINE void fail_uninitialized() {
+[[noreturn]] HEDDLE_DEVICE void fail_uninitialized() {
   constexpr const char* kMessage =
       "Heddle was called in a kernel before nvshmem_init had finished or after nvshmem_finalize. "
       "Initialize, choose a GPU and allocate or call nvshmem_barrier_all first; "
@@ -54,11 +55,10 @@ HEDDLE_DEVICE bool must_end() {
 
 /// The start of every device call that does not go on to a check that a zeroed state would fail.
 HEDDLE_DEVICE void require_initialized() {
-  if (kChecks && HEDDLE_UNLIKELY(state().n_pes == 0)) fail_uninitialized();
+  if (kChecks && HEDDLE_UNLIKELY(state().n_pes == 0)) end_in<fail_uninitialized>();
 }
 
-/// Reports `fault` and ends the kernel.
-[[noreturn]] HEDDLE_OUTLINE void fail(abi::Fault fault, abi::Call call, int team, uint64_t value) {
+[[noreturn]] HEDDLE_DEVICE void report_and_end(abi::Fault fault, abi::Call call, int team, uint64_t value) {
   require_initialized();
   const bool claimed = claim_failure();
   if (claimed) {
@@ -72,6 +72,11 @@ HEDDLE_DEVICE void require_initialized() {
   for (const uint32_t since = clock_ticks(); !must_end() && clock_ticks() - since < abi::kFailureGraceMs;)
     instr::pause();
   end_now(claimed);
+}
+
+/// Reports `fault` and ends the kernel.
+[[noreturn]] HEDDLE_DEVICE void fail(abi::Fault fault, const abi::Call& call, int team, uint64_t value) {
+  end_in<report_and_end>(fault, call, team, value);
 }
 
 /// A call of which only the kind is known.

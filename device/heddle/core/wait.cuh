@@ -32,7 +32,7 @@ struct WaitFor {
 };
 
 /// Ends the job because two groups have the channel at once, or because its last one left it inside a round.
-[[noreturn]] HEDDLE_OUTLINE void fail_channel(Team team, uint32_t opens) {
+[[noreturn]] HEDDLE_DEVICE void fail_channel(Team team, uint32_t opens) {
   fail(opens % 2 != 0 ? abi::Fault::channel_abandoned : abi::Fault::channel_in_use, team.last_call(),
        team.handle(), static_cast<uint64_t>(team.channel()));
 }
@@ -66,7 +66,7 @@ HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<kAwaited> s
   const Team team(static_cast<int>(handle), static_cast<int>(channel));
   if (kAwaited == abi::Awaited::member && kChecks &&
       instr::load_relaxed(&team.channel_state().opens) != site.opens)
-    fail_channel(team, site.opens);
+    end_in<fail_channel>(team, site.opens);
   uint64_t* details =
       publish_wait(since, now, {channel, handle, static_cast<uint32_t>(kAwaited), site.rank}, slot);
   if (kAwaited != abi::Awaited::member || details == nullptr) return;
@@ -99,7 +99,7 @@ HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
       const uint32_t now = clock_ticks();
       if (since == 0) since = now;
       if (now - since >= abi::kQuietWaitMs) {
-        if (must_end()) end_on_request();
+        if (must_end()) end_in<end_on_request>();
         report_wait(since, now, describe());
       }
     }

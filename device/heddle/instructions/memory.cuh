@@ -75,8 +75,8 @@ template <class T>
 HEDDLE_DEVICE void store_relaxed(T* address, T value) {
   emulator::store(address, &value, sizeof(T), emulator::Order::relaxed);
 }
-HEDDLE_DEVICE Word16 load_relaxed_if(bool wanted, const Word16* address) {
-  return wanted ? load_relaxed(address) : Word16{~uint64_t{0}, ~uint64_t{0}};
+HEDDLE_DEVICE void load_relaxed_if(bool wanted, Word16& word, const Word16* address) {
+  if (wanted) word = load_relaxed(address);
 }
 HEDDLE_DEVICE void store_relaxed_if(bool wanted, Word16* address, Word16 value) {
   if (wanted) store_relaxed(address, value);
@@ -93,6 +93,10 @@ template <Atomic kOp, class Bits>
 HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
   return static_cast<Bits>(
       emulator::atomic(static_cast<emulator::Atomic>(kOp), address, sizeof(Bits), value, expected));
+}
+
+HEDDLE_DEVICE uint32_t add_if(bool wanted, uint32_t* address, uint32_t value, uint32_t otherwise) {
+  return wanted ? atomic<Atomic::add>(address, value) : otherwise;
 }
 
 HEDDLE_DEVICE void fence_release() { emulator::fence(emulator::Fence::release); }
@@ -154,14 +158,11 @@ HEDDLE_DEVICE void store_relaxed(T* address, T value) {
 
 // Accesses under a predicate. The compiler would branch around them, which costs as much as ten instructions.
 
-/// Gives anything unless `wanted`.
-HEDDLE_DEVICE Word16 load_relaxed_if(bool wanted, const Word16* address) {
-  Word16 word;
+HEDDLE_DEVICE void load_relaxed_if(bool wanted, Word16& word, const Word16* address) {
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2]; }"
-               : "=l"(word.low), "=l"(word.high)
+               : "+l"(word.low), "+l"(word.high)
                : "l"(address), "r"(uint32_t{wanted})
                : "memory");
-  return word;
 }
 HEDDLE_DEVICE void store_relaxed_if(bool wanted, Word16* address, Word16 word) {
   asm volatile(
@@ -169,6 +170,14 @@ HEDDLE_DEVICE void store_relaxed_if(bool wanted, Word16* address, Word16 word) {
           address),
       "l"(word.low), "l"(word.high), "r"(uint32_t{wanted})
       : "memory");
+}
+/// A relaxed atomic among the threads of this GPU. Gives the old value.
+HEDDLE_DEVICE uint32_t add_if(bool wanted, uint32_t* address, uint32_t value, uint32_t otherwise) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p atom.relaxed.gpu.global.add.u32 %0, [%1], %2; }"
+               : "+r"(otherwise)
+               : "l"(address), "r"(value), "r"(uint32_t{wanted})
+               : "memory");
+  return otherwise;
 }
 /// Of two aligned 4-byte words in any address space, those that lie within `bytes`. The others are zero.
 HEDDLE_DEVICE uint64_t load_words(const void* address, int bytes) {

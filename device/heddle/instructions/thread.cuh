@@ -54,6 +54,11 @@ HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
 }
 HEDDLE_DEVICE void pause() { emulator::yield(); }
 HEDDLE_DEVICE void follow_stream() {}
+HEDDLE_DEVICE bool in_all_lanes(bool holds) { return holds; }
+template <class T>
+HEDDLE_DEVICE T* as_base(T* address) {
+  return address;
+}
 HEDDLE_DEVICE void leave_warp_to(bool /*chosen*/) {}
 [[noreturn]] HEDDLE_DEVICE void end_thread() { emulator::assert_fail("a thread exited", "heddle", 0, ""); }
 HEDDLE_DEVICE uint32_t only_after(uint32_t /*word*/, uint32_t number) { return number; }
@@ -92,6 +97,14 @@ HEDDLE_DEVICE void follow_stream() {
 HEDDLE_DEVICE uint32_t only_after(uint32_t word, uint32_t number) {
   asm("min.u32 %0, %0, %1;" : "+r"(number) : "r"(word | 0x80000000U));
   return number;
+}
+/// Of the lanes that run along with the caller.
+HEDDLE_DEVICE bool in_all_lanes(bool holds) { return __all_sync(__activemask(), holds) != 0; }
+/// `address`, kept whole, so that what lies at constant offsets from it needs no arithmetic.
+template <class T>
+HEDDLE_DEVICE T* as_base(T* address) {
+  asm("" : "+l"(address));
+  return address;
 }
 /// Follows every failed poll. A GPU needs nothing here: the poll's own latency paces it.
 HEDDLE_DEVICE void pause() {}

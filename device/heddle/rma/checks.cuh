@@ -33,7 +33,7 @@ struct Access {
 }
 
 /// Finds the rule that `access` breaks.
-[[noreturn]] HEDDLE_OUTLINE void refuse(Access access) {
+[[noreturn]] HEDDLE_DEVICE void explain(Access access) {
   using abi::Fault;
   const Fault outside = access.kind == abi::Kind::get ? Fault::src_outside_heap : Fault::dst_outside_heap;
   // Before init there are no PEs.
@@ -53,7 +53,7 @@ HEDDLE_DEVICE void check(const Access& access) {
   if (HEDDLE_UNLIKELY(
           !is_pe(access.pe) ||
           (access.bytes != 0 && !heap_reaches(heap_end(access.symmetric(), access.bytes, well_formed)))))
-    refuse(access);
+    end_in<explain>(access);
 }
 
 /// The one inline test of a call on a word: it is valid, and a load or store reaches it. All else, a fault
