@@ -11,6 +11,8 @@ endfunction()
 
 codegen_test(multimem "${CMAKE_CUDA_COMPILER}")
 codegen_test(collectives "${CMAKE_CUDA_COMPILER}")
+codegen_test(fences "${CMAKE_CUDA_COMPILER}")
+codegen_test(footprint "${CMAKE_CUDA_COMPILER}")
 codegen_test(clang "${CMAKE_CUDA_COMPILER}")
 if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13.3)
   codegen_test(fabric "${CMAKE_CUDA_COMPILER}")

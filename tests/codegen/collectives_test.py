@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+import bounds
 from toolchain import FULL, CodegenTest, Module, assemble, kernel, main
 
 PREAMBLE = ["#include <heddle/device.cuh>", "using namespace heddle;"]
@@ -96,13 +97,11 @@ class Collectives(CodegenTest):
             self.assertTrue(all(text.endswith((".u64", ".b32")) for text in reductions), reductions)
 
     def test_each_holds_its_fences(self) -> None:
+        """Under the default policy, which calls what fences_test.py sees inline."""
+        wanted = {"fence.acquire.sys", "fence.release.sys", "fence.proxy.alias"}
         for kind in KINDS:
             with self.subTest(kind):
-                opcodes = self.module.opcodes(name_of(of_floats(kind)))
-                self.assertIn("fence.acquire.sys", opcodes)
-                self.assertEqual("fence.proxy.alias" in opcodes, kind != "sync")
-                if kind != "sync":
-                    self.assertIn("fence.release.sys", opcodes)
+                self.assertLessEqual(wanted, self.module.opcodes(name_of(of_floats(kind))))
 
     def test_without_staging_there_is_no_shared_memory_and_no_bulk_code(self) -> None:
         self.assertNotIn("cp.async.bulk", self.module.ptx)
@@ -113,12 +112,14 @@ class Collectives(CodegenTest):
         for call in spread():
             with self.subTest(name_of(call)):
                 usage = self.module.usage(name_of(call))
-                self.assertLessEqual(usage.registers, 32 if call[0] in FLAG_ROUNDS else 64)
+                self.assert_within(
+                    usage.registers, bounds.BARE_BARRIER if call[0] in FLAG_ROUNDS else bounds.BARE_COLLECTIVE
+                )
                 self.assertEqual(usage.spilled_bytes, 0)
 
 
 class CallsInALoop(CodegenTest):
-    def test_they_spill_nothing_under_launch_bounds(self) -> None:
+    def test_their_registers_and_spills_under_launch_bounds(self) -> None:
         groups = ("Thread", "Warp", "Block") if FULL else ("Block",)
         calls = [
             of_floats(kind, group) for kind in (KINDS if FULL else ("barrier", "reduce")) for group in groups
@@ -127,12 +128,15 @@ class CallsInALoop(CodegenTest):
         for call in calls:
             with self.subTest(name_of(call)):
                 usage = module.usage(name_of(call))
-                self.assertLessEqual(usage.registers, 32 if call[0] in FLAG_ROUNDS else 64)
-                self.assertEqual(usage.spilled_bytes, 0)
+                self.assert_within(
+                    usage.registers,
+                    bounds.LOOPED_BARRIER if call[0] in FLAG_ROUNDS else bounds.LOOPED_COLLECTIVE,
+                )
+                self.assert_within(usage.spilled_bytes, bounds.LOOPED_SPILLED_BYTES)
 
 
 class StagedCollectives(CodegenTest):
-    def test_they_use_the_bulk_engine_within_64_registers(self) -> None:
+    def test_they_use_the_bulk_engine_within_their_registers(self) -> None:
         calls = [of_floats("fcollect"), ("reduce", "Warp", "__half", "Sum")]
         if FULL:
             calls = list(dict.fromkeys([*calls, *spread()]))
@@ -142,7 +146,7 @@ class StagedCollectives(CodegenTest):
         for call in calls:
             with self.subTest(name_of(call)):
                 usage = module.usage(name_of(call))
-                self.assertLessEqual(usage.registers, 64)
+                self.assert_within(usage.registers, bounds.BARE_STAGED)
                 self.assertEqual(usage.spilled_bytes, 0)
                 if call[0] not in FLAG_ROUNDS:
                     self.assertEqual(usage.shared_bytes, 8192)

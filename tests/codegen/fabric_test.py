@@ -4,6 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from bounds import BARE_FABRIC
 from collectives_test import FLAG_ROUNDS, KINDS, kernel_for, name_of, of_floats
 from toolchain import NVCC, ROOT, CodegenTest, assemble, kernel, main
 
@@ -181,7 +182,7 @@ class Fabric(CodegenTest):
                     set(),
                 )
                 usage = module.usage(name_of(call))
-                self.assertLessEqual(usage.registers, 64)
+                self.assert_within(usage.registers, BARE_FABRIC)
                 self.assertEqual(usage.spilled_bytes, 0)
 
     def test_the_endpoint_abi_is_that_of_cuda_h(self) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -10,8 +11,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from bounds import Bound
+
 ROOT = Path(__file__).resolve().parents[2]
 NVCC = Path(os.environ.get("HEDDLE_TEST_NVCC", "nvcc"))
+HEADERS = Path(os.environ.get("HEDDLE_TEST_HEADERS", ROOT / "device"))  # scripts/mutate has its own
 FULL = os.environ.get("HEDDLE_TEST_FULL") == "1"
 SKIPPED = 77
 
@@ -29,6 +33,7 @@ class Usage:
 class Module:
     ptx: str
     report: str
+    cubin: bytes = b""
 
     @cached_property
     def bodies(self) -> dict[str, str]:
@@ -59,6 +64,17 @@ class Module:
             shared_bytes=int(shared[0]) if shared else 0,
         )
 
+    def instructions(self, kernel: str) -> int:
+        """Machine instructions, of 16 bytes each, in the kernel's section of the cubin."""
+        table, entry_bytes, entries, names_entry = struct.unpack_from("<Q10xHHH", self.cubin, 0x28)
+        sections = [
+            struct.unpack_from("<I20xQQ", self.cubin, table + i * entry_bytes) for i in range(entries)
+        ]
+        names, wanted = sections[names_entry][1], f".text.{kernel}\0".encode()
+        return next(
+            int(size) // 16 for name, _, size in sections if self.cubin.startswith(wanted, names + name)
+        )
+
 
 def kernel(name: str, body: str) -> str:
     """One line. Its arguments are opaque to the compiler, and it has no launch bounds."""
@@ -67,7 +83,7 @@ def kernel(name: str, body: str) -> str:
 
 def run_nvcc(folder: str, lines: list[str], options: list[str]) -> subprocess.CompletedProcess[str]:
     Path(folder, "test.cu").write_text("\n".join(lines) + "\n")
-    command = [str(NVCC), "-std=c++17", "-Werror=all-warnings", f"-I{ROOT / 'device'}", *options, "test.cu"]
+    command = [str(NVCC), "-std=c++17", "-Werror=all-warnings", f"-I{HEADERS}", *options, "test.cu"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
 
@@ -78,7 +94,30 @@ def assemble(lines: list[str], architecture: str, *options: str) -> Module:
         )
         if result.returncode != 0:
             raise AssertionError(f"nvcc failed for {architecture}:\n{result.stderr}")
+        ptx, cubin = Path(folder, "test.ptx").read_text(), Path(folder, "test.cubin").read_bytes()
+        return Module(ptx, result.stderr, cubin)
+
+
+def translate(lines: list[str], architecture: str, *options: str) -> Module:
+    """To PTX alone."""
+    with tempfile.TemporaryDirectory() as folder:
+        result = run_nvcc(folder, lines, [f"-arch={architecture}", "-ptx", *options])
+        if result.returncode != 0:
+            raise AssertionError(f"nvcc failed for {architecture}:\n{result.stderr}")
         return Module(Path(folder, "test.ptx").read_text(), result.stderr)
+
+
+def linked_registers(lines: list[str], architecture: str) -> dict[str, int]:
+    """Of each kernel under -rdc=true. Only the linker knows them, since they include those of its callees."""
+    module = assemble(lines, architecture, "-rdc=true")
+    command = [str(NVCC), f"-arch={architecture}", "-dlink", "-cubin", "-Xnvlink=-v", "test.cubin"]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "test.cubin").write_bytes(module.cubin)
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        raise AssertionError(f"nvlink failed:\n{result.stderr}")
+    found = re.findall(r"properties for '(\w+)'.*\n.*used (\d+) registers", result.stderr)
+    return {name: int(registers) for name, registers in found}
 
 
 def errors_by_line(lines: list[str], architecture: str) -> dict[int, list[str]]:
@@ -95,6 +134,9 @@ def errors_by_line(lines: list[str], architecture: str) -> dict[int, list[str]]:
 
 
 class CodegenTest(unittest.TestCase):
+    def assert_within(self, measured: int, bound: Bound) -> None:
+        self.assertLessEqual(measured, bound.for_now or bound.goal, f"the goal is {bound.goal}")
+
     def assert_refused(self, preamble: list[str], architecture: str, cases: dict[str, str]) -> None:
         """Each statement must give exactly one error, which holds its words."""
         lines = preamble + [kernel(f"k{i}", statement) for i, statement in enumerate(cases)]

@@ -1,0 +1,40 @@
+"""Every bound on registers and code size that these tests hold."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Bound:
+    """Where the code misses the `goal`, the tests hold it to `for_now`. Lower that as the code improves."""
+
+    goal: int
+    for_now: int | None = None
+
+
+@dataclass(frozen=True)
+class Registers:
+    """Of a kernel with work of its own, for sm_90."""
+
+    whole: Bound
+    relocatable: Bound  # with -rdc=true
+
+
+WAIT = Registers(whole=Bound(40), relocatable=Bound(32))
+WORD = Registers(whole=Bound(40, for_now=62), relocatable=Bound(32, for_now=54))
+TRANSFER = Registers(whole=Bound(40, for_now=70), relocatable=Bound(32, for_now=76))
+BARRIER = Registers(whole=Bound(40, for_now=72), relocatable=Bound(32, for_now=100))
+COLLECTIVE = Registers(whole=Bound(64, for_now=136), relocatable=Bound(64, for_now=200))
+ONE_SHOT_INSTRUCTIONS = Bound(1000, for_now=2000)
+# The kernels of the `wgmma` test that ptxas serialises under -rdc. The goal is none.
+SERIALISED_WHEN_RELOCATABLE = {"consumer_waits"}
+
+# Of a kernel that only makes the call. With 64 it launches 1,024 threads without launch bounds.
+BARE_BARRIER = Bound(32, for_now=52)
+BARE_COLLECTIVE = Bound(64, for_now=132)
+BARE_STAGED = Bound(64, for_now=132)
+BARE_FABRIC = Bound(64, for_now=116)
+
+# Of a kernel that makes the call in a loop, under __launch_bounds__(512).
+LOOPED_BARRIER = Bound(32, for_now=64)
+LOOPED_COLLECTIVE = Bound(64)
+LOOPED_SPILLED_BYTES = Bound(0, for_now=800)

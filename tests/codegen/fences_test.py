@@ -1,0 +1,196 @@
+"""Each call that must release or acquire has its own fence, in the right place; the mailbox has none.
+
+The emulator never lets a load see an old value, so only these tests notice a missing acquire."""
+
+import re
+from typing import ClassVar
+
+from flow import traces
+from toolchain import CodegenTest, Module, kernel, main, translate
+
+PREAMBLE = ["#include <heddle/device.cuh>", "using namespace heddle;"]
+# With few routes all is inline, and without checks the only accesses left are the protocol's.
+OPTIONS = ("-DHEDDLE_FILE_ROUTES=peer", "-DHEDDLE_CHECKS=0")
+
+BUFFERS = "(float*)a, (const float*)b, n"
+SIGNAL = "Signal::set((uint64_t*)a, 1)"
+OPEN = "Channel c(Block{}, team);"
+WATCH = "Watch((int*)a, n, Compare::ge, team)"
+MAPPED = "Routes<route::mapped>{}"
+
+# Pieces of traces; flow.py names the events.
+SCRUB = "alias send acq_rel sync "
+FLAGS = "store load acquire sync"
+MEET = f"release {FLAGS}"
+MEET_BY_SWITCH = "alias release count write load acquire sync"
+MEET_BLOCKS = "gpu_fence atomic load gpu_fence sync"
+MOVE = "write sync"
+CLOSE = "write sync"
+
+
+def lone(kind: str, options: str, group: str = "Block") -> str:
+    root = ", team >> 10" if kind in ("broadcast", "reduce_to_root") else ""
+    op = ", Sum{}" if kind.startswith("reduce") else ""
+    return f"{kind}({group}{{}}, team, {BUFFERS}{root}{op}, {options});"
+
+
+# Each kernel's body, and a pattern for each of its traces.
+Cases = dict[str, list[str]]
+
+BARRIERS: Cases = {
+    "sync(Block{}, team);": [f"sync {FLAGS} {CLOSE}"],
+    "barrier(Block{}, team);": [f"sync {MEET} {CLOSE}"],
+    "barrier(Warp{}, team);": [f"sync {MEET} {CLOSE}"],
+    "barrier(Thread{}, team);": ["(alias send acq_rel )?release store load acquire write"],
+    "barrier(Grid{}, team);": [f"sync {MEET_BLOCKS} {MEET} {CLOSE} {MEET_BLOCKS}"],
+    f"barrier(Block{{}}, team, {MAPPED});": [f"sync {MEET} {CLOSE}", f"sync {MEET_BY_SWITCH} {CLOSE}"],
+    f"sync(Block{{}}, team, {MAPPED});": [
+        f"sync {FLAGS} {CLOSE}",
+        f"sync count write load acquire sync {CLOSE}",
+    ],
+    f"{OPEN} c.barrier();": [f"sync {MEET} {CLOSE}"],
+    f"{OPEN} c.arrive(MemoryOrder::relaxed); c.wait();": [f"sync {FLAGS} {CLOSE}"],
+    f"{OPEN} c.arrive(); c.wait(MemoryOrder::relaxed);": [f"sync release store load sync {CLOSE}"],
+    f"{OPEN} c.arrive(); (void)c.wait_for(n);": [
+        f"sync release store load acquire store sync load sync store sync {CLOSE}"
+    ],
+    # The kernel's own stores show where each call synchronises.
+    f"{OPEN} *(int*)a = 1; c.arrive(); *(int*)a = 2; c.wait();": [
+        f"sync write sync release store write load acquire sync {CLOSE}"
+    ],
+}
+
+PUSH = [f"sync {MEET} {MOVE} {MEET} {CLOSE}"]
+PULL = [f"sync {MEET} {MOVE} {FLAGS} {CLOSE}"]
+# The root checks a buffer against the heap, and tells the others where it lies.
+ROOTED = [f"sync (load )?(write )?(sync )?(load )?store sync {MEET} (load )?{MOVE} {MEET} {CLOSE}"]
+BETWEEN_BUFFERS: Cases = {
+    lone("reduce", "Direct{}"): PUSH,
+    lone("fcollect", "Direct{}"): PUSH,
+    lone("alltoall", "Direct{}"): PUSH,
+    "alltoalls(Block{}, team, (float*)a, (const float*)b, 2, 3, n);": PUSH,
+    lone("broadcast", "Direct{}"): ROOTED,
+    lone("reduce_to_root", "Direct{}"): ROOTED,
+    lone("reducescatter", "Direct{}"): PULL,
+    lone("reduce", "Pull{}"): PULL,
+    lone("broadcast", "Pull{}"): PULL,
+    "alltoallv(Block{}, team, (float*)a, n, (const float*)b, Splits<int>{(int*)b});": [
+        f"sync ((write sync )+{MEET} ){{2}}{MOVE} {MEET} {CLOSE}"
+    ],
+}
+
+ONE_SIDED: Cases = {
+    "fence();": ["release"],
+    "quiet();": ["sc"],
+    f"put(Block{{}}, {BUFFERS}, team);": ["sync write sync"],
+    f"get(Block{{}}, {BUFFERS}, team);": ["acquire sync write sync"],
+    f"put_signal(Block{{}}, {BUFFERS}, {SIGNAL}, team);": ["sync write sync release store sync"],
+    f"put_signal(Thread{{}}, {BUFFERS}, Signal::add((uint64_t*)a, 1), team);": ["write release atomic"],
+    "put_strided(Block{}, (float*)a, (const float*)b, 2, 3, n, team);": ["sync (write|call) sync"],
+    "get_strided(Block{}, (float*)a, (const float*)b, 2, 3, n, team);": ["acquire sync (write|call) sync"],
+    f"send_signal({SIGNAL}, team);": ["store"],
+    "put_value((int*)a, 1, team);": ["store"],
+    "get_value((int*)a, team);": ["load"],
+    "atomic_update<Update::add>((int*)a, 1, team);": ["atomic"],
+    "fetch_signal((uint64_t*)a);": ["load acquire"],
+    "wait_until((int*)a, Compare::ge, team);": ["load acquire"],
+    "reached((int*)a, Compare::ge, team);": ["load acquire"],
+    **{
+        f"{WATCH}.{verb}_{which}();": ["load acquire"]
+        for verb in ("wait", "test")
+        for which in ("all", "any")
+    },
+    **{f"{WATCH}.{verb}_some((size_t*)b);": ["(load write )+acquire"] for verb in ("wait", "test")},
+}
+
+KINDS = ("broadcast", "fcollect", "alltoall", "reduce", "reducescatter")
+NAMED_MAILBOX = [lone("reduce", "OneShot{}"), lone("broadcast", "TwoShot{}")]
+DEFAULT_POLICY = [lone(kind, "Routes<route::all>{}") for kind in KINDS]
+IN_REGISTERS: Cases = {
+    f"{OPEN} *(int*)a = c.all_reduce(team);": [f"sync send receive sync {CLOSE}"],
+    f"{OPEN} *(int*)a = c.broadcast(team, 0);": [f"sync send store receive load sync {CLOSE}"],
+    f"{OPEN} auto r = c.round(); r.send(0, 0, team); r.receive<int>(1, 0);": [
+        f"sync store send receive load sync {CLOSE}"
+    ],
+}
+
+ON_A_CHANNEL = f"Channel c(Block{{}}, team, Routes<route::all>{{}}); *(int*)a = 1; reduce(c, {BUFFERS});"
+BY_ENGINE = "barrier(Block{}, team, Routes<route::bulk, Staging>{Staging{b, 8192}});"
+BY_NETWORK = "put_value((int*)a, 1, team, Routes<route::network>{});"
+
+
+class Fences(CodegenTest):
+    module: ClassVar[Module]
+    names: ClassVar[dict[str, str]]
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        bodies = [*BARRIERS, *BETWEEN_BUFFERS, *ONE_SIDED, *NAMED_MAILBOX, *DEFAULT_POLICY, *IN_REGISTERS]
+        cls.names = {body: f"k{i}" for i, body in enumerate([*bodies, ON_A_CHANNEL, BY_ENGINE, BY_NETWORK])}
+        lines = PREAMBLE + [kernel(name, body) for body, name in cls.names.items()]
+        cls.module = translate(lines, "sm_90", *OPTIONS)
+
+    def function(self, name: str) -> str:
+        return next(mangled for mangled in self.module.bodies if name in mangled)
+
+    def traces_of(self, body: str) -> set[str]:
+        return {trace.replace(SCRUB, "") for trace in traces(self.module, self.names[body])}
+
+    def fences_of(self, body: str) -> set[str]:
+        """The kernel's own, and so not those of the functions that report a failure."""
+        return set(re.findall(r"\b(?:fence|membar)\.[\w.]+", self.module.bodies[self.names[body]]))
+
+    def assert_traces(self, cases: Cases) -> None:
+        """Every trace matches a pattern and every pattern a trace."""
+        for body, patterns in cases.items():
+            with self.subTest(body):
+                found = self.traces_of(body)
+                matched = {next((p for p in patterns if re.fullmatch(p, trace)), trace) for trace in found}
+                self.assertEqual(matched, set(patterns))
+
+    def test_barriers_release_before_their_flags_and_acquire_after_the_poll(self) -> None:
+        self.assert_traces(BARRIERS)
+
+    def test_moves_between_buffers_lie_between_two_meetings(self) -> None:
+        self.assert_traces(BETWEEN_BUFFERS)
+
+    def test_one_sided_calls(self) -> None:
+        self.assert_traces(ONE_SIDED)
+
+    def test_the_bulk_route_fences_its_proxy(self) -> None:
+        wanted = f"sync async release store load acquire async sync {CLOSE}"
+        self.assertIn(wanted, self.traces_of(BY_ENGINE))
+
+    def test_a_request_to_the_network_is_released(self) -> None:
+        (trace,) = traces(self.module, self.function("carry_out"))
+        self.assertEqual(trace, "atomic call write release store call load release store")
+
+    def test_a_wait_for_the_network_acquires(self) -> None:
+        name = self.function("await_proxy")
+        self.assertEqual(traces(self.module, name), {"load acquire"})
+        self.assertIn("fence.acq_rel.sys", self.module.bodies[name])
+
+    def test_values_in_registers_need_no_fence(self) -> None:
+        self.assert_traces(IN_REGISTERS)
+
+    def test_a_collective_on_a_channel_synchronises_before_it_sends(self) -> None:
+        self.assertIn(f"sync write sync send receive write sync {CLOSE}", self.traces_of(ON_A_CHANNEL))
+
+    def test_the_mailbox_is_fenced_only_by_its_scrub(self) -> None:
+        for body in NAMED_MAILBOX:
+            with self.subTest(body):
+                self.assertEqual(self.fences_of(body), {"fence.proxy.alias", "fence.acq_rel.sys"})
+                self.assertTrue(any(SCRUB in trace for trace in traces(self.module, self.names[body])))
+
+    def test_a_short_message_meets_no_fence_and_no_call(self) -> None:
+        for body in DEFAULT_POLICY:
+            with self.subTest(body):
+                self.assertEqual(self.fences_of(body), set())
+                short = {trace for trace in self.traces_of(body) if "send" in trace}
+                self.assertTrue(short)
+                for trace in short:
+                    self.assertRegex(trace, rf"^sync (?!.*call).*receive.* write sync {CLOSE}$")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,170 @@
+"""What a call costs a kernel that has work of its own: registers, launch bounds, code size and `wgmma`."""
+
+import re
+
+from bounds import (
+    BARRIER,
+    COLLECTIVE,
+    ONE_SHOT_INSTRUCTIONS,
+    SERIALISED_WHEN_RELOCATABLE,
+    TRANSFER,
+    WAIT,
+    WORD,
+)
+from toolchain import FULL, CodegenTest, Module, assemble, kernel, linked_registers, main
+
+PREAMBLE = ["#include <heddle/device.cuh>", "using namespace heddle;"]
+GROUPS = ("Thread", "Warp", "Block")
+SIGNAL = "Signal::add((uint64_t*)b, 1)"
+
+WAIT_CALLS = {"none": "", "wait": "wait_until((uint64_t*)b, Compare::ge, step)"}
+WORD_CALLS = {
+    "p": "put_value(a + i, v[0], pe)",
+    "g": "v[0] += get_value(a + i, pe)",
+    "signal": f"fence(); send_signal({SIGNAL}, pe)",
+    "atomic": "v[0] += atomic_fetch_update<Update::add>((int*)a + i, step, pe); quiet()",
+}
+TRANSFER_CALLS = {
+    **{f"put_{group}": f"put({group}{{}}, a, b, n, pe)" for group in GROUPS},
+    **{f"get_{group}": f"get({group}{{}}, a, b, n, pe)" for group in GROUPS},
+    **{f"put_signal_{group}": f"put_signal({group}{{}}, a, b, n, {SIGNAL}, pe)" for group in GROUPS},
+}
+BARRIER_CALLS = {f"barrier_{group}": f"barrier({group}{{}}, Team::world())" for group in GROUPS}
+COLLECTIVE_CALLS = {
+    kind: f"{kind}(Block{{}}, Team::world(), a, b, n{', pe' if kind == 'broadcast' else ''})"
+    for kind in ("reduce", "fcollect", *(("broadcast", "alltoall", "reducescatter") if FULL else ()))
+}
+CLASSES = [
+    (WAIT_CALLS, WAIT),
+    (WORD_CALLS, WORD),
+    (TRANSFER_CALLS, TRANSFER),
+    (BARRIER_CALLS, BARRIER),
+    (COLLECTIVE_CALLS, COLLECTIVE),
+]
+CALLS = {name: call for calls, _ in CLASSES for name, call in calls.items()}
+
+
+def working_kernel(name: str, call: str, attribute: str = "") -> str:
+    """Eight values, their addresses and a loop stay live across the call."""
+    each = '_Pragma("unroll") for (int k = 0; k < 8; ++k)'
+    return f"""extern "C" __global__ void {attribute}
+    k_{name}(float* a, float* b, size_t n, int pe, int steps) {{
+      const int i = blockIdx.x * blockDim.x + threadIdx.x;
+      float v[8];
+      {each} v[k] = a[i + k * 4096];
+      _Pragma("unroll 1") for (int step = 0; step < steps; ++step) {{
+        {each} v[k] = v[k] * v[(k + 1) % 8] + b[i + step];
+        {call};
+      }}
+      {each} a[i + k * 4096] = v[k];
+    }}"""
+
+
+def source(calls: dict[str, str], attribute: str = "") -> list[str]:
+    return PREAMBLE + [working_kernel(name, call, attribute) for name, call in calls.items()]
+
+
+class Registers(CodegenTest):
+    def test_whole_program(self) -> None:
+        module = assemble(source(CALLS), "sm_90")
+        for calls, bound in CLASSES:
+            for name in calls:
+                with self.subTest(name):
+                    self.assert_within(module.usage(f"k_{name}").registers, bound.whole)
+
+    def test_relocatable(self) -> None:
+        registers = linked_registers(source(CALLS), "sm_90")
+        for calls, bound in CLASSES:
+            for name in calls:
+                with self.subTest(name):
+                    self.assert_within(registers[f"k_{name}"], bound.relocatable)
+
+    def test_relocatable_code_links_under_launch_bounds(self) -> None:
+        """A file for each bound, since the tightest one in a file holds for all functions that they share."""
+        sample = ("p", "wait", "put_signal_Block", "barrier_Block", "reduce")
+        calls = {name: CALLS[name] for name in (CALLS if FULL else sample)}
+        for threads, blocks in [(1024, 2), (1024, 1), (512, 1), (256, 1)]:
+            with self.subTest(threads=threads, blocks=blocks):
+                registers = linked_registers(
+                    source(calls, f"__launch_bounds__({threads}, {blocks})"), "sm_90"
+                )
+                for name in calls:
+                    self.assertLessEqual(registers[f"k_{name}"] * threads * blocks, 1 << 16, name)
+
+
+class CodeSize(CodegenTest):
+    def test_a_named_one_shot_reduce(self) -> None:
+        policy = "Policy<OneShot, Routes<route::peer>>{}"
+        call = f"reduce(Block{{}}, Team::world(), (float*)a, (const float*)b, n, Sum{{}}, {policy});"
+        module = assemble([*PREAMBLE, kernel("k", call)], "sm_90")
+        self.assert_within(module.instructions("k"), ONE_SHOT_INSTRUCTIONS)
+
+
+MAPPED = "Routes<route::mapped>{}"
+MMA = """#define MMA(d, x, y) asm volatile( \\
+  "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {%0, %1, %2, %3}, %4, %5, 1, 1, 1, 0, 0;" \\
+  : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(x), "l"(y))"""
+
+
+def gemm(name: str, producer: str = "", loop: str = "", epilogue: str = "") -> str:
+    """A warp-specialised GEMM, with calls after `setmaxnreg.dec`, among MMAs in flight, or behind them."""
+    return f"""extern "C" __global__ __launch_bounds__(384, 1)
+    void {name}(float* a, float* b, uint64_t x, uint64_t y, int n, int pe) {{
+      if (threadIdx.x < 128) {{
+        asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
+        {producer};
+        return;
+      }}
+      asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
+      float d[4] = {{}}, e[4] = {{}};
+      for (int k = 0; k < n; ++k) {{
+        {loop};
+        asm volatile("wgmma.fence.sync.aligned;");
+        MMA(d, x + k, y);
+        MMA(e, x, y + k);
+        asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;");
+      }}
+      asm volatile("wgmma.wait_group.sync.aligned 0;");
+      for (int i = 0; i < 4; ++i) {{
+        asm volatile("" : "+f"(d[i]), "+f"(e[i]));  // keeps the reads behind the wait
+        a[4 * threadIdx.x + i] = d[i] + e[i];
+      }}
+      {epilogue};
+    }}"""
+
+
+def losses(module: Module) -> set[str]:
+    """The kernels whose `wgmma` ptxas has serialised."""
+    return set(re.findall(r"\(C75\d\d\) Potential Performance Loss: wgmma.*'(\w+)'", module.report))
+
+
+class Wgmma(CodegenTest):
+    def assemble_gemms(self, *options: str) -> Module:
+        wait = "wait_until((uint64_t*)b, Compare::ge, n)"
+        put = f"put_signal(Warp{{}}, a, b, n, {SIGNAL}, pe, {MAPPED})"
+        channel = f"Channel c(Warpgroup{{}}, Team::world(), {MAPPED}); c.barrier(); *a = c.all_reduce(*b)"
+        kernels = [
+            gemm("queries", loop="x += my_pe() + n_pes() + (uint64_t)peer_pointer(a, pe)"),
+            gemm("producer_waits", producer=wait),
+            gemm("consumer_waits", loop=wait),
+            gemm("puts_and_signals", producer=put, epilogue=f"{put}; put_value(a, d[0], pe); quiet()"),
+            gemm("channels", producer=channel, epilogue=channel),
+            gemm("collective", epilogue="reduce(Warpgroup{}, Team::world(), a, b, n)"),
+        ]
+        return assemble([*PREAMBLE, MMA, *kernels], "sm_90a", *options)
+
+    def test_calls_leave_it_asynchronous_and_keep_setmaxnreg(self) -> None:
+        self.assertNotIn("Potential Performance Loss", self.assemble_gemms().report)
+
+    def test_relocatable_calls_leave_it_asynchronous(self) -> None:
+        """Under -rdc ptxas ignores `setmaxnreg`, with or without Heddle."""
+        self.assertLessEqual(losses(self.assemble_gemms("-rdc=true")), SERIALISED_WHEN_RELOCATABLE)
+
+    def test_ptxas_warns_of_a_call_among_them(self) -> None:
+        """Or the tests above would pass for want of the warning."""
+        lines = ["#include <cassert>", "#include <cstdint>", MMA, gemm("asserts", loop="assert(k != pe)")]
+        self.assertEqual(losses(assemble(lines, "sm_90a")), {"asserts"})
+
+
+if __name__ == "__main__":
+    main()
