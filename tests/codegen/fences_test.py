@@ -116,6 +116,7 @@ IN_REGISTERS: Cases = {
 
 ON_A_CHANNEL = f"Channel c(Block{{}}, team, Routes<route::all>{{}}); *(int*)a = 1; reduce(c, {BUFFERS});"
 BY_ENGINE = "barrier(Block{}, team, Routes<route::bulk, Staging>{Staging{b, 8192}});"
+BARRIER_BY_NETWORK = "barrier(Block{}, team, Routes<route::network>{});"
 BY_NETWORK = "put_value((int*)a, 1, team, Routes<route::network>{});"
 
 
@@ -126,7 +127,8 @@ class Fences(CodegenTest):
     @classmethod
     def setUpClass(cls) -> None:
         bodies = [*BARRIERS, *BETWEEN_BUFFERS, *ONE_SIDED, *NAMED_MAILBOX, *DEFAULT_POLICY, *IN_REGISTERS]
-        cls.names = {body: f"k{i}" for i, body in enumerate([*bodies, ON_A_CHANNEL, BY_ENGINE, BY_NETWORK])}
+        bodies += [OPEN, ON_A_CHANNEL, BY_ENGINE, BY_NETWORK, BARRIER_BY_NETWORK]
+        cls.names = {body: f"k{i}" for i, body in enumerate(bodies)}
         lines = PREAMBLE + [kernel(name, body) for body, name in cls.names.items()]
         cls.module = translate(lines, "sm_90", *OPTIONS)
 
@@ -164,6 +166,15 @@ class Fences(CodegenTest):
     def test_a_request_to_the_network_is_released(self) -> None:
         (trace,) = traces(self.module, self.function("carry_out"))
         self.assertEqual(trace, "atomic call write release store call load release store")
+
+    def test_a_barrier_waits_for_the_network_before_its_flags(self) -> None:
+        self.assertTrue(
+            any("load call sync release" in trace for trace in self.traces_of(BARRIER_BY_NETWORK))
+        )
+
+    def test_opening_a_channel_synchronises_before_and_after_its_loads(self) -> None:
+        """Counted, since a trace drops repeats. The third is that of closing."""
+        self.assertEqual(self.module.bodies[self.names[OPEN]].count("bar.sync"), 3)
 
     def test_a_wait_for_the_network_acquires(self) -> None:
         name = self.function("await_proxy")
