@@ -38,7 +38,7 @@ class Session {
 
   /// The host's copy of what kernels read. Its pointers are device addresses.
   [[nodiscard]] const abi::State& state() const;
-  /// The host's copy of a team; `first_channel` is not kept up. Throws unless this PE is a member.
+  /// The host's copy of a team. Throws unless this PE is a member.
   [[nodiscard]] const abi::TeamState& team(int handle) const;
   /// The most blocks that a stream collective on the team may use: equal on all members.
   [[nodiscard]] int stream_blocks(int handle) const;

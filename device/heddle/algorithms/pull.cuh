@@ -1,7 +1,7 @@
 // Pull: read all, write locally.
 //   1. Meet, with a release: every source is written.
 //   2. Load what this member needs from the others' sources, and give it to the sink.
-//   3. Meet, with no fence: no member still reads this one's source.
+//   3. Meet, with no release: no member still reads this one's source.
 #pragma once
 
 #include <heddle/algorithms/collective.cuh>
@@ -9,8 +9,8 @@
 namespace heddle {
 
 /// One system fence, and no doubled bytes. In a reduce every member reads every whole source, so it suits
-/// small teams and middle sizes, and cannot be in place. The source is symmetric, and the sink is anything.
-/// The members must map each other.
+/// small teams and middle sizes. Only a reducescatter may be in place. The source is symmetric, and the sink
+/// is anything. The members must map each other.
 struct Pull {
   static constexpr abi::Algorithm id = abi::Algorithm::pull;
 

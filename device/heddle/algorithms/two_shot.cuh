@@ -4,6 +4,7 @@
 #pragma once
 
 #include <heddle/algorithms/one_shot.cuh>
+#include <heddle/algorithms/tiles.cuh>
 
 namespace heddle {
 
@@ -36,7 +37,7 @@ struct TwoShot {
     const auto members = static_cast<uint32_t>(rounds.size());
     const uint32_t longest_slice = lines_of(rounds.members()) / (kLinesOf<Unit<T>> + kLinesOf<Finished>);
 
-    for (const Piece<T>& piece : Piece<T>(c.part, longest_slice * members)) {
+    for_pieces<T>(c.part, longest_slice * members, [&](Piece<T> piece) {
       const Mailbox mailbox = rounds.next_round();
       const uint32_t slice = ((piece.units() - 1) / (members * kGrain) + 1) * kGrain;
       const uint32_t behind_finished = slice * (kLinesOf<Finished> / kLinesOf<Unit<T>>);
@@ -44,13 +45,10 @@ struct TwoShot {
       const bool takes = kKind != abi::Kind::reduce_to_root || me == c.root;
 
       if (!kBroadcast || me == c.root) {
-        for_tiles_of_others<Unit<T>>(group, rounds.members(), slice,
-                                     [&](int member, Tile<Group, Unit<T>>& tile) {
-                                       tile.load([&](uint32_t unit, bool exists) {
-                                         return read<T>(c.source, place(member, unit).only_if(exists));
-                                       });
-                                       tile.send(mailbox, member, behind_finished);
-                                     });
+        for_tiles_of_others<Tile<Group, T>>(group, rounds.members(), slice, [&](int member, auto& tile) {
+          tile.load(c.source, place(member, 0));
+          tile.send(mailbox, member, behind_finished);
+        });
       }
       HEDDLE_NO_UNROLL
       for (const uint32_t unit : share_of(group, slice)) {
@@ -68,16 +66,14 @@ struct TwoShot {
       }
       // In place, a unit is overwritten only once its member has it, and so after it was read.
       if (takes) {
-        for_tiles_of_others<Finished>(group, rounds.members(), slice,
-                                      [&](int member, Tile<Group, Finished>& tile) {
-                                        tile.receive(mailbox, member);
-                                        tile.each([&](uint32_t unit, Finished& value, bool exists) {
-                                          write<Result>(c.sink, place(member, unit).only_if(exists), value);
-                                        });
-                                      });
+        for_tiles_of_others<Tile<Group, T, Finished>>(group, rounds.members(), slice,
+                                                      [&](int member, auto& tile) {
+                                                        tile.receive(mailbox, member);
+                                                        tile.template store<Result>(c.sink, place(member, 0));
+                                                      });
       }
       group.sync();  // the sink is whole, and the round read, for every thread
-    }
+    });
   }
 };
 

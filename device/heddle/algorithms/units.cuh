@@ -17,50 +17,44 @@ using Unit = Values<T, kUnitElements<T>>;
 
 /// Where a unit lies in a buffer, in elements. `left` is how many there are from it on, which may be none.
 struct Place {
-  uint64_t base;
-  uint32_t offset;
+  uint64_t index;
   int left;
 
-  HEDDLE_DEVICE Place only_if(bool wanted) const { return {base, offset, wanted ? left : 0}; }
+  HEDDLE_DEVICE Place only_if(bool wanted) const { return {index, wanted ? left : 0}; }
+  HEDDLE_DEVICE Place at_most(int elements) const { return {index, left < elements ? left : elements}; }
+  HEDDLE_DEVICE Place after(int elements) const { return {index + elements, left - elements}; }
 };
 
-/// The pieces of a range, for a range-based loop. An empty range has one, so that the members still meet.
+/// The part of a message that one round moves.
 template <class T>
-class Piece {
+struct Piece {
   static_assert(sizeof(T) <= kLargestMailboxElement, "the mailbox takes elements of up to 32 bytes");
 
- public:
-  struct End {};
-  /// All of a range that fits a round.
-  HEDDLE_DEVICE explicit Piece(Range whole) : rest_(whole), most_(static_cast<uint32_t>(whole.count)) {}
-  HEDDLE_DEVICE Piece(Range whole, uint32_t most_units)
-      : rest_(whole), most_(most_units * kUnitElements<T>) {}
+  uint64_t first;
+  uint32_t count;
 
-  HEDDLE_DEVICE uint32_t units() const { return count() == 0 ? 1 : (count() - 1) / kUnitElements<T> + 1; }
+  /// One at least, so that the members meet even over an empty message.
+  HEDDLE_DEVICE uint32_t units() const { return count == 0 ? 1 : (count - 1) / kUnitElements<T> + 1; }
   /// Of a unit in the block that starts at `block`.
   HEDDLE_DEVICE Place place(uint32_t unit, uint64_t block = 0) const {
     const uint32_t offset = unit * kUnitElements<T>;
-    return {block + rest_.first, offset, static_cast<int>(count() - offset)};
+    return {block + first + offset, static_cast<int>(count - offset)};
   }
-
-  HEDDLE_DEVICE Piece begin() const { return *this; }
-  HEDDLE_DEVICE static End end() { return {}; }
-  HEDDLE_DEVICE bool operator!=(End /*end*/) const { return !done_; }
-  HEDDLE_DEVICE const Piece& operator*() const { return *this; }
-  HEDDLE_DEVICE void operator++() {
-    done_ = rest_.count <= most_;
-    rest_ = {rest_.first + most_, rest_.count - most_};
-  }
-
- private:
-  HEDDLE_DEVICE uint32_t count() const {
-    return rest_.count < most_ ? static_cast<uint32_t>(rest_.count) : most_;
-  }
-
-  Range rest_;
-  uint32_t most_;
-  bool done_ = false;
 };
+
+/// Calls `visit(piece)` for pieces of up to `most_units` that cover `whole`, and once if that is empty.
+template <class T, class Visit>
+HEDDLE_DEVICE void for_pieces(Range whole, uint32_t most_units, Visit visit) {
+  const uint64_t end = whole.first + whole.count;
+  Piece<T> piece{whole.first, 0};
+  HEDDLE_NO_UNROLL
+  do {
+    const uint32_t most = most_units * kUnitElements<T>;
+    piece.count = end - piece.first < most ? static_cast<uint32_t>(end - piece.first) : most;
+    visit(piece);
+    piece.first += piece.count;
+  } while (piece.first < end);
+}
 
 /// Whether a buffer of `count` elements is made of aligned 4-byte words, as a function's is taken to be.
 template <class T, class Side>
@@ -86,7 +80,7 @@ HEDDLE_DEVICE Values<T, 1> read_element(Source source, uint64_t index) {
 template <class T, bool kInWords = false, class Source>
 HEDDLE_DEVICE Unit<T> read(Source source, Place place) {
   constexpr int kElements = kUnitElements<T>;
-  const uint64_t first = place.base + place.offset;
+  const uint64_t first = place.index;
   if constexpr (kElements == 1) {
     return place.left > 0 ? read_element<T>(source, first) : Unit<T>{};
   } else if constexpr (!meta::is_pointer_v<Source>) {
@@ -103,7 +97,8 @@ HEDDLE_DEVICE Unit<T> read(Source source, Place place) {
     if (is_in_words<T>(source + first, elements)) return read<T, true>(source, place);
     uint64_t bits = 0;
     HEDDLE_NO_UNROLL
-    for (int e = elements - 1; e >= 0; --e) bits = bits << 8 * sizeof(T) | read_element<T>(source, first + e).words[0];
+    for (int e = elements - 1; e >= 0; --e)
+      bits = bits << 8 * sizeof(T) | read_element<T>(source, first + e).words[0];
     return {{bits}};
   }
 }
@@ -112,7 +107,7 @@ HEDDLE_DEVICE Unit<T> read(Source source, Place place) {
 template <class Result, bool kInWords = false, class Sink, class Bits>
 HEDDLE_DEVICE void write(Sink sink, Place place, const Bits& values) {
   constexpr int kElements = sizeof(Bits) / sizeof(Result);
-  const uint64_t first = place.base + place.offset;
+  const uint64_t first = place.index;
   if constexpr (!meta::is_pointer_v<Sink>) {
     HEDDLE_UNROLL
     for (int e = 0; e < kElements; ++e) {

@@ -18,9 +18,9 @@ inline constexpr uint32_t kCellLines = abi::kCellBytes / sizeof(Line);
 
 template <class Value>
 inline constexpr uint32_t kLinesOf = (sizeof(Value) + kLinePayload - 1) / kLinePayload;
-/// As many values as make `kLines`, to have in flight together.
-template <class Value, uint32_t kLines = 4>
-inline constexpr uint32_t kValuesInFlight = kLinesOf<Value> < kLines ? kLines / kLinesOf<Value> : 1;
+/// As many values as make four lines, to have in flight together.
+template <class Value>
+inline constexpr uint32_t kValuesInFlight = kLinesOf<Value> < 4 ? 4 / kLinesOf<Value> : 1;
 
 /// What one member can send another in a round.
 HEDDLE_DEVICE uint32_t lines_of(const Members& members) { return (members.rows() - 1) * kCellLines; }
@@ -32,7 +32,9 @@ struct AllBut {
 
   /// A bit for each member from `first` on.
   HEDDLE_DEVICE uint32_t bits(int first, int members) const {
-    const auto bit = [&](int member) { return static_cast<uint32_t>(member - first) < 32 ? 1U << (member - first) : 0; };
+    const auto bit = [&](int member) {
+      return static_cast<uint32_t>(member - first) < 32 ? 1U << (member - first) : 0;
+    };
     return any ? (bit(members) - 1) & ~bit(skipped) : 0;
   }
 };
@@ -65,36 +67,40 @@ class Mailbox {
     return reinterpret_cast<uint64_t*>(cell_at(cell_ + sender));
   }
 
-  /// Lines are counted from the second row.
-  HEDDLE_DEVICE Line* line(int sender, uint32_t index) const {
-    Line* const row = reinterpret_cast<Line*>(cell_at(cell_ + (index / kCellLines + 1) * size() + sender));
-    return row + index % kCellLines;
+  /// Lines are counted from the second row. `ahead` adds a constant to `index`; whole rows of it cost one
+  /// add.
+  template <class Copy>
+  HEDDLE_DEVICE auto line(int sender, uint32_t index, uint32_t ahead, Copy copy) const {
+    index += ahead % kCellLines;
+    Line* const cell = reinterpret_cast<Line*>(cell_at(cell_ + (index / kCellLines + 1) * size() + sender));
+    return copy(cell + index % kCellLines) + ahead / kCellLines * kCellLines * size();
+  }
+  HEDDLE_DEVICE const Line* line(int sender, uint32_t index, uint32_t ahead = 0) const {
+    return line(sender, index, ahead, [](Line* own) { return instr::as_base(own); });
   }
   HEDDLE_DEVICE int pe(int member) const { return members_.pe(member); }
 
   template <class Value>
-  HEDDLE_DEVICE void send_to_pe(int pe, uint32_t index, const Value& value, bool wanted) const {
-    const Payload<Value> payload = payload_of(value);
-    HEDDLE_UNROLL
-    for (uint32_t l = 0; l < kLinesOf<Value>; ++l) {
-      instr::store_relaxed_if(wanted, on_pe(line(rank(), index * kLinesOf<Value> + l), pe), line_of(payload.words[l]));
-    }
+  HEDDLE_DEVICE void send_to_pe(int pe, uint32_t index, const Value& value, bool wanted,
+                                uint32_t ahead = 0) const {
+    each_line(
+        index, ahead, value, [&](Line* own) { return on_pe(own, pe); },
+        [&](Line* to, Line bits) { instr::store_relaxed_if(wanted, to, bits); });
   }
   template <class Value>
   HEDDLE_DEVICE void send(int member, uint32_t index, const Value& value, bool wanted = true) const {
     send_to_pe(pe(member), index, value, wanted);
   }
-
   /// To every member by one store for each word: only a scalar multicast store is indivisible.
   template <class Value>
   HEDDLE_DEVICE void multicast(uint32_t index, const Value& value) const {
-    const Payload<Value> payload = payload_of(value);
-    HEDDLE_UNROLL
-    for (uint32_t l = 0; l < kLinesOf<Value>; ++l) {
-      const auto words = on_switch(members_.team(), &line(rank(), index * kLinesOf<Value> + l)->low);
-      multimem_store<MemoryOrder::relaxed>(words, line_of(payload.words[l]).low);
-      multimem_store<MemoryOrder::relaxed>(words + 1, line_of(payload.words[l]).high);
-    }
+    each_line(
+        index, 0, value, [](Line* own) { return own; },
+        [&](Line* to, Line bits) {
+          const auto words = on_switch(members_.team(), &to->low);
+          multimem_store<MemoryOrder::relaxed>(words, bits.low);
+          multimem_store<MemoryOrder::relaxed>(words + 1, bits.high);
+        });
   }
 
   /// Sends `value_for(member, wanted)` to each of `whom`, with the loads for a few of them in flight.
@@ -127,14 +133,18 @@ class Mailbox {
     const Line* line;
     bool wanted;
   };
-  /// Waits for the values whose lines are at `place_of(b, l)`, if wanted. The other `values[b]` stay as they are.
+  /// Waits for the values whose lines are at `place_of(b, l)`, if wanted. The other `values[b]` stay as they
+  /// are.
   template <class Value, uint32_t kCount, class PlaceOf>
   HEDDLE_DEVICE void receive(Value (&values)[kCount], PlaceOf place_of) const {
     constexpr uint32_t kLines = kLinesOf<Value>;
-    Line seen[kCount * kLines];  // a line that is not loaded looks as if it had come
-    HEDDLE_UNROLL
-    for (uint32_t i = 0; i < kCount * kLines; ++i) seen[i] = line_of(payload_of(values[i / kLines]).words[i % kLines]);
+    Line seen[kCount * kLines];
     wait_until(
+        [&] {  // a line that is not loaded looks as if it had come
+          HEDDLE_UNROLL
+          for (uint32_t i = 0; i < kCount * kLines; ++i)
+            seen[i] = line_of(payload_of(values[i / kLines]).words[i % kLines]);
+        },
         [&] {
           HEDDLE_UNROLL
           for (uint32_t i = 0; i < kCount * kLines; ++i) {
@@ -159,15 +169,17 @@ class Mailbox {
   template <class Value>
   HEDDLE_DEVICE Value receive(int sender, uint32_t index, bool wanted, const Value& otherwise) const {
     Value value[1] = {otherwise};
-    receive(value, [&](uint32_t /*b*/, uint32_t l) { return Place{line(sender, index * kLinesOf<Value> + l), wanted}; });
+    receive(value, [&](uint32_t /*b*/, uint32_t l) {
+      return Place{line(sender, index * kLinesOf<Value> + l), wanted};
+    });
     return value[0];
   }
 
-  /// Calls `take(member, value)` for every member in rank order, and waits for `kLines` at once. The value of one
-  /// that is not among `whom` is not awaited, but taken to be `own`.
-  template <uint32_t kLines = 4, class Value, class Take>
+  /// Calls `take(member, value)` for every member in rank order, and waits for several at once. The value of
+  /// one that is not among `whom` is not awaited, but taken to be `own`.
+  template <class Value, class Take>
   HEDDLE_DEVICE void receive_all(uint32_t index, AllBut whom, const Value& own, Take take) const {
-    constexpr int kRun = kValuesInFlight<Value, kLines>;
+    constexpr int kRun = kValuesInFlight<Value>;
     int first = 0;
     HEDDLE_NO_UNROLL
     do {
@@ -176,22 +188,23 @@ class Mailbox {
       for (Value& value : values) value = own;
       const uint32_t wanted = whom.bits(first, size());
       receive(values, [&](uint32_t b, uint32_t l) {
-        return Place{instr::as_base(line(first, index * kLinesOf<Value> + l)) + b * kCellLines, (wanted & 1U << b) != 0};
+        return Place{line(first, index * kLinesOf<Value> + l) + b * kCellLines, (wanted & 1U << b) != 0};
       });
       HEDDLE_UNROLL
       for (int b = 0; b < kRun; ++b) {
-        if (b == 0 || first + b < size()) take(first + b, values[b]);
+        if (b != 0 && first + b >= size()) break;
+        take(first + b, values[b]);
       }
       first += kRun;
     } while (first < size());
   }
 
   /// Combines all members' values in rank order. Each holds `elements` of T, and perhaps padding.
-  template <class T, uint32_t kLines = 4, class Value, class Op>
+  template <class T, class Value, class Op>
   HEDDLE_DEVICE Accumulator<T, Op, Value> reduce(uint32_t index, AllBut whom, const Value& own, int elements,
                                                  Op& op) const {
     Accumulator<T, Op, Value> total{};
-    receive_all<kLines>(index, whom, own, [&](int member, const Value& value) {
+    receive_all(index, whom, own, [&](int member, const Value& value) {
       if (member == 0) total.start(value);
       if (member != 0) total.add(op, value, elements);
     });
@@ -207,6 +220,15 @@ class Mailbox {
     Payload<Value> payload{};
     memcpy(&payload, &value, sizeof value);
     return payload;
+  }
+  template <class Value, class Copy, class Store>
+  HEDDLE_DEVICE void each_line(uint32_t index, uint32_t ahead, const Value& value, Copy copy,
+                               Store store) const {
+    const Payload<Value> payload = payload_of(value);
+    HEDDLE_UNROLL
+    for (uint32_t l = 0; l < kLinesOf<Value>; ++l)
+      store(line(rank(), index * kLinesOf<Value> + l, ahead * kLinesOf<Value>, copy),
+            line_of(payload.words[l]));
   }
   HEDDLE_DEVICE Line line_of(uint64_t payload) const {
     return {flagged(static_cast<uint32_t>(payload), flag_),

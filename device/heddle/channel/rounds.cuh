@@ -37,7 +37,8 @@ struct Patient {
 };
 
 /// What an algorithm runs on. Every thread of the group holds a copy and makes every call.
-/// `kBuild` says how its rare and its long parts are built.
+/// Unless `kBuild` is inline, its parts are called, it lives on the stack, and its team's data goes by the
+/// network or the fabric.
 template <class Group, class RouteSet, Build kBuild = Build::in_line>
 class Rounds {
  public:
@@ -90,21 +91,18 @@ class Rounds {
 
   /// Sends the round's flag to every member. With `release`, all that the group read, wrote or moved before
   /// its last sync is done before a member sees the flag.
-  /// `kPlain`: the caller has asked `has_plain_flags`.
-  template <bool kPlain = false>
+  /// `kMapped`: the caller knows that nothing goes, or is to be completed, on the network.
+  template <bool kMapped = false>
   HEDDLE_DEVICE void signal(bool release) const {
     const auto route = mover();
-    // A member that sees the flag may go on to tell a third PE. A barrier completes puts to any PE.
-    const bool completes_puts =
-        call_.kind == abi::Kind::barrier ? state().network != nullptr : route.is_network();
-    if (!kPlain && RouteSet::kNetwork && release && HEDDLE_UNLIKELY(completes_puts)) {
+    if (!kMapped && release && HEDDLE_UNLIKELY(completes_puts(call_.kind) || route.is_network())) {
       if (group_.rank() == 0) network::quiet();
       group_.sync();  // the requests are complete before any thread sends a flag
     }
     if (route.is_multimem()) return add_to_counters(release);
 
-    uint64_t* const word = mailbox().flag_cell(rank());
-    const uint64_t flag = flagged(0, mailbox().flag());
+    const auto word = [&] { return mailbox().flag_cell(rank()); };  // not held across a call
+    const auto flag = [&] { return flagged(0, mailbox().flag()); };
     if (release && signals()) {
       if constexpr (RouteSet::kStaged) {
         // Buffers are written by pointer and read by the engines, and the other way round.
@@ -112,20 +110,20 @@ class Rounds {
       }
       if (!route.is_staged()) instr::fence_release();  // the group's accesses before the flags
     }
-    if constexpr (!kPlain && RouteSet::kFabric) {
+    if constexpr (!kMapped && RouteSet::kFabric) {
       if (route.is_staged() && !members_.has(abi::kMapped)) {
-        const Line line{flag, 0};
-        if (group_.rank() == 0) instr::store_relaxed(word, flag);
-        return route.staged().put_all(group_, members_, word, &line, sizeof line, true);
+        const Line line{flag(), 0};
+        if (group_.rank() == 0) instr::store_relaxed(word(), flag());
+        return route.staged().put_all(group_, members_, word(), &line, sizeof line, true);
       }
     }
     HEDDLE_NO_UNROLL
     for (const int member : share_of(group_, size())) {
       const int pe = members_.pe(member);
-      if (!kPlain && route.is_network() && !is_mapped(pe)) {
-        network::put_word(pe, offset_of(word), flag, sizeof flag);
+      if (!kMapped && route.is_network() && !is_mapped(pe)) {
+        network::put_word(pe, offset_of(word()), flag(), sizeof(uint64_t));
       } else {
-        instr::store_relaxed(on_pe(word, pe), flag);
+        instr::store_relaxed(on_pe(word(), pe), flag());
       }
     }
   }
@@ -138,7 +136,9 @@ class Rounds {
     constexpr int kAtOnce = Group::scope == abi::Scope::thread ? abi::kLeastCountedMembers : 1;
     const auto route = mover();
     const int words = route.is_multimem() ? 1 : size();
-    const int lane = group_.rank() % kWarpSize;  // a warp waits whole; see Mailbox::in_step
+    // A warp waits whole; see Mailbox::in_step. But only the thread that added knows what a counter should
+    // read.
+    const int lane = route.is_multimem() ? 0 : group_.rank() % kWarpSize;
     bool arrived = true;
     HEDDLE_NO_UNROLL
     for (int base = group_.rank() - lane; base < words && arrived; base += kAtOnce * group_.size()) {
@@ -171,28 +171,18 @@ class Rounds {
     return arrived;
   }
 
-  /// Whether flags of `kind` go by stores or the switch, with no request to the network to complete first.
-  HEDDLE_DEVICE bool has_plain_flags(abi::Kind kind, abi::Route route) const {
-    const bool completes_puts = RouteSet::kNetwork && kind == abi::Kind::barrier && state().network != nullptr;
-    return all_of(route == abi::Route::peer || route == abi::Route::multimem, !completes_puts);
+  /// A barrier completes puts to any PE, since a member that leaves it may go on to tell a third.
+  HEDDLE_DEVICE static bool completes_puts(abi::Kind kind) {
+    return RouteSet::kNetwork && kind == abi::Kind::barrier && state().network != nullptr;
   }
 
   /// Ends a round that `next_round` began, with flags. It acquires, and releases on request.
-  template <bool kPlain = false>
+  template <bool kMapped = false>
   HEDDLE_DEVICE void finish_with_flags(bool release) {
-    if constexpr (kPlain || kBuild == Build::in_line) {
-      signal<kPlain>(release);
-      record_call();
-      await(true);
-      group_.sync();  // hands what the waiting threads acquired to the others
-    } else if (kBuild == Build::apart && has_plain_flags(call_.kind, call_.route)) {
-      finish_with_flags<true>(release);
-    } else {
-      record_call();
-      // A copy, or this one would have to live on the stack.
-      Rounds<Group, RouteSet> copy(*this);
-      detail::call<kBuild, finish_copy>(&copy, release);
-    }
+    detail::call<kBuild, send_flags<kMapped>>(this, release);
+    record_call();
+    detail::call<kBuild, await_flags>(this);
+    group_.sync();  // hands what the waiting threads acquired to the others
   }
 
   /// A whole round of flags, after all that the group has done.
@@ -227,22 +217,11 @@ class Rounds {
   }
 
  private:
-  template <class, class, Build>
-  friend class Rounds;
-
-  /// With only as much of the call, which has been recorded, as flags need.
-  template <Build kOther>
-  HEDDLE_DEVICE explicit Rounds(const Rounds<Group, RouteSet, kOther>& other)
-      : Rounds(other.group_, other.members_, other.routes_, other.progress_) {
-    hash_ = other.hash_;
-    call_.kind = other.call_.kind;
-    call_.route = other.call_.route;
+  template <bool kMapped>
+  HEDDLE_DEVICE static void send_flags(const Rounds* self, bool release) {
+    self->template signal<kMapped>(release);
   }
-  HEDDLE_DEVICE static void finish_copy(Rounds<Group, RouteSet>* copy, bool release) {
-    copy->signal(release);
-    copy->await(true);
-    copy->group_.sync();  // hands what the waiting threads acquired to the others
-  }
+  HEDDLE_DEVICE static void await_flags(const Rounds* self) { self->await(true); }
 
   HEDDLE_DEVICE bool signals() const { return static_cast<int>(group_.rank()) < size(); }
 
@@ -278,11 +257,11 @@ HEDDLE_DEVICE abi::Progress progress_if_any(Team team) {
 }
 
 /// Loads and takes the channel, or fails in the name of `call`.
-template <Build kBuild = Build::in_line, class Group, class RouteSet>
-HEDDLE_DEVICE Rounds<Group, RouteSet, kBuild> open_rounds(Group group, Team team, RouteSet routes,
-                                                          const abi::Call& call) {
+template <class Group, class RouteSet>
+HEDDLE_DEVICE Rounds<Group, RouteSet> open_rounds(Group group, Team team, RouteSet routes,
+                                                  const abi::Call& call) {
   const abi::Progress progress = progress_if_any(team);
-  Rounds<Group, RouteSet, kBuild> rounds(group, members_of(team, call), routes, progress);
+  Rounds<Group, RouteSet> rounds(group, members_of(team, call), routes, progress);
   rounds.claim();
   return rounds;
 }

@@ -3,6 +3,7 @@
 
 #include <heddle/algorithms/direct.cuh>
 #include <heddle/algorithms/pull.cuh>
+#include <heddle/algorithms/short_shot.cuh>
 #include <heddle/algorithms/two_shot.cuh>
 #include <heddle/collectives/arguments.cuh>
 

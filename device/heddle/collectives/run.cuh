@@ -113,8 +113,10 @@ HEDDLE_DEVICE bool run_short(Rounds& rounds, C c) {
   using T = typename C::Element;
   const Members& members = rounds.members();
   if constexpr (meta::is_same_v<Algorithm, Flags>) {
-    const bool plain = rounds.has_plain_flags(C::kKind, staged_route(rounds.routes(), members, {}));
-    if (!all_of(members.has(abi::kMapped), plain, !rounds.scrub_is_due())) return false;
+    const bool unstaged = staged_route(rounds.routes(), members, {}) == abi::Route::peer;
+    if (!all_of(members.has(abi::kMapped), unstaged, !rounds.completes_puts(C::kKind),
+                !rounds.scrub_is_due()))
+      return false;
     if constexpr (kClaims) rounds.claim();
     begin<true>(rounds, c, Flags::id);
     rounds.template next_round<false>();
@@ -175,42 +177,67 @@ HEDDLE_DEVICE void run_any(Rounds& rounds, const C& c) {
   }
 }
 
-/// How all but the short calls are built.
-template <class Algorithm, class C, class RouteSet>
-inline constexpr Build kBuildOf =
-    !RouteSet::kAll || !C::kPointers || !(kIsAutomatic<Algorithm> || meta::is_base_of_v<Unnamed, Algorithm>)
-        ? Build::in_line
-    : meta::is_same_v<Algorithm, Flags> && !RouteSet::kStaged ? Build::lean
-                                                              : Build::apart;
+/// Where a call is made: alone, by one of the blocks of a grid, or on a channel that the caller holds.
+enum class Occasion : uint8_t { lone, in_grid, held };
 
-template <class Algorithm, class Group, class C, class RouteSet>
-HEDDLE_DEVICE void open_and_run_any(Group group, Team team, C c, RouteSet routes) {
-  constexpr Build kBuild = kBuildOf<Algorithm, C, RouteSet>;
-  auto rounds = open_rounds<kBuild>(group, team, routes, call_of(c));
+/// Opens the channel unless it is held, makes any call, and gives the new epoch.
+template <class Algorithm, Occasion kOccasion, Build kBuild, class Group, class C, class RouteSet>
+HEDDLE_DEVICE uint32_t open_and_run_any(Group group, Team team, C c, RouteSet routes,
+                                        abi::Progress progress) {
+  if constexpr (kOccasion != Occasion::in_grid)
+    c.share = {}, c.part = {0, c.count};  // these need no registers
+  Rounds<Group, RouteSet, kBuild> rounds(group, members_of(team, call_of(c)), routes, progress);
+  if constexpr (kOccasion != Occasion::held) rounds.claim();
   run_any<Algorithm>(rounds, c);
-  rounds.confirm_claim();
-  rounds.close();
-}
-
-/// The same on an open channel. Gives its new epoch.
-template <class Algorithm, class Group, class C, class RouteSet>
-HEDDLE_DEVICE uint32_t resume_and_run_any(Group group, Team team, C c, RouteSet routes, abi::Progress progress) {
-  Rounds<Group, RouteSet, kBuildOf<Algorithm, C, RouteSet>> rounds(group, Members(team), routes, progress);
-  run_any<Algorithm>(rounds, c);
+  if constexpr (kOccasion != Occasion::held) rounds.confirm_claim(), rounds.close();
   return rounds.progress().epoch;
 }
 
+/// All but the short calls. They are inline if the caller has named the algorithm or the routes, or passed a
+/// function. Otherwise there is one function for mapped teams, which calls no other and so keeps all in
+/// registers, and one for the rest, which keeps little there.
+template <class Algorithm, Occasion kOccasion, class Rounds, class C>
+HEDDLE_DEVICE uint32_t run_long(Rounds& rounds, const C& c) {
+  using Group = decltype(rounds.group());
+  using RouteSet = meta::decay_t<decltype(rounds.routes())>;
+  const Group group = rounds.group();
+  const RouteSet routes = rounds.routes();
+  if constexpr (!RouteSet::kAll || !C::kPointers ||
+                !(kIsAutomatic<Algorithm> || meta::is_base_of_v<Unnamed, Algorithm>)) {
+    return open_and_run_any<Algorithm, kOccasion, Build::in_line>(group, rounds.team(), c, routes,
+                                                                  rounds.progress());
+  } else {
+    using Op = typename C::Operator;
+    using Near = Routes<RouteSet::kNamed & ~route::network, decltype(routes.staging)>;
+    using FarAlgorithm = meta::conditional_t<kIsAutomatic<Algorithm>, Direct, Algorithm>;
+    // A lean function may call only lean ones.
+    constexpr Build kFar = !RouteSet::kStaged && (is_builtin<Op> || meta::is_same_v<Op, NoOperator>)
+                               ? Build::lean
+                               : Build::apart;
+    constexpr Build kNear = instr::kCallsDouble ? Build::in_line : Build::apart;
+    constexpr bool kAlwaysFar =
+        meta::is_same_v<Algorithm, Flags> && !RouteSet::kStaged;  // only a scrub would be near
+    if (kAlwaysFar ||
+        HEDDLE_UNLIKELY(!rounds.members().has(abi::kMapped) || rounds.completes_puts(C::kKind))) {
+      return call<kFar, open_and_run_any<FarAlgorithm, kOccasion, kFar, Group, C, RouteSet>>(
+          group, rounds.team(), c, routes, rounds.progress());
+    }
+    return call<kNear, open_and_run_any<Algorithm, kOccasion, Build::in_line, Group, C, Near>>(
+        group, rounds.team(), c, Near{routes.staging}, rounds.progress());
+  }
+}
+
 /// The group has synced since any of its threads wrote the source or had the channel.
-template <class Algorithm, class Group, class C, class RouteSet>
+template <class Algorithm, Occasion kOccasion, class Group, class C, class RouteSet>
 HEDDLE_DEVICE void open_and_run(Group group, Team team, const C& c, RouteSet routes) {
   const abi::Progress progress = progress_if_any(team);
   Rounds<Group, RouteSet> rounds(group, members_if_any(team), routes, progress);
   if (run_short<Algorithm, true>(rounds, c)) {
     rounds.confirm_claim();
-    return rounds.close();
+    rounds.close();
+  } else {
+    run_long<Algorithm, kOccasion>(rounds, c);
   }
-  call<kBuildOf<Algorithm, C, RouteSet>, open_and_run_any<Algorithm, Group, C, RouteSet>>(group, team, c,
-                                                                                          routes);
 }
 
 /// The barrier of a grid's blocks on one PE. Block 0 adds what the others leave missing from 2^32, so the
@@ -247,7 +274,8 @@ HEDDLE_DEVICE void run_on_grid(Group grid, Team team, C c, RouteSet routes) {
   if constexpr (Group::scope == abi::Scope::grid)
     meet_blocks(grid, team);  // any block may have written the source
   if (c.share.index < c.share.of)
-    open_and_run<Algorithm>(Block{}, team.on_channel(team.channel() + grid.block()), c, routes);
+    open_and_run<Algorithm, Occasion::in_grid>(Block{}, team.on_channel(team.channel() + grid.block()), c,
+                                               routes);
   if constexpr (Group::scope == abi::Scope::grid)
     meet_blocks(grid, team);  // any block may read the destination
 }
@@ -261,7 +289,7 @@ HEDDLE_DEVICE void run_collective(Group group, Team team, C c, Policy<Algorithm,
     run_on_grid<Algorithm>(group, team, c, policy.routes);
   } else {
     group.sync();  // any thread may have written the source, or had the channel last
-    open_and_run<Algorithm>(group, team, c, policy.routes);
+    open_and_run<Algorithm, Occasion::lone>(group, team, c, policy.routes);
   }
 }
 
@@ -273,8 +301,7 @@ HEDDLE_DEVICE void run_collective(Channel<Group, RouteSet>& channel, C c) {
   c.given.scope = Group::scope;
   channel.group().sync();  // any thread may have written the source
   if (run_short<Algorithm, false>(rounds, c)) return;
-  rounds.progress().epoch = call<kBuildOf<Algorithm, C, RouteSet>, resume_and_run_any<Algorithm, Group, C, RouteSet>>(
-      channel.group(), channel.team(), c, rounds.routes(), rounds.progress());
+  rounds.progress().epoch = run_long<Algorithm, Occasion::held>(rounds, c);
 }
 
 }  // namespace heddle::detail

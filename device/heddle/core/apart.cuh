@@ -16,12 +16,12 @@ HEDDLE_OUTLINE auto call_apart(Arguments... arguments) {
   return kFunction(arguments...);
 }
 template <auto kFunction, class... Arguments>
-HEDDLE_LEAN_OUTLINE auto call_lean(Arguments... arguments) {
+HEDDLE_LEAN_OUTLINE HEDDLE_KEEPS_ARGUMENTS auto call_lean(Arguments... arguments) {
   return kFunction(arguments...);
 }
 
-/// The arguments go by value. What a pointer among them points to goes on the stack, which a large block takes
-/// a microsecond to write.
+/// The arguments go by value. What a pointer among them points to goes on the stack, which a large block
+/// takes a microsecond to write.
 template <Build kBuild, auto kFunction, class... Arguments>
 HEDDLE_DEVICE auto call(Arguments... arguments) {
   if constexpr (kBuild == Build::in_line) return kFunction(arguments...);

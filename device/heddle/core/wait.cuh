@@ -90,9 +90,12 @@ HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, const abi::ValueWai
 
 /// Polls `ready()` until it holds; acquires nothing. A wait that lasts keeps telling the host what it is for,
 /// which `describe()` gives as a WaitFor or an abi::ValueWait, and ends the kernel when the host asks.
-template <class Ready, class Describe>
-HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
+/// `start()` sets up what a poll needs. It runs again after each report, which so has those registers to
+/// itself.
+template <class Start, class Ready, class Describe>
+HEDDLE_DEVICE void wait_until(Start start, Ready ready, Describe describe) {
   uint32_t since = 0;
+  start();
   HEDDLE_NO_UNROLL
   while (!ready()) {
     if (HEDDLE_UNLIKELY(instr::check_is_due())) {
@@ -101,10 +104,16 @@ HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
       if (now - since >= abi::kQuietWaitMs) {
         if (must_end()) end_in<end_on_request>();
         report_wait(since, now, describe());
+        start();
       }
     }
     instr::pause();
   }
+}
+
+template <class Ready, class Describe>
+HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
+  wait_until([] {}, ready, describe);
 }
 
 }  // namespace heddle::detail

@@ -4,8 +4,8 @@
 #include <heddle/abi/integers.hpp>
 
 // Two kinds of function are compiled apart and called, which keeps long and cold paths out of their callers:
-//   HEDDLE_OUTLINE       is static, so that under -rdc it obeys the launch bounds of the kernels that call
-//   it. HEDDLE_LEAN_OUTLINE  also stays within 32 registers under -rdc. What it calls must do so too.
+// - HEDDLE_OUTLINE is static, so that under -rdc it obeys the launch bounds of the kernels that call it.
+// - HEDDLE_LEAN_OUTLINE also stays within 32 registers under -rdc. What it calls must do so too.
 // On sm_90a both are inline: a call there serialises the kernel's `wgmma`, and cannot follow
 // `setmaxnreg.dec`.
 #if defined(HEDDLE_EMULATOR)
@@ -29,8 +29,11 @@
 
 #if defined(__NVCC__) && defined(__CUDACC_RDC__) && defined(__local_maxnreg__) && !defined(HEDDLE_NO_CALLS)
 #define HEDDLE_LEAN_OUTLINE HEDDLE_OUTLINE __local_maxnreg__(32)
+// The compiler forgets the limit when it drops an unused argument, which this forbids.
+#define HEDDLE_KEEPS_ARGUMENTS __attribute__((used))
 #else
 #define HEDDLE_LEAN_OUTLINE HEDDLE_OUTLINE
+#define HEDDLE_KEEPS_ARGUMENTS
 #endif
 
 #define HEDDLE_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
@@ -49,6 +52,13 @@ namespace instr {
 inline constexpr bool kMayCall = false;
 #else
 inline constexpr bool kMayCall = true;
+#endif
+/// Under -rdc half of all registers are the callee's to save, and a long function would rather take twice as
+/// many than touch them.
+#ifdef __CUDACC_RDC__
+inline constexpr bool kCallsDouble = true;
+#else
+inline constexpr bool kCallsDouble = false;
 #endif
 }  // namespace instr
 }  // namespace heddle

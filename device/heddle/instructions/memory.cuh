@@ -191,15 +191,12 @@ HEDDLE_DEVICE uint64_t load_words(const void* address, int bytes) {
       : "memory");
   return uint64_t{high} << 32 | low;
 }
-/// The other way, in one access where it can be.
+/// The other way. A third, 8-byte store for an aligned address crashes the ptxas of CUDA 13.0.
 HEDDLE_DEVICE void store_words(void* address, int bytes, uint64_t value) {
-  const bool whole = bytes > 4 && reinterpret_cast<uintptr_t>(address) % 8 == 0;
   asm volatile(
-      "{ .reg .pred w, p, q; setp.ne.u32 w, %4, 0; setp.gt.and.s32 p, %3, 0, !w; setp.gt.and.s32 q, %3, 4, "
-      "!w;\n"
-      "@w st.v2.b32 [%0], {%1, %2}; @p st.b32 [%0], %1; @q st.b32 [%0+4], %2; }" ::"l"(address),
-      "r"(static_cast<uint32_t>(value)), "r"(static_cast<uint32_t>(value >> 32)), "r"(bytes),
-      "r"(uint32_t{whole})
+      "{ .reg .pred p, q; setp.gt.s32 p, %3, 0; setp.gt.s32 q, %3, 4;"
+      "  @p st.b32 [%0], %1; @q st.b32 [%0+4], %2; }" ::"l"(address),
+      "r"(static_cast<uint32_t>(value)), "r"(static_cast<uint32_t>(value >> 32)), "r"(bytes)
       : "memory");
 }
 

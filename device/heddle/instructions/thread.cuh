@@ -103,7 +103,7 @@ HEDDLE_DEVICE bool in_all_lanes(bool holds) { return __all_sync(__activemask(), 
 /// `address`, kept whole, so that what lies at constant offsets from it needs no arithmetic.
 template <class T>
 HEDDLE_DEVICE T* as_base(T* address) {
-  asm("" : "+l"(address));
+  asm volatile("" : "+l"(address));
   return address;
 }
 /// Follows every failed poll. A GPU needs nothing here: the poll's own latency paces it.

@@ -36,6 +36,7 @@ struct Mover {
   }
   HEDDLE_DEVICE bool is_multimem() const { return RouteSet::kMultimem && route == abi::Route::multimem; }
   HEDDLE_DEVICE bool is_network() const {
+    if constexpr (kBuild != Build::in_line) return !is_staged();  // see Rounds
     return RouteSet::kNetwork && HEDDLE_UNLIKELY(route == abi::Route::network);
   }
   HEDDLE_DEVICE StagedRoute staged() const { return {staging_for(group, routes.staging), route}; }
@@ -137,7 +138,7 @@ struct Mover {
     for (int turn = 1; turn <= receivers(dst, src); ++turn) {
       const int pe = members.pe(members.after(turn));
       if (is_mapped(pe)) {
-        call<Build::apart, copy_bytes<kAlone>>(lanes_of(group), on_pe(dst, pe), src, bytes);
+        call<Build::lean, copy_bytes<kAlone>>(lanes_of(group), on_pe(dst, pe), src, bytes);
       } else {
         network::put(group, pe, offset_of(dst), src, bytes);
       }

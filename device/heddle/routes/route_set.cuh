@@ -9,7 +9,7 @@
 
 namespace heddle {
 
-/// Sets of routes, to be joined with `|` or `+`. The others build on `peer`, so it is part of every set.
+/// Sets of routes, to be joined with `|`. The others build on `peer`, so it is part of every set.
 namespace route {
 inline constexpr unsigned peer = 1U << static_cast<int>(abi::Route::peer);
 inline constexpr unsigned multimem = 1U << static_cast<int>(abi::Route::multimem);
