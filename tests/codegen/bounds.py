@@ -22,19 +22,19 @@ class Registers:
 WAIT = Registers(whole=Bound(40), relocatable=Bound(32))
 WORD = Registers(whole=Bound(40, for_now=62), relocatable=Bound(32, for_now=54))
 TRANSFER = Registers(whole=Bound(40, for_now=70), relocatable=Bound(32, for_now=76))
-BARRIER = Registers(whole=Bound(40, for_now=72), relocatable=Bound(32, for_now=100))
-COLLECTIVE = Registers(whole=Bound(64, for_now=136), relocatable=Bound(64, for_now=200))
+BARRIER = Registers(whole=Bound(40, for_now=72), relocatable=Bound(32, for_now=52))
+COLLECTIVE = Registers(whole=Bound(64, for_now=120), relocatable=Bound(64, for_now=128))
 ONE_SHOT_INSTRUCTIONS = Bound(1000, for_now=2000)
 # The kernels of the `wgmma` test that ptxas serialises under -rdc. The goal is none.
 SERIALISED_WHEN_RELOCATABLE = {"consumer_waits"}
 
 # Of a kernel that only makes the call. With 64 it launches 1,024 threads without launch bounds.
 BARE_BARRIER = Bound(32, for_now=52)
-BARE_COLLECTIVE = Bound(64, for_now=132)
-BARE_STAGED = Bound(64, for_now=132)
-BARE_FABRIC = Bound(64, for_now=116)
+BARE_COLLECTIVE = Bound(64, for_now=88)
+BARE_STAGED = Bound(64, for_now=116)
+BARE_FABRIC = Bound(64, for_now=110)
 
 # Of a kernel that makes the call in a loop, under __launch_bounds__(512).
-LOOPED_BARRIER = Bound(32, for_now=64)
+LOOPED_BARRIER = Bound(32, for_now=44)
 LOOPED_COLLECTIVE = Bound(64)
-LOOPED_SPILLED_BYTES = Bound(0, for_now=800)
+LOOPED_SPILLED_BYTES = Bound(0, for_now=420)
