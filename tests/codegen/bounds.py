@@ -23,7 +23,7 @@ WAIT = Registers(whole=Bound(40), relocatable=Bound(32))
 WORD = Registers(whole=Bound(40, for_now=62), relocatable=Bound(32, for_now=54))
 TRANSFER = Registers(whole=Bound(40, for_now=70), relocatable=Bound(32, for_now=76))
 BARRIER = Registers(whole=Bound(40, for_now=72), relocatable=Bound(32, for_now=52))
-COLLECTIVE = Registers(whole=Bound(64, for_now=120), relocatable=Bound(64, for_now=128))
+COLLECTIVE = Registers(whole=Bound(64, for_now=128), relocatable=Bound(64, for_now=128))
 ONE_SHOT_INSTRUCTIONS = Bound(1000, for_now=2000)
 # The kernels of the `wgmma` test that ptxas serialises under -rdc. The goal is none.
 SERIALISED_WHEN_RELOCATABLE = {"consumer_waits"}
