@@ -88,7 +88,7 @@ std::vector<Section> make_table() {
        "Uses one algorithm wherever the message fits it, in place of the three limits below."},
       {"HEDDLE_MAILBOX_LIMIT", "256,8K,128K", kEqual, scope_sizes(&S::mailbox_limit),
        "Alltoall, fcollect and reducescatter take one shot while bytes times members (4 at least) is within this."},
-      {"HEDDLE_ONE_SHOT_LIMIT", "256,4K,64K", kEqual, scope_sizes(&S::one_shot_limit),
+      {"HEDDLE_ONE_SHOT_LIMIT", "256,8K,64K", kEqual, scope_sizes(&S::one_shot_limit),
        "Reduce and broadcast take one shot while bytes times members (4 at least) is within this."},
       {"HEDDLE_TWO_SHOT_LIMIT", "256,8K,64K", kEqual, scope_sizes(&S::two_shot_limit),
        "Beyond that, 3 or more members take two shots up to this many bytes, and then go direct."},

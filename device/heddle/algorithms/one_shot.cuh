@@ -26,6 +26,7 @@ struct OneShot {
     using Result = typename Collective<kKind, T, Sink, Source, Op>::Result;
     constexpr bool kAlone = decltype(rounds.group())::scope == abi::Scope::thread;
     constexpr bool kOneTurn = kShort && !kAlone;
+    constexpr int kRun = kShort ? 4 : 2;  // a loop leaves fewer registers
     const auto group = rounds.group();
     const int me = rounds.rank();
     const bool is_root = me == c.root;
@@ -45,12 +46,12 @@ struct OneShot {
     for_turns<kOneTurn>(group, piece.units(), [&](uint32_t unit, bool any) {
       if constexpr (kOneTurn || !kHas<kKind, Row::kSrcPerMember>) own = unit_for(me, unit, has_own);
       if constexpr (kHas<kKind, Row::kSrcPerMember>) {
-        mailbox.send_each(unit, {me, any},
-                          [&](int member, bool wanted) { return unit_for(member, unit, wanted); });
+        mailbox.send_each<kRun>(unit, {me, any},
+                                [&](int member, bool wanted) { return unit_for(member, unit, wanted); });
       } else if constexpr (kKind == abi::Kind::reduce_to_root) {
         mailbox.send(c.root, unit, own, all_of(any, !is_root));
       } else if (has_own) {
-        mailbox.send_all(unit, own, {me, any});
+        mailbox.send_all<kRun>(unit, own, {me, any});
       }
     });
     rounds.record_call();
@@ -77,9 +78,10 @@ struct OneShot {
   /// Calls `visit(unit, exists)` for a thread's units. A warp goes in whole or not at all.
   template <bool kOneTurn, class Group, class Visit>
   HEDDLE_DEVICE static void for_turns(Group group, uint32_t units, Visit visit) {
-    const uint32_t lane = group.rank() % kWarpSize;
+    const uint32_t rank = kOneTurn ? group.rank() : instr::opaque(group.rank());
+    const uint32_t lane = rank % kWarpSize;
     HEDDLE_NO_UNROLL
-    for (uint32_t unit = group.rank(); unit - lane < units; unit += group.size()) {
+    for (uint32_t unit = rank; unit - lane < units; unit += group.size()) {
       visit(unit, unit < units);
       if constexpr (kOneTurn) break;
     }

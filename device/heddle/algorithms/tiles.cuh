@@ -75,7 +75,7 @@ HEDDLE_DEVICE void for_tiles_of_others(Group group, const Members& members, uint
   const uint32_t tiles = Tile::count(units);
   int steps = 1;
   HEDDLE_NO_UNROLL
-  for (uint32_t index = group.rank();; index += group.size()) {
+  for (uint32_t index = instr::opaque(group.rank());; index += group.size()) {
     HEDDLE_NO_UNROLL
     for (; index >= tiles && steps < members.size(); index -= tiles) ++steps;
     if (steps >= members.size()) return;

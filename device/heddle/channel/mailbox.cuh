@@ -103,10 +103,9 @@ class Mailbox {
         });
   }
 
-  /// Sends `value_for(member, wanted)` to each of `whom`, with the loads for a few of them in flight.
-  template <class ValueFor>
+  /// Sends `value_for(member, wanted)` to each of `whom`, with the loads for `kRun` of them in flight.
+  template <int kRun, class ValueFor>
   HEDDLE_DEVICE void send_each(uint32_t index, AllBut whom, ValueFor value_for) const {
-    constexpr int kRun = 4;
     int first = 0;
     HEDDLE_NO_UNROLL
     do {
@@ -120,10 +119,10 @@ class Mailbox {
     } while (first < size());
   }
   /// The switch reaches the skipped member all the same.
-  template <class Value>
+  template <int kRun = 4, class Value>
   HEDDLE_DEVICE void send_all(uint32_t index, const Value& value, AllBut whom) const {
     if (!HEDDLE_UNLIKELY(multicasts_)) {
-      send_each(index, whom, [&](int /*member*/, bool /*wanted*/) { return value; });
+      send_each<kRun>(index, whom, [&](int /*member*/, bool /*wanted*/) { return value; });
     } else if (whom.any) {
       multicast(index, value);
     }
@@ -247,14 +246,15 @@ class Mailbox {
 /// its epoch, so a line that no message has touched since those last came round would otherwise pass for new.
 template <class Group>
 HEDDLE_DEVICE void scrub(Group group, Team team, uint32_t epoch) {
-  const Members members(team);
+  const Members members(Team(instr::opaque(team.handle()), instr::opaque(team.channel())));  // a cold path
   const uint32_t own_cell = members.buffer_cell(epoch) + members.rank();
   HEDDLE_NO_UNROLL
   for (int member = 0; member <= members.size(); ++member) {
     // Before and after: lines go by the switch, and these zeros by peer.
     if (members.has(abi::kMulticast) && (member == 0 || member == members.size())) instr::fence_alias();
     HEDDLE_NO_UNROLL
-    for (const uint32_t i : share_of(group, member < members.size() ? members.rows() * kCellLines : 0)) {
+    for (const uint32_t i : Turns(instr::opaque(group.rank()), group.size(),
+                                  member < members.size() ? members.rows() * kCellLines : 0)) {
       Line* const cell = reinterpret_cast<Line*>(cell_at(own_cell + i / kCellLines * members.size()));
       instr::store_relaxed(members.on(member, cell + i % kCellLines), Line{});
     }

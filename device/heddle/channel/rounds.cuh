@@ -82,6 +82,7 @@ class Rounds {
     // Teams that are not mapped have only rounds of flags, which rewrite all that is ever polled.
     if (kMayScrub && HEDDLE_UNLIKELY(scrub_is_due()) && members_.has(abi::kMapped))
       detail::call<kBuild, scrub<Group>>(group_, team(), progress_.epoch + 1);
+    if constexpr (kMayScrub) members_.begin_step();
     ++progress_.epoch;
     return mailbox();
   }

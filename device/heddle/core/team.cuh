@@ -77,6 +77,12 @@ class Members {
   }
   HEDDLE_DEVICE explicit Members(Team team) : Members(team, team.shape()) {}
 
+  /// Starts a long step: nothing that follows from the shape is worked out before, to be held all through.
+  HEDDLE_DEVICE void begin_step() {
+    size_ = static_cast<int>(instr::opaque(size_));
+    rank_ = static_cast<int>(instr::opaque(rank_));
+  }
+
   HEDDLE_DEVICE Team team() const { return team_; }
   HEDDLE_DEVICE int size() const { return size_; }
   HEDDLE_DEVICE int rank() const { return rank_; }
