@@ -9,8 +9,8 @@
 namespace heddle {
 
 /// One system fence, and no doubled bytes. In a reduce every member reads every whole source, so it suits
-/// small teams and middle sizes. Only a reducescatter may be in place. The source is symmetric, and the sink
-/// is anything. The members must map each other.
+/// small teams and middle sizes. A reduce or fcollect cannot be in place. The source is symmetric, and the
+/// sink is anything. The members must map each other.
 struct Pull {
   static constexpr abi::Algorithm id = abi::Algorithm::pull;
 

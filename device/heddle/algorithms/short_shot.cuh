@@ -3,8 +3,7 @@
 // one_shot.cuh, since both fill the same lines.
 #pragma once
 
-#include <heddle/algorithms/one_shot.cuh>
-#include <heddle/instructions/shuffle.cuh>
+#include <heddle/algorithms/units.cuh>
 
 namespace heddle::detail {
 
@@ -24,83 +23,92 @@ struct ShortShot {
 
   template <class Rounds, abi::Kind kKind, class T, class Sink, class Source, class Op>
   HEDDLE_DEVICE static void run(Rounds& rounds, Collective<kKind, T, Sink, Source, Op> c) {
-    const Mailbox mailbox = rounds.template next_round<false>();
+    using Result = typename decltype(c)::Result;
+    constexpr bool kAlone = decltype(rounds.group())::scope == abi::Scope::thread;
+    const auto group = rounds.group();
+    const int me = rounds.rank();
+    const Mailbox mailbox = rounds.template next_round<false>().in_step(!kAlone);
     const Piece<T> piece{c.part.first, static_cast<uint32_t>(c.part.count)};
-    constexpr bool kFitsShuffle = !kHas<kKind, Row::kReduces> || sizeof(Unit<T>) == sizeof(uint64_t);
-    if constexpr (!kHas<kKind, Row::kRooted> && kFollowsLanes<decltype(rounds.group())> && kFitsShuffle) {
-      if (one_line_each(rounds, c, piece, mailbox.in_step(true))) return;
+    const auto unit_for = [&](int member, uint32_t unit, bool wanted) {
+      const uint64_t block = kHas<kKind, Row::kSrcPerMember> ? c.block(member) : 0;
+      return read<T, true>(c.source, piece.place(unit, block).only_if(wanted));
+    };
+    const auto put = [&](int member, uint32_t unit, const Values<Result, kUnitElements<T>>& value,
+                         bool wanted) {
+      const uint64_t block = kHas<kKind, Row::kDstPerMember> ? c.block(member) : 0;
+      write<Result, true>(c.sink, piece.place(unit, block).only_if(wanted), value);
+    };
+
+    // Where there is a thread for each unit of each member, every thread makes one store and one poll.
+    if constexpr (kHas<kKind, Row::kDstPerMember> && !kAlone) {
+      const uint32_t shift = instr::ceil_log2(piece.units());
+      const auto members = static_cast<uint32_t>(rounds.size());
+      if (all_of(members <= group.size() >> shift, !mailbox.multicasts())) {
+        const auto peer = static_cast<int>(group.rank() >> shift);
+        const uint32_t unit = group.rank() - (peer << shift);
+        const bool exists = all_of(peer < rounds.size(), unit < piece.units());
+        Unit<T> value{};
+        for_turns(group, members << shift, [&](auto... /*turn*/) {
+          value = unit_for(peer, unit, exists);
+          mailbox.send(peer, unit, value, all_of(exists, peer != me));
+        });
+        rounds.record_call();
+        for_turns(group, members << shift, [&](auto... /*turn*/) {
+          put(peer, unit, mailbox.receive(peer, unit, all_of(exists, peer != me), value), exists);
+        });
+        return group.sync();  // the sink is whole, and the round read, for every thread
+      }
     }
-    OneShot::one_round<true>(rounds, c, piece, mailbox);
+
+    const bool is_root = me == c.root;
+    const bool has_own = kKind != abi::Kind::broadcast || is_root;
+    if constexpr (kHas<kKind, Row::kRooted>) rounds.signal(false);  // so that all hear from all
+    Unit<T> own{};
+    for_turns(group, piece.units(), [&](uint32_t unit, bool any) {
+      own = unit_for(me, unit, has_own);
+      if constexpr (kHas<kKind, Row::kSrcPerMember>) {
+        mailbox.send_each(unit, {me, any},
+                          [&](int member, bool wanted) { return unit_for(member, unit, wanted); });
+      } else if constexpr (kKind == abi::Kind::reduce_to_root) {
+        mailbox.send(c.root, unit, own, all_of(any, !is_root));
+      } else if (has_own) {
+        mailbox.send_all(unit, own, {me, any});
+      }
+    });
+    rounds.record_call();
+    if constexpr (kHas<kKind, Row::kRooted>) rounds.await(false);
+
+    // The thread that sent a unit also overwrites it, so the call may be in place.
+    const bool takes = kKind != abi::Kind::reduce_to_root || is_root;
+    for_turns(group, takes ? piece.units() : 0, [&](uint32_t unit, bool any) {
+      if constexpr (kAlone) own = unit_for(me, unit, has_own);
+      if constexpr (kHas<kKind, Row::kReduces>) {
+        const auto total =
+            mailbox.reduce<T, kReducedLines>(unit, {me, any}, own, piece.place(unit).left, c.op);
+        put(me, unit, total.template result_as<Result>(), true);
+      } else if constexpr (kKind == abi::Kind::broadcast) {
+        put(me, unit, mailbox.receive(c.root, unit, all_of(any, !is_root), own), true);
+      } else {
+        mailbox.receive_all(unit, {me, any}, own,
+                            [&](int member, const Unit<T>& value) { put(member, unit, value, true); });
+      }
+    });
+    group.sync();  // as above
   }
 
  private:
-  template <class Group>
-  static constexpr bool kFollowsLanes =
-      meta::is_same_v<Group, Warp> || meta::is_same_v<Group, Warpgroup> || meta::is_same_v<Group, Block>;
+  /// The members of one NVLink baseboard answer in one poll.
+  static constexpr uint32_t kReducedLines = 8;
 
-  /// Every thread makes one store and one poll, if there is a thread for each unit of each member. A
-  /// reduction has the members of one unit in neighbouring lanes, and a copy the units of one member.
-  template <class Rounds, abi::Kind kKind, class T, class Sink, class Source, class Op>
-  HEDDLE_DEVICE static bool one_line_each(Rounds& rounds, Collective<kKind, T, Sink, Source, Op>& c,
-                                          Piece<T> piece, Mailbox mailbox) {
-    using Result = typename Collective<kKind, T, Sink, Source, Op>::Result;
-    constexpr bool kReduces = kHas<kKind, Row::kReduces>;
-    const auto group = rounds.group();
-    const auto members = static_cast<uint32_t>(rounds.size());
-    const uint32_t majors = kReduces ? piece.units() : members;
-    const uint32_t shift = instr::ceil_log2(kReduces ? members : piece.units());
-    const bool has_lanes = !kReduces || all_of(members <= kWarpSize, group.size() % kWarpSize == 0);
-    if (!all_of(majors <= group.size() >> shift, has_lanes, !mailbox.multicasts())) return false;
-
-    const uint32_t major = group.rank() >> shift;
-    const uint32_t minor = group.rank() - (major << shift);
-    const auto peer = static_cast<int>(kReduces ? minor : major);
-    const uint32_t unit = kReduces ? major : minor;
-    const bool exists = all_of(peer < rounds.size(), unit < piece.units());
-    const bool travels = all_of(exists, peer != rounds.rank());
-    const bool warp_is_busy = group.rank() / kWarpSize * kWarpSize < majors << shift;
-    Unit<T> value{};
-    if (warp_is_busy) {
-      value = read<T, true>(
-          c.source, piece.place(unit, kHas<kKind, Row::kSrcPerMember> ? c.block(peer) : 0).only_if(exists));
-      mailbox.send(peer, unit, value, travels);
+  /// Calls `visit(unit, exists)` for a thread's units. A warp goes in whole or not at all.
+  template <class Group, class Visit>
+  HEDDLE_DEVICE static void for_turns(Group group, uint32_t units, Visit visit) {
+    if constexpr (Group::scope == abi::Scope::thread) {
+      HEDDLE_NO_UNROLL
+      for (const uint32_t unit : share_of(group, units)) visit(unit, true);
+    } else if (group.rank() / kWarpSize * kWarpSize < units) {
+      visit(group.rank(), group.rank() < units);
     }
-    rounds.record_call();
-    if (warp_is_busy) {
-      value = mailbox.receive(peer, unit, travels, value);
-      if constexpr (kReduces) {
-        const Place place = piece.place(unit);
-        const auto total = combine_lanes<T>(value, group.rank() - minor, members, place.left, c.op);
-        write<Result, true>(c.sink, place.only_if(peer == rounds.rank()), total.template result_as<Result>());
-      } else {
-        write<T, true>(c.sink, piece.place(unit, c.block(peer)).only_if(exists), value);
-      }
-    }
-    group.sync();  // the sink is whole, and the round read, for every thread
-    return true;
-  }
-
-  /// The values of `lanes` lanes from `first` on, combined in order.
-  template <class T, class Op>
-  HEDDLE_DEVICE static Accumulator<T, Op, Unit<T>> combine_lanes(Unit<T> own, uint32_t first, uint32_t lanes,
-                                                                 int elements, Op& op) {
-    constexpr uint32_t kRun = 7;  // the other members of one NVLink baseboard
-    const auto of = [&](uint32_t lane) {
-      return instr::bit_cast<Unit<T>>(
-          instr::from_lane((first + lane) % kWarpSize, instr::bit_cast<uint64_t>(own)));
-    };
-    Accumulator<T, Op, Unit<T>> total;
-    total.start(of(0));
-    uint32_t lane = 1;
-    HEDDLE_NO_UNROLL
-    do {
-      HEDDLE_UNROLL
-      for (uint32_t b = 0; b < kRun; ++b, ++lane) {
-        const Unit<T> value = of(lane);
-        if (lane < lanes) total.add(op, value, elements);
-      }
-    } while (lane < lanes);
-    return total;
   }
 };
 

@@ -1,4 +1,4 @@
-// How a group moves the slices of two shots. A thread takes a *tile* of several at once, so that their loads
+// How a group moves many units in a round. A thread takes a *tile* of several at once, so that their loads
 // are in flight together, and neighbours take neighbouring units, so that accesses coalesce.
 #pragma once
 
@@ -7,13 +7,12 @@
 namespace heddle::detail {
 
 /// `Value` is a unit of T, or the results of one.
-template <class Group, class T, class Value = Unit<T>>
+template <class Group, class T, class Value = Unit<T>, uint32_t kLinesInFlight = 2>
 class Tile {
   static constexpr uint32_t kAbreast = Group::scope == abi::Scope::thread ? 1 : kWarpSize;
 
  public:
-  /// More would take a kernel past 64 registers.
-  static constexpr uint32_t kUnits = (kValuesInFlight<Value> + 1) / 2;
+  static constexpr uint32_t kUnits = kValuesInFlight<Value, kLinesInFlight>;
 
   /// The tiles of all threads together.
   HEDDLE_DEVICE static uint32_t count(uint32_t units) {
@@ -50,6 +49,18 @@ class Tile {
     for (uint32_t b = 0; b < kUnits; ++b)
       mailbox.send_to_pe(pe, first_index + first_, values[b], has(b), b * kAbreast);
   }
+  HEDDLE_DEVICE void send_to_others(const Mailbox& mailbox) const {
+    if (mailbox.multicasts()) {
+      HEDDLE_UNROLL
+      for (uint32_t b = 0; b < kUnits; ++b) {
+        if (has(b)) mailbox.multicast(first_, values[b], b * kAbreast);
+      }
+      return;
+    }
+    HEDDLE_NO_UNROLL
+    for (int other = 0; other < mailbox.size() - 1; ++other)
+      send(mailbox, other + (other < mailbox.rank() ? 0 : 1));
+  }
   HEDDLE_DEVICE void receive(const Mailbox& mailbox, int sender) {
     constexpr uint32_t kLines = kLinesOf<Value>;
     HEDDLE_UNROLL
@@ -68,20 +79,26 @@ class Tile {
   int left_;  ///< units of the run, from the first of this tile on
 };
 
-/// Calls `visit(member, tile)` for every tile of every other member, from the right-hand neighbour on, spread
-/// over the group.
+/// Calls `visit(turn, tile)` for every tile of `turns` runs of units, spread over the group.
 template <class Tile, class Group, class Visit>
-HEDDLE_DEVICE void for_tiles_of_others(Group group, const Members& members, uint32_t units, Visit visit) {
+HEDDLE_DEVICE void for_tiles(Group group, int turns, uint32_t units, Visit visit) {
   const uint32_t tiles = Tile::count(units);
-  int steps = 1;
+  int turn = 0;
   HEDDLE_NO_UNROLL
   for (uint32_t index = instr::opaque(group.rank());; index += group.size()) {
     HEDDLE_NO_UNROLL
-    for (; index >= tiles && steps < members.size(); index -= tiles) ++steps;
-    if (steps >= members.size()) return;
+    for (; index >= tiles && turn < turns; index -= tiles) ++turn;
+    if (turn >= turns) return;
     Tile tile(index, units);
-    visit(members.after(steps), tile);
+    visit(turn, tile);
   }
+}
+
+/// The same with `visit(member, tile)` for every other member, from the right-hand neighbour on.
+template <class Tile, class Group, class Visit>
+HEDDLE_DEVICE void for_tiles_of_others(Group group, const Members& members, uint32_t units, Visit visit) {
+  for_tiles<Tile>(group, members.size() - 1, units,
+                  [&](int other, Tile& tile) { visit(members.after(other + 1), tile); });
 }
 
 }  // namespace heddle::detail

@@ -51,7 +51,7 @@ struct TwoShot {
         });
       }
       HEDDLE_NO_UNROLL
-      for (const uint32_t unit : share_of(group, slice)) {
+      for (const uint32_t unit : Turns(instr::opaque(group.rank()), group.size(), slice)) {
         const Unit<T> own = read<T>(c.source, place(me, unit).only_if(!kBroadcast || me == c.root));
         Finished finished;
         if constexpr (kBroadcast) {

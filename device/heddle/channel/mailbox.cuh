@@ -18,9 +18,9 @@ inline constexpr uint32_t kCellLines = abi::kCellBytes / sizeof(Line);
 
 template <class Value>
 inline constexpr uint32_t kLinesOf = (sizeof(Value) + kLinePayload - 1) / kLinePayload;
-/// As many values as make four lines, to have in flight together.
-template <class Value>
-inline constexpr uint32_t kValuesInFlight = kLinesOf<Value> < 4 ? 4 / kLinesOf<Value> : 1;
+/// As many values as make `kLines`, to have in flight together.
+template <class Value, uint32_t kLines>
+inline constexpr uint32_t kValuesInFlight = kLinesOf<Value> < kLines ? kLines / kLinesOf<Value> : 1;
 
 /// What one member can send another in a round.
 HEDDLE_DEVICE uint32_t lines_of(const Members& members) { return (members.rows() - 1) * kCellLines; }
@@ -93,9 +93,9 @@ class Mailbox {
   }
   /// To every member by one store for each word: only a scalar multicast store is indivisible.
   template <class Value>
-  HEDDLE_DEVICE void multicast(uint32_t index, const Value& value) const {
+  HEDDLE_DEVICE void multicast(uint32_t index, const Value& value, uint32_t ahead = 0) const {
     each_line(
-        index, 0, value, [](Line* own) { return own; },
+        index, ahead, value, [](Line* own) { return own; },
         [&](Line* to, Line bits) {
           const auto words = on_switch(members_.team(), &to->low);
           multimem_store<MemoryOrder::relaxed>(words, bits.low);
@@ -103,9 +103,10 @@ class Mailbox {
         });
   }
 
-  /// Sends `value_for(member, wanted)` to each of `whom`, with the loads for `kRun` of them in flight.
-  template <int kRun, class ValueFor>
+  /// Sends `value_for(member, wanted)` to each of `whom`, with the loads for a few of them in flight.
+  template <class ValueFor>
   HEDDLE_DEVICE void send_each(uint32_t index, AllBut whom, ValueFor value_for) const {
+    constexpr int kRun = 4;
     int first = 0;
     HEDDLE_NO_UNROLL
     do {
@@ -119,10 +120,10 @@ class Mailbox {
     } while (first < size());
   }
   /// The switch reaches the skipped member all the same.
-  template <int kRun = 4, class Value>
+  template <class Value>
   HEDDLE_DEVICE void send_all(uint32_t index, const Value& value, AllBut whom) const {
     if (!HEDDLE_UNLIKELY(multicasts_)) {
-      send_each<kRun>(index, whom, [&](int /*member*/, bool /*wanted*/) { return value; });
+      send_each(index, whom, [&](int /*member*/, bool /*wanted*/) { return value; });
     } else if (whom.any) {
       multicast(index, value);
     }
@@ -176,9 +177,9 @@ class Mailbox {
 
   /// Calls `take(member, value)` for every member in rank order, and waits for several at once. The value of
   /// one that is not among `whom` is not awaited, but taken to be `own`.
-  template <class Value, class Take>
+  template <uint32_t kLines = 4, class Value, class Take>
   HEDDLE_DEVICE void receive_all(uint32_t index, AllBut whom, const Value& own, Take take) const {
-    constexpr int kRun = kValuesInFlight<Value>;
+    constexpr int kRun = kValuesInFlight<Value, kLines>;
     int first = 0;
     HEDDLE_NO_UNROLL
     do {
@@ -199,11 +200,11 @@ class Mailbox {
   }
 
   /// Combines all members' values in rank order. Each holds `elements` of T, and perhaps padding.
-  template <class T, class Value, class Op>
+  template <class T, uint32_t kLines = 4, class Value, class Op>
   HEDDLE_DEVICE Accumulator<T, Op, Value> reduce(uint32_t index, AllBut whom, const Value& own, int elements,
                                                  Op& op) const {
     Accumulator<T, Op, Value> total{};
-    receive_all(index, whom, own, [&](int member, const Value& value) {
+    receive_all<kLines>(index, whom, own, [&](int member, const Value& value) {
       if (member == 0) total.start(value);
       if (member != 0) total.add(op, value, elements);
     });
@@ -256,7 +257,8 @@ HEDDLE_DEVICE void scrub(Group group, Team team, uint32_t epoch) {
     for (const uint32_t i : Turns(instr::opaque(group.rank()), group.size(),
                                   member < members.size() ? members.rows() * kCellLines : 0)) {
       Line* const cell = reinterpret_cast<Line*>(cell_at(own_cell + i / kCellLines * members.size()));
-      instr::store_relaxed(members.on(member, cell + i % kCellLines), Line{});
+      // Behind the flag, a member keeps the notes that it is about to send.
+      if (i == 0 || i >= kCellLines) instr::store_relaxed(members.on(member, cell + i % kCellLines), Line{});
     }
   }
   instr::fence_acq_rel();  // the zeros before this round's lines, and the last scrub's before later polls

@@ -80,7 +80,8 @@ class Rounds {
   template <bool kMayScrub = true>
   HEDDLE_DEVICE Mailbox next_round() {
     // Teams that are not mapped have only rounds of flags, which rewrite all that is ever polled.
-    if (kMayScrub && HEDDLE_UNLIKELY(scrub_is_due()) && members_.has(abi::kMapped))
+    const bool mapped = !(RouteSet::kNetwork || RouteSet::kFabric) || members_.has(abi::kMapped);
+    if (kMayScrub && HEDDLE_UNLIKELY(scrub_is_due()) && mapped)
       detail::call<kBuild, scrub<Group>>(group_, team(), progress_.epoch + 1);
     if constexpr (kMayScrub) members_.begin_step();
     ++progress_.epoch;
@@ -119,7 +120,7 @@ class Rounds {
       }
     }
     HEDDLE_NO_UNROLL
-    for (const int member : share_of(group_, size())) {
+    for (const int member : Turns(instr::opaque(group_.rank()), group_.size(), size())) {
       const int pe = members_.pe(member);
       if (!kMapped && route.is_network() && !is_mapped(pe)) {
         network::put_word(pe, offset_of(word()), flag(), sizeof(uint64_t));
@@ -142,7 +143,8 @@ class Rounds {
     const int lane = route.is_multimem() ? 0 : group_.rank() % kWarpSize;
     bool arrived = true;
     HEDDLE_NO_UNROLL
-    for (int base = group_.rank() - lane; base < words && arrived; base += kAtOnce * group_.size()) {
+    for (int base = instr::opaque(group_.rank()) - lane; base < words && arrived;
+         base += kAtOnce * group_.size()) {
       const int first = base + lane < words ? base + lane : words - 1;
       const abi::ChannelState& channel = team().channel_state();
       const uint64_t* word =

@@ -101,7 +101,8 @@ HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, in
                   Fault::src_outside_heap, src_extent);
   verdict.require(((number_of(a.dst.address) | number_of(a.src.address)) & (a.alignment - 1)) == 0,
                   Fault::misaligned, a.alignment);
-  const bool may_be_in_place = algorithm != abi::Algorithm::pull || a.kind == abi::Kind::reducescatter;
+  const bool may_be_in_place =
+      algorithm != abi::Algorithm::pull || (a.kind != abi::Kind::reduce && a.kind != abi::Kind::fcollect);
   verdict.require(!all_of(has_dst, has_src, overlaps(a, members, rank, may_be_in_place)), Fault::overlap, 0);
   return verdict;
 }

@@ -157,23 +157,30 @@ HEDDLE_DEVICE abi::Algorithm algorithm_for(const C& c, const Members& members, c
 }
 
 /// Makes any call.
-template <class Algorithm, class Rounds, class C>
+template <class Algorithm, bool kClaimed, class Rounds, class C>
 HEDDLE_DEVICE void run_any(Rounds& rounds, const C& c) {
   const abi::Algorithm chosen = algorithm_for<Algorithm>(c, rounds.members(), rounds.routes());
   begin(rounds, c, chosen);
   rounds.record_call();  // at once, so that the call holds no registers meanwhile
+  const auto run = [&](auto algorithm) {
+    // The answer to the claim holds a register, and only one shot is too quick to wait for it.
+    constexpr bool kWaits = decltype(algorithm)::id != abi::Algorithm::one_shot;
+    if constexpr (kClaimed && kWaits) rounds.confirm_claim();
+    algorithm.run(rounds, c);
+    if constexpr (kClaimed && !kWaits) rounds.confirm_claim();
+  };
   if constexpr (!kIsAutomatic<Algorithm>) {
     static_assert(Algorithm::id != abi::Algorithm::direct || C::kPointers,
                   "heddle::Direct takes pointers on both sides");
-    Algorithm::run(rounds, c);
+    run(Algorithm{});
   } else {
     if constexpr (kFitsMailbox<C>) {
-      if (chosen == abi::Algorithm::one_shot) return OneShot::run(rounds, c);
+      if (chosen == abi::Algorithm::one_shot) return run(OneShot{});
     }
     if constexpr (kFitsMailbox<C> && abi::row_of(C::kKind).has_one_message()) {
-      if (chosen == abi::Algorithm::two_shot) return TwoShot::run(rounds, c);
+      if (chosen == abi::Algorithm::two_shot) return run(TwoShot{});
     }
-    if constexpr (C::kPointers) Direct::run(rounds, c);
+    if constexpr (C::kPointers) run(Direct{});
   }
 }
 
@@ -188,8 +195,8 @@ HEDDLE_DEVICE uint32_t open_and_run_any(Group group, Team team, C c, RouteSet ro
     c.share = {}, c.part = {0, c.count};  // these need no registers
   Rounds<Group, RouteSet, kBuild> rounds(group, members_of(team, call_of(c)), routes, progress);
   if constexpr (kOccasion != Occasion::held) rounds.claim();
-  run_any<Algorithm>(rounds, c);
-  if constexpr (kOccasion != Occasion::held) rounds.confirm_claim(), rounds.close();
+  run_any<Algorithm, kOccasion != Occasion::held>(rounds, c);
+  if constexpr (kOccasion != Occasion::held) rounds.close();
   return rounds.progress().epoch;
 }
 

@@ -10,9 +10,4 @@ HEDDLE_DEVICE uint64_t from_first_lane(uint32_t lanes, uint64_t value) {
   return __shfl_sync(lanes, static_cast<unsigned long long>(value), 0);
 }
 
-/// The value of `lane`, in a whole warp.
-HEDDLE_DEVICE uint64_t from_lane(uint32_t lane, uint64_t value) {
-  return __shfl_sync(0xffffffffU, static_cast<unsigned long long>(value), static_cast<int>(lane));
-}
-
 }  // namespace heddle::instr
