@@ -66,8 +66,7 @@ const char* remedy(Difference difference) {
     case Difference::plan:
       return "Make the call at the same scope and with as many blocks on every member, from code built for "
              "the same architecture and routes. The buffers of a large call are symmetric on all members or "
-             "on "
-             "none.";
+             "on none.";
     case Difference::offsets:
       return "Pass the same symmetric buffers, at the same offsets, on every member.";
     default:

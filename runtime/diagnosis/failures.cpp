@@ -16,6 +16,8 @@ using abi::Kind;
 constexpr uint64_t kSaturatedBytes = uint64_t{1} << 52;
 
 std::string outside_heap(const char* role, uint64_t address, uint64_t bytes, const abi::State& state) {
+  if (address == 0)
+    return fmt::format("the {} 0x0 is a null pointer. Check that its allocation succeeded.", role);
   const auto heap = reinterpret_cast<uintptr_t>(state.heap);
   if (address < heap || address >= reinterpret_cast<uintptr_t>(state.local) + state.span) {
     return fmt::format(
@@ -30,7 +32,7 @@ std::string outside_heap(const char* role, uint64_t address, uint64_t bytes, con
 }
 
 const char* allowed_overlap(const abi::Call& call) {
-  if (call.kind == Kind::reduce && call.algorithm == abi::Algorithm::pull)
+  if ((call.kind == Kind::reduce || call.kind == Kind::fcollect) && call.algorithm == abi::Algorithm::pull)
     return "Use separate buffers, or an algorithm other than heddle::Pull.";
   switch (abi::row_of(call.kind).in_place) {
     case abi::InPlace::same_address:
@@ -136,26 +138,22 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
     case Fault::route_left_out:
       return fmt::format(
           "this needs the {0} route, which the call's routes leave out. Add heddle::route::{0} to them, or "
-          "to "
-          "HEDDLE_FILE_ROUTES.",
+          "to HEDDLE_FILE_ROUTES.",
           name_of(static_cast<abi::Route>(value)));
     case Fault::needs_mapping:
       return "the mailbox and the pull algorithm need members that map each other's heaps, and this team's "
-             "do "
-             "not. Pass symmetric buffers and name no algorithm, or use a team within NVSHMEM_TEAM_SHARED.";
+             "do not. Pass symmetric buffers and name no algorithm, or use a team within "
+             "NVSHMEM_TEAM_SHARED.";
     case Fault::channel_in_use:
       return fmt::format(
           "two calls overlap on channel {} of this team: another thread, warp, block or stream of this PE is "
-          "using "
-          "it. Make the calls one after the other, or give each its own channel with Team::on_channel, or "
-          "its own "
-          "team.",
+          "using it. Make the calls one after the other, or give each its own channel with Team::on_channel, "
+          "or its own team.",
           value);
     case Fault::channel_abandoned:
       return fmt::format(
           "channel {} of this team was closed after an arrive that no wait completed, so the members are out "
-          "of "
-          "step on it. Use another channel, or make the team again.",
+          "of step on it. Use another channel, or make the team again.",
           value);
     case Fault::round_order:
       return value != 0
@@ -164,9 +162,9 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
                  : "wait was called with no arrive before it. Call them in turn.";
     case Fault::mailbox_too_small:
       return fmt::format(
-          "the value would end at line {} of the mailbox, and this channel holds {} from each member. Use "
-          "one of the "
-          "first {} channels, ask for more mailbox when making the team, or send less in a round.",
+          "the value would end at line {} of the mailbox, and this channel holds {} from each member. Send "
+          "less in a round, or ask for more mailbox when making the team. Its first {} channels hold the "
+          "most.",
           value, call.count, abi::kWideChannels);
     case Fault::none:
     case Fault::global_exit:
