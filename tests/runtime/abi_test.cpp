@@ -83,7 +83,31 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                        {&Live::staging_locks, 268},
                        {&Live::progress, 528}});
   expect_layout<Progress>("Progress", 8, {{&Progress::epoch, 0}, {&Progress::opens, 4}});
-  expect_layout<State>("State", 176, {{&State::protocol, 0}, {&State::team_handles, 4}, {&State::local, 8}, {&State::world, 16}, {&State::heap, 32}, {&State::span, 40}, {&State::teams, 48}, {&State::live, 56}, {&State::reports, 64}, {&State::reach, 72}, {&State::network, 80}, {&State::my_pe, 88}, {&State::n_pes, 92}, {&State::first_mapped_pe, 96}, {&State::mapped_pes, 100}, {&State::pe_distance, 104}, {&State::world_area_cells, 108}, {&State::area_cells, 112}, {&State::epoch_mask, 116}, {&State::first_endpoint, 120}, {&State::all_mapped, 124}, {&State::deterministic, 125}, {&State::counted_endpoints, 126}, {&State::tuning, 128}});
+  expect_layout<State>("State", 176,
+                       {{&State::protocol, 0},
+                        {&State::team_handles, 4},
+                        {&State::local, 8},
+                        {&State::world, 16},
+                        {&State::heap, 32},
+                        {&State::span, 40},
+                        {&State::teams, 48},
+                        {&State::live, 56},
+                        {&State::reports, 64},
+                        {&State::reach, 72},
+                        {&State::network, 80},
+                        {&State::my_pe, 88},
+                        {&State::n_pes, 92},
+                        {&State::first_mapped_pe, 96},
+                        {&State::mapped_pes, 100},
+                        {&State::pe_distance, 104},
+                        {&State::world_area_cells, 108},
+                        {&State::area_cells, 112},
+                        {&State::epoch_mask, 116},
+                        {&State::first_endpoint, 120},
+                        {&State::all_mapped, 124},
+                        {&State::deterministic, 125},
+                        {&State::counted_endpoints, 126},
+                        {&State::tuning, 128}});
   expect_layout<StateBlock>("StateBlock", 16, {{&StateBlock::protocol, 0}, {&StateBlock::upload, 8}});
   expect_layout<ValueWait>("ValueWait", 32,
                            {{&ValueWait::address, 0},

@@ -17,8 +17,8 @@ struct OneShot {
     using Group = decltype(rounds.group());
     // A block has its warps to keep loads in flight, and may be too large for the registers that more would
     // take.
-    constexpr uint32_t kLinesInFlight =
-        kHas<kKind, Row::kRooted> ? 1 : (Group::scope <= abi::Scope::warp ? 4 : 2);
+    constexpr bool kDeep = Group::scope <= abi::Scope::warp && sizeof(Wide<T, Op>) == sizeof(T);
+    constexpr uint32_t kLinesInFlight = kHas<kKind, Row::kRooted> ? 1 : (kDeep ? 4 : 2);
     using Tile = detail::Tile<Group, T, Unit<T>, kLinesInFlight>;
     using Result = typename decltype(c)::Result;
     const auto group = rounds.group();

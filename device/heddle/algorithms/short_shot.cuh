@@ -48,12 +48,12 @@ struct ShortShot {
         const uint32_t unit = group.rank() - (peer << shift);
         const bool exists = all_of(peer < rounds.size(), unit < piece.units());
         Unit<T> value{};
-        for_turns(group, members << shift, [&](auto... /*turn*/) {
+        for_turns(group, members << shift, [&](uint32_t /*rank*/, bool /*any*/) {
           value = unit_for(peer, unit, exists);
           mailbox.send(peer, unit, value, all_of(exists, peer != me));
         });
         rounds.record_call();
-        for_turns(group, members << shift, [&](auto... /*turn*/) {
+        for_turns(group, members << shift, [&](uint32_t /*rank*/, bool /*any*/) {
           put(peer, unit, mailbox.receive(peer, unit, all_of(exists, peer != me), value), exists);
         });
         return group.sync();  // the sink is whole, and the round read, for every thread

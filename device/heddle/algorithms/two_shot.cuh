@@ -45,10 +45,11 @@ struct TwoShot {
       const bool takes = kKind != abi::Kind::reduce_to_root || me == c.root;
 
       if (!kBroadcast || me == c.root) {
-        for_tiles_of_others<Tile<Group, T>>(group, rounds.members(), slice, [&](int member, auto& tile) {
-          tile.load(c.source, place(member, 0));
-          tile.send(mailbox, member, behind_finished);
-        });
+        for_tiles_of_others<Tile<Group, T>>(group, rounds.members(), slice,
+                                            [&](int member, Tile<Group, T>& tile) {
+                                              tile.load(c.source, place(member, 0));
+                                              tile.send(mailbox, member, behind_finished);
+                                            });
       }
       HEDDLE_NO_UNROLL
       for (const uint32_t unit : Turns(instr::opaque(group.rank()), group.size(), slice)) {
@@ -67,7 +68,7 @@ struct TwoShot {
       // In place, a unit is overwritten only once its member has it, and so after it was read.
       if (takes) {
         for_tiles_of_others<Tile<Group, T, Finished>>(group, rounds.members(), slice,
-                                                      [&](int member, auto& tile) {
+                                                      [&](int member, Tile<Group, T, Finished>& tile) {
                                                         tile.receive(mailbox, member);
                                                         tile.template store<Result>(c.sink, place(member, 0));
                                                       });

@@ -97,7 +97,8 @@ class Rounds {
   template <bool kMapped = false>
   HEDDLE_DEVICE void signal(bool release) const {
     const auto route = mover();
-    if (!kMapped && release && HEDDLE_UNLIKELY(completes_puts(call_.kind) || route.is_network())) {
+    const bool by_network = !kMapped && RouteSet::kNetwork && call_.route == abi::Route::network;
+    if (!kMapped && release && HEDDLE_UNLIKELY(completes_puts(call_.kind) || by_network)) {
       if (group_.rank() == 0) network::quiet();
       group_.sync();  // the requests are complete before any thread sends a flag
     }
@@ -122,7 +123,7 @@ class Rounds {
     HEDDLE_NO_UNROLL
     for (const int member : Turns(instr::opaque(group_.rank()), group_.size(), size())) {
       const int pe = members_.pe(member);
-      if (!kMapped && route.is_network() && !is_mapped(pe)) {
+      if (by_network && !is_mapped(pe)) {
         network::put_word(pe, offset_of(word()), flag(), sizeof(uint64_t));
       } else {
         instr::store_relaxed(on_pe(word(), pe), flag());

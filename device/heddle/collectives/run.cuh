@@ -156,31 +156,33 @@ HEDDLE_DEVICE abi::Algorithm algorithm_for(const C& c, const Members& members, c
   }
 }
 
+/// The answer to the claim holds a register, and only one shot is too quick to wait for it.
+template <class Algorithm, bool kClaimed, class Rounds, class C>
+HEDDLE_DEVICE void run_with(Rounds& rounds, const C& c) {
+  constexpr bool kWaits = Algorithm::id != abi::Algorithm::one_shot;
+  if constexpr (kClaimed && kWaits) rounds.confirm_claim();
+  Algorithm::run(rounds, c);
+  if constexpr (kClaimed && !kWaits) rounds.confirm_claim();
+}
+
 /// Makes any call.
 template <class Algorithm, bool kClaimed, class Rounds, class C>
 HEDDLE_DEVICE void run_any(Rounds& rounds, const C& c) {
   const abi::Algorithm chosen = algorithm_for<Algorithm>(c, rounds.members(), rounds.routes());
   begin(rounds, c, chosen);
   rounds.record_call();  // at once, so that the call holds no registers meanwhile
-  const auto run = [&](auto algorithm) {
-    // The answer to the claim holds a register, and only one shot is too quick to wait for it.
-    constexpr bool kWaits = decltype(algorithm)::id != abi::Algorithm::one_shot;
-    if constexpr (kClaimed && kWaits) rounds.confirm_claim();
-    algorithm.run(rounds, c);
-    if constexpr (kClaimed && !kWaits) rounds.confirm_claim();
-  };
   if constexpr (!kIsAutomatic<Algorithm>) {
     static_assert(Algorithm::id != abi::Algorithm::direct || C::kPointers,
                   "heddle::Direct takes pointers on both sides");
-    run(Algorithm{});
+    run_with<Algorithm, kClaimed>(rounds, c);
   } else {
     if constexpr (kFitsMailbox<C>) {
-      if (chosen == abi::Algorithm::one_shot) return run(OneShot{});
+      if (chosen == abi::Algorithm::one_shot) return run_with<OneShot, kClaimed>(rounds, c);
     }
     if constexpr (kFitsMailbox<C> && abi::row_of(C::kKind).has_one_message()) {
-      if (chosen == abi::Algorithm::two_shot) return run(TwoShot{});
+      if (chosen == abi::Algorithm::two_shot) return run_with<TwoShot, kClaimed>(rounds, c);
     }
-    if constexpr (C::kPointers) run(Direct{});
+    if constexpr (C::kPointers) run_with<Direct, kClaimed>(rounds, c);
   }
 }
 
