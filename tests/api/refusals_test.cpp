@@ -28,7 +28,8 @@ std::vector<Mistake> mistakes() {
       {"11 is not a signal operator", [](Move& m) { m.signal_op = 11; }},
       {"not aligned to 8 bytes",
        [](Move& m) { m.signal = reinterpret_cast<uint64_t*>(reinterpret_cast<char*>(m.signal) + 4); }},
-      {"0x0 is a null pointer", [](Move& m) { m.signal = nullptr; }},
+      {"0x0 is a null pointer", [](Move& m) { m.signal = nullptr; }, {Scope::warp}},
+      {"outside the symmetric heap", [](Move& m) { m.signal = nullptr; }, {Scope::host}},
       {"symmetric heap",
        [](Move& m) {
          m.verb = Verb::iget;
