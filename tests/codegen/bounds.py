@@ -31,6 +31,8 @@ SERIALISED_WHEN_RELOCATABLE = {"consumer_waits"}
 # Of a kernel that only makes the call. With 64 it launches 1,024 threads without launch bounds.
 BARE_BARRIER = Bound(32, for_now=52)
 BARE_COLLECTIVE = Bound(64, for_now=88)
+BARE_BLOCK_OF_FLOATS = Bound(64)
+BARE_BLOCK_BROADCAST = Bound(64, for_now=68)
 BARE_STAGED = Bound(64, for_now=116)
 BARE_FABRIC = Bound(64, for_now=110)
 

@@ -117,6 +117,13 @@ class Collectives(CodegenTest):
                 )
                 self.assertEqual(usage.spilled_bytes, 0)
 
+    def test_registers_of_a_block_with_floats(self) -> None:
+        for kind in KINDS:
+            with self.subTest(kind):
+                usage = self.module.usage(name_of(of_floats(kind)))
+                bound = bounds.BARE_BLOCK_BROADCAST if kind == "broadcast" else bounds.BARE_BLOCK_OF_FLOATS
+                self.assert_within(usage.registers, bound)
+
 
 class CallsInALoop(CodegenTest):
     def test_their_registers_and_spills_under_launch_bounds(self) -> None:
