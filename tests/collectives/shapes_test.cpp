@@ -193,8 +193,8 @@ TEST(Algorithms, ForcedOneIsTakenWhereverItFits) {
     const abi::Algorithm wanted = forced == "one_shot"   ? abi::Algorithm::one_shot
                                   : forced == "two_shot" ? abi::Algorithm::two_shot
                                                          : abi::Algorithm::direct;
-    // The last two fill the mailbox to its last line, and exceed it.
-    const size_t most = capacity * (forced == "two_shot" ? nvshmem_n_pes() : 1) / 4;
+    // The last two fill the mailbox to its last line, and exceed it. Two shots take half of it each.
+    const size_t most = (forced == "two_shot" ? capacity / 2 * nvshmem_n_pes() : capacity) / 4;
     for (const size_t count : {size_t{1}, size_t{1001}, most, most + 1}) {
       const Case c{
           .kind = kind, .form = count <= 1001 ? Form::thread : Form::block, .count = count, .team = team};
