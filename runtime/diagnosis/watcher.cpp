@@ -38,6 +38,7 @@ constexpr milliseconds kAlarmPeriod = 1500ms;
 constexpr milliseconds kSilentSurveyor = 2500ms;
 constexpr milliseconds kProbeLimit = 500ms;
 constexpr milliseconds kSurveyLimit = 1500ms;
+constexpr milliseconds kIdleLimit = 200ms;
 constexpr milliseconds kAbortLimit = 1s;
 constexpr milliseconds kClosingLimit = 3s;
 
@@ -275,14 +276,13 @@ class Watcher::Core {
     host_.job_is_ending = true;
     const std::scoped_lock lock(mutex_);
     if (!device_) return;
-    std::atomic_ref(device_->reports->abort).store(abi::kAssert);
-    const GpuState gpu = await_kernels(device_->context, kAbortLimit);
+    const GpuState gpu = await_kernels(device_->context, kIdleLimit);
     // An idle GPU stays so only if the program cannot launch again before the process exits.
     const bool stays_idle = gpu == GpuState::idle && (host_.program_stopped || control_.waiting());
     if (gpu == GpuState::failed || stays_idle || closing_kernel_ == nullptr) return;
     const std::future<void> closed = run_aside(device_->context, closing_kernel_);
     if (closed.wait_for(kAbortLimit) == std::future_status::ready) return;
-    std::atomic_ref(device_->reports->abort).store(abi::kExit);
+    std::atomic_ref(device_->reports->must_exit).store(1);
     closed.wait_for(kClosingLimit);
   }
 

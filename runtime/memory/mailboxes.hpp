@@ -19,7 +19,7 @@ constexpr void divide_area(uint64_t area_bytes, abi::TeamShape& shape) {
   constexpr uint64_t kNarrowChannels = abi::kChannels - abi::kWideChannels;
   const uint64_t rows = (std::max(area_bytes, least_area_bytes(shape.size)) - sizeof(abi::AreaHead)) /
                         bytes_per_row(shape.size);
-  shape.narrow_rows = static_cast<uint16_t>(std::max<uint64_t>(rows / 4 / kNarrowChannels, abi::kLeastRows));
+  shape.narrow_rows = static_cast<uint32_t>(std::max<uint64_t>(rows / 4 / kNarrowChannels, abi::kLeastRows));
   shape.wide_rows = static_cast<uint32_t>((rows - kNarrowChannels * shape.narrow_rows) / abi::kWideChannels);
 }
 

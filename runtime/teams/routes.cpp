@@ -172,7 +172,9 @@ void Routes::link_endpoints(const NewArea& area, TeamLinks& links) {
 }
 
 void Routes::describe(const TeamLinks& links, abi::TeamState& state) const {
-  state.routes = links.routes;
+  const bool small =
+      (links.routes & abi::kMapped) != 0 && state.pe_stride != 0 && state.size <= abi::kSmallTeam;
+  state.routes = links.routes | (small ? abi::kSmall : 0);
   if (links.in_object) {
     state.multicast = links.group->object->address();
     state.multicast_end = links.in_object->mirror->heap_end();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/quantities.hpp"
 #include "runtime/cuda/driver.hpp"
@@ -31,15 +32,15 @@ std::vector<int> ranks_of(const Triple& triple, int parent_size) {
 }
 
 /// The step between members, or 0 if they are irregular.
-int16_t stride_of(const std::vector<int>& members) {
+int stride_of(const std::vector<int>& members) {
   const int stride = members.size() > 1 ? members[1] - members[0] : 1;
   for (size_t i = 1; i < members.size(); ++i) {
     if (members[i] - members[i - 1] != stride) return 0;
   }
-  return static_cast<int16_t>(stride);
+  return stride;
 }
 
-std::string name_routes(uint16_t routes) {
+std::string name_routes(uint32_t routes) {
   std::string names;
   for (const auto& [bit, name] : {std::pair{abi::kMapped, "peer"},
                                   {abi::kMulticast, "multimem"},
@@ -252,9 +253,10 @@ std::unique_ptr<Team> Teams::build(const HostCollective& everyone, std::vector<i
                              team->area_bytes);
 
   abi::TeamState& state = team->state;
-  state.size = static_cast<int16_t>(collective.size());
-  state.rank = static_cast<int16_t>(collective.rank());
-  state.first_pe = static_cast<int16_t>(team->members.front());
+  state.size = collective.size();
+  state.rank = collective.rank();
+  state.first_pe = team->members.front();
+  state.rank_bits = std::bit_width((team->members.size() - 1) | 1);
   state.pe_stride = stride_of(team->members);
   divide_area(team->area_bytes, state);
   routes_.describe(team->links, state);

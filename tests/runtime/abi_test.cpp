@@ -12,7 +12,7 @@
 namespace heddle::abi {
 namespace {
 
-constexpr uint32_t kPinnedProtocol = 2;
+constexpr uint32_t kPinnedProtocol = 3;
 constexpr const char* kRaiseIt =
     " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
     "new numbers here.";
@@ -59,19 +59,20 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                                {&ChannelState::opens, 80},
                                {&ChannelState::timed_out, 84}});
   expect_layout<AreaHead>("AreaHead", 34816, {{&AreaHead::channels, 0}, {&AreaHead::members, 32768}});
-  expect_layout<TeamShape>("TeamShape", 16,
+  expect_layout<TeamShape>("TeamShape", 32,
                            {{&TeamShape::size, 0},
-                            {&TeamShape::rank, 2},
-                            {&TeamShape::first_pe, 4},
-                            {&TeamShape::pe_stride, 6},
-                            {&TeamShape::routes, 8},
-                            {&TeamShape::narrow_rows, 10},
-                            {&TeamShape::wide_rows, 12}});
+                            {&TeamShape::rank, 4},
+                            {&TeamShape::first_pe, 8},
+                            {&TeamShape::pe_stride, 12},
+                            {&TeamShape::routes, 16},
+                            {&TeamShape::narrow_rows, 24},
+                            {&TeamShape::wide_rows, 20},
+                            {&TeamShape::rank_bits, 28}});
   expect_layout<TeamState>("TeamState", 128,
-                           {{&TeamState::multicast, 16},
-                            {&TeamState::multicast_end, 24},
-                            {&TeamState::endpoint_end, 32},
-                            {&TeamState::multicast_endpoint, 40},
+                           {{&TeamState::multicast, 32},
+                            {&TeamState::multicast_end, 40},
+                            {&TeamState::endpoint_end, 48},
+                            {&TeamState::multicast_endpoint, 56},
                             {&TeamState::last_call, 64}});
   expect_layout<Tuning>(
       "Tuning", 40,
@@ -83,31 +84,31 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                        {&Live::staging_locks, 268},
                        {&Live::progress, 528}});
   expect_layout<Progress>("Progress", 8, {{&Progress::epoch, 0}, {&Progress::opens, 4}});
-  expect_layout<State>("State", 176,
+  expect_layout<State>("State", 192,
                        {{&State::protocol, 0},
                         {&State::team_handles, 4},
                         {&State::local, 8},
                         {&State::world, 16},
-                        {&State::heap, 32},
-                        {&State::span, 40},
-                        {&State::teams, 48},
-                        {&State::live, 56},
-                        {&State::reports, 64},
-                        {&State::reach, 72},
-                        {&State::network, 80},
-                        {&State::my_pe, 88},
-                        {&State::n_pes, 92},
-                        {&State::first_mapped_pe, 96},
-                        {&State::mapped_pes, 100},
-                        {&State::pe_distance, 104},
-                        {&State::world_area_cells, 108},
-                        {&State::area_cells, 112},
-                        {&State::epoch_mask, 116},
-                        {&State::first_endpoint, 120},
-                        {&State::all_mapped, 124},
-                        {&State::deterministic, 125},
-                        {&State::counted_endpoints, 126},
-                        {&State::tuning, 128}});
+                        {&State::heap, 48},
+                        {&State::span, 56},
+                        {&State::teams, 64},
+                        {&State::live, 72},
+                        {&State::reports, 80},
+                        {&State::reach, 88},
+                        {&State::network, 96},
+                        {&State::my_pe, 104},
+                        {&State::n_pes, 108},
+                        {&State::first_mapped_pe, 112},
+                        {&State::mapped_pes, 116},
+                        {&State::pe_distance, 120},
+                        {&State::world_area_cells, 124},
+                        {&State::area_cells, 128},
+                        {&State::epoch_mask, 132},
+                        {&State::first_endpoint, 136},
+                        {&State::all_mapped, 140},
+                        {&State::deterministic, 141},
+                        {&State::counted_endpoints, 142},
+                        {&State::tuning, 144}});
   expect_layout<StateBlock>("StateBlock", 16, {{&StateBlock::protocol, 0}, {&StateBlock::upload, 8}});
   expect_layout<ValueWait>("ValueWait", 32,
                            {{&ValueWait::address, 0},
@@ -123,7 +124,7 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                                 {&FailureReport::value, 8},
                                 {&FailureReport::call, 16}});
   expect_layout<Reports>("Reports", 6208,
-                         {{&Reports::abort, 0}, {&Reports::failure, 8}, {&Reports::waits, 64}});
+                         {{&Reports::must_exit, 0}, {&Reports::failure, 8}, {&Reports::waits, 64}});
   expect_layout<RingEntry>("RingEntry", 64,
                            {{&RingEntry::stage, 0},
                             {&RingEntry::offset, 8},

@@ -10,8 +10,6 @@ inline constexpr int kWaitSlots = 64;
 inline constexpr int kTickShift = 20;
 /// A wait younger than this is neither published nor aborted.
 inline constexpr uint32_t kQuietWaitMs = 200;
-/// How long a failing kernel gives the host to print its report before it asserts.
-inline constexpr uint32_t kFailureGraceMs = 10000;
 
 enum class Awaited : uint8_t {
   member,   ///< a flag from team rank `rank`, or from any member if that is negative (the multicast counter)
@@ -84,15 +82,9 @@ struct FailureReport {
   Call call;
 };
 
-/// The steps by which the host ends the kernels that wait or have failed, once it has said why.
-enum Abort : uint32_t {
-  kRunning,
-  kAssert,  ///< kernels that may call a function assert, and the host launches one that does
-  kExit,    ///< that one has found no room on the GPU, so waiting threads exit
-};
-
 struct Reports {
-  uint32_t abort;  ///< Abort
+  uint32_t
+      must_exit;  ///< the job is ending, and waiting threads are to make room for the kernel that ends it
   FailureReport failure;
   WaitSlot waits[kWaitSlots];
 };

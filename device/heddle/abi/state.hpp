@@ -14,7 +14,7 @@ struct Network;
 
 /// Kernels and the library work together only if this is equal. Raise it with any change to a struct of abi/
 /// or to what kernels write to each other.
-inline constexpr uint32_t kProtocol = 2;
+inline constexpr uint32_t kProtocol = 3;
 
 inline constexpr int kMaxPes = 1024;
 inline constexpr int kMaxTeams = 1024;
@@ -58,17 +58,21 @@ enum TeamRoutes : uint16_t {
   kNetwork = 16,           ///< some pair of members has only the network between them
   kForceFabric = 32,       ///< HEDDLE_ROUTE=fabric: every call with staging uses endpoints
   kForceBulk = 64,         ///< HEDDLE_ROUTE=bulk: every call with staging uses the bulk engine
+  kSmall = 128,            ///< mapped, regular, and of at most kSmallTeam members
 };
+/// As many as one NVLink baseboard has, and as a thread polls at once.
+inline constexpr int kSmallTeam = 8;
 
-/// What never changes in a team, and loads in one instruction. All zero where this PE has no such team.
+/// What never changes in a team, in whole registers. All zero where this PE has no such team.
 struct alignas(16) TeamShape {
-  int16_t size;
-  int16_t rank;
-  int16_t first_pe;
-  int16_t pe_stride;     ///< 0: irregular, so read the members from the area
-  uint16_t routes;       ///< TeamRoutes
-  uint16_t narrow_rows;  ///< in a buffer of each channel from kWideChannels on
+  int32_t size;
+  int32_t rank;
+  int32_t first_pe;
+  int32_t pe_stride;  ///< 0: irregular, so read the members from the area
+  uint32_t routes;    ///< TeamRoutes
   uint32_t wide_rows;
+  uint32_t narrow_rows;  ///< in a buffer of each channel from kWideChannels on
+  uint32_t rank_bits;    ///< the fewest that hold every rank, and one at least
 };
 
 /// Indexed by team handle, which is the same on all members.

@@ -12,6 +12,9 @@ using Row = abi::CollectiveRow;
 template <abi::Kind kKind, Row::Trait kTrait>
 inline constexpr bool kHas = abi::row_of(kKind).has(kTrait);
 
+/// Marks the only algorithm of a collective. The caller did not name it, so it need not be inline.
+struct Unnamed {};
+
 /// A run of elements.
 struct Range {
   uint64_t first;
@@ -71,6 +74,14 @@ struct Collective {
   Share share{};
   Range part{0, count};  ///< what this block moves of the message, or of each member's block
 
+  /// Starts a long call. Nothing that follows from the arguments is worked out before, where it would sit in
+  /// the registers of a loop around the call.
+  HEDDLE_DEVICE void begin_step() {
+    sink = instr::as_base(sink);
+    source = instr::as_base(source);
+    given.count = instr::opaque_64(given.count);
+    count = instr::opaque_64(count);
+  }
   /// Where the block of `member` starts.
   HEDDLE_DEVICE uint64_t block(int member) const { return count * static_cast<uint32_t>(member); }
 };

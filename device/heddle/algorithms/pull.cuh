@@ -16,6 +16,7 @@ struct Pull {
 
   template <class Rounds, abi::Kind kKind, class T, class Sink, class Source, class Op>
   HEDDLE_DEVICE static void run(Rounds& rounds, detail::Collective<kKind, T, Sink, Source, Op> c) {
+    using detail::from;
     using detail::kHas;
     using detail::Row;
     static_assert(meta::is_pointer_v<Source>,
@@ -40,16 +41,6 @@ struct Pull {
       }
     }
     rounds.meet(false);
-  }
-
- private:
-  template <class Sink>
-  HEDDLE_DEVICE static auto from(Sink sink, uint64_t first) {
-    if constexpr (meta::is_pointer_v<Sink>) {
-      return sink + first;
-    } else {
-      return detail::Consumer<Sink>{sink, first};
-    }
   }
 };
 

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <heddle/algorithms/one_shot.cuh>
-#include <heddle/algorithms/tiles.cuh>
 
 namespace heddle {
 
@@ -27,52 +26,59 @@ struct TwoShot {
   template <abi::Kind kKind, class T, class Result, class Rounds, class Collective>
   HEDDLE_DEVICE static void in_slices(Rounds& rounds, Collective& c) {
     using namespace detail;
-    using Group = decltype(rounds.group());
-    using Finished = Values<Result, kUnitElements<T>>;
+    using Piece = detail::Piece<T, 8>;
+    using Unit = typename Piece::Unit;
+    using Finished = typename Piece::template UnitOf<Result>;
     constexpr bool kBroadcast = kKind == abi::Kind::broadcast;
     // A broadcast's slices are multiples of the largest element, so that its sides may differ in their type.
-    constexpr uint32_t kGrain = kBroadcast ? kLargestMailboxElement / sizeof(Unit<T>) : 1;
+    constexpr uint32_t kGrain = kBroadcast ? kLargestMailboxElement / sizeof(Unit) : 1;
+    constexpr uint32_t kGrowth = kLinesOf<Finished> / kLinesOf<Unit>;
     const auto group = rounds.group();
-    const int me = rounds.rank();
-    const auto members = static_cast<uint32_t>(rounds.size());
-    const uint32_t longest_slice = lines_of(rounds.members()) / (kLinesOf<Unit<T>> + kLinesOf<Finished>);
+    const uint32_t longest_slice = lines_of(rounds.members()) / (kLinesOf<Unit> + kLinesOf<Finished>);
 
-    for_pieces<T>(c.part, longest_slice * members, [&](Piece<T> piece) {
-      const Mailbox mailbox = rounds.next_round();
-      const uint32_t slice = ((piece.units() - 1) / (members * kGrain) + 1) * kGrain;
-      const uint32_t behind_finished = slice * (kLinesOf<Finished> / kLinesOf<Unit<T>>);
-      const auto place = [&](int member, uint32_t unit) { return piece.place(member * slice + unit); };
+    for_pieces<Piece>(c.part, longest_slice * rounds.size(), [&](Piece piece) {
+      const Mailbox mailbox = rounds.next_round().in_step(group.scope != abi::Scope::thread);
+      const int me = rounds.rank();
+      const uint32_t slice = ((piece.units() - 1) / (rounds.size() * kGrain) + 1) * kGrain;
+      const uint32_t slice_elements = slice * Piece::kElements;
+      const bool sends = !kBroadcast || me == c.root;
       const bool takes = kKind != abi::Kind::reduce_to_root || me == c.root;
 
-      if (!kBroadcast || me == c.root) {
-        for_tiles_of_others<Tile<Group, T>>(group, rounds.members(), slice,
-                                            [&](int member, Tile<Group, T>& tile) {
-                                              tile.load(c.source, place(member, 0));
-                                              tile.send(mailbox, member, behind_finished);
-                                            });
-      }
-      HEDDLE_NO_UNROLL
-      for (const uint32_t unit : Turns(instr::opaque(group.rank()), group.size(), slice)) {
-        const Unit<T> own = read<T>(c.source, place(me, unit).only_if(!kBroadcast || me == c.root));
+      // In the mailbox, the slices that are sent lie behind the finished ones.
+      for_units(group, sends ? slice : 0, [&](uint32_t unit, bool exists) {
+        auto source = piece.at(c.source, unit);
+        int left = piece.left(unit) + slice_elements;
+        mailbox.send_each(slice * kGrowth + unit, {me, exists}, [&](bool wanted) {
+          left -= slice_elements;
+          return Piece::read(step_on(source, slice_elements), wanted ? left : 0);
+        });
+      });
+      rounds.record_call();
+      for_units(group, slice, [&](uint32_t unit, bool exists) {
+        const int left = exists ? piece.left(me * slice + unit) : 0;
+        const Unit own = Piece::read(piece.at(c.source, me * slice + unit), sends ? left : 0);
         Finished finished;
         if constexpr (kBroadcast) {
-          finished = mailbox.receive(c.root, behind_finished + unit, me != c.root, own);
+          finished = mailbox.receive(c.root, slice * kGrowth + unit, all_of(exists, !sends), own);
         } else {
-          finished = mailbox.reduce<T>(behind_finished + unit, {me}, own, place(me, unit).left, c.op)
+          finished = mailbox.reduce<T>(slice * kGrowth + unit, {me, exists}, own, left, c.op)
                          .template result_as<Result>();
         }
-        kKind == abi::Kind::reduce_to_root ? mailbox.send(c.root, unit, finished, !takes)
-                                           : mailbox.send_all(unit, finished, {me});
-        write<Result>(c.sink, place(me, unit).only_if(takes), finished);
-      }
+        kKind == abi::Kind::reduce_to_root ? mailbox.send(c.root, unit, finished, all_of(exists, !takes))
+                                           : mailbox.send_all(unit, finished, {me, exists});
+        Piece::template write<Result>(piece.at(c.sink, me * slice + unit), takes ? left : 0, finished);
+      });
       // In place, a unit is overwritten only once its member has it, and so after it was read.
-      if (takes) {
-        for_tiles_of_others<Tile<Group, T, Finished>>(group, rounds.members(), slice,
-                                                      [&](int member, Tile<Group, T, Finished>& tile) {
-                                                        tile.receive(mailbox, member);
-                                                        tile.template store<Result>(c.sink, place(member, 0));
-                                                      });
-      }
+      for_units(group, takes ? slice : 0, [&](uint32_t unit, bool exists) {
+        auto sink = piece.at(c.sink, unit);
+        int left = exists ? piece.left(unit) : 0;
+        mailbox.receive_all(unit, {me, exists}, Finished{}, sizeof(Finished),
+                            [&](int member, const Finished& finished, bool /*any*/) {
+                              Piece::template write<Result>(step_on(sink, slice_elements),
+                                                            member != me ? left : 0, finished);
+                              left -= slice_elements;
+                            });
+      });
       group.sync();  // the sink is whole, and the round read, for every thread
     });
   }

@@ -8,7 +8,7 @@ namespace heddle {
 /// One round of a channel's mailbox, from `Channel::round()` to the end of its scope, which the whole group
 /// reaches together. In between, any thread may send and receive on its own.
 ///
-/// A value is of any trivially copyable type, and takes a line for every 8 bytes. `index` counts values of
+/// A value is of any trivially copyable type, and takes a line for every 4 bytes. `index` counts values of
 /// that type in the sender's share of the receiver's mailbox. Write each place at most once in a round. A
 /// message orders no other memory. It costs one store and one poll, and no fence.
 template <class Rounds>
@@ -173,9 +173,10 @@ class Channel {
     const auto own = instr::bit_cast<Bits>(mine);
     exchange<T>(abi::Kind::fcollect, abi::Operator::none, kEveryMember, own,
                 [&](const detail::Mailbox& mailbox, uint32_t index) {
-                  mailbox.receive_all(index, {rank()}, own, [&](int member, const Bits& bits) {
-                    take(member, instr::bit_cast<T>(bits));
-                  });
+                  mailbox.receive_all(index, {rank()}, own, sizeof own,
+                                      [&](int member, const Bits& bits, bool exists) {
+                                        if (exists) take(member, instr::bit_cast<T>(bits));
+                                      });
                 });
   }
   /// The value of team rank `root`.

@@ -1,8 +1,8 @@
 // One round's view of a channel's mailbox. The flag travels in the data, so no fence is needed.
 //
-// A *line* is 16 bytes: two words, each with four bytes of payload under the round's flag. The receiver polls
-// until both show it. A buffer is rows of cells, a cell is eight lines, and each sender has one cell in every
-// row. So the same line of all senders lies at constant offsets. The first row is for rounds of flags.
+// A *line* is 8 bytes: four of payload under the round's flag. The receiver polls until it shows that.
+// A buffer is rows of cells, a cell is 16 lines, and each sender has one cell in every row. So the same line
+// of all senders lies at constant offsets. The first row is for rounds of flags.
 #pragma once
 
 #include <heddle/core/groups.cuh>
@@ -12,15 +12,15 @@
 
 namespace heddle::detail {
 
-using Line = instr::Word16;
-inline constexpr uint32_t kLinePayload = 8;
+using Line = uint64_t;
+inline constexpr uint32_t kLinePayload = 4;
 inline constexpr uint32_t kCellLines = abi::kCellBytes / sizeof(Line);
 
 template <class Value>
 inline constexpr uint32_t kLinesOf = (sizeof(Value) + kLinePayload - 1) / kLinePayload;
-/// As many values as make `kLines`, to have in flight together.
-template <class Value, uint32_t kLines>
-inline constexpr uint32_t kValuesInFlight = kLinesOf<Value> < kLines ? kLines / kLinesOf<Value> : 1;
+/// The members whose values a thread polls at once, in 16 registers.
+template <class Value>
+inline constexpr int kPolledAtOnce = kLinesOf<Value> < 8 ? 8 / kLinesOf<Value> : 1;
 
 /// What one member can send another in a round.
 HEDDLE_DEVICE uint32_t lines_of(const Members& members) { return (members.rows() - 1) * kCellLines; }
@@ -29,14 +29,6 @@ HEDDLE_DEVICE uint32_t lines_of(const Members& members) { return (members.rows()
 struct AllBut {
   int skipped = -1;
   bool any = true;  ///< false for a thread that only keeps in step with its warp
-
-  /// A bit for each member from `first` on.
-  HEDDLE_DEVICE uint32_t bits(int first, int members) const {
-    const auto bit = [&](int member) {
-      return static_cast<uint32_t>(member - first) < 32 ? 1U << (member - first) : 0;
-    };
-    return any ? (bit(members) - 1) & ~bit(skipped) : 0;
-  }
 };
 
 /// Values of any trivially copyable type take whole lines, and `index` counts values. Nothing is checked.
@@ -51,7 +43,6 @@ class Mailbox {
         multicasts_(multicasts) {}
 
   HEDDLE_DEVICE int size() const { return members_.size(); }
-  HEDDLE_DEVICE int rank() const { return members_.rank(); }
   HEDDLE_DEVICE uint32_t flag() const { return flag_; }
   HEDDLE_DEVICE bool multicasts() const { return multicasts_; }
   HEDDLE_DEVICE WaitFor<abi::Awaited::member> site() const { return {members_.team(), -1, opens_}; }
@@ -62,177 +53,178 @@ class Mailbox {
     same.in_step_ = whole_warp;
     return same;
   }
-  /// The cell of `sender` in the first row, a symmetric address. Only its first word is ever polled.
-  HEDDLE_DEVICE uint64_t* flag_cell(int sender) const {
-    return reinterpret_cast<uint64_t*>(cell_at(cell_ + sender));
-  }
+  /// The cell of `sender` in the first row, a symmetric address. Only its first line is ever polled.
+  HEDDLE_DEVICE Line* flag_cell(int sender) const { return reinterpret_cast<Line*>(cell_at(cell_ + sender)); }
 
-  /// Lines are counted from the second row. `ahead` adds a constant to `index`; whole rows of it cost one
-  /// add.
-  template <class Copy>
-  HEDDLE_DEVICE auto line(int sender, uint32_t index, uint32_t ahead, Copy copy) const {
-    index += ahead % kCellLines;
-    Line* const cell = reinterpret_cast<Line*>(cell_at(cell_ + (index / kCellLines + 1) * size() + sender));
-    return copy(cell + index % kCellLines) + ahead / kCellLines * kCellLines * size();
-  }
-  HEDDLE_DEVICE const Line* line(int sender, uint32_t index, uint32_t ahead = 0) const {
-    return line(sender, index, ahead, [](Line* own) { return instr::as_base(own); });
-  }
-  HEDDLE_DEVICE int pe(int member) const { return members_.pe(member); }
-
-  template <class Value>
-  HEDDLE_DEVICE void send_to_pe(int pe, uint32_t index, const Value& value, bool wanted,
-                                uint32_t ahead = 0) const {
-    each_line(
-        index, ahead, value, [&](Line* own) { return on_pe(own, pe); },
-        [&](Line* to, Line bits) { instr::store_relaxed_if(wanted, to, bits); });
-  }
   template <class Value>
   HEDDLE_DEVICE void send(int member, uint32_t index, const Value& value, bool wanted = true) const {
-    send_to_pe(pe(member), index, value, wanted);
+    const Lines<Value> lines = lines_for(value);
+    HEDDLE_UNROLL
+    for (uint32_t l = 0; l < kLinesOf<Value>; l += lines.kAbreast)
+      instr::store_relaxed_if<Lines<Value>::kAbreast>(
+          wanted, members_.on(member, line<Value>(members_.rank(), index, l)), lines.at + l);
   }
-  /// To every member by one store for each word: only a scalar multicast store is indivisible.
-  template <class Value>
-  HEDDLE_DEVICE void multicast(uint32_t index, const Value& value, uint32_t ahead = 0) const {
-    each_line(
-        index, ahead, value, [](Line* own) { return own; },
-        [&](Line* to, Line bits) {
-          const auto words = on_switch(members_.team(), &to->low);
-          multimem_store<MemoryOrder::relaxed>(words, bits.low);
-          multimem_store<MemoryOrder::relaxed>(words + 1, bits.high);
-        });
-  }
-
-  /// Sends `value_for(member, wanted)` to each of `whom`, with the loads for a few of them in flight.
-  template <class ValueFor>
-  HEDDLE_DEVICE void send_each(uint32_t index, AllBut whom, ValueFor value_for) const {
-    constexpr int kRun = 4;
-    int first = 0;
-    HEDDLE_NO_UNROLL
-    do {
-      const uint32_t wanted = whom.bits(first, size());
-      decltype(value_for(0, true)) values[kRun];
+  /// Sends to each of `whom`, with the loads for several in flight. `next(wanted)` gives the value for one
+  /// member after the other, and is also called for a few that do not exist.
+  template <class Next>
+  HEDDLE_DEVICE void send_each(uint32_t index, AllBut whom, Next next) const {
+    using Value = decltype(next(true));
+    if (HEDDLE_UNLIKELY(!members_.is_regular())) {
+      return for_runs<1>(whom, [&](int member, uint32_t wanted) {
+        send(member, index, next(bit_of(wanted, 0) != 0), bit_of(wanted, 0) != 0);
+      });
+    }
+    constexpr int kRun = kPolledAtOnce<Value>;
+    constexpr uint32_t kAbreast = Lines<Value>::kAbreast;
+    for_runs<kRun>(whom, [&](int first, uint32_t wanted) {
+      Lines<Value> lines[kRun];
       HEDDLE_UNROLL
-      for (int b = 0; b < kRun; ++b) values[b] = value_for(first + b, (wanted & 1U << b) != 0);
+      for (int b = 0; b < kRun; ++b) lines[b] = lines_for(next(bit_of(wanted, b) != 0));
       HEDDLE_UNROLL
-      for (int b = 0; b < kRun; ++b) send(first + b, index, values[b], (wanted & 1U << b) != 0);
-      first += kRun;
-    } while (first < size());
+      for (uint32_t l = 0; l < kLinesOf<Value>; l += kAbreast) {
+        Line* to = spans_away(line<Value>(members_.rank(), index, l),
+                              (first - members_.rank()) * members_.pe_stride());
+        HEDDLE_UNROLL
+        for (int b = 0; b < kRun; ++b) {
+          instr::store_relaxed_if<kAbreast>(bit_of(wanted, b), to, lines[b].at + l);
+          to = spans_away(instr::as_base(to), members_.pe_stride());
+        }
+      }
+    });
   }
   /// The switch reaches the skipped member all the same.
   template <class Value>
   HEDDLE_DEVICE void send_all(uint32_t index, const Value& value, AllBut whom) const {
     if (!HEDDLE_UNLIKELY(multicasts_)) {
-      send_each(index, whom, [&](int /*member*/, bool /*wanted*/) { return value; });
+      send_each(index, whom, [&](bool /*wanted*/) { return value; });
     } else if (whom.any) {
       multicast(index, value);
     }
   }
-
-  struct Place {
-    const Line* line;
-    bool wanted;
-  };
-  /// Waits for the values whose lines are at `place_of(b, l)`, if wanted. The other `values[b]` stay as they
-  /// are.
-  template <class Value, uint32_t kCount, class PlaceOf>
-  HEDDLE_DEVICE void receive(Value (&values)[kCount], PlaceOf place_of) const {
-    constexpr uint32_t kLines = kLinesOf<Value>;
-    Line seen[kCount * kLines];
-    wait_until(
-        [&] {  // a line that is not loaded looks as if it had come
-          HEDDLE_UNROLL
-          for (uint32_t i = 0; i < kCount * kLines; ++i)
-            seen[i] = line_of(payload_of(values[i / kLines]).words[i % kLines]);
-        },
-        [&] {
-          HEDDLE_UNROLL
-          for (uint32_t i = 0; i < kCount * kLines; ++i) {
-            const Place at = place_of(i / kLines, i % kLines);
-            instr::load_relaxed_if(at.wanted, seen[i], at.line);
-          }
-          uint32_t stale = 0;
-          HEDDLE_UNROLL
-          for (const Line& got : seen) stale |= (flag_of(got.low) ^ flag_) | (flag_of(got.high) ^ flag_);
-          return in_step_ ? instr::in_all_lanes(stale == 0) : stale == 0;
-        },
-        [&] { return site(); });
+  /// To every member by one store for each line: only a scalar multicast store is indivisible.
+  template <class Value>
+  HEDDLE_DEVICE void multicast(uint32_t index, const Value& value) const {
+    const Lines<Value> lines = lines_for(value);
     HEDDLE_UNROLL
-    for (uint32_t b = 0; b < kCount; ++b) {
-      Payload<Value> payload;
-      HEDDLE_UNROLL
-      for (uint32_t l = 0; l < kLines; ++l)
-        payload.words[l] = seen[b * kLines + l].high << 32 | static_cast<uint32_t>(seen[b * kLines + l].low);
-      memcpy(&values[b], &payload, sizeof(Value));
+    for (uint32_t l = 0; l < kLinesOf<Value>; ++l) {
+      multimem_store<MemoryOrder::relaxed>(on_switch(members_.team(), line<Value>(members_.rank(), index, l)),
+                                           lines.at[l]);
     }
   }
+
+  // A receiver awaits only the first `bytes` of a value, since the sender may have cut the message otherwise.
+
   template <class Value>
-  HEDDLE_DEVICE Value receive(int sender, uint32_t index, bool wanted, const Value& otherwise) const {
-    Value value[1] = {otherwise};
-    receive(value, [&](uint32_t /*b*/, uint32_t l) {
-      return Place{line(sender, index * kLinesOf<Value> + l), wanted};
-    });
+  HEDDLE_DEVICE Value receive(int sender, uint32_t index, bool wanted, const Value& otherwise,
+                              int bytes = sizeof(Value)) const {
+    Value value[1];
+    poll(value, sender, index, wanted ? 1 : 0, otherwise, bytes);
     return value[0];
   }
 
-  /// Calls `take(member, value)` for every member in rank order, and waits for several at once. The value of
-  /// one that is not among `whom` is not awaited, but taken to be `own`.
-  template <uint32_t kLines = 4, class Value, class Take>
-  HEDDLE_DEVICE void receive_all(uint32_t index, AllBut whom, const Value& own, Take take) const {
-    constexpr int kRun = kValuesInFlight<Value, kLines>;
-    int first = 0;
-    HEDDLE_NO_UNROLL
-    do {
+  /// Calls `take(member, value, exists)` for every member in rank order, and perhaps for a few that do not
+  /// exist. The value of one that is not among `whom` is not awaited, but taken to be `own`.
+  template <class Value, class Take>
+  HEDDLE_DEVICE void receive_all(uint32_t index, AllBut whom, const Value& own, int bytes, Take take) const {
+    constexpr int kRun = kPolledAtOnce<Value>;
+    for_runs<kRun>(whom, [&](int first, uint32_t wanted) {
       Value values[kRun];
+      poll(values, first, index, wanted, own, bytes);
+      const uint32_t existing = members_.ranks_from(first) | 1;
       HEDDLE_UNROLL
-      for (Value& value : values) value = own;
-      const uint32_t wanted = whom.bits(first, size());
-      receive(values, [&](uint32_t b, uint32_t l) {
-        return Place{line(first, index * kLinesOf<Value> + l) + b * kCellLines, (wanted & 1U << b) != 0};
-      });
-      HEDDLE_UNROLL
-      for (int b = 0; b < kRun; ++b) {
-        if (b != 0 && first + b >= size()) break;
-        take(first + b, values[b]);
-      }
-      first += kRun;
-    } while (first < size());
+      for (int b = 0; b < kRun; ++b) take(first + b, values[b], bit_of(existing, b) != 0);
+    });
   }
 
   /// Combines all members' values in rank order. Each holds `elements` of T, and perhaps padding.
-  template <class T, uint32_t kLines = 4, class Value, class Op>
+  template <class T, class Value, class Op>
   HEDDLE_DEVICE Accumulator<T, Op, Value> reduce(uint32_t index, AllBut whom, const Value& own, int elements,
                                                  Op& op) const {
     Accumulator<T, Op, Value> total{};
-    receive_all<kLines>(index, whom, own, [&](int member, const Value& value) {
-      if (member == 0) total.start(value);
-      if (member != 0) total.add(op, value, elements);
-    });
+    receive_all(index, whom, own, elements * int{sizeof(T)},
+                [&](int member, const Value& value, bool exists) {
+                  if (member == 0) total.start(value);
+                  if (member != 0 && exists) total.add(op, value, elements);
+                });
     return total;
   }
 
  private:
   template <class Value>
-  using Payload = Pack<kLinesOf<Value> * kLinePayload, kLinePayload>;
+  struct Lines {
+    static constexpr uint32_t kAbreast = kLinesOf<Value> % 2 == 0 ? 2 : 1;  ///< in one instruction
+    Line at[kLinesOf<Value>];
+  };
 
   template <class Value>
-  HEDDLE_DEVICE static Payload<Value> payload_of(const Value& value) {
-    Payload<Value> payload{};
-    memcpy(&payload, &value, sizeof value);
-    return payload;
-  }
-  template <class Value, class Copy, class Store>
-  HEDDLE_DEVICE void each_line(uint32_t index, uint32_t ahead, const Value& value, Copy copy,
-                               Store store) const {
-    const Payload<Value> payload = payload_of(value);
+  HEDDLE_DEVICE Lines<Value> lines_for(const Value& value) const {
+    uint32_t payload[kLinesOf<Value>] = {};
+    memcpy(payload, &value, sizeof value);
+    Lines<Value> lines;
     HEDDLE_UNROLL
-    for (uint32_t l = 0; l < kLinesOf<Value>; ++l)
-      store(line(rank(), index * kLinesOf<Value> + l, ahead * kLinesOf<Value>, copy),
-            line_of(payload.words[l]));
+    for (uint32_t l = 0; l < kLinesOf<Value>; ++l) lines.at[l] = flagged(payload[l], flag_);
+    return lines;
   }
-  HEDDLE_DEVICE Line line_of(uint64_t payload) const {
-    return {flagged(static_cast<uint32_t>(payload), flag_),
-            flagged(static_cast<uint32_t>(payload >> 32), flag_)};
+
+  /// Line `l` of a value. Lines are counted from the second row.
+  template <class Value>
+  HEDDLE_DEVICE Line* line(int sender, uint32_t index, uint32_t l) const {
+    const uint32_t ahead = kCellLines % kLinesOf<Value> == 0 ? l : 0;  // known to lie in the same cell
+    const uint32_t at = index * kLinesOf<Value> + l - ahead;
+    return reinterpret_cast<Line*>(cell_at(cell_ + (at / kCellLines + 1) * size() + sender)) +
+           at % kCellLines + ahead;
+  }
+
+  HEDDLE_DEVICE static uint32_t bit_of(uint32_t bits, int b) { return bits & 1U << b; }
+
+  /// Calls `visit(first, wanted)` for runs of `kRun` members, with a bit for each that is among `whom`.
+  template <int kRun, class Visit>
+  HEDDLE_DEVICE void for_runs(AllBut whom, Visit visit) const {
+    int first = 0;
+    HEDDLE_NO_UNROLL
+    do {
+      visit(first, whom.any ? members_.ranks_from(first) & ~instr::bit(whom.skipped - first) : 0);
+      first = static_cast<int>(instr::opaque(first + kRun));  // or each address gets a counter of its own
+    } while (first < size());
+  }
+
+  /// Waits for the values of the members from `first` on that have a bit in `wanted`.
+  template <class Value, int kRun>
+  HEDDLE_DEVICE void poll(Value (&values)[kRun], int first, uint32_t index, uint32_t wanted,
+                          const Value& otherwise, int bytes) const {
+    constexpr uint32_t kLines = kLinesOf<Value>;
+    constexpr uint32_t kAbreast = Lines<Value>::kAbreast;
+    Lines<Value> seen[kRun];
+    wait_until(
+        [&] {
+          // A line that is not loaded looks as if it had come.
+          HEDDLE_UNROLL
+          for (Lines<Value>& lines : seen) lines = lines_for(otherwise);
+          HEDDLE_UNROLL
+          for (uint32_t l = 0; l < kLines; l += kAbreast) {
+            const Line* const from = instr::as_base(line<Value>(first, index, l));
+            HEDDLE_UNROLL
+            for (int b = 0; b < kRun; ++b)
+              instr::load_relaxed_if<kAbreast>(bit_of(wanted, b), seen[b].at + l, from + b * kCellLines);
+          }
+          uint32_t stale = 0;
+          HEDDLE_UNROLL
+          for (uint32_t l = 0; l < kLines; ++l) {
+            uint32_t differs = 0;
+            HEDDLE_UNROLL
+            for (const Lines<Value>& lines : seen) differs |= flag_of(lines.at[l]) ^ flag_;
+            if (l == 0 || static_cast<int>(l * kLinePayload) < bytes) stale |= differs;
+          }
+          return in_step_ ? instr::in_all_lanes(stale == 0) : stale == 0;
+        },
+        [&] { return site(); });
+    HEDDLE_UNROLL
+    for (int b = 0; b < kRun; ++b) {
+      uint32_t payload[kLines];
+      HEDDLE_UNROLL
+      for (uint32_t l = 0; l < kLines; ++l) payload[l] = static_cast<uint32_t>(seen[b].at[l]);
+      memcpy(&values[b], payload, sizeof(Value));
+    }
   }
 
   Members members_;

@@ -31,6 +31,19 @@ HEDDLE_DEVICE uint32_t hash_of(const abi::Call& call, uint32_t element_bytes) {
   return hash << 17 | 1U << 16;
 }
 
+/// The last thread, since the first ones have the most to do.
+template <class Group>
+HEDDLE_DEVICE bool keeps_records(Group group) {
+  return group.rank() == group.size() - 1;
+}
+
+/// Leaves the channel to the next group. This one has synced since it loaded the progress.
+template <class Group>
+HEDDLE_DEVICE void close_channel(Group group, Team team, abi::Progress progress) {
+  if (keeps_records(group)) instr::store(&team.progress(), progress);
+  group.sync();  // any thread may open the channel next
+}
+
 /// A wait without a time limit.
 struct Patient {
   HEDDLE_DEVICE static bool is_over() { return false; }
@@ -43,13 +56,18 @@ template <class Group, class RouteSet, Build kBuild = Build::in_line>
 class Rounds {
  public:
   HEDDLE_DEVICE Rounds(Group group, const Members& members, RouteSet routes, abi::Progress progress)
-      : group_(group), members_(members), routes_(routes), progress_(progress) {}
+      : group_(group),
+        members_(members),
+        routes_(routes),
+        progress_(progress),
+        found_(progress.opens - abi::kOneOpen) {}
 
   HEDDLE_DEVICE Group group() const { return group_; }
   HEDDLE_DEVICE Team team() const { return members_.team(); }
   HEDDLE_DEVICE int size() const { return members_.size(); }
   HEDDLE_DEVICE int rank() const { return members_.rank(); }
   HEDDLE_DEVICE const Members& members() const { return members_; }
+  HEDDLE_DEVICE void assume_regular() { members_.assume_regular(); }
   HEDDLE_DEVICE const RouteSet& routes() const { return routes_; }
   HEDDLE_DEVICE abi::Progress& progress() { return progress_; }
   HEDDLE_DEVICE const abi::Call& call() const { return call_; }
@@ -66,15 +84,19 @@ class Rounds {
     hash_ = hash_of(call, element_bytes);
   }
 
-  /// Tells the host of the call. An algorithm does so before it first waits, but after it has sent: until
-  /// then every instruction adds to the latency.
+  /// Takes the channel if that is still to do, and tells the host of the call. An algorithm does so before it
+  /// first waits, but after it has sent: until then every instruction adds to the latency.
   HEDDLE_DEVICE void record_call() {
-    if (kChecks && !recorded_ && keeps_records()) team().last_call() = call_;
+    if (kChecks && !recorded_ && keeps_records(group_)) {
+      if (claims_) claim();
+      team().last_call() = call_;
+    }
     recorded_ = true;
+    claims_ = false;
   }
 
   /// Whether the next round scrubs its buffer, as each is twice in a turn of the flags.
-  HEDDLE_DEVICE bool scrub_is_due() const { return ((progress_.epoch + 3) & state().epoch_mask / 2) < 2; }
+  HEDDLE_DEVICE bool scrub_is_due() const { return (~progress_.epoch & (state().epoch_mask / 2 & ~1U)) == 0; }
 
   /// The group has synced since the last round.
   template <bool kMayScrub = true>
@@ -115,7 +137,7 @@ class Rounds {
     }
     if constexpr (!kMapped && RouteSet::kFabric) {
       if (route.is_staged() && !members_.has(abi::kMapped)) {
-        const Line line{flag(), 0};
+        const instr::Word16 line{flag(), 0};
         if (group_.rank() == 0) instr::store_relaxed(word(), flag());
         return route.staged().put_all(group_, members_, word(), &line, sizeof line, true);
       }
@@ -181,9 +203,8 @@ class Rounds {
   }
 
   /// Ends a round that `next_round` began, with flags. It acquires, and releases on request.
-  template <bool kMapped = false>
   HEDDLE_DEVICE void finish_with_flags(bool release) {
-    detail::call<kBuild, send_flags<kMapped>>(this, release);
+    detail::call<kBuild, send_flags>(this, release);
     record_call();
     detail::call<kBuild, await_flags>(this);
     group_.sync();  // hands what the waiting threads acquired to the others
@@ -196,35 +217,33 @@ class Rounds {
     finish_with_flags(release);
   }
 
-  /// The last thread, since the first ones have the most to do.
-  HEDDLE_DEVICE bool keeps_records() const { return group_.rank() == group_.size() - 1; }
-
-  /// Takes the channel. Nothing waits for the answer until `confirm_claim`, and a long wait looks for itself.
-  HEDDLE_DEVICE void claim() {
-    if constexpr (!kChecks) return;
-    // ptxas would merge a warp's atomics on one address, and wait for the answer at once to share it out.
-    uint32_t* const opens = &team().channel_state().opens - (group_.size() - 1 - group_.rank());
-    found_ = instr::add_if(keeps_records(), opens, abi::kOneOpen, progress_.opens);
-    progress_.opens += abi::kOneOpen;
+  /// Makes this the group's own opening of the channel. `record_call` then claims it.
+  HEDDLE_DEVICE void open() {
+    claims_ = kChecks;
+    if (kChecks) progress_.opens += abi::kOneOpen;
+    found_ = progress_.opens - abi::kOneOpen;
   }
+  /// By the thread that keeps the records. Nothing waits for the answer until `confirm_claim`, and a long
+  /// wait looks for itself.
+  HEDDLE_DEVICE void claim() {
+    // ptxas would merge a warp's atomics on one address, and wait for the answer at once to share it out.
+    uint32_t* const opens = &team().channel_state().opens + group_.rank() / (1U << 16);
+    found_ = instr::add_on_device(opens, abi::kOneOpen);
+    claims_ = false;
+  }
+  HEDDLE_DEVICE void forget_claim() { claims_ = false; }
   /// Ends the job unless the channel was as its last user left it. The call has been recorded.
   HEDDLE_DEVICE void confirm_claim() const {
     if (kChecks && HEDDLE_UNLIKELY(found_ + abi::kOneOpen != progress_.opens))
       end_in<fail_channel>(team(), progress_.opens);
   }
 
-  /// Leaves the channel to the next group. This one has synced since it loaded the progress.
   HEDDLE_DEVICE void close(bool inside_round = false) const {
-    if (keeps_records())
-      instr::store(&team().progress(), {progress_.epoch, progress_.opens + (inside_round ? 1 : 0)});
-    group_.sync();  // any thread may open the channel next
+    close_channel(group_, team(), {progress_.epoch, progress_.opens + (inside_round ? 1 : 0)});
   }
 
  private:
-  template <bool kMapped>
-  HEDDLE_DEVICE static void send_flags(const Rounds* self, bool release) {
-    self->template signal<kMapped>(release);
-  }
+  HEDDLE_DEVICE static void send_flags(const Rounds* self, bool release) { self->signal(release); }
   HEDDLE_DEVICE static void await_flags(const Rounds* self) { self->await(true); }
 
   HEDDLE_DEVICE bool signals() const { return static_cast<int>(group_.rank()) < size(); }
@@ -247,10 +266,11 @@ class Rounds {
   Members members_;
   RouteSet routes_;
   abi::Progress progress_;
+  uint32_t found_;  ///< by the claim
   uint32_t hash_ = 0;
-  uint32_t found_ = 0;  ///< by the claim
   abi::Call call_{};
   bool recorded_ = false;
+  bool claims_ = false;
 };
 
 /// Of any handle and channel, so that this load is in flight together with the team's. The group has synced
@@ -266,7 +286,9 @@ HEDDLE_DEVICE Rounds<Group, RouteSet> open_rounds(Group group, Team team, RouteS
                                                   const abi::Call& call) {
   const abi::Progress progress = progress_if_any(team);
   Rounds<Group, RouteSet> rounds(group, members_of(team, call), routes, progress);
-  rounds.claim();
+  rounds.open();
+  if (kChecks && keeps_records(group)) rounds.claim();
+  rounds.forget_claim();
   return rounds;
 }
 

@@ -60,10 +60,11 @@ struct DirectWithCounts : Unnamed {
 
  private:
   // A note is a number for one member, behind a round's flag, where no poll looks.
-  HEDDLE_DEVICE static Line* incoming(const Mailbox& mailbox, int member) {
-    return reinterpret_cast<Line*>(mailbox.flag_cell(member)) + 1;
+  using Note = instr::Word16;
+  HEDDLE_DEVICE static Note* incoming(const Mailbox& mailbox, int member) {
+    return reinterpret_cast<Note*>(mailbox.flag_cell(member)) + 1;
   }
-  HEDDLE_DEVICE static Line* outgoing(const Mailbox& mailbox, int member) {
+  HEDDLE_DEVICE static Note* outgoing(const Mailbox& mailbox, int member) {
     return incoming(mailbox, member) + 1;
   }
 
@@ -73,7 +74,7 @@ struct DirectWithCounts : Unnamed {
     HEDDLE_NO_UNROLL
     for (int member = 0; member < rounds.size(); ++member) {
       const Mailbox mailbox = rounds.mailbox();
-      rounds.mover().put(member, incoming(mailbox, rounds.rank()), outgoing(mailbox, member), sizeof(Line));
+      rounds.mover().put(member, incoming(mailbox, rounds.rank()), outgoing(mailbox, member), sizeof(Note));
     }
     rounds.group().sync();  // puts every thread's moves before the signalling threads' release
     rounds.finish_with_flags(true);

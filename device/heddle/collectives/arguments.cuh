@@ -41,6 +41,7 @@ struct Arguments {
 };
 
 /// Whether two buffers that hold something overlap, other than in the one way that the collective allows.
+template <class Number>
 HEDDLE_ANYWHERE bool overlaps(const Arguments& a, int members, int rank, bool may_be_in_place) {
   const uint64_t dst = number_of(a.dst.address);
   const uint64_t src = number_of(a.src.address);
@@ -57,8 +58,8 @@ HEDDLE_ANYWHERE bool overlaps(const Arguments& a, int members, int rank, bool ma
   const uint64_t in_place = allowed == InPlace::src_in_dst
                                 ? src - own_block
                                 : (allowed == InPlace::dst_in_src ? src + own_block : src);
-  return all_of(abi::overlap(dst, a.dst_extent(members), src, a.src_extent(members)),
-                allowed == InPlace::never || dst != in_place);
+  return all_of(abi::overlap<Number>(dst, a.dst_extent(members), src, a.src_extent(members)),
+                allowed == InPlace::never || static_cast<Number>(dst - in_place) != 0);
 }
 
 /// The first rule that arguments break.
@@ -76,6 +77,9 @@ struct Verdict {
 };
 
 /// Whether a buffer is in the heap matters only if `algorithm` shares it.
+/// `kShort`: the message is short and not empty, and a false alarm does no harm. Then 32 bits do for
+/// overlaps.
+template <bool kShort = false>
 HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, int members, int rank,
                                 bool dst_in_heap, bool src_in_heap) {
   using abi::Fault;
@@ -85,7 +89,7 @@ HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, in
                   Fault::pe_out_of_range, members);
   verdict.require(a.dst.stride >= 1, Fault::invalid_stride, a.dst.stride);
   verdict.require(a.src.stride >= 1, Fault::invalid_stride, a.src.stride);
-  if (a.bytes == 0 || (a.kind == abi::Kind::alltoalls && !verdict.passes)) return verdict;
+  if ((!kShort && a.bytes == 0) || (a.kind == abi::Kind::alltoalls && !verdict.passes)) return verdict;
 
   // Of a rooted collective, only the root has the one side.
   const bool bystander = a.has(Row::kRooted) && rank != a.root;
@@ -103,7 +107,10 @@ HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, in
                   Fault::misaligned, a.alignment);
   const bool may_be_in_place =
       algorithm != abi::Algorithm::pull || (a.kind != abi::Kind::reduce && a.kind != abi::Kind::fcollect);
-  verdict.require(!all_of(has_dst, has_src, overlaps(a, members, rank, may_be_in_place)), Fault::overlap, 0);
+  verdict.require(
+      !all_of(has_dst, has_src,
+              overlaps<meta::conditional_t<kShort, uint32_t, uint64_t>>(a, members, rank, may_be_in_place)),
+      Fault::overlap, 0);
   return verdict;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <heddle/algorithms/direct.cuh>
+#include <heddle/algorithms/flags.cuh>
 #include <heddle/algorithms/pull.cuh>
 #include <heddle/algorithms/short_shot.cuh>
 #include <heddle/algorithms/two_shot.cuh>
@@ -9,8 +10,8 @@
 
 namespace heddle {
 
-/// Chooses in each call, by the size and the limits among the settings. A short message goes inline.
-/// All else is called, unless the call names its routes.
+/// Chooses in each call, by the size and the limits among the settings. The network route is called, unless
+/// the call names its routes, and all else is inline.
 struct Automatic {};
 
 /// For calls that name none. Set it with, for example, -DHEDDLE_FILE_ALGORITHM=OneShot.
@@ -34,6 +35,11 @@ template <class T, class = void>
 inline constexpr bool kIsAlgorithm = meta::is_same_v<T, Automatic>;
 template <class T>
 inline constexpr bool kIsAlgorithm<T, meta::void_t<decltype(T::id)>> = true;
+
+template <class Algorithm>
+inline constexpr bool kIsAutomatic = meta::is_same_v<Algorithm, Automatic>;
+template <class C>
+inline constexpr bool kFitsMailbox = !C::kPointers || sizeof(typename C::Element) <= kLargestMailboxElement;
 
 template <class Defaults, class Algorithm, class RouteSet>
 HEDDLE_DEVICE Policy<Algorithm, RouteSet> policy_of(Policy<Algorithm, RouteSet> policy) {
@@ -74,23 +80,35 @@ HEDDLE_DEVICE bool has_private_buffer(const Arguments& a) {
   return is_private && a.bytes < kBeyondAnyHeap;  // the direct algorithm names an absurd count
 }
 
+HEDDLE_ANYWHERE int tuned_scope(abi::Scope scope) {
+  return scope == abi::Scope::thread ? 0 : (scope == abi::Scope::warp ? 1 : 2);
+}
+
+/// One shot is due while the bytes of all members together stay within this.
+HEDDLE_DEVICE uint32_t one_shot_limit(abi::Kind kind, abi::Scope scope) {
+  return (abi::row_of(kind).has_one_message() ? state().tuning.one_shot
+                                              : state().tuning.mailbox)[tuned_scope(scope)];
+}
+
+template <class T, class Op, class RouteSet>
+HEDDLE_DEVICE bool is_staged(const Arguments& a, abi::Scope scope, const Members& members,
+                             const RouteSet& routes) {
+  return staged_route(routes, members, demand_of<T, Op>(a, members.size(), scope)) != abi::Route::peer;
+}
+
 /// Whether the limits ask for one shot, or with `kSlices` for two.
 template <bool kSlices, class T, class Op, class RouteSet>
 HEDDLE_DEVICE bool suits_mailbox(const Arguments& a, abi::Scope scope, const Members& members,
                                  const RouteSet& routes) {
-  const abi::Tuning& tuning = state().tuning;
-  const int tuned = scope == abi::Scope::thread ? 0 : (scope == abi::Scope::warp ? 1 : 2);
   const auto size = static_cast<uint32_t>(members.size());
   const uint32_t counted = size < abi::kLeastCountedMembers ? abi::kLeastCountedMembers : size;
   const uint32_t capacity = lines_of(members) * kLinePayload * abi::kMostChosenRounds;
-  const uint32_t limit = (abi::row_of(a.kind).has_one_message() ? tuning.one_shot : tuning.mailbox)[tuned];
   // Within the capacity, the product fits 32 bits.
-  const bool is_small = kSlices
-                            ? all_of(a.bytes <= capacity / 2 * size, a.bytes <= tuning.two_shot[tuned])
-                            : all_of(a.bytes <= capacity, static_cast<uint32_t>(a.bytes) * counted <= limit);
-  return all_of(
-      is_small, members.has(abi::kMapped),
-      staged_route(routes, members, demand_of<T, Op>(a, members.size(), scope)) == abi::Route::peer);
+  const bool is_small =
+      kSlices ? all_of(a.bytes <= capacity / 2 * size, a.bytes <= state().tuning.two_shot[tuned_scope(scope)])
+              : all_of(a.bytes <= capacity,
+                       static_cast<uint32_t>(a.bytes) * counted <= one_shot_limit(a.kind, scope));
+  return all_of(is_small, members.has(abi::kMapped), !is_staged<T, Op>(a, scope, members, routes));
 }
 
 /// The choice of `Automatic`. It rests on what all members share: the team and the channel, the kind, the

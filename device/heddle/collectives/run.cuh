@@ -1,12 +1,12 @@
 // What every collective does around its algorithm:
 //   1. Open the channel, unless the caller holds it.
-//   2. Choose the algorithm, unless the caller has named it.
-//   3. Check the arguments, choose the route, and run.
+//   2. Make the call at once if it is short (short_call.cuh).
+//   3. Else choose the algorithm unless the caller has named it, begin (begin.cuh), and run.
 // A grid does this with each of its blocks, on a channel and a share of the message each.
 #pragma once
 
 #include <heddle/channel/channel.cuh>
-#include <heddle/collectives/policy.cuh>
+#include <heddle/collectives/short_call.cuh>
 
 namespace heddle::detail {
 
@@ -14,135 +14,6 @@ namespace heddle::detail {
 struct StreamGrid : Grid {
   static constexpr abi::Scope scope = abi::Scope::stream;
 };
-
-/// Marks the only algorithm of a collective. The caller did not name it, so it need not be inline.
-struct Unnamed {};
-
-/// Sync and barrier.
-struct Flags : Unnamed {
-  static constexpr abi::Algorithm id = abi::Algorithm::flags;
-
-  template <class Rounds, class C>
-  HEDDLE_DEVICE static void run(Rounds& rounds, const C& /*c*/) {
-    rounds.next_round();
-    rounds.finish_with_flags(C::kKind == abi::Kind::barrier);
-  }
-};
-
-template <class Side>
-HEDDLE_DEVICE Buffer buffer_of([[maybe_unused]] Side side) {
-  if constexpr (meta::is_pointer_v<Side>) {
-    return {side};
-  } else {
-    return {nullptr, false};
-  }
-}
-
-template <abi::Kind kKind, class T, class... Rest>
-HEDDLE_DEVICE Arguments arguments_of(const Collective<kKind, T, Rest...>& c) {
-  return {kKind,
-          buffer_of(c.sink),
-          buffer_of(c.source),
-          c.count * sizeof(T),
-          c.given.element_bytes,
-          c.given.alignment,
-          c.root};
-}
-
-template <class C>
-HEDDLE_DEVICE abi::Call call_of(const C& c) {
-  constexpr bool kReduces = abi::row_of(C::kKind).has(abi::CollectiveRow::kReduces);
-  abi::Call call = call_of(C::kKind, c.given.scope, c.root);
-  call.type = c.given.type;
-  call.op = kReduces ? operator_of<typename C::Operator> : abi::Operator::none;
-  call.last_block = static_cast<uint8_t>(c.share.of - 1);
-  call.count = c.given.count;
-  call.dst = number_of(buffer_of(c.sink).address);
-  call.src = number_of(buffer_of(c.source).address);
-  return call;
-}
-
-template <class C>
-HEDDLE_DEVICE Verdict examine(const C& c, const Members& members, abi::Algorithm algorithm) {
-  if constexpr (!kChecks) return {};
-  const Arguments a = arguments_of(c);
-  return examine(
-      a, algorithm, members.size(), members.rank(),
-      abi::shares_dst(C::kKind, algorithm) && in_heap(a.dst.address, a.dst_extent(members.size())),
-      abi::shares_src(C::kKind, algorithm) && in_heap(a.src.address, a.src_extent(members.size())));
-}
-
-/// Checks the arguments unless they are `kChecked`, chooses the route, and makes the next rounds those of the
-/// call.
-template <bool kChecked = false, class Rounds, class C>
-HEDDLE_DEVICE void begin(Rounds& rounds, const C& c, abi::Algorithm algorithm) {
-  using T = typename C::Element;
-  using abi::Algorithm;
-  constexpr abi::CollectiveRow kRow = abi::row_of(C::kKind);
-  const Members& members = rounds.members();
-  abi::Call call = call_of(c);
-  call.algorithm =
-      algorithm == Algorithm::two_shot && !kRow.has_one_message() ? Algorithm::one_shot : algorithm;
-  // Two shots pass on what the sink is given, so the members must agree on that.
-  if (algorithm == Algorithm::two_shot && sizeof(typename C::Result) != sizeof(T)) call.type = abi::Type::f32;
-
-  const Verdict verdict = kChecked ? Verdict{} : examine(c, members, algorithm);
-  if (HEDDLE_UNLIKELY(!verdict.passes)) fail(verdict.fault, call, members.team().handle(), verdict.value);
-  if (!kChecked && (algorithm == Algorithm::direct || algorithm == Algorithm::flags)) {
-    const Demand demand = demand_of<T, typename C::Operator>(arguments_of(c), members.size(), c.given.scope);
-    call.route = choose_route(rounds.routes(), members, demand, call);
-  } else {
-    if (!kChecked) require_mapped(members, call);
-    // The switch carries the lines that are the same for all members.
-    const bool same_for_all = algorithm != Algorithm::pull && !kRow.has(abi::CollectiveRow::kSrcPerMember);
-    call.route = mapped_route<meta::decay_t<decltype(rounds.routes())>>(members, {0, same_for_all});
-  }
-  rounds.begin_call(call, c.given.element_bytes);
-}
-
-template <class Algorithm>
-inline constexpr bool kIsAutomatic = meta::is_same_v<Algorithm, Automatic>;
-template <class C>
-inline constexpr bool kFitsMailbox = !C::kPointers || sizeof(typename C::Element) <= kLargestMailboxElement;
-
-/// Makes the call and gives true if it is of the usual short kind: a round of flags or a short shot, on a
-/// mapped team, with nothing wrong. This is all that a caller holds inline under the default policy.
-/// `kClaims`: the channel has been loaded, but not yet taken.
-template <class Algorithm, bool kClaims, class Rounds, class C>
-HEDDLE_DEVICE bool run_short(Rounds& rounds, C c) {
-  using T = typename C::Element;
-  const Members& members = rounds.members();
-  if constexpr (meta::is_same_v<Algorithm, Flags>) {
-    const bool unstaged = staged_route(rounds.routes(), members, {}) == abi::Route::peer;
-    if (!all_of(members.has(abi::kMapped), unstaged, !rounds.completes_puts(C::kKind),
-                !rounds.scrub_is_due()))
-      return false;
-    if constexpr (kClaims) rounds.claim();
-    begin<true>(rounds, c, Flags::id);
-    rounds.template next_round<false>();
-    rounds.template finish_with_flags<true>(C::kKind == abi::Kind::barrier);
-    return true;
-  } else if constexpr ((kIsAutomatic<Algorithm> && kFitsMailbox<C>) || meta::is_same_v<Algorithm, OneShot>) {
-    // Narrowed, so that all that follows is 32-bit arithmetic.
-    constexpr uint32_t kShortEnough = (1U << 16) - 1;
-    const bool is_narrow = c.count <= kShortEnough;
-    c.count &= kShortEnough;
-    c.given.count &= kShortEnough;
-    c.part = {c.part.first & kShortEnough, c.part.count & kShortEnough};
-    const bool chosen =
-        !kIsAutomatic<Algorithm> || suits_mailbox<false, T, typename C::Operator>(
-                                        arguments_of(c), c.given.scope, members, rounds.routes());
-    if (HEDDLE_UNLIKELY(!all_of(is_narrow, chosen, ShortShot::serves(rounds, c),
-                                examine(c, members, OneShot::id).passes)))
-      return false;
-    if constexpr (kClaims) rounds.claim();
-    begin<true>(rounds, c, OneShot::id);
-    ShortShot::run(rounds, c);
-    return true;
-  } else {
-    return false;
-  }
-}
 
 template <class Algorithm, class C, class RouteSet>
 HEDDLE_DEVICE abi::Algorithm algorithm_for(const C& c, const Members& members, const RouteSet& routes) {
@@ -156,17 +27,8 @@ HEDDLE_DEVICE abi::Algorithm algorithm_for(const C& c, const Members& members, c
   }
 }
 
-/// The answer to the claim holds a register, and only one shot is too quick to wait for it.
-template <class Algorithm, bool kClaimed, class Rounds, class C>
-HEDDLE_DEVICE void run_with(Rounds& rounds, const C& c) {
-  constexpr bool kWaits = Algorithm::id != abi::Algorithm::one_shot;
-  if constexpr (kClaimed && kWaits) rounds.confirm_claim();
-  Algorithm::run(rounds, c);
-  if constexpr (kClaimed && !kWaits) rounds.confirm_claim();
-}
-
 /// Makes any call.
-template <class Algorithm, bool kClaimed, class Rounds, class C>
+template <class Algorithm, class Rounds, class C>
 HEDDLE_DEVICE void run_any(Rounds& rounds, const C& c) {
   const abi::Algorithm chosen = algorithm_for<Algorithm>(c, rounds.members(), rounds.routes());
   begin(rounds, c, chosen);
@@ -174,79 +36,83 @@ HEDDLE_DEVICE void run_any(Rounds& rounds, const C& c) {
   if constexpr (!kIsAutomatic<Algorithm>) {
     static_assert(Algorithm::id != abi::Algorithm::direct || C::kPointers,
                   "heddle::Direct takes pointers on both sides");
-    run_with<Algorithm, kClaimed>(rounds, c);
+    Algorithm::run(rounds, c);
   } else {
+    // A block has its warps to keep loads in flight, and narrow elements take more registers.
+    constexpr bool kWide =
+        decltype(rounds.group())::scope <= abi::Scope::warp && alignof(typename C::Element) >= 4;
     if constexpr (kFitsMailbox<C>) {
-      if (chosen == abi::Algorithm::one_shot) return run_with<OneShot, kClaimed>(rounds, c);
+      if (chosen == abi::Algorithm::one_shot) return OneShotBy < kWide ? 16 : 8 > ::run(rounds, c);
     }
     if constexpr (kFitsMailbox<C> && abi::row_of(C::kKind).has_one_message()) {
-      if (chosen == abi::Algorithm::two_shot) return run_with<TwoShot, kClaimed>(rounds, c);
+      if (chosen == abi::Algorithm::two_shot) return TwoShot::run(rounds, c);
     }
-    if constexpr (C::kPointers) run_with<Direct, kClaimed>(rounds, c);
+    if constexpr (C::kPointers) Direct::run(rounds, c);
   }
 }
 
 /// Where a call is made: alone, by one of the blocks of a grid, or on a channel that the caller holds.
 enum class Occasion : uint8_t { lone, in_grid, held };
 
-/// Opens the channel unless it is held, makes any call, and gives the new epoch.
+/// Opens the channel unless it is held at `epoch`, makes any call, and gives the new epoch.
 template <class Algorithm, Occasion kOccasion, Build kBuild, class Group, class C, class RouteSet>
-HEDDLE_DEVICE uint32_t open_and_run_any(Group group, Team team, C c, RouteSet routes,
-                                        abi::Progress progress) {
+HEDDLE_DEVICE uint32_t open_and_run_any(Group group, Team team, C c, RouteSet routes, abi::Progress held) {
+  constexpr bool kHeld = kOccasion == Occasion::held;
   if constexpr (kOccasion != Occasion::in_grid)
     c.share = {}, c.part = {0, c.count};  // these need no registers
-  Rounds<Group, RouteSet, kBuild> rounds(group, members_of(team, call_of(c)), routes, progress);
-  if constexpr (kOccasion != Occasion::held) rounds.claim();
-  run_any<Algorithm, kOccasion != Occasion::held>(rounds, c);
-  if constexpr (kOccasion != Occasion::held) rounds.close();
-  return rounds.progress().epoch;
+  const abi::Progress progress = kHeld ? held : progress_if_any(team);
+  Rounds<Group, RouteSet, kBuild> rounds(group, kHeld ? Members(team) : members_of(team, call_of(c)), routes,
+                                         progress);
+  assume_initialized();
+  if constexpr (!kHeld) rounds.open();
+  run_any<Algorithm>(rounds, c);
+  if constexpr (kHeld) return rounds.progress().epoch;
+  rounds.confirm_claim();
+  rounds.close();
+  return 0;
 }
 
-/// All but the short calls. They are inline if the caller has named the algorithm or the routes, or passed a
-/// function. Otherwise there is one function for mapped teams, which calls no other and so keeps all in
-/// registers, and one for the rest, which keeps little there.
-template <class Algorithm, Occasion kOccasion, class Rounds, class C>
-HEDDLE_DEVICE uint32_t run_long(Rounds& rounds, const C& c) {
-  using Group = decltype(rounds.group());
-  using RouteSet = meta::decay_t<decltype(rounds.routes())>;
-  const Group group = rounds.group();
-  const RouteSet routes = rounds.routes();
+/// All but the short calls. Under the default policy, what a team that is not mapped needs is called and
+/// keeps little in registers. All else is inline.
+template <class Algorithm, Occasion kOccasion, class Group, class C, class RouteSet>
+HEDDLE_DEVICE uint32_t run_long(Group group, Team team, C c, RouteSet routes, abi::Progress held = {}) {
   if constexpr (!RouteSet::kAll || !C::kPointers ||
                 !(kIsAutomatic<Algorithm> || meta::is_base_of_v<Unnamed, Algorithm>)) {
-    return open_and_run_any<Algorithm, kOccasion, Build::in_line>(group, rounds.team(), c, routes,
-                                                                  rounds.progress());
+    return open_and_run_any<Algorithm, kOccasion, Build::in_line>(group, team, c, routes, held);
   } else {
     using Op = typename C::Operator;
+    c.begin_step();
     using Near = Routes<RouteSet::kNamed & ~route::network, decltype(routes.staging)>;
     using FarAlgorithm = meta::conditional_t<kIsAutomatic<Algorithm>, Direct, Algorithm>;
     // A lean function may call only lean ones.
     constexpr Build kFar = !RouteSet::kStaged && (is_builtin<Op> || meta::is_same_v<Op, NoOperator>)
                                ? Build::lean
                                : Build::apart;
-    constexpr Build kNear = instr::kCallsDouble ? Build::in_line : Build::apart;
     constexpr bool kAlwaysFar =
         meta::is_same_v<Algorithm, Flags> && !RouteSet::kStaged;  // only a scrub would be near
-    if (kAlwaysFar ||
-        HEDDLE_UNLIKELY(!rounds.members().has(abi::kMapped) || rounds.completes_puts(C::kKind))) {
-      return call<kFar, open_and_run_any<FarAlgorithm, kOccasion, kFar, Group, C, RouteSet>>(
-          group, rounds.team(), c, routes, rounds.progress());
+    if (kAlwaysFar || HEDDLE_UNLIKELY(!members_if_any(team).has(abi::kMapped) ||
+                                      Rounds<Group, RouteSet>::completes_puts(C::kKind))) {
+      return call<kFar, open_and_run_any<FarAlgorithm, kOccasion, kFar, Group, C, RouteSet>>(group, team, c,
+                                                                                             routes, held);
     }
-    return call<kNear, open_and_run_any<Algorithm, kOccasion, Build::in_line, Group, C, Near>>(
-        group, rounds.team(), c, Near{routes.staging}, rounds.progress());
+    return open_and_run_any<Algorithm, kOccasion, Build::in_line>(group, team, c, Near{routes.staging}, held);
   }
 }
 
 /// The group has synced since any of its threads wrote the source or had the channel.
 template <class Algorithm, Occasion kOccasion, class Group, class C, class RouteSet>
 HEDDLE_DEVICE void open_and_run(Group group, Team team, const C& c, RouteSet routes) {
-  const abi::Progress progress = progress_if_any(team);
-  Rounds<Group, RouteSet> rounds(group, members_if_any(team), routes, progress);
-  if (run_short<Algorithm, true>(rounds, c)) {
-    rounds.confirm_claim();
-    rounds.close();
-  } else {
-    run_long<Algorithm, kOccasion>(rounds, c);
+  if constexpr (kOccasion == Occasion::lone && kMayBeShort<Algorithm, Group, C, RouteSet>) {
+    abi::Progress progress{};
+    const bool done = in_busy_warps(group, c, [&] {
+      Rounds<Group, RouteSet> rounds(group, members_if_any(team), routes, progress_if_any(team));
+      const bool is_short = run_short<true>(rounds, c);
+      progress = rounds.progress();
+      return is_short;
+    });
+    if (!HEDDLE_UNLIKELY(!done)) return close_channel(group, team, progress);
   }
+  run_long<Algorithm, kOccasion>(group, team, c, routes);
 }
 
 /// The barrier of a grid's blocks on one PE. Block 0 adds what the others leave missing from 2^32, so the
@@ -309,8 +175,16 @@ HEDDLE_DEVICE void run_collective(Channel<Group, RouteSet>& channel, C c) {
   auto& rounds = channel.rounds();
   c.given.scope = Group::scope;
   channel.group().sync();  // any thread may have written the source
-  if (run_short<Algorithm, false>(rounds, c)) return;
-  rounds.progress().epoch = run_long<Algorithm, Occasion::held>(rounds, c);
+  uint32_t& epoch = rounds.progress().epoch;
+  if constexpr (kMayBeShort<Algorithm, Group, C, RouteSet>) {
+    auto trial = rounds;
+    if (in_busy_warps(channel.group(), c, [&] { return run_short<false>(trial, c); })) {
+      ++epoch;
+      return;
+    }
+  }
+  epoch = run_long<Algorithm, Occasion::held>(channel.group(), channel.team(), c, rounds.routes(),
+                                              rounds.progress());
 }
 
 }  // namespace heddle::detail

@@ -14,11 +14,16 @@ HEDDLE_DEVICE uint64_t offset_of(const void* symmetric) {
 
 HEDDLE_DEVICE char* cell_at(uint32_t cell) { return state().local + uint64_t{cell} * abi::kCellBytes; }
 
-/// `symmetric` in the span of `pe`, which must be mapped. The product wraps as the address's upper half does.
+/// `symmetric` in the span of the PE that is `steps` further on, which must be mapped. The product wraps as
+/// the address's upper half does.
+template <class T>
+HEDDLE_DEVICE T* spans_away(T* symmetric, int steps) {
+  const uint32_t distance = static_cast<uint32_t>(steps) * state().pe_distance;
+  return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(symmetric) + (uint64_t{distance} << 32));
+}
 template <class T>
 HEDDLE_DEVICE T* on_pe(T* symmetric, int pe) {
-  const uint32_t distance = static_cast<uint32_t>(pe - state().my_pe) * state().pe_distance;
-  return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(symmetric) + (uint64_t{distance} << 32));
+  return spans_away(symmetric, pe - state().my_pe);
 }
 
 HEDDLE_DEVICE bool is_pe(int pe) { return static_cast<uint32_t>(pe) < static_cast<uint32_t>(state().n_pes); }
@@ -48,8 +53,10 @@ HEDDLE_DEVICE uint64_t heap_end(const void* address, uint64_t bytes, bool valid 
   return all_of(valid, static_cast<int64_t>(offset) >= 0) ? offset + bytes : ~uint64_t{0};
 }
 
-/// A size that the heap has had. A loop of calls reads it once.
-HEDDLE_DEVICE uint64_t known_heap_bytes() { return instr::load_cached(&state().live->heap_bytes); }
+/// A size that the heap has had, or zero unless `wanted`. A loop of calls reads it once.
+HEDDLE_DEVICE uint64_t known_heap_bytes(bool wanted = true) {
+  return instr::load_cached_if(wanted, &state().live->heap_bytes);
+}
 
 HEDDLE_DEVICE bool heap_reaches(uint64_t end) {
   // The heap may have grown while this kernel ran.

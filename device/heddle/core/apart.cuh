@@ -1,7 +1,7 @@
 // Runs a function inline, or apart: compiled once in the file, and called.
 #pragma once
 
-#include <heddle/instructions/thread.cuh>
+#include <heddle/core/initialized.cuh>
 
 namespace heddle::detail {
 
@@ -13,10 +13,12 @@ enum class Build : uint8_t {
 
 template <auto kFunction, class... Arguments>
 HEDDLE_OUTLINE auto call_apart(Arguments... arguments) {
+  assume_initialized();
   return kFunction(arguments...);
 }
 template <auto kFunction, class... Arguments>
 HEDDLE_LEAN_OUTLINE HEDDLE_KEEPS_ARGUMENTS auto call_lean(Arguments... arguments) {
+  assume_initialized();
   return kFunction(arguments...);
 }
 
@@ -25,6 +27,7 @@ HEDDLE_LEAN_OUTLINE HEDDLE_KEEPS_ARGUMENTS auto call_lean(Arguments... arguments
 template <Build kBuild, auto kFunction, class... Arguments>
 HEDDLE_DEVICE auto call(Arguments... arguments) {
   if constexpr (kBuild == Build::in_line) return kFunction(arguments...);
+  if constexpr (kBuild != Build::in_line) require_initialized();
   if constexpr (kBuild == Build::apart) return call_apart<kFunction>(arguments...);
   if constexpr (kBuild == Build::lean) return call_lean<kFunction>(arguments...);
 }
@@ -37,7 +40,7 @@ HEDDLE_DEVICE void as_if_returning(Arguments... arguments) {
 /// Calls a function that ends the kernel. PTX has no register limit for one that is known not to return.
 template <auto kFunction, class... Arguments>
 [[noreturn]] HEDDLE_DEVICE void end_in(Arguments... arguments) {
-  call_lean<as_if_returning<kFunction, Arguments...>>(arguments...);
+  call<Build::lean, as_if_returning<kFunction, Arguments...>>(arguments...);
   instr::end_thread();
 }
 

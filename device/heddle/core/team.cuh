@@ -32,8 +32,12 @@ class Team {
   HEDDLE_DEVICE abi::TeamState& entry() const { return detail::state().teams[handle_]; }
   HEDDLE_DEVICE abi::TeamShape shape() const {
     const abi::TeamShape& world = detail::state().world;
-    if (handle_ == 0) return {world.size, world.rank, 0, 1, world.routes, world.narrow_rows, world.wide_rows};
-    return instr::load<abi::TeamShape>(&entry());
+    if (handle_ == 0)
+      return {world.size,        world.rank,     0, 1, world.routes, world.wide_rows,
+              world.narrow_rows, world.rank_bits};
+    const auto* const halves = reinterpret_cast<const instr::Word16*>(&entry());
+    const instr::Word16 loaded[] = {instr::load(halves), instr::load(halves + 1)};
+    return instr::bit_cast<abi::TeamShape>(loaded);
   }
   /// Where the area starts in the span, counted in cells.
   HEDDLE_DEVICE uint32_t first_cell() const {
@@ -64,11 +68,12 @@ class Members {
  public:
   HEDDLE_DEVICE Members(Team team, const abi::TeamShape& shape)
       : team_(team),
-        size_(static_cast<uint16_t>(shape.size)),
-        rank_(static_cast<uint16_t>(shape.rank)),
-        first_pe_(static_cast<uint16_t>(shape.first_pe)),
+        size_(shape.size),
+        rank_(shape.rank),
+        first_pe_(shape.first_pe),
         pe_stride_(shape.pe_stride),
-        routes_(shape.routes) {
+        routes_(shape.routes),
+        rank_bits_(shape.rank_bits) {
     const auto channel = static_cast<uint32_t>(team.channel());
     const uint32_t wide = channel < abi::kWideChannels ? channel : abi::kWideChannels;
     rows_ = channel < abi::kWideChannels ? shape.wide_rows : shape.narrow_rows;
@@ -88,6 +93,12 @@ class Members {
   HEDDLE_DEVICE int rank() const { return rank_; }
   HEDDLE_DEVICE int pe(int member) const { return team_.pe(first_pe_, pe_stride_, member); }
   HEDDLE_DEVICE bool is_regular() const { return pe_stride_ != 0; }
+  HEDDLE_DEVICE int pe_stride() const { return pe_stride_; }
+  /// Leaves the code for irregular teams out of what follows.
+  HEDDLE_DEVICE void assume_regular() { known_regular_ = true; }
+  HEDDLE_DEVICE uint32_t rank_bits() const { return rank_bits_; }
+  /// A bit for each member from `first` on.
+  HEDDLE_DEVICE uint32_t ranks_from(int first) const { return instr::bit(size_ - first) - 1; }
   /// Of each buffer of the channel's mailbox.
   HEDDLE_DEVICE uint32_t rows() const { return rows_; }
   /// Where the buffer of a round starts.
@@ -100,7 +111,8 @@ class Members {
   /// A mapped member's copy of a symmetric address.
   template <class T>
   HEDDLE_DEVICE T* on(int member, T* symmetric) const {
-    return on_pe(symmetric, pe(member));
+    return known_regular_ ? spans_away(symmetric, (member - rank_) * pe_stride_)
+                          : on_pe(symmetric, pe(member));
   }
 
  private:
@@ -110,8 +122,10 @@ class Members {
   int first_pe_;
   int pe_stride_;
   uint32_t routes_;
+  uint32_t rank_bits_;
   uint32_t rows_;
   uint32_t mailbox_cell_;
+  bool known_regular_ = false;
 };
 
 HEDDLE_DEVICE bool has_channel(Team team) { return static_cast<uint32_t>(team.channel()) < abi::kChannels; }

@@ -19,6 +19,11 @@ enum class Compare : int {
 
 namespace heddle::detail {
 
+/// A wrapping clock that is never 0.
+HEDDLE_DEVICE uint32_t clock_ticks() {
+  return static_cast<uint32_t>(instr::nanoseconds() >> abi::kTickShift) | 1U;
+}
+
 /// The unit that is stored and polled as one access: four bytes of payload under a flag.
 HEDDLE_DEVICE uint64_t flagged(uint32_t payload, uint32_t flag) { return uint64_t{flag} << 32 | payload; }
 HEDDLE_DEVICE uint32_t flag_of(uint64_t word) { return static_cast<uint32_t>(word >> 32); }
@@ -40,20 +45,22 @@ struct WaitFor {
 /// Collectives and other waits have half the slots each, so that neither hides the other.
 inline constexpr uint32_t kSlotsEach = abi::kWaitSlots / 2;
 
-/// Writes the head of a report, if this thread is the slot's first in this tick. Then the caller writes the
-/// details to the result; otherwise that is null.
-HEDDLE_DEVICE uint64_t* publish_wait(uint32_t since, uint32_t now, abi::WaitHead head, uint32_t slot_index) {
+/// Writes the head of a report and calls `add_details(words)`, if this thread is the slot's first in this
+/// tick.
+template <class AddDetails>
+HEDDLE_DEVICE void publish_wait(uint32_t since, uint32_t now, abi::WaitHead head, uint32_t slot_index,
+                                AddDetails add_details) {
   // A thread that was held up since it read the clock stays out.
   constexpr uint32_t kLongestDelay = 1024;
   uint32_t* written = &state().live->wait_ticks[slot_index];
   const uint32_t last = instr::load_relaxed(written);
   if (last - now < kLongestDelay ||
       instr::atomic<instr::Atomic::compare_exchange>(written, now, last) != last)
-    return nullptr;
+    return;
   abi::WaitSlot& slot = state().reports->waits[slot_index];
   instr::store_relaxed(&slot.since, flagged(since, now));
   instr::store_relaxed(&slot.head, flagged(instr::bit_cast<uint32_t>(head), now));
-  return slot.detail;
+  add_details(slot.detail);
 }
 
 template <abi::Awaited kAwaited>
@@ -67,53 +74,47 @@ HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<kAwaited> s
   if (kAwaited == abi::Awaited::member && kChecks &&
       instr::load_relaxed(&team.channel_state().opens) != site.opens)
     end_in<fail_channel>(team, site.opens);
-  uint64_t* details =
-      publish_wait(since, now, {channel, handle, static_cast<uint32_t>(kAwaited), site.rank}, slot);
-  if (kAwaited != abi::Awaited::member || details == nullptr) return;
-  const auto* call = reinterpret_cast<const uint32_t*>(&team.last_call());
-  HEDDLE_NO_UNROLL
-  for (uint32_t i = 0; i < sizeof(abi::Call) / 4; ++i)
-    instr::store_relaxed(details + i, flagged(instr::load_relaxed(call + i), now));
+  publish_wait(since, now, {channel, handle, static_cast<uint32_t>(kAwaited), site.rank}, slot,
+               [&](uint64_t* details) {
+                 if constexpr (kAwaited == abi::Awaited::member) {
+                   const auto* call = reinterpret_cast<const uint32_t*>(&team.last_call());
+                   HEDDLE_NO_UNROLL
+                   for (uint32_t i = 0; i < sizeof(abi::Call) / 4; ++i)
+                     instr::store_relaxed(details + i, flagged(instr::load_relaxed(call + i), now));
+                 }
+               });
 }
 
 HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, const abi::ValueWait& site) {
   const uint32_t slot = kSlotsEach + instr::opaque(static_cast<uint32_t>(site.address)) / 8 % kSlotsEach;
-  uint64_t* details = publish_wait(since, now, {0, 0, static_cast<uint32_t>(abi::Awaited::value), -1}, slot);
-  if (details == nullptr) return;
-  const uint64_t fields[] = {site.address, site.seen, site.wanted,
-                             static_cast<uint64_t>(site.type) | uint64_t{site.compare} << 8};
-  static_assert(sizeof fields == sizeof site);
-  HEDDLE_UNROLL
-  for (uint32_t i = 0; i < sizeof fields / 4; ++i)
-    instr::store_relaxed(details + i, flagged(static_cast<uint32_t>(fields[i / 2] >> i % 2 * 32), now));
+  publish_wait(
+      since, now, {0, 0, static_cast<uint32_t>(abi::Awaited::value), -1}, slot, [&](uint64_t* details) {
+        const uint64_t fields[] = {site.address, site.seen, site.wanted,
+                                   static_cast<uint64_t>(site.type) | uint64_t{site.compare} << 8};
+        static_assert(sizeof fields == sizeof site);
+        HEDDLE_UNROLL
+        for (uint32_t i = 0; i < sizeof fields / 4; ++i)
+          instr::store_relaxed(details + i, flagged(static_cast<uint32_t>(fields[i / 2] >> i % 2 * 32), now));
+      });
 }
 
 /// Polls `ready()` until it holds; acquires nothing. A wait that lasts keeps telling the host what it is for,
 /// which `describe()` gives as a WaitFor or an abi::ValueWait, and ends the kernel when the host asks.
-/// `start()` sets up what a poll needs. It runs again after each report, which so has those registers to
-/// itself.
-template <class Start, class Ready, class Describe>
-HEDDLE_DEVICE void wait_until(Start start, Ready ready, Describe describe) {
+template <class Ready, class Describe>
+HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
   uint32_t since = 0;
-  start();
   HEDDLE_NO_UNROLL
   while (!ready()) {
     if (HEDDLE_UNLIKELY(instr::check_is_due())) {
       const uint32_t now = clock_ticks();
       if (since == 0) since = now;
       if (now - since >= abi::kQuietWaitMs) {
-        if (must_end()) end_in<end_on_request>();
+        exit_on_request();
         report_wait(since, now, describe());
-        start();
       }
     }
     instr::pause();
   }
-}
-
-template <class Ready, class Describe>
-HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
-  wait_until([] {}, ready, describe);
 }
 
 }  // namespace heddle::detail

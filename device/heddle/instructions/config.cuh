@@ -36,7 +36,7 @@
 #define HEDDLE_KEEPS_ARGUMENTS
 #endif
 
-#define HEDDLE_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
+#define HEDDLE_UNLIKELY(...) __builtin_expect(static_cast<bool>(__VA_ARGS__), 0)
 
 /// Define as 0 to compile out the argument checks and the call records of device calls.
 #ifndef HEDDLE_CHECKS
@@ -52,13 +52,6 @@ namespace instr {
 inline constexpr bool kMayCall = false;
 #else
 inline constexpr bool kMayCall = true;
-#endif
-/// Under -rdc half of all registers are the callee's to save, and a long function would rather take twice as
-/// many than touch them.
-#ifdef __CUDACC_RDC__
-inline constexpr bool kCallsDouble = true;
-#else
-inline constexpr bool kCallsDouble = false;
 #endif
 }  // namespace instr
 }  // namespace heddle

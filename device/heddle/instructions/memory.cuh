@@ -59,9 +59,8 @@ template <class T>
 HEDDLE_DEVICE T load(const T* address) {
   return emulated_load<emulator::Order::weak>(address);
 }
-template <class T>
-HEDDLE_DEVICE T load_cached(const T* address) {
-  return load(address);
+HEDDLE_DEVICE uint64_t load_cached_if(bool wanted, const uint64_t* address) {
+  return wanted ? load(address) : 0;
 }
 template <class T>
 HEDDLE_DEVICE T load_relaxed(const T* address) {
@@ -75,19 +74,21 @@ template <class T>
 HEDDLE_DEVICE void store_relaxed(T* address, T value) {
   emulator::store(address, &value, sizeof(T), emulator::Order::relaxed);
 }
-HEDDLE_DEVICE void load_relaxed_if(bool wanted, Word16& word, const Word16* address) {
-  if (wanted) word = load_relaxed(address);
+template <int kCount>
+HEDDLE_DEVICE void load_relaxed_if(uint32_t wanted, uint64_t* words, const uint64_t* address) {
+  if (wanted != 0) emulator::load(words, address, kCount * sizeof *words, emulator::Order::relaxed);
 }
-HEDDLE_DEVICE void store_relaxed_if(bool wanted, Word16* address, Word16 value) {
-  if (wanted) store_relaxed(address, value);
+template <int kCount>
+HEDDLE_DEVICE void store_relaxed_if(uint32_t wanted, uint64_t* address, const uint64_t* words) {
+  if (wanted != 0) emulator::store(address, words, kCount * sizeof *words, emulator::Order::relaxed);
 }
-HEDDLE_DEVICE uint64_t load_words(const void* address, int bytes) {
-  const auto* words = static_cast<const uint32_t*>(address);
-  return (bytes > 0 ? load(words) : 0) | uint64_t{bytes > 4 ? load(words + 1) : 0} << 32;
+template <class Bits>
+HEDDLE_DEVICE Bits load_if(bool wanted, const Bits* address) {
+  return wanted ? load(address) : 0;
 }
-HEDDLE_DEVICE void store_words(void* address, int bytes, uint64_t value) {
-  if (bytes > 0) store(static_cast<uint32_t*>(address), static_cast<uint32_t>(value));
-  if (bytes > 4) store(static_cast<uint32_t*>(address) + 1, static_cast<uint32_t>(value >> 32));
+template <class Bits>
+HEDDLE_DEVICE void store_if(bool wanted, Bits* address, Bits value) {
+  if (wanted) store(address, value);
 }
 template <Atomic kOp, class Bits>
 HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
@@ -95,8 +96,8 @@ HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
       emulator::atomic(static_cast<emulator::Atomic>(kOp), address, sizeof(Bits), value, expected));
 }
 
-HEDDLE_DEVICE uint32_t add_if(bool wanted, uint32_t* address, uint32_t value, uint32_t otherwise) {
-  return wanted ? atomic<Atomic::add>(address, value) : otherwise;
+HEDDLE_DEVICE uint32_t add_on_device(uint32_t* address, uint32_t value) {
+  return atomic<Atomic::add>(address, value);
 }
 
 HEDDLE_DEVICE void fence_release() { emulator::fence(emulator::Fence::release); }
@@ -115,12 +116,6 @@ HEDDLE_DEVICE T load(const T* address) {
 template <class T>
 HEDDLE_DEVICE void store(T* address, T value) {
   *reinterpret_cast<Word<sizeof(T)>*>(address) = bit_cast<Word<sizeof(T)> >(value);
-}
-
-/// A load of global memory that the compiler may move and merge, and that may give an old value.
-template <class T>
-HEDDLE_DEVICE T load_cached(const T* address) {
-  return __ldg(address);
 }
 
 template <class T>
@@ -158,47 +153,76 @@ HEDDLE_DEVICE void store_relaxed(T* address, T value) {
 
 // Accesses under a predicate. The compiler would branch around them, which costs as much as ten instructions.
 
-HEDDLE_DEVICE void load_relaxed_if(bool wanted, Word16& word, const Word16* address) {
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2]; }"
-               : "+l"(word.low), "+l"(word.high)
-               : "l"(address), "r"(uint32_t{wanted})
-               : "memory");
+#define HEDDLE_IF(instruction) "{ .reg .pred p; setp.ne.u32 p, %1, 0; @p " instruction "; }"
+
+/// Zero unless wanted. The compiler may move and merge this load of global memory, and it may give an old
+/// value.
+HEDDLE_DEVICE uint64_t load_cached_if(bool wanted, const uint64_t* address) {
+  uint64_t word = 0;
+  asm(HEDDLE_IF("ld.global.nc.b64 %0, [%2]") : "+l"(word) : "r"(uint32_t{wanted}), "l"(address));
+  return word;
 }
-HEDDLE_DEVICE void store_relaxed_if(bool wanted, Word16* address, Word16 word) {
-  asm volatile(
-      "{ .reg .pred p; setp.ne.u32 p, %3, 0; @p st.relaxed.sys.global.v2.b64 [%0], {%1, %2}; }" ::"l"(
-          address),
-      "l"(word.low), "l"(word.high), "r"(uint32_t{wanted})
-      : "memory");
+/// One word or two, if `wanted` has any bit.
+template <int kCount>
+HEDDLE_DEVICE void load_relaxed_if(uint32_t wanted, uint64_t* words, const uint64_t* address) {
+  if constexpr (kCount == 1) {
+    asm volatile(HEDDLE_IF("ld.relaxed.sys.global.b64 %0, [%2]")
+                 : "+l"(words[0])
+                 : "r"(uint32_t{wanted}), "l"(address)
+                 : "memory");
+  } else {
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p ld.relaxed.sys.global.v2.b64 {%0, %1}, [%2]; }"
+                 : "+l"(words[0]), "+l"(words[1])
+                 : "l"(address), "r"(uint32_t{wanted})
+                 : "memory");
+  }
+}
+template <int kCount>
+HEDDLE_DEVICE void store_relaxed_if(uint32_t wanted, uint64_t* address, const uint64_t* words) {
+  if constexpr (kCount == 1) {
+    asm volatile(HEDDLE_IF("st.relaxed.sys.global.b64 [%0], %2")::"l"(address), "r"(uint32_t{wanted}),
+                 "l"(words[0])
+                 : "memory");
+  } else {
+    asm volatile(HEDDLE_IF("st.relaxed.sys.global.v2.b64 [%0], {%2, %3}")::"l"(address),
+                 "r"(uint32_t{wanted}), "l"(words[0]), "l"(words[1])
+                 : "memory");
+  }
 }
 /// A relaxed atomic among the threads of this GPU. Gives the old value.
-HEDDLE_DEVICE uint32_t add_if(bool wanted, uint32_t* address, uint32_t value, uint32_t otherwise) {
-  asm volatile("{ .reg .pred p; setp.ne.u32 p, %3, 0; @p atom.relaxed.gpu.global.add.u32 %0, [%1], %2; }"
-               : "+r"(otherwise)
-               : "l"(address), "r"(value), "r"(uint32_t{wanted})
-               : "memory");
-  return otherwise;
+HEDDLE_DEVICE uint32_t add_on_device(uint32_t* address, uint32_t value) {
+  asm volatile("atom.relaxed.gpu.global.add.u32 %0, [%1], %0;" : "+r"(value) : "l"(address) : "memory");
+  return value;
 }
-/// Of two aligned 4-byte words in any address space, those that lie within `bytes`. The others are zero.
-HEDDLE_DEVICE uint64_t load_words(const void* address, int bytes) {
-  uint32_t low = 0;
-  uint32_t high = 0;
-  asm volatile(
-      "{ .reg .pred p, q; setp.gt.s32 p, %3, 0; setp.gt.s32 q, %3, 4; @p ld.b32 %0, [%2]; @q ld.b32 %1, "
-      "[%2+4]; }"
-      : "+r"(low), "+r"(high)
-      : "l"(address), "r"(bytes)
-      : "memory");
-  return uint64_t{high} << 32 | low;
+/// Up to 8 bytes in any address space. Zero unless wanted.
+template <class Bits>
+HEDDLE_DEVICE Bits load_if(bool wanted, const Bits* address) {
+  meta::conditional_t<sizeof(Bits) == 8, uint64_t, uint32_t> word = 0;
+#define HEDDLE_LOAD(type, constraint)                \
+  asm volatile(HEDDLE_IF("ld." type " %0, [%2]")     \
+               : constraint(word)                    \
+               : "r"(uint32_t{wanted}), "l"(address) \
+               : "memory")
+  if constexpr (sizeof(Bits) == 1) HEDDLE_LOAD("u8", "+r");
+  if constexpr (sizeof(Bits) == 2) HEDDLE_LOAD("u16", "+r");
+  if constexpr (sizeof(Bits) == 4) HEDDLE_LOAD("b32", "+r");
+  if constexpr (sizeof(Bits) == 8) HEDDLE_LOAD("b64", "+l");
+#undef HEDDLE_LOAD
+  return static_cast<Bits>(word);
 }
-/// The other way. A third, 8-byte store for an aligned address crashes the ptxas of CUDA 13.0.
-HEDDLE_DEVICE void store_words(void* address, int bytes, uint64_t value) {
-  asm volatile(
-      "{ .reg .pred p, q; setp.gt.s32 p, %3, 0; setp.gt.s32 q, %3, 4;"
-      "  @p st.b32 [%0], %1; @q st.b32 [%0+4], %2; }" ::"l"(address),
-      "r"(static_cast<uint32_t>(value)), "r"(static_cast<uint32_t>(value >> 32)), "r"(bytes)
-      : "memory");
+template <class Bits>
+HEDDLE_DEVICE void store_if(bool wanted, Bits* address, Bits value) {
+  const meta::conditional_t<sizeof(Bits) == 8, uint64_t, uint32_t> word = value;
+#define HEDDLE_STORE(type, constraint)                                                                  \
+  asm volatile(HEDDLE_IF("st." type " [%0], %2")::"l"(address), "r"(uint32_t{wanted}), constraint(word) \
+               : "memory")
+  if constexpr (sizeof(Bits) == 1) HEDDLE_STORE("u8", "r");
+  if constexpr (sizeof(Bits) == 2) HEDDLE_STORE("u16", "r");
+  if constexpr (sizeof(Bits) == 4) HEDDLE_STORE("b32", "r");
+  if constexpr (sizeof(Bits) == 8) HEDDLE_STORE("b64", "l");
+#undef HEDDLE_STORE
 }
+#undef HEDDLE_IF
 
 /// Every atomic: relaxed, on uint32_t or uint64_t. Returns the old value.
 template <Atomic kOp, class Bits>

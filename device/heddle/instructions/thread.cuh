@@ -13,8 +13,22 @@ extern "C" __device__ void __assertfail(const char* message, const char* file, u
 
 namespace heddle::instr {
 
+/// `value`, which the compiler must take as new. What a cold path derives from it is then not computed ahead,
+/// to sit in registers all through the hot one.
+HEDDLE_DEVICE uint32_t opaque(uint32_t value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+HEDDLE_DEVICE uint64_t opaque_64(uint64_t value) {
+#ifndef HEDDLE_EMULATOR
+  asm volatile("" : "+l"(value));
+#endif
+  return value;
+}
+
 HEDDLE_DEVICE uint32_t thread_in_block() {
-  return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+  return opaque(threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z));
 }
 HEDDLE_DEVICE uint32_t threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
 HEDDLE_DEVICE uint32_t block_in_grid() {
@@ -23,21 +37,11 @@ HEDDLE_DEVICE uint32_t block_in_grid() {
 HEDDLE_DEVICE uint32_t blocks_in_grid() { return gridDim.x * gridDim.y * gridDim.z; }
 
 HEDDLE_DEVICE void sync_block() { __syncthreads(); }
+/// Also tells whether `holds` in every thread.
+HEDDLE_DEVICE bool sync_block_and(bool holds) { return __syncthreads_and(holds ? 1 : 0) != 0; }
 HEDDLE_DEVICE void sync_warp(uint32_t lanes) { __syncwarp(lanes); }
 /// Keeps the compiler from moving accesses across; emits nothing.
 HEDDLE_DEVICE void sync_thread() { asm volatile("" ::: "memory"); }
-
-/// `value`, which the compiler must take as new. What a cold path derives from it is then not computed ahead,
-/// to sit in registers all through the hot one.
-HEDDLE_DEVICE uint32_t opaque(uint32_t value) {
-  asm volatile("" : "+r"(value));
-  return value;
-}
-
-/// The fewest bits that count `values` different values.
-HEDDLE_DEVICE uint32_t ceil_log2(uint32_t values) {
-  return 32U - static_cast<uint32_t>(__clz(static_cast<int>(values - 1)));
-}
 
 #ifdef HEDDLE_EMULATOR
 
@@ -52,6 +56,7 @@ inline bool in_kernel() { return emulator::in_kernel(); }
 HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
   emulator::named_barrier(static_cast<int>(id), static_cast<int>(threads));
 }
+HEDDLE_DEVICE uint32_t bit(int index) { return static_cast<uint32_t>(index) < 32 ? 1U << index : 0; }
 HEDDLE_DEVICE void pause() { emulator::yield(); }
 HEDDLE_DEVICE void follow_stream() {}
 HEDDLE_DEVICE bool in_all_lanes(bool holds) { return holds; }
@@ -61,6 +66,9 @@ HEDDLE_DEVICE T* as_base(T* address) {
 }
 HEDDLE_DEVICE void leave_warp_to(bool /*chosen*/) {}
 [[noreturn]] HEDDLE_DEVICE void end_thread() { emulator::assert_fail("a thread exited", "heddle", 0, ""); }
+HEDDLE_DEVICE void exit_if(bool wanted) {
+  if (wanted) end_thread();
+}
 HEDDLE_DEVICE uint32_t only_after(uint32_t /*word*/, uint32_t number) { return number; }
 HEDDLE_DEVICE uint64_t nanoseconds() { return emulator::nanoseconds(); }
 [[noreturn]] HEDDLE_DEVICE void end_kernel(const char* message) {
@@ -98,6 +106,12 @@ HEDDLE_DEVICE uint32_t only_after(uint32_t word, uint32_t number) {
   asm("min.u32 %0, %0, %1;" : "+r"(number) : "r"(word | 0x80000000U));
   return number;
 }
+/// Zero unless `index` lies from 0 to 31.
+HEDDLE_DEVICE uint32_t bit(int index) {
+  uint32_t word;
+  asm("shl.b32 %0, 1, %1;" : "=r"(word) : "r"(index));
+  return word;
+}
 /// Of the lanes that run along with the caller.
 HEDDLE_DEVICE bool in_all_lanes(bool holds) { return __all_sync(__activemask(), holds) != 0; }
 /// `address`, kept whole, so that what lies at constant offsets from it needs no arithmetic.
@@ -120,6 +134,10 @@ HEDDLE_DEVICE void leave_warp_to(bool chosen) {
 [[noreturn]] HEDDLE_DEVICE void end_thread() {
   asm volatile("exit;");
   __builtin_unreachable();
+}
+/// Without a branch, which would keep the lanes of a loop around it from meeting again.
+HEDDLE_DEVICE void exit_if(bool wanted) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p exit; }" ::"r"(uint32_t{wanted}));
 }
 /// By assert wherever a call is allowed: under MPS a trap takes down every client of the GPU.
 [[noreturn]] HEDDLE_DEVICE void end_kernel([[maybe_unused]] const char* message) {

@@ -85,7 +85,7 @@ HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const
 
 /// Hands the pack that starts `at` bytes in to a function, element by element.
 template <class Function, class T, class Op, class P>
-HEDDLE_DEVICE void consume(const Consumer<Function>& consumer, uint64_t at,
+HEDDLE_DEVICE void consume(const FunctionSide<Function>& consumer, uint64_t at,
                            const Accumulator<T, Op, P>& total) {
   const auto results = total.template result_as<Wide<T, Op>>();
   Function function = consumer.function;
@@ -111,9 +111,9 @@ HEDDLE_DEVICE void move_packs(Lanes<kAlone> lanes, const Sources& sources, const
     if (at >= end) return;
     const uint32_t left = end - at < kUnroll * kStride ? static_cast<uint32_t>(end - at) : kUnroll * kStride;
     Accumulator<T, Op, P> totals[kUnroll] = {};
-    if constexpr (kIsConsumer<Destinations> || !kIsSingle<Sources>)
+    if constexpr (kIsFunction<Destinations> || !kIsSingle<Sources>)
       combine_packs<kStride>(totals, sources, at, left, op);
-    if constexpr (kIsConsumer<Destinations>) {
+    if constexpr (kIsFunction<Destinations>) {
       HEDDLE_UNROLL
       for (int u = 0; u < kUnroll; ++u) {
         if (u * kStride < left) consume(destinations, at + u * kStride, totals[u]);
@@ -149,7 +149,7 @@ HEDDLE_DEVICE void move_one(const Sources& sources, const Destinations& destinat
     for (int s = 1; s < sources.size(); ++s) total.add(op, load_pack<P, Op>(sources[s], at));
     element = total.result();
   }
-  if constexpr (kIsConsumer<Destinations>) {
+  if constexpr (kIsFunction<Destinations>) {
     consume(destinations, at, total);
   } else {
     HEDDLE_NO_UNROLL
@@ -173,7 +173,7 @@ template <int kUnroll = 0, bool kAlone, class Sources, class Destinations, class
 HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources,
                                   const Destinations& destinations, uint64_t count, Op op) {
   using T = ElementOf<Sources>;
-  if constexpr (!kIsConsumer<Destinations>) {
+  if constexpr (!kIsFunction<Destinations>) {
     static_assert(meta::is_same_v<T, ElementOf<Destinations>>,
                   "sources and destinations must have one element type");
   }

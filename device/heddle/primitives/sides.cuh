@@ -42,17 +42,31 @@ struct MemberCopies {
   }
 };
 
-/// A destination that is a function: it takes each element's index, from `first` on, and its unrounded value.
+/// A function of an element's index, from `first` on. As a destination it also takes the unrounded value.
 template <class Function>
-struct Consumer {
+struct FunctionSide {
   Function function;
   size_t first;
   HEDDLE_DEVICE static int size() { return 1; }
 };
 template <class Side>
-inline constexpr bool kIsConsumer = false;
+inline constexpr bool kIsFunction = false;
 template <class Function>
-inline constexpr bool kIsConsumer<Consumer<Function>> = true;
+inline constexpr bool kIsFunction<FunctionSide<Function>> = true;
+
+/// A pointer or a function, from some elements further on.
+template <class T>
+HEDDLE_DEVICE T* from(T* pointer, uint64_t elements) {
+  return pointer + elements;
+}
+template <class Function>
+HEDDLE_DEVICE FunctionSide<Function> from(Function function, uint64_t elements) {
+  return {function, elements};
+}
+template <class Function>
+HEDDLE_DEVICE FunctionSide<Function> from(FunctionSide<Function> side, uint64_t elements) {
+  return {side.function, side.first + elements};
+}
 
 template <class Function>
 struct Indexed {
@@ -116,7 +130,7 @@ HEDDLE_DEVICE uint32_t skew_of(const MemberCopies<T>& side, uint32_t reference) 
   return low_bits(side.symmetric) ^ reference;
 }
 template <class Function>
-HEDDLE_DEVICE uint32_t skew_of(const Consumer<Function>& /*side*/, uint32_t /*reference*/) {
+HEDDLE_DEVICE uint32_t skew_of(const FunctionSide<Function>& /*side*/, uint32_t /*reference*/) {
   return 0;
 }
 

@@ -60,9 +60,9 @@ HEDDLE_DEVICE void check(const Access& access) {
 /// too, is left to a function that takes the same arguments, so that the caller holds nothing more for it.
 template <class T>
 HEDDLE_DEVICE bool is_usual(const T* symmetric, int pe) {
-  return is_near(pe) &&
-         (!kChecks || all_of(number_of(symmetric) % sizeof(T) == 0,
-                             number_of(symmetric) - number_of(state().heap) < known_heap_bytes()));
+  if constexpr (!kChecks) return is_near(pe);
+  return all_of(number_of(symmetric) % sizeof(T) == 0,
+                number_of(symmetric) - number_of(state().heap) < known_heap_bytes(is_near(pe)));
 }
 
 /// The access of one thread to `count` whole words.

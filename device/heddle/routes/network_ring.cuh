@@ -29,7 +29,7 @@ HEDDLE_DEVICE void refresh_retired() {
 }
 
 /// Waits until a count that the proxy raises has reached `wanted`, and acquires what the proxy wrote before.
-HEDDLE_LEAN_OUTLINE void await_proxy(const uint64_t* count, uint64_t wanted) {
+HEDDLE_DEVICE void await_proxy(const uint64_t* count, uint64_t wanted) {
   wait_until(
       [&] {
         if (static_cast<int64_t>(instr::load_relaxed(count) - wanted) >= 0) return true;
@@ -87,7 +87,7 @@ struct WordRequest {
   abi::Update update;
 };
 
-HEDDLE_LEAN_OUTLINE void carry_out(WordRequest& word) {
+HEDDLE_DEVICE void carry_out(WordRequest& word) {
   const uint64_t position = reserve(1);
   abi::RingEntry& request = request_at(position);
   request.value = word.value;

@@ -49,7 +49,7 @@ HEDDLE_DEVICE uint32_t units_for(uint32_t bytes) { return (bytes + abi::kUnitByt
 HEDDLE_DEVICE uint32_t data_at(uint64_t position) { return position % abi::kRingUnits * abi::kUnitBytes; }
 
 /// Between addresses of equal skew. Far lighter in registers than reduce-copy, and the bus is the limit.
-HEDDLE_LEAN_OUTLINE void copy_packs(Crew crew, char* dst, const char* src, uint32_t bytes) {
+HEDDLE_DEVICE void copy_packs(Crew crew, char* dst, const char* src, uint32_t bytes) {
   using Pack = instr::Word16;
   constexpr uint32_t kPack = sizeof(Pack);
   const uint32_t to_boundary = (0 - skew_of(src)) % kPack;

@@ -11,7 +11,7 @@ struct Snapshot {
   bool deterministic;
   char* heap;
   uint64_t heap_bytes;
-  uint16_t routes;  ///< this and the rest: of channel 0 of the team
+  uint32_t routes;  ///< this and the rest: of channel 0 of the team
   uint32_t
       mailbox_capacity;  ///< the payload that one member can send another in the most rounds that are chosen
   uint32_t epoch;

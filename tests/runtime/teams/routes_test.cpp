@@ -314,7 +314,7 @@ TEST_F(Endpoints, AFailureOnOnePeMakesAllFallBack) {
     stop();
     const auto before = held();
     const std::string output = with_fault(1, c.rule, nvshmem_init);
-    EXPECT_EQ(team_on_device(NVSHMEM_TEAM_WORLD).routes, c.routes_left);
+    EXPECT_EQ(team_on_device(NVSHMEM_TEAM_WORLD).routes & ~abi::kSmall, c.routes_left);
     EXPECT_EQ(times_said(output, c.says), 1) << output;
     EXPECT_EQ(times_said(output, "heddle"), 1) << output;
     expect_large_sum(nvshmem_malloc(kLargeSumBytes));
