@@ -22,7 +22,10 @@ inline constexpr std::array<std::string_view, 6> kScopeNames{"thread", "warp",  
 inline constexpr std::array<std::string_view, 8> kOperatorNames{"-",   "sum", "prod", "min",
                                                                 "max", "and", "or",   "xor"};
 inline constexpr std::array<std::string_view, 5> kRouteNames{"peer", "multimem", "fabric", "bulk", "network"};
-inline constexpr std::array<std::string_view, 4> kAlgorithmNames{"flags", "one_shot", "two_shot", "direct"};
+inline constexpr std::array<std::string_view, 8> kAlgorithmNames{"flags", "one_shot", "two_shot", "direct",
+                                                                 "pull",  "values",   "scratch",  "other"};
+
+static_assert(kAlgorithmNames.size() == static_cast<size_t>(abi::Algorithm::other) + 1);
 
 /// The types that a row can have are those before this.
 inline constexpr size_t kTypeCount = static_cast<size_t>(abi::Type::other);

@@ -19,7 +19,7 @@ constexpr uint64_t kLargestSize = uint64_t{64} << 30;
 constexpr uint64_t kLargestStaging = 224 << 10;
 constexpr std::array<std::string_view, 6> kRouteChoices{"auto",   "peer", "multimem",
                                                         "fabric", "bulk", "network"};
-constexpr std::array<std::string_view, 4> kAlgorithmChoices{"auto", "one_shot", "two_shot", "direct"};
+constexpr std::array<std::string_view, 5> kAlgorithmChoices{"auto", "one_shot", "two_shot", "direct", "pull"};
 constexpr auto kTypeNames = [] {
   std::array<std::string_view, kTypeCount> names;
   for (size_t type = 0; type < kTypeCount; ++type) names[type] = name(static_cast<abi::Type>(type));
@@ -140,12 +140,15 @@ void plan_validation(Options& options) {
 
 void plan_tuning(Options& options, Texts texts) {
   options.changing = true;
-  options.algorithms = {"one_shot", "two_shot", "direct"};
+  options.algorithms = {"one_shot", "two_shot", "direct", "pull"};
   texts.operations = {"alltoall", "broadcast", "fcollect", "reduce", "reducescatter"};
   texts.first = "16";
   const uint64_t cap = texts.last.empty() ? kLargestSize : size_of("--maxbytes", texts.last, kLargestSize);
-  for (const auto& [scope, last] :
-       {std::pair{"thread", 4 << 10}, {"warp", 64 << 10}, {"block", 512 << 10}, {"stream", 4 << 20}}) {
+  for (const auto& [scope, last] : {std::pair{"thread", 4 << 10},
+                                    {"warp", 64 << 10},
+                                    {"block", 512 << 10},
+                                    {"graph", 4 << 20},
+                                    {"stream", 4 << 20}}) {
     texts.scopes = {scope};
     texts.last = std::to_string(std::min<uint64_t>(cap, last));
     add_cases(options, texts, 0);

@@ -92,13 +92,21 @@ class Sweeper {
     std::vector<Case> cases = options_.cases;
     std::vector<Case> stream_cases = cases;
     if (options_.mode == Mode::tune) {
-      std::erase_if(cases, [](const Case& row) { return on_stream(row.scope); });
-      std::erase_if(stream_cases, [](const Case& row) { return !on_stream(row.scope); });
+      std::erase_if(cases, [](const Case& row) { return row.scope == Scope::stream; });
+      std::erase_if(stream_cases, [](const Case& row) { return row.scope != Scope::stream; });
     }
 
     std::vector<Pass> passes;
     for (const std::string& route : routes) {
-      for (const std::string& algorithm : algorithms) passes.push_back({route, algorithm, cases});
+      for (const std::string& algorithm : algorithms) {
+        passes.push_back({route, algorithm, cases});
+        // All else would go direct once more.
+        if (options_.mode == Mode::tune && algorithm == "pull") {
+          std::erase_if(passes.back().cases, [](const Case& row) {
+            return row.scope != Scope::graph || row.operation != Operation::reduce;
+          });
+        }
+      }
     }
     if (options_.mode == Mode::tune && machine_.pes > 1 && runtime::probe_gpu(gpu_).no_endpoints.empty()) {
       setenv("HEDDLE_FABRIC_THRESHOLD", "1G", 1);

@@ -20,7 +20,10 @@ Session::~Session() { hooks_.stop(); }
 
 const abi::State& Session::state() const { return resources_->state; }
 const abi::TeamState& Session::team(int handle) const { return resources_->teams.at(handle).state; }
-int Session::stream_blocks(int handle) const { return resources_->teams.at(handle).stream_blocks; }
+const StreamShare& Session::stream_share(int handle) const {
+  return resources_->teams.at(handle).stream_share;
+}
+const Settings& Session::settings() const { return resources_->job.settings(); }
 
 int Session::pe_of(int handle, int rank) const {
   const std::vector<int>& members = resources_->teams.at(handle).members;

@@ -5,7 +5,7 @@
 #include <heddle/abi/state.hpp>
 #include <memory>
 
-#include "runtime/cuda/occupancy.hpp"
+#include "runtime/teams/stream_share.hpp"
 
 struct CUstream_st;
 
@@ -18,6 +18,7 @@ namespace heddle::runtime {
 class Job;
 class Resources;
 class Session;
+struct Settings;
 
 /// The runtime's only calls up into the host library, which has the kernels and the CUDA runtime.
 struct SessionHooks {
@@ -40,8 +41,8 @@ class Session {
   [[nodiscard]] const abi::State& state() const;
   /// The host's copy of a team. Throws unless this PE is a member.
   [[nodiscard]] const abi::TeamState& team(int handle) const;
-  /// The most blocks that a stream collective on the team may use: equal on all members.
-  [[nodiscard]] int stream_blocks(int handle) const;
+  [[nodiscard]] const StreamShare& stream_share(int handle) const;
+  [[nodiscard]] const Settings& settings() const;
   /// The world PE of a member. Throws if the team has no such rank.
   [[nodiscard]] int pe_of(int handle, int rank) const;
 

@@ -36,7 +36,7 @@ RUNTIME = [
     "runtime/teams",
     "runtime",
 ]
-HOST = ["host/include", "host/kernels", "host/api", "host/nvshmem", "host/commands"]
+HOST = ["host/include", "host/kernels", "host/streams", "host/api", "host/nvshmem", "host/commands"]
 EMULATOR = ["emulator/include", "emulator"]
 
 # Each stack, and the parts of other stacks that all of it may include.

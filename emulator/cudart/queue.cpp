@@ -75,7 +75,9 @@ Lock lock_streams() { return Lock(queues().mutex); }
 const Handles<cudaStream_t, Stream>& all_streams() { return queues().streams; }
 
 cudaStream_t create_stream(unsigned flags, int priority) {
+  static unsigned long long streams_made = 0;
   auto stream = std::make_shared<Stream>();
+  stream->id = ++streams_made;
   stream->device = active_device();
   stream->flags = flags;
   stream->priority = priority;

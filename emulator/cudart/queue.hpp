@@ -40,6 +40,7 @@ struct Task {
 };
 
 struct Stream {
+  unsigned long long id = 0;
   int device = 0;
   unsigned flags = 0;
   int priority = 0;

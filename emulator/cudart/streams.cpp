@@ -103,6 +103,9 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
 cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
   return read_field(stream, &Stream::flags, flags);
 }
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  return read_field(stream, &Stream::id, id);
+}
 cudaError_t cudaStreamGetDevice(cudaStream_t stream, int* device) {
   return read_field(stream, &Stream::device, device);
 }

@@ -1,1 +1,2 @@
-target_sources(heddle PRIVATE boundary.cpp initialize.cpp load_hook.cpp objects.cpp one_sided.cpp one_sided_checks.cpp)
+target_sources(heddle PRIVATE boundary.cpp communication.cpp initialize.cpp load_hook.cpp objects.cpp one_sided.cpp
+               one_sided_checks.cpp)

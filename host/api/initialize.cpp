@@ -2,8 +2,10 @@
 
 #include "host/api/one_sided.hpp"
 #include "host/kernels/closing_kernel.hpp"
-#include "host/kernels/launch.hpp"
 #include "host/kernels/one_sided_kernels.hpp"
+#include "host/kernels/pair_kernel.hpp"
+#include "host/streams/collectives.hpp"
+#include "host/streams/order.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/resources.hpp"
 
@@ -18,12 +20,18 @@ void start_session(runtime::Session& session) {
   allocate_scratch();
   load_collective_kernels();
   load_one_sided_kernels();
+  load_pair_kernel();
+}
+
+void stop_session() noexcept {
+  forget_stream_calls();
+  free_scratch();
 }
 
 }  // namespace
 
 void initialize(const bootstrap::Options& options) {
-  runtime::initialize(options, {.start = start_session, .stop = free_scratch});
+  runtime::initialize(options, {.start = start_session, .stop = stop_session});
 }
 
 }  // namespace heddle::host

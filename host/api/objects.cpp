@@ -54,7 +54,7 @@ int Session::n_pes() const { return Team::world().size(); }
 int Session::local_rank() const { return Team::node().rank(); }
 
 Team::~Team() {
-  if (handle_ >= runtime::kPredefinedTeams)
+  if (owns_ && handle_ >= runtime::kPredefinedTeams)
     or_end_job("heddle::host::~Team", [&] { ensure_resources().teams.destroy(handle_); });
 }
 

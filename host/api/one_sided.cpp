@@ -1,8 +1,11 @@
 #include "host/api/one_sided.hpp"
 
+#include <heddle/nvshmem/constants.h>
+
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <numeric>
 #include <utility>
 
 #include "base/error.hpp"
@@ -10,6 +13,9 @@
 #include "host/api/one_sided_checks.hpp"
 #include "host/kernels/check_cuda.hpp"
 #include "host/kernels/one_sided_kernels.hpp"
+#include "host/kernels/reach.hpp"
+#include "host/streams/order.hpp"
+#include "runtime/cuda/driver.hpp"
 
 namespace heddle::host {
 namespace {
@@ -23,7 +29,25 @@ constexpr size_t kScratchBytes = size_t{256} << 10;
 struct Scratch {
   std::mutex mutex;
   void* memory = nullptr;
+  uint16_t* short_words = nullptr;  ///< each holds its own index, for a copy engine to take
 } scratch;
+constexpr size_t kShortWords = size_t{1} << 16;
+
+/// Sets a word on a mapped PE after the stream's earlier work, even while a kernel fills the GPU. Not in a
+/// capture: some kinds of graph take no such node.
+bool write_without_kernel(const runtime::Session& session, const WordCall& call, cudaStream_t stream) {
+  void* const remote = session.peer_pointer(call.address, call.pe);
+  if (remote == nullptr || is_capturing(stream)) return false;
+  const auto address = reinterpret_cast<CUdeviceptr>(remote);
+  if (call.width == 8) HEDDLE_CU(StreamWriteValue64, stream, address, call.value, 0);
+  if (call.width == 4) HEDDLE_CU(StreamWriteValue32, stream, address, static_cast<uint32_t>(call.value), 0);
+  if (call.width < 4) {
+    check_cuda(
+        cudaMemcpyAsync(remote, scratch.short_words + call.value, call.width, cudaMemcpyDefault, stream),
+        "cudaMemcpyAsync");
+  }
+  return true;
+}
 
 void wait_for(const runtime::Session& session, const Site& site) {
   if (site.on_stream) check_cuda(cudaStreamSynchronize(site.user_stream), "cudaStreamSynchronize");
@@ -36,9 +60,12 @@ void launch(const Transfer& transfer, cudaStream_t stream) {
   (is_contiguous(transfer) ? launch_contiguous : launch_strided)(transfer, stream);
 }
 
-void signal_alone(Transfer transfer, cudaStream_t stream) {
+void signal_alone(const runtime::Session& session, Transfer transfer, cudaStream_t stream) {
+  if (transfer.kind != abi::Kind::put_signal) return;
+  const WordCall word{transfer.signal, sizeof *transfer.signal, transfer.pe, transfer.signal_value};
+  if (transfer.signal_op == NVSHMEM_SIGNAL_SET && write_without_kernel(session, word, stream)) return;
   transfer.count = 0;
-  if (transfer.kind == abi::Kind::put_signal) launch_contiguous(transfer, stream);
+  launch_contiguous(transfer, stream);
 }
 
 void copy_by_engine(const runtime::Session& session, const Transfer& transfer, cudaStream_t stream) {
@@ -91,7 +118,7 @@ void copy_through_scratch(const runtime::Session& session, const Site& site, con
 
 void enqueue(const runtime::Session& session, const Site& site, const Transfer& transfer) {
   cudaStream_t stream = site.stream(session);
-  if (transfer.count == 0) return signal_alone(transfer, stream);
+  if (transfer.count == 0) return signal_alone(session, transfer, stream);
 
   const bool engine_serves = is_contiguous(transfer) && (session.reach(transfer.pe) & abi::kReachMapped) != 0;
   const bool fuses =
@@ -108,22 +135,24 @@ void enqueue(const runtime::Session& session, const Site& site, const Transfer& 
   } else {
     copy_through_scratch(session, site, transfer);
   }
-  signal_alone(transfer, stream);
+  signal_alone(session, transfer, stream);
 }
 
-template <class Call, class Body>
-auto checked(const Site& site, const Call& call, Body body) {
-  return or_end_job(site.call, [&] {
-    const runtime::Session& session = runtime::ensure_session();
-    check(session, call);
-    return body(session);
-  });
+template <class Call>
+const runtime::Session& session_for(const Call& call) {
+  const runtime::Session& session = runtime::ensure_session();
+  check(session, call);
+  return session;
 }
 
 }  // namespace
 
 void allocate_scratch() {
-  check_cuda(cudaHostAlloc(&scratch.memory, kScratchBytes, cudaHostAllocMapped), "cudaHostAlloc");
+  check_cuda(
+      cudaHostAlloc(&scratch.memory, kScratchBytes + kShortWords * sizeof(uint16_t), cudaHostAllocMapped),
+      "cudaHostAlloc");
+  scratch.short_words = static_cast<uint16_t*>(scratch.memory) + kScratchBytes / sizeof(uint16_t);
+  std::iota(scratch.short_words, scratch.short_words + kShortWords, uint16_t{0});
 }
 
 void free_scratch() noexcept {
@@ -131,58 +160,53 @@ void free_scratch() noexcept {
 }
 
 void transfer(const Site& site, const Transfer& transfer) {
-  checked(site, transfer, [&](const runtime::Session& session) {
-    enqueue(session, site, transfer);
-    site.finish(session);
-  });
+  const runtime::Session& session = session_for(transfer);
+  enqueue(session, site, transfer);
+  if (site.leaves_to_quiet()) note_work(site.user_stream);
+  site.finish(session);
 }
 
 void put_value(const Site& site, const WordCall& call) {
-  checked(site, call, [&](const runtime::Session& session) {
+  const runtime::Session& session = session_for(call);
+  if (!write_without_kernel(session, call, site.stream(session)))
     launch_put_value(call, site.stream(session));
-    site.finish(session);
-  });
+  site.finish(session);
 }
 
 uint64_t get_value(const Site& site, const WordCall& call) {
-  return checked(site, call, [&](const runtime::Session& session) {
-    uint64_t bits = 0;
-    copy_through_scratch(session, site,
-                         {.kind = abi::Kind::get,
-                          .dst = &bits,
-                          .src = call.address,
-                          .count = 1,
-                          .width = call.width,
-                          .pe = call.pe});
-    return bits;
-  });
+  uint64_t bits = 0;
+  copy_through_scratch(session_for(call), site,
+                       {.kind = abi::Kind::get,
+                        .dst = &bits,
+                        .src = call.address,
+                        .count = 1,
+                        .width = call.width,
+                        .pe = call.pe});
+  return bits;
 }
 
 uint64_t atomic(const Site& site, const WordCall& call) {
-  return checked(site, call, [&](const runtime::Session& session) {
-    const std::lock_guard lock(scratch.mutex);
-    auto* const result = static_cast<uint64_t*>(scratch.memory);
-    launch_atomic(call, result, site.stream(session));
-    wait_for(session, site);
-    return *result;
-  });
+  const runtime::Session& session = session_for(call);
+  const std::lock_guard lock(scratch.mutex);
+  auto* const result = static_cast<uint64_t*>(scratch.memory);
+  launch_atomic(call, result, site.stream(session));
+  wait_for(session, site);
+  return *result;
 }
 
 void wait_for_all(const Site& site, const WaitCall& call) {
-  checked(site, call, [&](const runtime::Session& session) {
-    launch_wait(call, site.stream(session));
-    site.finish(session);
-  });
+  const runtime::Session& session = session_for(call);
+  launch_wait(call, site.stream(session));
+  site.finish(session);
 }
 
 void quiet(const Site& site) {
-  or_end_job(site.call, [&] {
-    const runtime::Session& session = runtime::ensure_session();
-    // Stores to mapped peers are complete when their kernel or copy is. Only the proxy lags behind.
-    if (session.state().network == nullptr) return;
-    launch_quiet(site.stream(session));
-    site.finish(session);
-  });
+  const runtime::Session& session = runtime::ensure_session();
+  // Stores to mapped peers are complete when their kernel or copy is, and only the proxy lags behind. But
+  // between the nodes of a graph CUDA promises no fence at system scope.
+  if (session.state().network == nullptr && !(site.on_stream && is_capturing(site.user_stream))) return;
+  launch_quiet(site.stream(session));
+  site.finish(session);
 }
 
 }  // namespace heddle::host

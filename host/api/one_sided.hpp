@@ -1,4 +1,4 @@
-// One-sided calls from the host. A bad argument ends the job with a message that names `site.call`.
+// One-sided calls from the host. A bad argument throws Error.
 #pragma once
 
 #include "host/api/site.hpp"

@@ -1,6 +1,5 @@
 #include "host/api/one_sided_checks.hpp"
 
-#include <cuda_runtime_api.h>
 #include <fmt/core.h>
 
 #include <heddle/nvshmem/constants.h>
@@ -8,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "host/api/boundary.hpp"
-#include "host/kernels/check_cuda.hpp"
+#include "host/kernels/reach.hpp"
 #include "runtime/diagnosis/failures.hpp"
 
 namespace heddle::host {
@@ -57,12 +56,6 @@ void check_overlap(const runtime::Session& session, const Transfer& transfer) {
   }
 }
 
-void check_kernels_reach(const runtime::Session& session, const char* argument, const void* address) {
-  if (address != nullptr && !kernels_reach(session, address)) {
-    refuse(fmt::format("{} ({}) is pageable host memory. Pass device or pinned memory.", argument, address));
-  }
-}
-
 }  // namespace
 
 void check(const runtime::Session& session, const Transfer& transfer) {
@@ -101,15 +94,8 @@ void check(const runtime::Session& session, const WaitCall& call) {
   if (call.compare < NVSHMEM_CMP_EQ || call.compare > NVSHMEM_CMP_GE) {
     refuse(session, abi::Fault::invalid_operator, abi::Kind::wait, call.compare);
   }
-  check_kernels_reach(session, "status", call.status);
-  check_kernels_reach(session, "the vector of values", call.wanted_each);
-}
-
-bool kernels_reach(const runtime::Session& session, const void* address) {
-  if (session.in_heap(address, 1)) return true;
-  cudaPointerAttributes attributes{};
-  check_cuda(cudaPointerGetAttributes(&attributes, address), "cudaPointerGetAttributes");
-  return attributes.type != cudaMemoryTypeUnregistered && attributes.devicePointer == address;
+  check_reachable(session, "status", call.status);
+  check_reachable(session, "the vector of values", call.wanted_each);
 }
 
 }  // namespace heddle::host

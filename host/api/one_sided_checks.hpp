@@ -10,7 +10,4 @@ void check(const runtime::Session& session, const Transfer& transfer);
 void check(const runtime::Session& session, const WordCall& call);
 void check(const runtime::Session& session, const WaitCall& call);
 
-/// False for ordinary host memory.
-bool kernels_reach(const runtime::Session& session, const void* address);
-
 }  // namespace heddle::host

@@ -3,6 +3,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <string_view>
+
 #include "runtime/session.hpp"
 
 namespace heddle::host {
@@ -15,6 +17,8 @@ struct Site {
   [[nodiscard]] cudaStream_t stream(const runtime::Session& session) const {
     return on_stream ? user_stream : session.stream();
   }
+  /// Whether the host's quiet and barrier are to complete the call.
+  [[nodiscard]] bool leaves_to_quiet() const { return std::string_view(call).ends_with("_nbi_on_stream"); }
   void finish(const runtime::Session& session) const {
     if (!on_stream) session.synchronize_stream();
   }

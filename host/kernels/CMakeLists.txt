@@ -1,4 +1,3 @@
-heddle_cuda_sources(heddle launch.cu copy_kernels.cu float_kernels.cu narrow_integer_kernels.cu
-                    wide_integer_kernels.cu)
-heddle_cuda_sources(heddle closing_kernel.cu one_sided_kernels.cu)
-target_sources(heddle PRIVATE check_cuda.cpp)
+heddle_cuda_sources(heddle float_kernels.cu integer_kernels.cu sum_kernels.cu copy_kernels.cu)
+heddle_cuda_sources(heddle closing_kernel.cu one_sided_kernels.cu pair_kernel.cu short_kernels.cu)
+target_sources(heddle PRIVATE check_cuda.cpp reach.cpp)

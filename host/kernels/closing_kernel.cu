@@ -21,9 +21,6 @@ void launch_closing_kernel(cudaStream_t stream) {
   (void)cudaLaunchKernelEx(&config, close_context);
 }
 
-void load_closing_kernel() {
-  cudaFuncAttributes attributes{};
-  check_cuda(cudaFuncGetAttributes(&attributes, close_context), "loading a kernel");
-}
+void load_closing_kernel() { load_kernel(close_context); }
 
 }  // namespace heddle::host

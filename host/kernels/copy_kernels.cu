@@ -6,17 +6,24 @@ namespace {
 
 using abi::Kind;
 
-template <Kind kKind, class Algorithm>
+template <Kind kKind>
+HEDDLE_STREAM_KERNEL flags_kernel(KernelCall call) {
+  const auto c = collective_of<kKind, uint8_t>(call);
+  on_channel(call, all_routes(call), c, detail::Flags::id,
+             [&](auto& rounds) { detail::Flags::run(rounds, c); });
+}
+
+template <Kind kKind>
 HEDDLE_STREAM_KERNEL bytes_kernel(KernelCall call) {
-  run_on_stream<Algorithm>(call, collective_of<kKind, uint8_t>(call));
+  run_direct<Direct>(call, all_routes(call), collective_of<kKind, uint8_t>(call));
 }
 
 template <int kWidth>
 HEDDLE_STREAM_KERNEL alltoalls_kernel(KernelCall call) {
   using P = detail::Pack<kWidth>;
-  run_on_stream<detail::DirectWithStrides>(
-      call, detail::Alltoalls<P>{collective_of<Kind::alltoalls, P>(call), call.arguments.dst.stride,
-                                 call.arguments.src.stride});
+  run_direct<detail::DirectWithStrides>(
+      call, all_routes(call),
+      detail::Alltoalls<P>{collective_of<Kind::alltoalls, P>(call), call.dst_stride, call.src_stride});
 }
 
 template <class Count>
@@ -24,18 +31,31 @@ HEDDLE_STREAM_KERNEL alltoallv_kernel(KernelCall call) {
   const Splits<Count> splits{
       static_cast<const Count*>(call.splits.send_counts), static_cast<const Count*>(call.splits.send_offsets),
       static_cast<Count*>(call.splits.received_counts), static_cast<Count*>(call.splits.received_offsets)};
-  run_on_stream<detail::DirectWithCounts>(
-      call, detail::Alltoallv<Count>{collective_of<Kind::alltoallv, char>(call), call.capacity, splits});
+  detail::Alltoallv<Count> c{collective_of<Kind::alltoallv, char>(call), call.count, splits};
+  c.given.count = 0;
+  run_direct<detail::DirectWithCounts>(call, all_routes(call), c);
+}
+
+template <Kind kKind>
+Kernel flags_kernel_for(Form form) {
+  if (form == Form::mapped_flags) return mapped_kernel<detail::Flags, kKind, uint8_t>;
+  return form == Form::any_route ? flags_kernel<kKind> : nullptr;
+}
+
+template <Kind kKind>
+Kernel bytes_kernel_for(Form form) {
+  return form == Form::any_route ? bytes_kernel<kKind> : mapped_kernel_for<kKind, uint8_t>(form);
 }
 
 }  // namespace
 
-Kernel copy_kernel(Kind kind, size_t width) {
-  if (kind == Kind::sync) return bytes_kernel<Kind::sync, detail::Flags>;
-  if (kind == Kind::barrier) return bytes_kernel<Kind::barrier, detail::Flags>;
-  if (kind == Kind::alltoall) return bytes_kernel<Kind::alltoall, Automatic>;
-  if (kind == Kind::fcollect) return bytes_kernel<Kind::fcollect, Automatic>;
-  if (kind == Kind::broadcast) return bytes_kernel<Kind::broadcast, Automatic>;
+Kernel copy_kernel(Form form, Kind kind, size_t width) {
+  if (kind == Kind::sync) return flags_kernel_for<Kind::sync>(form);
+  if (kind == Kind::barrier) return flags_kernel_for<Kind::barrier>(form);
+  if (kind == Kind::alltoall) return bytes_kernel_for<Kind::alltoall>(form);
+  if (kind == Kind::fcollect) return bytes_kernel_for<Kind::fcollect>(form);
+  if (kind == Kind::broadcast) return bytes_kernel_for<Kind::broadcast>(form);
+  if (form != Form::any_route) return nullptr;
   if (kind == Kind::alltoallv && width == 4) return alltoallv_kernel<int32_t>;
   if (kind == Kind::alltoallv && width == 8) return alltoallv_kernel<int64_t>;
   if (kind == Kind::alltoalls && width == 1) return alltoalls_kernel<1>;

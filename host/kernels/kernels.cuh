@@ -1,71 +1,124 @@
-// What the stream kernels of the collectives share. Each is one call of the device API by a grid.
+// The stream kernels of the collectives. The host has checked the call and chosen, so each block only opens
+// its channel and runs one algorithm on its part of the message.
 #pragma once
 
 #include <heddle/collectives.cuh>
 
+#include "host/kernels/any_operator.cuh"
+#include "host/kernels/kernel_call.hpp"
+#include "host/kernels/through_scratch.cuh"
+
 namespace heddle::host {
 
-/// What a collective takes of an SM. Twice as many fit, which is what a team's block limit assumes.
-inline constexpr uint32_t kStreamThreads = 512;
 #define HEDDLE_STREAM_KERNEL __global__ void __launch_bounds__(kStreamThreads, 2)
 
-struct KernelCall {
-  int team;
-  detail::Arguments arguments;
-  detail::Given given;
-  uint32_t staging_bytes;  ///< of dynamic shared memory; 0 where the team has no use for it
-  uint64_t capacity;       ///< this and the next: alltoallv
-  Splits<void> splits;
-};
+using MappedRoutes = Routes<route::mapped, NoStaging>;
+using AllRoutes = Routes<route::all, detail::StreamStaging>;
 
-using Kernel = void (*)(KernelCall);
+HEDDLE_DEVICE AllRoutes all_routes(const KernelCall& call) {
+  extern __shared__ __align__(128) char stream_staging[];
+  return {{{stream_staging, call.staging_bytes}}};
+}
 
 template <abi::Kind kKind, class T, class Op = detail::NoOperator>
 HEDDLE_DEVICE detail::Collective<kKind, T, T*, const T*, Op> collective_of(const KernelCall& call) {
-  const detail::Arguments& a = call.arguments;
-  return {static_cast<T*>(const_cast<void*>(a.dst.address)),
-          static_cast<const T*>(a.src.address),
-          a.bytes / sizeof(T),
-          {},
-          a.root,
-          call.given};
+  Op op{};
+  if constexpr (meta::is_same_v<Op, detail::AnyOperator>) op = {call.op, call.type, call.shape.size};
+  const detail::Share share{instr::block_in_grid(), instr::blocks_in_grid()};
+  const uint64_t first = call.part_bytes * share.index;
+  return {static_cast<T*>(call.dst),
+          static_cast<const T*>(call.src),
+          call.bytes / sizeof(T),
+          op,
+          call.root,
+          {call.count, call.element_bytes, 1, call.type, abi::Scope::stream},
+          share,
+          {first / sizeof(T), detail::least(call.part_bytes, call.bytes - first) / sizeof(T)}};
 }
 
-template <class Algorithm, class Collective>
-HEDDLE_DEVICE void run_on_stream(const KernelCall& call, const Collective& collective) {
-  using StreamRoutes = Routes<route::all, detail::StreamStaging>;
-  extern __shared__ __align__(128) char stream_staging[];
-  detail::run_collective(detail::StreamGrid{}, call.team, collective,
-                         Policy<Algorithm, StreamRoutes>{{{{stream_staging, call.staging_bytes}}}});
+HEDDLE_DEVICE detail::Members members_of_block(const KernelCall& call) {
+  if (instr::block_in_grid() == 0) return {Team(call.team, call.channel), call.shape};
+  const uint32_t index = call.channel + instr::block_in_grid();
+  return {Team(call.team, static_cast<int>(abi::kChannels + index)),
+          call.shape,
+          {call.stream_cell + index * 2 * call.stream_rows * call.shape.size, call.stream_rows}};
 }
 
-/// Serves reduce and reducescatter.
-template <class T, class Op>
-HEDDLE_STREAM_KERNEL reduce_kernel(KernelCall call) {
-  if (call.arguments.kind == abi::Kind::reduce) {
-    run_on_stream<Automatic>(call, collective_of<abi::Kind::reduce, T, Op>(call));
+template <class Rounds, class C>
+HEDDLE_DEVICE abi::Route route_of(const Rounds& rounds, const C& c, abi::Algorithm algorithm) {
+  using T = typename C::Element;
+  using Op = typename C::Operator;
+  if (!detail::takes_any_route(algorithm)) return detail::mapped_route_of(rounds, c, algorithm);
+  detail::Demand demand = detail::demand_of<T, Op>(arguments_of(c), rounds.size(), abi::Scope::stream);
+  if (algorithm == abi::Algorithm::through_scratch) demand.end = 0;
+  if constexpr (meta::is_same_v<Op, detail::AnyOperator>)
+    demand.fits_switch &= c.op.template fits_switch<T>();
+  if constexpr (meta::is_same_v<decltype(rounds.routes()), const MappedRoutes&>) {
+    return detail::mapped_route<MappedRoutes>(rounds.members(), demand);
   } else {
-    run_on_stream<Automatic>(call, collective_of<abi::Kind::reducescatter, T, Op>(call));
+    return choose_route(rounds.routes(), rounds.members(), demand, call_of(c, algorithm));
   }
 }
 
-template <class T, class Op>
-Kernel reduce_kernel_for() {
-  return reduce_kernel<typename detail::Moved<T, Op>::type, Op>;
+/// Calls `run(rounds)` on the block's channel.
+template <class RouteSet, class C, class Run>
+HEDDLE_DEVICE void on_channel(const KernelCall& call, RouteSet routes, const C& c, abi::Algorithm algorithm,
+                              Run run) {
+  detail::assume_initialized();
+  const detail::Members members = members_of_block(call);
+  instr::await_earlier_kernels();
+  if (call.hands_on_at_once) instr::admit_next_kernel();
+  detail::Rounds<detail::StreamBlock, RouteSet> rounds({}, members, routes,
+                                                       instr::load(&members.team().progress()));
+  rounds.open();
+  begin_on(route_of(rounds, c, algorithm), rounds, c, algorithm);
+  run(rounds);
+  rounds.confirm_claim();
+  rounds.close();
 }
 
-template <class T>
-Kernel arithmetic_kernel_for(abi::Operator op) {
-  if (op == abi::Operator::sum) return reduce_kernel_for<T, Sum>();
-  if (op == abi::Operator::prod) return reduce_kernel_for<T, Prod>();
-  if (op == abi::Operator::min) return reduce_kernel_for<T, Min>();
-  return op == abi::Operator::max ? reduce_kernel_for<T, Max>() : nullptr;
+template <class Algorithm, abi::Kind kKind, class T, class Op = detail::NoOperator>
+HEDDLE_DEVICE void run_mapped(const KernelCall& call) {
+  auto c = collective_of<kKind, T, Op>(call);
+  on_channel(call, MappedRoutes{}, c, Algorithm::id, [&](auto& rounds) {
+    if constexpr (Algorithm::id != abi::Algorithm::one_shot && Algorithm::id != abi::Algorithm::two_shot)
+      rounds.assume_regular();
+    Algorithm::run(rounds, c);
+  });
 }
 
-// Each gives null for what it does not hold. They are files of their own so that they compile side by side.
-Kernel copy_kernel(abi::Kind kind, size_t width);
-Kernel float_kernel(abi::Type type, abi::Operator op);
-Kernel narrow_integer_kernel(abi::Type type, abi::Operator op);
-Kernel wide_integer_kernel(abi::Type type, abi::Operator op);
+/// `Algorithm` is direct, and goes through scratch if the host has given some.
+template <class Algorithm, class RouteSet, class C>
+HEDDLE_DEVICE void run_direct(const KernelCall& call, RouteSet routes, const C& c) {
+  const auto algorithm = call.scratch_bytes != 0 ? abi::Algorithm::through_scratch : abi::Algorithm::direct;
+  on_channel(call, routes, c, algorithm, [&](auto& rounds) {
+    if constexpr (!RouteSet::kAll) rounds.assume_regular();
+    const Scratch scratch{call.scratch + uint64_t{call.scratch_bytes} * c.share.index, call.scratch_bytes};
+    through_scratch<Algorithm>(rounds, c, scratch, call.factor);
+  });
+}
+
+template <class Algorithm, abi::Kind kKind, class T, class Op = detail::NoOperator>
+HEDDLE_STREAM_KERNEL mapped_kernel(KernelCall call) {
+  run_mapped<Algorithm, kKind, T, Op>(call);
+}
+
+template <abi::Kind kKind, class T, class Op = detail::NoOperator>
+HEDDLE_STREAM_KERNEL scratch_kernel(KernelCall call) {
+  run_direct<Direct>(call, MappedRoutes{}, collective_of<kKind, T, Op>(call));
+}
+
+using StreamOneShot = OneShotBy<8>;
+
+/// The forms that hold one collective of mapped members.
+template <abi::Kind kKind, class T, class Op = detail::NoOperator>
+Kernel mapped_kernel_for(Form form) {
+  if constexpr (abi::row_of(kKind).has_one_message()) {
+    if (form == Form::two_shot) return mapped_kernel<TwoShot, kKind, T, Op>;
+  }
+  if (form == Form::one_shot) return mapped_kernel<StreamOneShot, kKind, T, Op>;
+  if (form == Form::mapped_direct) return mapped_kernel<Direct, kKind, T, Op>;
+  return form == Form::mapped_scratch ? scratch_kernel<kKind, T, Op> : nullptr;
+}
 
 }  // namespace heddle::host

@@ -100,12 +100,6 @@ __global__ void wait_kernel(WaitCall call) {
 __global__ void quiet_kernel() { heddle::quiet(); }
 
 template <class... Parameters>
-void preload(void (*kernel)(Parameters...)) {
-  cudaFuncAttributes attributes{};
-  check_cuda(cudaFuncGetAttributes(&attributes, kernel), "loading a stream kernel");
-}
-
-template <class... Parameters>
 void launch(void (*kernel)(Parameters...), size_t blocks, size_t threads, cudaStream_t stream,
             Parameters... arguments) {
   cudaLaunchConfig_t config{};
@@ -125,12 +119,12 @@ size_t threads_for(size_t items) {
 }  // namespace
 
 void load_one_sided_kernels() {
-  preload(contiguous_kernel);
-  preload(strided_kernel);
-  preload(put_value_kernel);
-  preload(atomic_kernel);
-  preload(wait_kernel);
-  preload(quiet_kernel);
+  load_kernel(contiguous_kernel);
+  load_kernel(strided_kernel);
+  load_kernel(put_value_kernel);
+  load_kernel(atomic_kernel);
+  load_kernel(wait_kernel);
+  load_kernel(quiet_kernel);
 }
 
 void launch_contiguous(const Transfer& transfer, cudaStream_t stream) {

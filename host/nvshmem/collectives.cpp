@@ -1,9 +1,11 @@
-// NVSHMEM's host and stream collectives. Each operation erases its types and hands over to host/kernels.
+// NVSHMEM's host and stream collectives. Each operation erases its types and hands over to host/streams.
 #include <heddle/abi/type_of.hpp>
+#include <heddle/abi/types.hpp>
 
 #include "host/api/boundary.hpp"
-#include "host/kernels/launch.hpp"
 #include "host/nvshmem/stamps.hpp"
+#include "host/streams/collectives.hpp"
+#include "host/streams/order.hpp"
 
 namespace heddle::host::nvshmem {
 namespace {
@@ -12,9 +14,10 @@ using abi::Kind;
 using abi::Operator;
 using abi::Type;
 
-void run(const Site& site, const CollectiveCall& call) {
+void run(const Site& site, const calls::Collective& call) {
   const runtime::Session& session = runtime::ensure_session();
-  enqueue_collective(call, site.stream(session));
+  if (call.kind == Kind::barrier && !site.on_stream) await_noted_work();
+  enqueue_collective(call, site.stream(session), Buffers::symmetric);
   site.finish(session);
 }
 
@@ -23,8 +26,9 @@ void run(const Site& site, const CollectiveCall& call) {
                                  const void* source = nullptr, size_t count = 0, Type type = Type::bytes,
                                  Operator op = Operator::none, int root = 0, ptrdiff_t dst = 1,
                                  ptrdiff_t sst = 1) {
-  return status_of(site.call,
-                   [&] { run(site, {kind, team, dest, source, count, type, op, root, dst, sst}); });
+  return status_of(site.call, [&] {
+    run(site, {kind, team, dest, source, count, type, abi::row_of(type).bytes, {op}, root, dst, sst});
+  });
 }
 
 void meet_all(const Site& site, Kind kind) {

@@ -5,12 +5,19 @@
 #include "host/api/boundary.hpp"
 #include "host/api/one_sided.hpp"
 #include "host/nvshmem/stamps.hpp"
+#include "host/streams/order.hpp"
 
 namespace heddle::host::nvshmem {
 namespace {
 
 using abi::Kind;
 using abi::Update;
+
+/// These names return no status. Out of line, or each of them would get a copy.
+template <auto kFunction, class Call>
+[[gnu::noinline]] auto call_or_end(const Site& site, const Call& call) {
+  return or_end_job(site.call, [&] { return kFunction(site, call); });
+}
 
 template <class T>
 uint64_t bits_of(const T& value) {
@@ -33,30 +40,31 @@ WordCall word(const T* address, int pe, Update update, T value = {}, T expected 
 
 template <size_t kWidth>
 void put(Site site, void* dest, const void* source, size_t count, int pe) {
-  transfer(site, {Kind::put, dest, source, count, kWidth, pe});
+  call_or_end<transfer>(site, Transfer{Kind::put, dest, source, count, kWidth, pe});
 }
 
 template <size_t kWidth>
 void get(Site site, void* dest, const void* source, size_t count, int pe) {
-  transfer(site, {Kind::get, dest, source, count, kWidth, pe});
+  call_or_end<transfer>(site, Transfer{Kind::get, dest, source, count, kWidth, pe});
 }
 
 template <size_t kWidth>
 void put_strided(Site site, void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
                  int pe) {
-  transfer(site, {Kind::put, dest, source, count, kWidth, pe, dst, sst});
+  call_or_end<transfer>(site, Transfer{Kind::put, dest, source, count, kWidth, pe, dst, sst});
 }
 
 template <size_t kWidth>
 void get_strided(Site site, void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
                  int pe) {
-  transfer(site, {Kind::get, dest, source, count, kWidth, pe, dst, sst});
+  call_or_end<transfer>(site, Transfer{Kind::get, dest, source, count, kWidth, pe, dst, sst});
 }
 
 template <size_t kWidth>
 void put_signal(Site site, void* dest, const void* source, size_t count, uint64_t* signal, uint64_t value,
                 int op, int pe) {
-  transfer(site, {Kind::put_signal, dest, source, count, kWidth, pe, 1, 1, signal, value, op});
+  call_or_end<transfer>(site,
+                        Transfer{Kind::put_signal, dest, source, count, kWidth, pe, 1, 1, signal, value, op});
 }
 
 void signal_op(Site site, uint64_t* signal, uint64_t value, int op, int pe) {
@@ -65,17 +73,17 @@ void signal_op(Site site, uint64_t* signal, uint64_t value, int op, int pe) {
 
 template <class T>
 void put_value(Site site, T* dest, T value, int pe) {
-  host::put_value(site, word(dest, pe, Update::set, value));
+  call_or_end<host::put_value>(site, word(dest, pe, Update::set, value));
 }
 
 template <class T>
 T get_value(Site site, const T* source, int pe) {
-  return from_bits<T>(host::get_value(site, word(source, pe, Update::fetch)));
+  return from_bits<T>(call_or_end<host::get_value>(site, word(source, pe, Update::fetch)));
 }
 
 template <Update kUpdate, class T>
 T fetch_update(Site site, T* dest, T value, int pe) {
-  return from_bits<T>(atomic(site, word(dest, pe, kUpdate, value)));
+  return from_bits<T>(call_or_end<atomic>(site, word(dest, pe, kUpdate, value)));
 }
 
 template <Update kUpdate, class T>
@@ -95,12 +103,12 @@ void increment(Site site, T* dest, int pe) {
 
 template <class T>
 T fetch(Site site, const T* source, int pe) {
-  return from_bits<T>(atomic(site, word(source, pe, Update::fetch)));
+  return from_bits<T>(call_or_end<atomic>(site, word(source, pe, Update::fetch)));
 }
 
 template <class T>
 T compare_swap(Site site, T* dest, T expected, T value, int pe) {
-  return from_bits<T>(atomic(site, word(dest, pe, Update::compare_swap, value, expected)));
+  return from_bits<T>(call_or_end<atomic>(site, word(dest, pe, Update::compare_swap, value, expected)));
 }
 
 uint64_t signal_fetch(Site site, const uint64_t* signal) {
@@ -109,12 +117,14 @@ uint64_t signal_fetch(Site site, const uint64_t* signal) {
 
 template <class T>
 void wait_until_all(Site site, T* variables, size_t count, const int* status, int compare, T wanted) {
-  wait_for_all(site, {variables, count, sizeof(T), std::is_signed_v<T>, status, compare, bits_of(wanted)});
+  call_or_end<wait_for_all>(
+      site, WaitCall{variables, count, sizeof(T), std::is_signed_v<T>, status, compare, bits_of(wanted)});
 }
 
 template <class T>
 void wait_until_all(Site site, T* variables, size_t count, const int* status, int compare, const T* wanted) {
-  wait_for_all(site, {variables, count, sizeof(T), std::is_signed_v<T>, status, compare, 0, wanted});
+  call_or_end<wait_for_all>(
+      site, WaitCall{variables, count, sizeof(T), std::is_signed_v<T>, status, compare, 0, wanted});
 }
 
 template <class T>
@@ -127,8 +137,21 @@ void wait_until(Site site, T* variable, int compare, T wanted) {
 
 HEDDLE_ONE_SIDED_NAMES(HEDDLE_DEFINE)
 
-void nvshmem_fence() { heddle::host::quiet(heddle::host::Site(__func__)); }
-void nvshmem_quiet() { heddle::host::quiet(heddle::host::Site(__func__)); }
+using heddle::host::or_end_job;
+using heddle::host::Site;
+
+void nvshmem_fence() {
+  const Site site(__func__);
+  or_end_job(site.call, [&] { quiet(site); });
+}
+void nvshmem_quiet() {
+  const Site site(__func__);
+  or_end_job(site.call, [&] {
+    heddle::host::await_noted_work();
+    quiet(site);
+  });
+}
 void nvshmemx_quiet_on_stream(cudaStream_t stream) {
-  heddle::host::quiet(heddle::host::Site(__func__, stream));
+  const Site site(__func__, stream);
+  or_end_job(site.call, [&] { quiet(site); });
 }

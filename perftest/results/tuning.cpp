@@ -18,7 +18,7 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 /// One row's least time under each choice.
 struct Choices {
   Case row;
-  double one_shot = kNever, two_shot = kNever, direct = kNever, fabric = kNever;
+  double one_shot = kNever, two_shot = kNever, pull = kNever, direct = kNever, fabric = kNever;
 };
 
 std::vector<Choices> choices_at(Scope scope, const std::vector<Result>& results) {
@@ -32,6 +32,7 @@ std::vector<Choices> choices_at(Scope scope, const std::vector<Result>& results)
                        ? (result.route == abi::Route::fabric ? found->fabric : found->direct)
                    : result.algorithm == Algorithm::one_shot ? found->one_shot
                    : result.algorithm == Algorithm::two_shot ? found->two_shot
+                   : result.algorithm == Algorithm::pull     ? found->pull
                                                              : found->direct;
     time = std::min(time, result.mean);
   }
@@ -66,28 +67,44 @@ std::set<uint64_t> candidates(const std::vector<Choices>& rows, uint64_t times) 
   return limits;
 }
 
-/// The mailbox, one-shot and two-shot limits of a scope.
-std::array<uint64_t, 3> limits_at(Scope scope, const std::vector<Result>& results, uint64_t pes) {
+struct Limits {
+  uint64_t mailbox;
+  uint64_t one_shot;
+  uint64_t two_shot;
+  uint64_t pull;
+};
+
+Limits limits_at(Scope scope, const std::vector<Result>& results, int pes) {
+  const auto counted = static_cast<uint64_t>(std::max(pes, abi::kLeastCountedMembers));
+  const auto others = static_cast<uint64_t>(std::max(pes - 1, 1));
   std::vector<Choices> blocks;
   std::vector<Choices> whole;
   for (const Choices& choices : choices_at(scope, results)) {
     (has_block_per_pe(choices.row.operation) ? blocks : whole).push_back(choices);
   }
-  const auto cost = [&](const std::vector<Choices>& rows, uint64_t one_shot, uint64_t two_shot) {
+  const auto cost = [&](const std::vector<Choices>& rows, uint64_t one_shot, uint64_t two_shot,
+                        uint64_t pull) {
     return log_sum(rows, [&](const Choices& choices) {
       const uint64_t bytes = choices.row.bytes();
-      if (bytes * pes <= one_shot && choices.one_shot != kNever) return choices.one_shot;
+      if (bytes * counted <= one_shot && choices.one_shot != kNever) return choices.one_shot;
+      if (bytes * others <= pull && choices.pull != kNever) return choices.pull;
       return bytes <= two_shot && choices.two_shot != kNever ? choices.two_shot : choices.direct;
     });
   };
-  const auto best_two_shot = [&](uint64_t one_shot) {
-    return best_of(candidates(whole, 1), [&](uint64_t limit) { return cost(whole, one_shot, limit); });
+  // Each limit is chosen under the best of those that follow it.
+  const auto best_pull = [&](uint64_t one_shot, uint64_t two_shot) {
+    return best_of(candidates(whole, others),
+                   [&](uint64_t limit) { return cost(whole, one_shot, two_shot, limit); });
   };
-  const Best mailbox =
-      best_of(candidates(blocks, pes), [&](uint64_t limit) { return cost(blocks, limit, 0); });
-  const Best one_shot =
-      best_of(candidates(whole, pes), [&](uint64_t limit) { return best_two_shot(limit).cost; });
-  return {mailbox.limit, one_shot.limit, best_two_shot(one_shot.limit).limit};
+  const auto best_two_shot = [&](uint64_t one_shot) {
+    return best_of(candidates(whole, 1), [&](uint64_t limit) { return best_pull(one_shot, limit).cost; });
+  };
+  const uint64_t mailbox =
+      best_of(candidates(blocks, counted), [&](uint64_t limit) { return cost(blocks, limit, 0, 0); }).limit;
+  const uint64_t one_shot =
+      best_of(candidates(whole, counted), [&](uint64_t limit) { return best_two_shot(limit).cost; }).limit;
+  const uint64_t two_shot = best_two_shot(one_shot).limit;
+  return {mailbox, one_shot, two_shot, best_pull(one_shot, two_shot).limit};
 }
 
 std::string fabric_setting(const std::vector<Result>& results) {
@@ -107,16 +124,18 @@ std::string fabric_setting(const std::vector<Result>& results) {
 }  // namespace
 
 std::string tuned_settings(const std::vector<Result>& results, int pes) {
-  std::array<std::string, 3> lines{
-      "export HEDDLE_MAILBOX_LIMIT=", "export HEDDLE_ONE_SHOT_LIMIT=", "export HEDDLE_TWO_SHOT_LIMIT="};
-  for (const Scope scope : {Scope::thread, Scope::warp, Scope::block}) {
-    const std::array<uint64_t, 3> limits =
-        limits_at(scope, results, static_cast<uint64_t>(std::max(pes, abi::kLeastCountedMembers)));
-    for (size_t i = 0; i < lines.size(); ++i) {
-      lines[i] += format_size(limits[i]) + (scope == Scope::block ? "\n" : ",");
-    }
-  }
-  return lines[0] + lines[1] + lines[2] + fabric_setting(results);
+  std::vector<Limits> limits;
+  for (const Scope scope : {Scope::thread, Scope::warp, Scope::block, Scope::graph})
+    limits.push_back(limits_at(scope, results, pes));
+  const auto line = [&](const std::string& name, uint64_t Limits::* limit) {
+    std::string text = "export " + name;
+    for (const Limits& scope : limits)
+      text += (&scope == limits.data() ? "=" : ",") + format_size(scope.*limit);
+    return text + "\n";
+  };
+  return line("HEDDLE_MAILBOX_LIMIT", &Limits::mailbox) + line("HEDDLE_ONE_SHOT_LIMIT", &Limits::one_shot) +
+         line("HEDDLE_TWO_SHOT_LIMIT", &Limits::two_shot) +
+         "export HEDDLE_PULL_LIMIT=" + format_size(limits.back().pull) + "\n" + fabric_setting(results);
 }
 
 }  // namespace heddle::perftest

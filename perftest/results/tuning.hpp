@@ -8,7 +8,8 @@
 namespace heddle::perftest {
 
 /// `export` lines for the limits under which the rows' geometric mean time is least. `results` holds rows
-/// in a kernel under each algorithm and, where the machine has endpoints, stream rows on and off them.
+/// in a kernel and in a graph under each algorithm and, where the machine has endpoints, stream rows on and
+/// off them.
 std::string tuned_settings(const std::vector<Result>& results, int pes);
 
 }  // namespace heddle::perftest

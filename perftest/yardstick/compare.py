@@ -6,14 +6,13 @@ which serves for tuning and not for a figure to publish. Exits with 1 if a bar i
 """
 
 import argparse
-import os
-import shutil
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from statistics import geometric_mean
 
+from bars import judge
+from jobs import output_of
 from rows import Times, parse, to_csv
 
 LARGEST = 64 << 20
@@ -33,14 +32,7 @@ TRAFFIC: dict[str, Callable[[int], int]] = {
 
 
 def run(binary: Path, pes: int, settings: dict[str, str], *arguments: str) -> Times:
-    built_here = Path(__file__).resolve().parents[2] / "build/cuda/bin/heddle-run"
-    launcher = shutil.which("heddle-run") or str(built_here)
-    command = ["timeout", "-k", "30", "120", launcher, "-n", str(pes), str(binary.resolve()), *arguments]
-    done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        wrong = "".join(line for line in done.stdout.splitlines(keepends=True) if "WRONG" in line)
-        sys.exit(f"{binary} on {pes} PEs: exit {done.returncode}\n{wrong}{done.stderr[-2000:]}")
-    return parse(done.stdout)
+    return parse(output_of(binary, pes, settings, *arguments))
 
 
 def run_heddle(binary: Path, pes: int) -> Times:
@@ -97,12 +89,11 @@ def report(ours: Times, theirs: Times) -> bool:
         ("stream rows to 16 KiB, geometric mean speed-up", geometric_mean(stream), ">=", 1.3),
         ("64 MiB on a stream over the floor, geometric mean", geometric_mean(over_floor.values()), "<=", 1.3),
     ]
-    all_hold = True
-    for name, value, sign, bar in bars:
-        holds = value >= bar if sign == ">=" else value <= bar
-        all_hold &= holds
-        print(f"{'holds ' if holds else 'MISSED'} {name}: {value:.2f} (bar {sign} {bar})")
-    return all_hold
+    verdicts = [
+        judge(name, value >= bar if sign == ">=" else value <= bar, f"{value:.2f} (bar {sign} {bar})")
+        for name, value, sign, bar in bars
+    ]
+    return all(verdicts)
 
 
 def main() -> int:

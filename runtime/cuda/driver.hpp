@@ -32,6 +32,9 @@
   X(CtxSynchronize, 2000)                        \
   X(ThreadExchangeStreamCaptureMode, 10010)      \
   X(StreamCreate, 2000)                          \
+  X(StreamCreateWithPriority, 5050)              \
+  X(StreamGetGreenCtx, 12040)                    \
+  X(GreenCtxGetDevResource, 12040)               \
   X(StreamDestroy, 4000)                         \
   X(StreamSynchronize, 2000)                     \
   X(MemAlloc, 3020)                              \

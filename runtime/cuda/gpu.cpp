@@ -44,7 +44,9 @@ Gpu::Gpu() {
   program_flags_ = decltype(program_flags_)(flags);
 
   CUstream stream = nullptr;
-  HEDDLE_CU(StreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+  // Its kernels go before the blocks that a program's grids have queued. CUDA clamps the priority.
+  constexpr int kMostUrgent = -1000;
+  HEDDLE_CU(StreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING, kMostUrgent);
   stream_ = decltype(stream_)(stream);
 
   void* reports = nullptr;

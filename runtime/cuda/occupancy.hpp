@@ -1,9 +1,11 @@
 // What the stream kernels and the limit on their blocks both assume.
 #pragma once
 
+#include <cstdint>
+
 namespace heddle::runtime {
 
-/// The blocks of one stream collective on a multiprocessor. Twice as many fit there.
-inline constexpr int kStreamBlocksPerSm = 2;
+/// The most threads in a block of a stream collective. Two such blocks fit a multiprocessor.
+inline constexpr uint32_t kStreamThreads = 512;
 
 }  // namespace heddle::runtime

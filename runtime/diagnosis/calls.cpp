@@ -14,12 +14,14 @@ using abi::Kind;
 // clang-format off
 constexpr std::array kOneSidedKinds{
     "put", "get", "put_signal", "signal_op", "atomic", "wait_until", "quiet", "an address lookup",
-    "a fabric transfer", "nvshmem_global_exit"};
+    "a fabric transfer", "send", "receive", "nvshmem_global_exit"};
 constexpr std::array kScopes{
     "at thread scope", "at warp scope", "at block scope", "at warpgroup scope", "at grid scope",
     "from the host or on a stream"};
-constexpr std::array kOperators{"none", "sum", "prod", "min", "max", "and", "or", "xor", "maxloc", "custom"};
-constexpr std::array kAlgorithms{"flags", "one_shot", "two_shot", "direct", "pull", "values in registers", "custom"};
+constexpr std::array kOperators{"none", "sum", "prod", "min", "max", "and", "or", "xor", "maxloc",
+    "average", "premultiplied sum", "custom"};
+constexpr std::array kAlgorithms{"flags", "one_shot", "two_shot", "direct", "pull", "values in registers",
+    "direct through scratch", "custom"};
 constexpr std::array kRoutes{"peer", "multimem", "fabric", "bulk", "network"};
 constexpr std::array kPredefinedTeams{
     "NVSHMEM_TEAM_WORLD", "NVSHMEM_TEAM_SHARED", "NVSHMEMX_TEAM_NODE", "NVSHMEMX_TEAM_SAME_MYPE_NODE"};
@@ -76,6 +78,8 @@ std::string name_call(const abi::Call& call, int team) {
     case Kind::put:
     case Kind::get:
     case Kind::put_signal:
+    case Kind::send:
+    case Kind::receive:
       return fmt::format("{}(pe={}, bytes={}) {}", kind, call.pe, call.count, scope);
     case Kind::signal:
     case Kind::atomic:

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <heddle/abi/collectives.hpp>
+#include <heddle/abi/helpers.hpp>
 
 #include "runtime/diagnosis/calls.hpp"
 
@@ -11,9 +12,6 @@ namespace {
 
 using abi::Fault;
 using abi::Kind;
-
-/// Kernels hold byte counts at this value rather than let them wrap.
-constexpr uint64_t kSaturatedBytes = uint64_t{1} << 52;
 
 std::string outside_heap(const char* role, uint64_t address, uint64_t bytes, const abi::State& state) {
   if (address == 0)
@@ -28,7 +26,7 @@ std::string outside_heap(const char* role, uint64_t address, uint64_t bytes, con
   return fmt::format(
       "the {} {:#x} (heap offset {}) with {} bytes runs past the end of the symmetric heap. Check the count, "
       "or allocate more.",
-      role, address, address - heap, bytes >= kSaturatedBytes ? "over 2^52" : std::to_string(bytes));
+      role, address, address - heap, bytes >= detail::kBeyondAnyHeap ? "over 2^52" : std::to_string(bytes));
 }
 
 const char* allowed_overlap(const abi::Call& call) {
@@ -145,6 +143,10 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
              "do not. Pass symmetric buffers and name no algorithm, or use a team within "
              "NVSHMEM_TEAM_SHARED.";
     case Fault::channel_in_use:
+      if (call.scope == abi::Scope::stream) {
+        return "two calls overlap on this team: a graph, a kernel or another host thread of this PE is using "
+               "its channel. Launch them one after the other, or give each its own team.";
+      }
       return fmt::format(
           "two calls overlap on channel {} of this team: another thread, warp, block or stream of this PE is "
           "using it. Make the calls one after the other, or give each its own channel with Team::on_channel, "
@@ -166,6 +168,17 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
           "less in a round, or ask for more mailbox when making the team. Its first {} channels hold the "
           "most.",
           value, call.count, abi::kWideChannels);
+    case Fault::sent_other_size:
+      return fmt::format(
+          "PE {} sends {} bytes. Sends and receives between two PEs pair in order, and must be of one size.",
+          call.pe, value);
+    case Fault::sent_on_other_team:
+      return fmt::format(
+          "it is on {}, and PE {} sends on {}. Sends and receives between two PEs pair in order, whatever "
+          "their teams.",
+          name_team(report.team), call.pe, name_team(static_cast<int>(value)));
+    case Fault::pair_in_use:
+      return "another such call with that PE is running. Launch graphs that hold them one after the other.";
     case Fault::none:
     case Fault::global_exit:
       break;

@@ -130,6 +130,12 @@ class Report {
         return describe_value_wait(report.value, heap);
       case Awaited::engine:
         return "waiting for a bulk or fabric transfer to complete";
+      case Awaited::sender:
+        awaited_teams_[report.rank];
+        return fmt::format("waiting in a receive for PE {} to send", report.rank);
+      case Awaited::receiver:
+        awaited_teams_[report.rank];
+        return fmt::format("waiting in a send for PE {} to receive", report.rank);
       default:
         if (report.rank < 0) return "waiting for the network proxy";
         awaited_teams_[report.rank];

@@ -32,8 +32,8 @@ std::optional<WaitReport> read_slot(const abi::WaitSlot& slot, uint32_t tick) {
   report.awaited = static_cast<abi::Awaited>(head.awaited);
   const bool of_team = report.awaited == abi::Awaited::member || report.awaited == abi::Awaited::blocks;
   report.team = static_cast<int16_t>(of_team ? static_cast<int>(head.team) : -1);
-  report.channel = static_cast<int16_t>(head.channel);
-  report.rank = static_cast<int16_t>(head.rank);
+  report.channel = static_cast<int16_t>(of_team ? head.place : 0);
+  report.rank = static_cast<int16_t>(of_team ? -1 : head.place);
   report.waited_ms = static_cast<uint32_t>((uint64_t{tick - since} << abi::kTickShift) / 1'000'000);
   if (report.awaited == abi::Awaited::member && !unpack(slot.detail, tick, report.call)) return std::nullopt;
   if (report.awaited == abi::Awaited::value && !unpack(slot.detail, tick, report.value)) return std::nullopt;
@@ -42,7 +42,7 @@ std::optional<WaitReport> read_slot(const abi::WaitSlot& slot, uint32_t tick) {
 
 /// A channel is in one call at a time, so a later wait there replaces an earlier one.
 bool same_site(const WaitReport& a, const WaitReport& b) {
-  return a.awaited == b.awaited && a.team == b.team && a.channel == b.channel &&
+  return a.awaited == b.awaited && a.team == b.team && a.channel == b.channel && a.rank == b.rank &&
          (a.team >= 0 || a.value.address == b.value.address);
 }
 

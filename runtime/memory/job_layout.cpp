@@ -37,11 +37,21 @@ struct JobLayout::Facts {
   bool own_endpoint;
 };
 
-int half_of_resident_blocks(int multiprocessors, double total_share) {
+uint32_t half_of_resident_threads(int multiprocessors, double total_share) {
   // Under MPS the count already reflects this PE's share. If the shares overlap, it cannot count on all of
   // it.
-  return std::max(1, static_cast<int>(kStreamBlocksPerSm * multiprocessors * kWholeGpu /
-                                      std::max(kWholeGpu, total_share)));
+  constexpr uint32_t kGrain = kStreamThreads / 2;
+  return std::max(1U,
+                  static_cast<uint32_t>(2 * multiprocessors * kWholeGpu / std::max(kWholeGpu, total_share))) *
+         kGrain;
+}
+
+int resident_blocks(int per_multiprocessor, int multiprocessors, GpuLoad load) {
+  if (load.pes == 1 || per_multiprocessor == 0) return per_multiprocessor * multiprocessors;
+  // MPS caps how many multiprocessors a PE is on, and sets none aside for it. So a PE can reach its cap on
+  // multiprocessors that others then fill, unless each leaves half of its room.
+  const double blocks = std::max(per_multiprocessor / 2, 1) * multiprocessors;
+  return std::max(1, static_cast<int>(blocks * kWholeGpu / std::max(kWholeGpu, load.total_share)));
 }
 
 JobLayout::JobLayout(Job& job, const HostCollective& world, const Capabilities& gpu) {
@@ -68,12 +78,12 @@ void JobLayout::lay_out(const Settings& settings, const std::vector<Facts>& all)
   const auto least = [&](uint64_t Facts::* field) { return std::ranges::min(all, {}, field).*field; };
   granularity = std::ranges::max(all, {}, &Facts::granularity).granularity;
   // A large job adds to the least, so that its wide channels are still wider than the others.
-  const auto area_for = [&](uint64_t asked) {
-    const uint64_t needed = least_area_bytes(static_cast<int>(all.size()));
+  const auto area_for = [&](uint64_t asked, bool is_world) {
+    const uint64_t needed = least_area_bytes(static_cast<int>(all.size()), is_world);
     return static_cast<uint32_t>(round_up(std::max(asked, needed + asked / 2), granularity));
   };
-  world_area_bytes = area_for(settings.world_mailbox);
-  area_bytes = area_for(settings.team_mailbox);
+  world_area_bytes = area_for(settings.world_mailbox, true);
+  area_bytes = area_for(settings.team_mailbox, false);
   heap_offset = round_up(area_offset(abi::kMaxTeams), kSpanAlignment);
   heap_limit = round_up(settings.heap_limit != 0 ? settings.heap_limit : least(&Facts::memory), granularity);
   span_bytes = round_up(heap_offset + heap_limit, kSpanAlignment);
@@ -86,7 +96,8 @@ void JobLayout::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
   std::map<size_t, std::vector<int>> pes_of_gpu;
   for (int pe = 0; pe < job.n_pes(); ++pe) pes_of_gpu[all[pe].uuid_hash].push_back(pe);
   gpu_of_.resize(all.size());
-  stream_blocks_.resize(all.size());
+  stream_threads_.resize(all.size());
+  own_multiprocessors = all[job.my_pe()].multiprocessors;
 
   bool warned = false;
   for (const auto& [uuid, pes] : pes_of_gpu) {
@@ -94,12 +105,12 @@ void JobLayout::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
     for (const int pe : pes) total_share += all[pe].mps_share;
     for (const int pe : pes) {
       gpu_of_[pe] = pes.front();
-      stream_blocks_[pe] = std::min(half_of_resident_blocks(all[pe].multiprocessors, total_share),
-                                    static_cast<int>(job.settings().max_blocks));
+      stream_threads_[pe] = half_of_resident_threads(all[pe].multiprocessors, total_share);
     }
     if (pes.size() == 1) continue;
 
     const bool mps = std::ranges::all_of(pes, [&](int pe) { return all[pe].mps_share > 0; });
+    if (mps && all[job.my_pe()].uuid_hash == uuid) own_gpu_load = {static_cast<int>(pes.size()), total_share};
     constexpr double kRounding = 0.01;
     const bool fits = total_share <= kWholeGpu + kRounding || job.settings().ignore_mps_share;
     sharing = std::max(sharing, mps && fits ? GpuSharing::with_mps : GpuSharing::limited);
@@ -121,10 +132,10 @@ bool JobLayout::share_a_gpu(bootstrap::Members pes) const {
   return false;
 }
 
-int JobLayout::stream_blocks(bootstrap::Members pes) const {
-  int blocks = abi::kChannels;
-  for (const int pe : pes) blocks = std::min(blocks, stream_blocks_[pe]);
-  return blocks;
+uint32_t JobLayout::stream_threads(bootstrap::Members pes) const {
+  uint32_t threads = UINT32_MAX;
+  for (const int pe : pes) threads = std::min(threads, stream_threads_[pe]);
+  return threads;
 }
 
 }  // namespace heddle::runtime

@@ -10,12 +10,21 @@ namespace heddle::runtime {
 
 enum class GpuSharing : uint8_t { none, with_mps, limited };
 
-/// The blocks that a stream collective may take: half of what a PE's share of a GPU holds, so that a second
+/// The threads that a stream collective may take: half of what a PE's share of a GPU holds, so that a second
 /// collective fits beside it. `multiprocessors` is what the PE's context reports, and `total_share` the sum
 /// of the MPS thread percentages of the GPU's PEs (0 without MPS).
-int half_of_resident_blocks(int multiprocessors, double total_share);
+uint32_t half_of_resident_threads(int multiprocessors, double total_share);
 
-/// Equal on all PEs.
+/// Who else runs on a PE's GPU at the same time.
+struct GpuLoad {
+  int pes = 1;             ///< this one included; 1 if they take turns, as without MPS
+  double total_share = 0;  ///< as above
+};
+
+/// The largest grid that is resident while each PE of the GPU launches one.
+int resident_blocks(int per_multiprocessor, int multiprocessors, GpuLoad load);
+
+/// Equal on all PEs, but for the fields that say otherwise.
 class JobLayout {
  public:
   /// Collective.
@@ -33,6 +42,10 @@ class JobLayout {
   bool own_endpoint = true;
   GpuSharing sharing = GpuSharing::none;  ///< the worst of any GPU
 
+  // This PE's own.
+  int own_multiprocessors = 0;
+  GpuLoad own_gpu_load;
+
   // Whether some PE has the feature, so that doing without it deserves a warning.
   bool any_fabric_handles = false;
   bool any_multicast = false;
@@ -44,7 +57,7 @@ class JobLayout {
            abi::area_start(handle, world_area_bytes / abi::kCellBytes, area_bytes / abi::kCellBytes);
   }
   [[nodiscard]] bool share_a_gpu(bootstrap::Members pes) const;
-  [[nodiscard]] int stream_blocks(bootstrap::Members pes) const;
+  [[nodiscard]] uint32_t stream_threads(bootstrap::Members pes) const;
 
  private:
   struct Facts;
@@ -52,7 +65,7 @@ class JobLayout {
   void weigh_sharing(const Job& job, const std::vector<Facts>& all);
 
   std::vector<int> gpu_of_;  ///< for each PE, the lowest PE on its GPU
-  std::vector<int> stream_blocks_;
+  std::vector<uint32_t> stream_threads_;
 };
 
 }  // namespace heddle::runtime

@@ -108,12 +108,12 @@ std::string list_text(const Values& values, std::string (*show)(uint64_t)) {
 inline constexpr uint32_t kLargestCrossover = 1U << 30;
 
 inline Field scope_sizes(ScopeSizes Settings::* member) {
-  return {"one size, or three for thread,warp,block, up to 1G",
+  return {"one size, or sizes for thread,warp,block[,stream], up to 1G",
           [=](Settings& settings, std::string_view value) {
             const auto parts = split(value, ',');
-            if (parts.size() != 1 && parts.size() != abi::kTunedScopes) return false;
+            if (parts.empty() || parts.size() == 2 || parts.size() > abi::kTunedScopes) return false;
             for (size_t scope = 0; scope < abi::kTunedScopes; ++scope) {
-              const auto bytes = parse_size(parts[scope % parts.size()]);
+              const auto bytes = parse_size(parts[std::min(scope, parts.size() - 1)]);
               if (!bytes || *bytes > kLargestCrossover) return false;
               (settings.*member)[scope] = static_cast<uint32_t>(*bytes);
             }

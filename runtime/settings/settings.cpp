@@ -78,24 +78,29 @@ std::vector<Section> make_table() {
        "The most that the heap may grow to. 0 means the memory of the smallest GPU.", {"NVSHMEM_MAX_MEMORY_PER_GPU"}},
       {"HEDDLE_HEAP_STEP", "256M", kEqual, size(&S::heap_step, 1, kLargestHeap),
        "The heap grows by multiples of this, or by less when memory is short.", {"NVSHMEM_CUMEM_GRANULARITY"}},
-      {"HEDDLE_WORLD_MAILBOX", "32M", kEqual, size(&S::world_mailbox, 0, kLargestMailbox),
-       "What the world team takes on each PE for the mailboxes of its channels, or the least that the job's size allows."},
+      {"HEDDLE_WORLD_MAILBOX", "56M", kEqual, size(&S::world_mailbox, 0, kLargestMailbox),
+       "What the world team takes on each PE for mailboxes and scratch, or the least that the job's size allows."},
       {"HEDDLE_TEAM_MAILBOX", "8M", kEqual, size(&S::team_mailbox, 0, kLargestDefaultMailbox),
        "The same for every other team, unless it asks for more when it is made."},
     }},
     {"Tuning", {
-      {"HEDDLE_ALGORITHM", "auto", kEqual, choice(&S::algorithm, {"auto", "one_shot", "two_shot", "direct"}),
-       "Uses one algorithm wherever the message fits it, in place of the three limits below."},
-      {"HEDDLE_MAILBOX_LIMIT", "256,8K,128K", kEqual, scope_sizes(&S::mailbox_limit),
+      {"HEDDLE_ALGORITHM", "auto", kEqual, choice(&S::algorithm, {"auto", "one_shot", "two_shot", "direct", "pull"}),
+       "Uses one algorithm wherever the message fits it, in place of the four limits below."},
+      {"HEDDLE_MAILBOX_LIMIT", "256,8K,128K,256K", kEqual, scope_sizes(&S::mailbox_limit),
        "Alltoall, fcollect and reducescatter take one shot while bytes times members (4 at least) is within this."},
-      {"HEDDLE_ONE_SHOT_LIMIT", "256,8K,64K", kEqual, scope_sizes(&S::one_shot_limit),
+      {"HEDDLE_ONE_SHOT_LIMIT", "256,8K,64K,128K", kEqual, scope_sizes(&S::one_shot_limit),
        "Reduce and broadcast take one shot while bytes times members (4 at least) is within this."},
-      {"HEDDLE_TWO_SHOT_LIMIT", "256,8K,64K", kEqual, scope_sizes(&S::two_shot_limit),
+      {"HEDDLE_TWO_SHOT_LIMIT", "256,8K,64K,256K", kEqual, scope_sizes(&S::two_shot_limit),
        "Beyond that, 3 or more members take two shots up to this many bytes, and then go direct."},
+      {"HEDDLE_PULL_LIMIT", "2M", kEqual, size(&S::pull_limit, 0, kLargestCrossover),
+       "A sum of floats on a stream pulls, in place of two shots or direct, while bytes times the other members is "
+       "within this. If only `HEDDLE_TWO_SHOT_LIMIT` is set, none does."},
       {"HEDDLE_FABRIC_THRESHOLD", "64K", kEqual, size(&S::fabric_threshold, 0, kLargestCrossover),
        "From this size on, `auto` uses endpoints for calls that have staging."},
       {"HEDDLE_MAX_BLOCKS", "256", kEqual, count(&S::max_blocks, 1, abi::kChannels),
        "Caps the blocks of a host or stream collective, which never takes over half of the PE's share of the GPU."},
+      {"HEDDLE_EARLY_LAUNCH", "on", kPerPe, on_off(&S::early_launch),
+       "Launches a stream collective while the kernel before it ends. Off keeps the edges of captured graphs plain."},
     }},
     {"Diagnosis", {
       {"HEDDLE_TIMEOUT", "off", kPerPe, seconds(&S::timeout),
@@ -173,7 +178,6 @@ bool belongs_elsewhere(std::string_view name) {
 
 abi::Tuning Settings::tuning() const {
   abi::Tuning result{};
-  result.fabric = fabric_threshold;
   const auto limit = [&](AlgorithmChoice serves, uint32_t tuned) {
     if (algorithm == AlgorithmChoice::automatic) return tuned;
     return algorithm == serves ? fields::kLargestCrossover : 0;
@@ -183,6 +187,8 @@ abi::Tuning Settings::tuning() const {
     result.one_shot[scope] = limit(AlgorithmChoice::one_shot, one_shot_limit[scope]);
     result.two_shot[scope] = limit(AlgorithmChoice::two_shot, two_shot_limit[scope]);
   }
+  result.fabric = fabric_threshold;
+  result.pull = limit(AlgorithmChoice::pull, pull_limit);
   return result;
 }
 
@@ -218,6 +224,10 @@ ParsedSettings parse_settings(const Environment& environment) {
     }
     setting.field.read(parsed.settings, setting.default_value);
   });
+  // Whoever has placed the end of two shots, and says nothing of pull, means what follows to be direct.
+  if (!lookup(environment, "HEDDLE_TWO_SHOT_LIMIT").empty() &&
+      lookup(environment, "HEDDLE_PULL_LIMIT").empty())
+    parsed.settings.pull_limit = 0;
   return parsed;
 }
 

@@ -14,8 +14,8 @@
 namespace heddle::runtime {
 
 enum class RouteChoice : uint8_t { automatic, peer, multimem, fabric, bulk, network };
-enum class AlgorithmChoice : uint8_t { automatic, one_shot, two_shot, direct };
-using ScopeSizes = std::array<uint32_t, abi::kTunedScopes>;  ///< thread, warp, block
+enum class AlgorithmChoice : uint8_t { automatic, one_shot, two_shot, direct, pull };
+using ScopeSizes = std::array<uint32_t, abi::kTunedScopes>;  ///< thread, warp, block, stream
 
 /// Of one team on one PE.
 inline constexpr uint64_t kLargestMailbox = uint64_t{1} << 30;
@@ -37,8 +37,10 @@ struct Settings {
   ScopeSizes mailbox_limit{};
   ScopeSizes one_shot_limit{};
   ScopeSizes two_shot_limit{};
+  uint32_t pull_limit{};
   uint32_t fabric_threshold{};
   uint32_t max_blocks{};
+  bool early_launch{};
   double timeout{};       ///< seconds; 0: never
   double stall_report{};  ///< seconds; 0: never
   log::Level log_level{};

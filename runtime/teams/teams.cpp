@@ -243,7 +243,6 @@ std::unique_ptr<Team> Teams::build(const HostCollective& everyone, std::vector<i
   team->handle = handle;
   team->handles = handles;
   team->members = std::move(members);
-  team->stream_blocks = layout_.stream_blocks(team->members);
   const HostCollective collective = everyone.among(team->members);
   const uint64_t offset = layout_.area_offset(handle);
   team->area_bytes = layout_.area_offset(handle + handles) - offset;
@@ -258,7 +257,10 @@ std::unique_ptr<Team> Teams::build(const HostCollective& everyone, std::vector<i
   state.first_pe = team->members.front();
   state.rank_bits = std::bit_width((team->members.size() - 1) | 1);
   state.pe_stride = stride_of(team->members);
-  divide_area(team->area_bytes, state);
+  const AreaParts parts = divide_area(team->area_bytes, state.size, handle == kWorldTeam);
+  state.wide_rows = parts.wide_rows;
+  state.narrow_rows = parts.narrow_rows;
+  team->stream_share = {job_.settings().max_blocks, layout_.stream_threads(team->members), offset, parts};
   routes_.describe(team->links, state);
   fill_area(*team);
   gpu_.copy(&gpu_.tables()->teams[handle], &state, sizeof state);
@@ -269,10 +271,10 @@ void Teams::fill_area(const Team& team) const {
   const auto head = std::make_unique<abi::AreaHead>();
   std::ranges::fill(head->channels, new_channel(job_.settings()));
   std::ranges::transform(team.members, head->members, [](int pe) { return static_cast<int16_t>(pe); });
-  const std::vector<abi::Progress> progress(abi::kChannels, {job_.settings().first_epoch, 0});
+  const std::vector<abi::Progress> progress(std::size(head->channels), {job_.settings().first_epoch, 0});
 
   char* area = address_space_.local() + layout_.area_offset(team.handle);
-  gpu_.zero(area + sizeof *head, team.area_bytes - sizeof *head);
+  gpu_.zero(area + sizeof *head, team.stream_share.area.scratch_offset - sizeof *head);
   gpu_.synchronize();  // if a copy fails, the area is unmapped at once
   gpu_.copy(area, head.get(), sizeof *head);
   gpu_.copy(gpu_.tables()->live.progress[team.handle], progress.data(), std::span(progress).size_bytes());

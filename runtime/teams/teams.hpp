@@ -4,6 +4,7 @@
 #include <bitset>
 
 #include "runtime/teams/routes.hpp"
+#include "runtime/teams/stream_share.hpp"
 
 namespace heddle::runtime {
 
@@ -15,7 +16,7 @@ struct Team {
   std::vector<int> members;  ///< world PEs in team order
   abi::TeamState state{};
   uint64_t area_bytes = 0;
-  int stream_blocks = 0;
+  StreamShare stream_share{};
   int num_contexts = 0;  ///< only kept for nvshmem_team_get_config, as is the id
   uint64_t unique_id = 0;
   Chunk area;  ///< empty for predefined teams, which share one

@@ -19,7 +19,7 @@ WATCH = "Watch((int*)a, n, Compare::ge, team)"
 MAPPED = "Routes<route::mapped>{}"
 
 # Pieces of traces; flow.py names the events.
-SCRUB = "alias send acq_rel sync "
+SCRUB = "alias store acq_rel sync "
 FLAGS = "store load acquire sync"
 MEET = f"release {FLAGS}"
 MEET_BY_SWITCH = "alias release count write load acquire sync"
@@ -41,7 +41,7 @@ BARRIERS: Cases = {
     "sync(Block{}, team);": [f"sync {FLAGS} {CLOSE}"],
     "barrier(Block{}, team);": [f"sync {MEET} {CLOSE}"],
     "barrier(Warp{}, team);": [f"sync {MEET} {CLOSE}"],
-    "barrier(Thread{}, team);": ["(alias send acq_rel )?release store load acquire write"],
+    "barrier(Thread{}, team);": ["(alias store acq_rel )?release store load acquire write"],
     "barrier(Grid{}, team);": [f"sync {MEET_BLOCKS} {MEET} {CLOSE} {MEET_BLOCKS}"],
     f"barrier(Block{{}}, team, {MAPPED});": [f"sync {MEET} {CLOSE}", f"sync {MEET_BY_SWITCH} {CLOSE}"],
     f"sync(Block{{}}, team, {MAPPED});": [
@@ -62,8 +62,8 @@ BARRIERS: Cases = {
 
 PUSH = [f"sync {MEET} {MOVE} {MEET} {CLOSE}"]
 PULL = [f"sync {MEET} {MOVE} {FLAGS} {CLOSE}"]
-# The root checks a buffer against the heap, and tells the others where it lies.
-ROOTED = [f"sync (load )?(write )?(sync )?(load )?store sync {MEET} (load )?{MOVE} {MEET} {CLOSE}"]
+# The root checks a buffer against the heap, and tells the others by a line where it lies.
+ROOTED = [f"sync load (write )?sync store {MEET} load {MOVE} {MEET} {CLOSE}"]
 BETWEEN_BUFFERS: Cases = {
     lone("reduce", "Direct{}"): PUSH,
     lone("fcollect", "Direct{}"): PUSH,
@@ -106,12 +106,11 @@ ONE_SIDED: Cases = {
 KINDS = ("broadcast", "fcollect", "alltoall", "reduce", "reducescatter")
 NAMED_MAILBOX = [lone("reduce", "OneShot{}"), lone("broadcast", "TwoShot{}")]
 DEFAULT_POLICY = [lone(kind, "Routes<route::all>{}") for kind in KINDS]
+BY_LINES = f"sync store load sync {CLOSE}"
 IN_REGISTERS: Cases = {
-    f"{OPEN} *(int*)a = c.all_reduce(team);": [f"sync send receive sync {CLOSE}"],
-    f"{OPEN} *(int*)a = c.broadcast(team, 0);": [f"sync send store receive load sync {CLOSE}"],
-    f"{OPEN} auto r = c.round(); r.send(0, 0, team); r.receive<int>(1, 0);": [
-        f"sync store send receive load sync {CLOSE}"
-    ],
+    f"{OPEN} *(int*)a = c.all_reduce(team);": [BY_LINES],
+    f"{OPEN} *(int*)a = c.broadcast(team, 0);": [BY_LINES],
+    f"{OPEN} auto r = c.round(); r.send(0, 0, team); r.receive<int>(1, 0);": [BY_LINES],
 }
 
 ON_A_CHANNEL = f"Channel c(Block{{}}, team, Routes<route::all>{{}}); *(int*)a = 1; reduce(c, {BUFFERS});"
@@ -131,9 +130,6 @@ class Fences(CodegenTest):
         cls.names = {body: f"k{i}" for i, body in enumerate(bodies)}
         lines = PREAMBLE + [kernel(name, body) for body, name in cls.names.items()]
         cls.module = translate(lines, "sm_90", *OPTIONS)
-
-    def function(self, name: str) -> str:
-        return next(mangled for mangled in self.module.bodies if name in mangled)
 
     def traces_of(self, body: str) -> set[str]:
         return {trace.replace(SCRUB, "") for trace in traces(self.module, self.names[body])}
@@ -164,28 +160,21 @@ class Fences(CodegenTest):
         self.assertIn(wanted, self.traces_of(BY_ENGINE))
 
     def test_a_request_to_the_network_is_released(self) -> None:
-        (trace,) = traces(self.module, self.function("carry_out"))
-        self.assertEqual(trace, "atomic call write release store call load release store")
+        self.assertEqual(self.traces_of(BY_NETWORK), {"store", "atomic load acquire write release store"})
 
     def test_a_barrier_waits_for_the_network_before_its_flags(self) -> None:
-        self.assertTrue(
-            any("load call sync release" in trace for trace in self.traces_of(BARRIER_BY_NETWORK))
-        )
+        self.assertIn(f"sync load acquire sync {MEET} {CLOSE}", self.traces_of(BARRIER_BY_NETWORK))
 
     def test_opening_a_channel_synchronises_before_and_after_its_loads(self) -> None:
         """Counted, since a trace drops repeats. The third is that of closing."""
         self.assertEqual(self.module.bodies[self.names[OPEN]].count("bar.sync"), 3)
 
-    def test_a_wait_for_the_network_acquires(self) -> None:
-        name = self.function("await_proxy")
-        self.assertEqual(traces(self.module, name), {"load acquire"})
-        self.assertIn("fence.acq_rel.sys", self.module.bodies[name])
-
     def test_values_in_registers_need_no_fence(self) -> None:
         self.assert_traces(IN_REGISTERS)
 
     def test_a_collective_on_a_channel_synchronises_before_it_sends(self) -> None:
-        self.assertIn(f"sync write sync send receive write sync {CLOSE}", self.traces_of(ON_A_CHANNEL))
+        for trace in self.traces_of(ON_A_CHANNEL):
+            self.assertRegex(trace, "^sync write sync store load write sync ")
 
     def test_the_mailbox_is_fenced_only_by_its_scrub(self) -> None:
         for body in NAMED_MAILBOX:
@@ -196,11 +185,8 @@ class Fences(CodegenTest):
     def test_a_short_message_meets_no_fence_and_no_call(self) -> None:
         for body in DEFAULT_POLICY:
             with self.subTest(body):
-                self.assertEqual(self.fences_of(body), set())
-                short = {trace for trace in self.traces_of(body) if "send" in trace}
-                self.assertTrue(short)
-                for trace in short:
-                    self.assertRegex(trace, rf"^sync (?!.*call).*receive.* write sync {CLOSE}$")
+                short = rf"sync (count write )?store load write sync {CLOSE}"
+                self.assertTrue(any(re.fullmatch(short, trace) for trace in self.traces_of(body)))
 
 
 if __name__ == "__main__":

@@ -81,9 +81,9 @@ def kernel(name: str, body: str) -> str:
     return f'extern "C" __global__ void {name}(void* a, void* b, size_t n, int team) {{ {body} }}'
 
 
-def run_nvcc(folder: str, lines: list[str], options: list[str]) -> subprocess.CompletedProcess[str]:
+def run_nvcc(folder: str, lines: list[str], options: list[str], standard: int = 17) -> subprocess.CompletedProcess[str]:
     Path(folder, "test.cu").write_text("\n".join(lines) + "\n")
-    command = [str(NVCC), "-std=c++17", "-Werror=all-warnings", f"-I{HEADERS}", *options, "test.cu"]
+    command = [str(NVCC), f"-std=c++{standard}", "-Werror=all-warnings", f"-I{HEADERS}", *options, "test.cu"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
 
@@ -98,10 +98,10 @@ def assemble(lines: list[str], architecture: str, *options: str) -> Module:
         return Module(ptx, result.stderr, cubin)
 
 
-def translate(lines: list[str], architecture: str, *options: str) -> Module:
+def translate(lines: list[str], architecture: str, *options: str, standard: int = 17) -> Module:
     """To PTX alone."""
     with tempfile.TemporaryDirectory() as folder:
-        result = run_nvcc(folder, lines, [f"-arch={architecture}", "-ptx", *options])
+        result = run_nvcc(folder, lines, [f"-arch={architecture}", "-ptx", *options], standard)
         if result.returncode != 0:
             raise AssertionError(f"nvcc failed for {architecture}:\n{result.stderr}")
         return Module(Path(folder, "test.ptx").read_text(), result.stderr)

@@ -166,7 +166,8 @@ TEST(Algorithms, ChangeAtTheLimits) {
   const size_t capacity = snapshot(team.handle()).mailbox_capacity;
   for (const Form form : {Form::thread, Form::warp, Form::block, Form::stream}) {
     for (const Kind kind : kDataKinds) {
-      Case c{.kind = kind, .form = form, .team = team};
+      // Sums of floats on a stream may pull; tests/streams has their limit.
+      Case c{.kind = kind, .form = form, .type = form == Form::stream ? Type::i32 : Type::f32, .team = team};
       for (const size_t limit : {one_shot_limit(c), two_shot_limit(c)}) {
         for (const size_t count : {limit / 4, limit / 4 + 1}) {
           if (limit == 0) continue;
@@ -174,7 +175,9 @@ TEST(Algorithms, ChangeAtTheLimits) {
           ASSERT_TRUE(passes({c}));
           const abi::Call call = host::last_call(team.handle());
           ASSERT_EQ(call.kind, kind);
-          EXPECT_EQ(call.algorithm, uses_mailbox(call) ? algorithm_for(c, capacity) : abi::Algorithm::direct)
+          const size_t blocks = form == Form::stream ? abi::kStreamChannels : 1;
+          EXPECT_EQ(call.algorithm,
+                    uses_mailbox(call) ? algorithm_for(c, capacity * blocks) : abi::Algorithm::direct)
               << describe(c);
         }
       }

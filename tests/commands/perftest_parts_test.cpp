@@ -92,12 +92,16 @@ TEST(PerftestTuning, FindsWhereTheLinesCross) {
     add(Operation::reduce, Scope::warp, abi::Route::peer, direct, 5.5, 0.25);
     if (bytes <= 512) add(Operation::alltoall, Scope::block, abi::Route::peer, one_shot, 1, 0);
     add(Operation::alltoall, Scope::block, abi::Route::peer, direct, 2, 0);
+    add(Operation::reduce, Scope::graph, abi::Route::peer, one_shot, 1, 1);  // least up to 1K
+    add(Operation::reduce, Scope::graph, abi::Route::peer, pull, 2, 0.25);   // then up to 16K
+    add(Operation::reduce, Scope::graph, abi::Route::peer, direct, 7, 0);
     add(Operation::reduce, Scope::stream, abi::Route::peer, direct, 1, 1);
     add(Operation::reduce, Scope::stream, abi::Route::fabric, direct, 21, 0);
   }
   EXPECT_EQ(tuned_settings(results, 4),
-            "export HEDDLE_MAILBOX_LIMIT=0,0,2K\nexport HEDDLE_ONE_SHOT_LIMIT=0,8K,0\n"
-            "export HEDDLE_TWO_SHOT_LIMIT=0,8K,0\nexport HEDDLE_FABRIC_THRESHOLD=32K\n");
+            "export HEDDLE_MAILBOX_LIMIT=0,0,2K,0\nexport HEDDLE_ONE_SHOT_LIMIT=0,8K,0,4K\n"
+            "export HEDDLE_TWO_SHOT_LIMIT=0,8K,0,0\nexport HEDDLE_PULL_LIMIT=48K\nexport "
+            "HEDDLE_FABRIC_THRESHOLD=32K\n");
 }
 
 TEST(PerftestData, IntegersRoundAsTheHardwareFormatsDo) {

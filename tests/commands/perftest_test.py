@@ -49,7 +49,8 @@ class PerftestTest(CommandTest):
     def test_the_algorithm_that_was_asked_for_runs(self) -> None:
         rows = self.rows_of(4, "-c reduce -b 1K -e 1K -n 2 --route peer --algorithm all")
         ran = [(row["route"], row["algorithm"]) for row in rows]
-        self.assertEqual(ran, [("peer", "one_shot"), ("peer", "two_shot"), ("peer", "direct")])
+        # Only a stream call pulls.
+        self.assertEqual(ran, [("peer", name) for name in ("one_shot", "two_shot", "direct", "direct")])
 
     def test_every_type_and_operator_on_a_stream(self) -> None:
         rows = self.rows_of(3, "-c reduce -s stream -d all -o all -b 72 -e 72 -n 1")
@@ -67,7 +68,7 @@ class PerftestTest(CommandTest):
         settings = dict(re.findall(r"^export (\w+)=(\S+)$", output, re.M))
         self.assertEqual(len(settings), len(output.splitlines()))
         self.assertLessEqual(
-            {f"HEDDLE_{n}_LIMIT" for n in ("MAILBOX", "ONE_SHOT", "TWO_SHOT")}, set(settings)
+            {f"HEDDLE_{n}_LIMIT" for n in ("MAILBOX", "ONE_SHOT", "TWO_SHOT", "PULL")}, set(settings)
         )
         in_effect = self.output_of(BUILD / "bin/heddle-info", "--settings", **settings)
         for name, value in settings.items():
@@ -111,6 +112,39 @@ class YardstickTest(CommandTest):
         svg = ElementTree.parse(self.folder / "a.svg")
         self.assertIn(title, [text.text for text in svg.iterfind(".//{*}text")])
         self.assertEqual(len(svg.findall(".//{*}circle")), 8)
+
+    def race(self, status: int, *words: str) -> tuple[str, str]:
+        return self.ends_with(status, sys.executable, "-B", SOURCE / "perftest/yardstick/race.py", *words)
+
+    def test_the_race_holds_each_row_against_its_fastest_peer(self) -> None:
+        times = {"heddle": 2, "heddle-held": 1, "nccl-ll": 3, "torch-one-shot": 2.4, "bare-pull": 1.8}
+        tables = ["graph,allreduce,bf16", "block,allreduce,float"]
+        rows = [f"{name},{table},8,16, {us},ok\r\n" for name, us in times.items() for table in tables]
+        (self.folder / "race.csv").write_text(
+            "\ufeffheddle,graph,allreduce,bf16,8,16,9,ok\n\n" + "".join(rows)
+        )
+        output, _ = self.race(1, "score", ".")
+        self.assertIn("holds  kernel, to 1 KiB, lone calls: 1.50x", output)
+        self.assertIn("MISSED graph, to 4 KiB: 1.20x", output)
+        self.assertIn("holds  graph, all-reduce beside bare protocols: 0.90x", output)
+        self.assertIn("MISSED eager: no rows", output)
+        self.assertRegex(self.race(0, "score", ".", "--show", "graph")[0], r"nccl-ll +3\.00")
+
+        self.race(0, "plot", ".", "--title", "<A> & B")
+        svg = ElementTree.parse(self.folder / "race.svg")
+        self.assertIn("<A> & B", [text.text for text in svg.iterfind(".//{*}text")])
+        self.assertEqual(len(svg.findall(".//{*}circle")), 6)
+
+    def test_the_race_names_what_it_cannot_use(self) -> None:
+        self.assertIn("there is no program", self.race(2, "run", ".")[1])
+        self.assertIn("--nccl", self.race(2, "build", ".", "--only", "nccl")[1])
+        for line, message in (
+            ("heddle,graph,allreduce,bf16,8,16,2,WRONG", "race.csv:1: heddle gave a wrong result"),
+            ("heddle,graph,allreduce,bf16,8,16,0,ok", "0 is no time"),
+            ("block,reduce,8,16,2,ok", "expected library,mode"),
+        ):
+            (self.folder / "race.csv").write_text(line)
+            self.assertIn(message, self.race(2, "score", ".")[1])
 
 
 if __name__ == "__main__":

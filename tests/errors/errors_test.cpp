@@ -73,6 +73,22 @@ TEST(Channels, MisuseIsNamed) {
   });
 }
 
+TEST(Streams, CallsThatNoOrderHoldsApartOrThatDoNotMatchAreNamed) {
+  expect_all({
+      {"graphs: two sums", kAllFail, {"PE 1: ", "reduce(", "two calls overlap on this team: a graph"}},
+      {"graphs: two receives",
+       kAllFail,
+       {"PE 1: ", "receive(pe=0", "another such call with that PE is running"}},
+      {"pair: size", kAllFail, {"PE 0: ", "receive(pe=1, bytes=16)", "PE 1 sends 32 bytes"}},
+      {"pair: many lanes", kAllFail, {"PE 0: ", "PE 1 sends 16 bytes"}},
+      {"pair: team", kAllFail, {"PE 0: ", "PE 1 sends on team 4"}},
+      {"pair: no send", kAllFail, {"waiting in a receive for PE 1 to send"}, -1, {"HEDDLE_TIMEOUT=1"}},
+      {"differ: memory on a stream",
+       kAllFail,
+       {"as direct through scratch", "symmetric on all members or on none"}},
+  });
+}
+
 TEST(Channels, WhatACallNamesMustReachTheTeam) {
   if (!has_network()) GTEST_SKIP() << "built without UCX";
   expect_all({

@@ -122,10 +122,10 @@ TEST(Judgement, AnyBytesInAFailureReportGiveAMessage) {
   }
 }
 
-/// What a kernel writes in `tick`, of a wait for rank 5 on channel 7 of team 900.
+/// What a kernel writes in `tick`, of a wait on channel 307 of team 900.
 abi::WaitSlot slot_of(uint32_t since, uint32_t tick, const abi::Call& call) {
   const auto word = [&](uint32_t payload) { return uint64_t{tick} << 32 | payload; };
-  const abi::WaitHead head{7, 900, static_cast<uint32_t>(abi::Awaited::member), 5};
+  const abi::WaitHead head{900, static_cast<uint32_t>(abi::Awaited::member), 307};
   abi::WaitSlot slot{word(since), word(std::bit_cast<uint32_t>(head)), {}};
   std::ranges::transform(std::bit_cast<std::array<uint32_t, sizeof call / 4>>(call), slot.detail, word);
   return slot;
@@ -148,7 +148,7 @@ TEST(WaitSlots, CountOnlyWhenWholeAndOnlyWhileTheyAreRewritten) {
   tracker.read(reports, now);
   ASSERT_EQ(tracker.live().size(), 1U);
   const WaitReport report = tracker.live()[0];
-  EXPECT_EQ(std::tuple(report.team, report.channel, report.rank), std::tuple(900, 7, 5));
+  EXPECT_EQ(std::tuple(report.team, report.channel, report.rank), std::tuple(900, 307, -1));
   EXPECT_EQ(report.waited_ms, 1048U);
   EXPECT_EQ(report.call.count, call.count);
 

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <heddle/host.hpp>
 #include <string_view>
 
 #include "tests/errors/kernels.hpp"
@@ -76,6 +77,28 @@ void exchange_interleaved(bool in_kernel) {
   }
 }
 
+/// PE 1 sends to PE 0.
+void send_and_receive(size_t sent, size_t received, int senders_team = kWorld) {
+  if (pe == 1 && sent != 0) host::Team::borrow(senders_team).send(a, sent, 0, nullptr);
+  if (pe == 0) host::Team::world().receive(b, received, 1, nullptr);
+  cudaDeviceSynchronize();
+}
+
+void replay_twice_at_once(void (*enqueue)(cudaStream_t)) {
+  std::array<cudaStream_t, 2> streams{};
+  for (cudaStream_t& stream : streams) {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
+    enqueue(stream);
+    cudaStreamEndCapture(stream, &graph);
+    cudaGraphInstantiateWithFlags(&executable, graph, 0);
+    cudaGraphLaunch(executable, stream);
+  }
+  cudaDeviceSynchronize();
+}
+
 /// Stops this process for a while, as a debugger would.
 void freeze_for(int milliseconds) {
   const pid_t frozen = getpid();
@@ -130,6 +153,23 @@ constexpr Mistake kMistakes[] = {
     {"channel: index", [] { odd_kernel({Call::send_past_the_end}); }},
     {"channel: member", [] { odd_kernel({.call = Call::send, .pe = 3}); }},
     {"channel: negative member", [] { odd_kernel({.call = Call::send, .pe = -1}); }},
+
+    {"graphs: two sums", [] {
+       if (!odd) pause_for(60000);
+       replay_twice_at_once([](cudaStream_t s) { nvshmemx_float_sum_reduce_on_stream(kWorld, a, b, 4, s); });
+     }},
+    {"graphs: two receives", [] {
+       if (!odd) pause_for(60000);
+       replay_twice_at_once([](cudaStream_t s) { host::Team::world().receive(a, 4, 0, s); });
+     }},
+    {"pair: size", [] { send_and_receive(8, 4); }},
+    {"pair: many lanes", [] { send_and_receive(4, kFloats); }},
+    {"pair: team", [] { send_and_receive(4, 4, split()); }},
+    {"pair: no send", [] { pe == 0 ? send_and_receive(0, 4) : pause_for(60000); }},
+    {"differ: memory on a stream", [] {
+       host::Team::world().reduce(a, odd ? outside_heap() : b, kFloats, host::Reduction::max(), nullptr);
+       cudaDeviceSynchronize();
+     }},
 
     {"named: routes", [] { odd_kernel({Call::mapped_barrier}); }},
     {"named: one shot", [] { odd_kernel({Call::one_shot_sum, kWorld, a, b}); }},

@@ -12,7 +12,7 @@
 namespace heddle::abi {
 namespace {
 
-constexpr uint32_t kPinnedProtocol = 3;
+constexpr uint32_t kPinnedProtocol = 4;
 constexpr const char* kRaiseIt =
     " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
     "new numbers here.";
@@ -58,7 +58,7 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                                {&ChannelState::grid_counter, 72},
                                {&ChannelState::opens, 80},
                                {&ChannelState::timed_out, 84}});
-  expect_layout<AreaHead>("AreaHead", 34816, {{&AreaHead::channels, 0}, {&AreaHead::members, 32768}});
+  expect_layout<AreaHead>("AreaHead", 51200, {{&AreaHead::channels, 0}, {&AreaHead::members, 49152}});
   expect_layout<TeamShape>("TeamShape", 32,
                            {{&TeamShape::size, 0},
                             {&TeamShape::rank, 4},
@@ -74,17 +74,20 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                             {&TeamState::endpoint_end, 48},
                             {&TeamState::multicast_endpoint, 56},
                             {&TeamState::last_call, 64}});
-  expect_layout<Tuning>(
-      "Tuning", 40,
-      {{&Tuning::mailbox, 0}, {&Tuning::one_shot, 12}, {&Tuning::two_shot, 24}, {&Tuning::fabric, 36}});
-  expect_layout<Live>("Live", 2097680,
+  expect_layout<Tuning>("Tuning", 56,
+                        {{&Tuning::mailbox, 0},
+                         {&Tuning::one_shot, 16},
+                         {&Tuning::two_shot, 32},
+                         {&Tuning::fabric, 48},
+                         {&Tuning::pull, 52}});
+  expect_layout<Live>("Live", 3146256,
                       {{&Live::heap_bytes, 0},
                        {&Live::failure_claimed, 8},
                        {&Live::wait_ticks, 12},
                        {&Live::staging_locks, 268},
                        {&Live::progress, 528}});
   expect_layout<Progress>("Progress", 8, {{&Progress::epoch, 0}, {&Progress::opens, 4}});
-  expect_layout<State>("State", 192,
+  expect_layout<State>("State", 208,
                        {{&State::protocol, 0},
                         {&State::team_handles, 4},
                         {&State::local, 8},
@@ -146,11 +149,11 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
 
 TEST(Protocol, PinsTheNumbersThatKernelsWrite) {
   // The last of each list moves when one is added before it.
-  EXPECT_EQ(static_cast<int>(Kind::global_exit), 21) << "Kind" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Kind::global_exit), 23) << "Kind" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Type::other), 15) << "Type" << kRaiseIt;
-  EXPECT_EQ(static_cast<int>(Operator::other), 9) << "Operator" << kRaiseIt;
-  EXPECT_EQ(static_cast<int>(Algorithm::other), 6) << "Algorithm" << kRaiseIt;
-  EXPECT_EQ(static_cast<int>(Fault::global_exit), 24) << "Fault" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Operator::other), 11) << "Operator" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Algorithm::other), 7) << "Algorithm" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Fault::global_exit), 27) << "Fault" << kRaiseIt;
   EXPECT_EQ(std::tuple(kCellBytes, kWideChannels), std::tuple(128U, 32)) << "The mailbox" << kRaiseIt;
 }
 

@@ -9,22 +9,28 @@ namespace heddle::abi {
 enum class Kind : uint8_t {
   none, sync, barrier, alltoall, alltoallv, alltoalls, broadcast, fcollect, reduce, reducescatter,
   reduce_to_root, round,
-  put, get, put_signal, signal, atomic, wait, quiet, query, fabric, global_exit
+  put, get, put_signal, signal, atomic, wait, quiet, query, fabric, send, receive, global_exit
 };
 enum class Scope : uint8_t { thread, warp, block, warpgroup, grid, stream };
 enum class Type : uint8_t { bytes, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64, e4m3, e5m2, other };
-enum class Operator : uint8_t { none, sum, prod, min, max, bit_and, bit_or, bit_xor, maxloc, other };
+enum class Operator : uint8_t { none, sum, prod, min, max, bit_and, bit_or, bit_xor, maxloc, average, premultiplied_sum, other };
 enum class Route : uint8_t { peer, multimem, fabric, bulk, network };
 // clang-format on
 
+HEDDLE_ABI_FUNCTION bool is_integer(Type type) { return type >= Type::i8 && type <= Type::u64; }
+HEDDLE_ABI_FUNCTION bool is_bitwise(Operator op) {
+  return op == Operator::bit_and || op == Operator::bit_or || op == Operator::bit_xor;
+}
+
 enum class Algorithm : uint8_t {
-  flags,     ///< no payload: sync and barrier
-  one_shot,  ///< through the mailbox, flag in the data
-  two_shot,  ///< the same in two steps, over one slice per member
-  direct,    ///< straight between the callers' buffers, between barriers
-  pull,      ///< each member reads the sources and writes only its own destination
-  values,    ///< one shot, from and to the registers of each thread
-  other,     ///< a program's own
+  flags,            ///< no payload: sync and barrier
+  one_shot,         ///< through the mailbox, flag in the data
+  two_shot,         ///< the same in two steps, over one slice per member
+  direct,           ///< straight between the callers' buffers, between barriers
+  pull,             ///< each member reads the sources and writes only its own destination
+  values,           ///< one shot, from and to the registers of each thread
+  through_scratch,  ///< direct, between copies of the callers' buffers
+  other,            ///< a program's own
 };
 
 struct alignas(8) Call {

@@ -19,9 +19,10 @@ using cuda::std::uintptr_t;
 #include <stdint.h>
 #endif
 
-/// A function of abi/, which kernels and the host share.
+/// A function that kernels and the host share.
 #ifdef __CUDACC__
-#define HEDDLE_ABI_FUNCTION __host__ __device__ __forceinline__ constexpr
+#define HEDDLE_ANYWHERE __host__ __device__ __forceinline__
 #else
-#define HEDDLE_ABI_FUNCTION constexpr
+#define HEDDLE_ANYWHERE inline
 #endif
+#define HEDDLE_ABI_FUNCTION HEDDLE_ANYWHERE constexpr

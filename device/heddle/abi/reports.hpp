@@ -12,21 +12,22 @@ inline constexpr int kTickShift = 20;
 inline constexpr uint32_t kQuietWaitMs = 200;
 
 enum class Awaited : uint8_t {
-  member,   ///< a flag from team rank `rank`, or from any member if that is negative (the multicast counter)
+  member,   ///< a flag from some member
   blocks,   ///< the other local blocks of a grid-wide call
   value,    ///< a user's variable
   engine,   ///< a bulk or fabric operation
-  network,  ///< the proxy: room in its ring or an answer from PE `rank`
+  network,  ///< the proxy: room in its ring or an answer from a PE
+  sender,   ///< of a matched transfer
+  receiver,
 };
 
 struct WaitHead {
-  uint32_t channel : 8;
-  uint32_t team : 10;    ///< with `channel`, only where members or blocks are awaited
+  uint32_t team : 10;    ///< only where members or blocks are awaited
   uint32_t awaited : 3;  ///< Awaited
-  int32_t rank : 11;
+  int32_t place : 19;    ///< there the channel; elsewhere the awaited PE, or -1
 };
 
-static_assert(kChannels == 1 << 8 && kMaxTeams == 1 << 10 && kMaxPes == 1 << 10, "the fields of WaitHead");
+static_assert(kMaxTeams == 1 << 10, "the field of WaitHead");
 
 struct ValueWait {
   uint64_t address;
@@ -47,31 +48,34 @@ struct WaitSlot {
 
 enum class Fault : uint32_t {
   none,
-  invalid_team,       ///< never made, destroyed, or this PE is no member
-  invalid_channel,    ///< value: the channel, or the last one that a grid-wide call needs
-  pe_out_of_range,    ///< `call.pe`; value: the size of the team or job
-  dst_outside_heap,   ///< `call.dst`; value: the bytes from there
-  src_outside_heap,   ///< `call.src`; value: the bytes from there
-  invalid_stride,     ///< value: a stride below 1, as int64_t
-  overlap,            ///< `call.dst` and `call.src`
-  misaligned,         ///< value: the alignment that `call.dst` and `call.src` need
-  invalid_operator,   ///< value: the signal operator or comparison
-  needs_staging,      ///< the team has endpoints only and the call gave no shared memory
-  staging_too_small,  ///< value: the fewest bytes that serve
-  unreachable,        ///< no route to `call.pe`
-  no_multicast,       ///< a multicast address was asked of a team, or a range, that has none
-  fabric_error,       ///< value: the code in the fabric's error report
-  count_overflow,     ///< alltoallv: team rank `call.pe` would write past the destination; value: the end it
-                      ///< needs
-  not_shared,         ///< value: an address that had to be in shared memory, aligned to 16
-  no_fabric_code,     ///< only `fabric.*` would do, and the kernel was built without it
-  route_left_out,     ///< value: the Route that the call needs and did not name
-  needs_mapping,      ///< the mailbox or the pull algorithm, on a team whose members do not map each other
-  channel_in_use,     ///< another group has the channel open; value: the channel
-  channel_abandoned,  ///< it was closed in the middle of a round; value: the channel
-  round_order,        ///< value: 1 if a round began inside another, 0 if a wait came outside of one
-  mailbox_too_small,  ///< value: the lines that a value's place needs; `call.count`: those there are
-  global_exit,        ///< not a fault; value: the status
+  invalid_team,        ///< never made, destroyed, or this PE is no member
+  invalid_channel,     ///< value: the channel, or the last one that a grid-wide call needs
+  pe_out_of_range,     ///< `call.pe`; value: the size of the team or job
+  dst_outside_heap,    ///< `call.dst`; value: the bytes from there
+  src_outside_heap,    ///< `call.src`; value: the bytes from there
+  invalid_stride,      ///< value: a stride below 1, as int64_t
+  overlap,             ///< `call.dst` and `call.src`
+  misaligned,          ///< value: the alignment that `call.dst` and `call.src` need
+  invalid_operator,    ///< value: the signal operator or comparison
+  needs_staging,       ///< the team has endpoints only and the call gave no shared memory
+  staging_too_small,   ///< value: the fewest bytes that serve
+  unreachable,         ///< no route to `call.pe`
+  no_multicast,        ///< a multicast address was asked of a team, or a range, that has none
+  fabric_error,        ///< value: the code in the fabric's error report
+  count_overflow,      ///< alltoallv: team rank `call.pe` would write past the destination; value: the end it
+                       ///< needs
+  not_shared,          ///< value: an address that had to be in shared memory, aligned to 16
+  no_fabric_code,      ///< only `fabric.*` would do, and the kernel was built without it
+  route_left_out,      ///< value: the Route that the call needs and did not name
+  needs_mapping,       ///< the mailbox or the pull algorithm, on a team whose members do not map each other
+  channel_in_use,      ///< another group has the channel open; value: the channel
+  channel_abandoned,   ///< it was closed in the middle of a round; value: the channel
+  round_order,         ///< value: 1 if a round began inside another, 0 if a wait came outside of one
+  mailbox_too_small,   ///< value: the lines that a value's place needs; `call.count`: those there are
+  sent_other_size,     ///< value: the bytes that PE `call.pe` sends
+  sent_on_other_team,  ///< value: the team on which it does
+  pair_in_use,         ///< another send to that PE is running, or another receive from it
+  global_exit,         ///< not a fault; value: the status
 };
 
 /// The first failure of this PE. `fault` is written last, with release.

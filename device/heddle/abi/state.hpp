@@ -14,13 +14,15 @@ struct Network;
 
 /// Kernels and the library work together only if this is equal. Raise it with any change to a struct of abi/
 /// or to what kernels write to each other.
-inline constexpr uint32_t kProtocol = 3;
+inline constexpr uint32_t kProtocol = 4;
 
 inline constexpr int kMaxPes = 1024;
 inline constexpr int kMaxTeams = 1024;
 inline constexpr int kChannels = 256;
 inline constexpr int kWideChannels = 32;  ///< the first channels, which share most of a team's mailbox memory
-inline constexpr int kTunedScopes = 3;    ///< thread, warp, and block for everything wider
+/// Behind the others, for the blocks of a stream call beyond its first.
+inline constexpr int kStreamChannels = 128;
+inline constexpr int kTunedScopes = 4;  ///< thread, warp, block for all wider groups, and stream
 
 /// What a channel's last user leaves for the next.
 struct alignas(8) Progress {
@@ -41,7 +43,7 @@ struct alignas(128) ChannelState {
 
 /// How a team's area starts. The channels' mailboxes follow, zeroed before any member learns of the team.
 struct AreaHead {
-  ChannelState channels[kChannels];
+  ChannelState channels[kChannels + kStreamChannels];
   int16_t members[kMaxPes];  ///< world PEs, in team order
 };
 
@@ -95,6 +97,7 @@ struct Tuning {
   uint32_t one_shot[kTunedScopes];  ///< reduce, broadcast: one shot while bytes * members fit
   uint32_t two_shot[kTunedScopes];  ///< reduce, broadcast: else two shots while bytes fit
   uint32_t fabric;                  ///< `auto` takes endpoints from this size on, given staging
+  uint32_t pull;  ///< reduce on a stream: pull while the bytes that a member reads from the others fit
 };
 
 /// What changes after init; in device memory.
@@ -104,7 +107,7 @@ struct Live {
   uint32_t wait_ticks[64];   ///< when each slot of Reports::waits was last written
   uint32_t staging_locks[64];
   /// Not in the areas, so that it may be read before the team is known to exist.
-  Progress progress[kMaxTeams][kChannels];
+  Progress progress[kMaxTeams][kChannels + kStreamChannels];
 };
 
 enum Reach : uint8_t { kReachMapped = 1, kReachEndpoint = 2 };
@@ -142,6 +145,18 @@ struct State {
 /// Counted in cells, so that it fits a register.
 HEDDLE_ABI_FUNCTION uint32_t area_start(uint32_t handle, uint32_t world_area_cells, uint32_t area_cells) {
   return handle == 0 ? 0 : world_area_cells + (handle - 1) * area_cells;
+}
+
+struct MailboxPlace {
+  uint32_t cell;  ///< the first, in the span
+  uint32_t rows;  ///< in each buffer
+};
+/// Of a channel below kChannels, in the area that starts at cell `area`.
+HEDDLE_ABI_FUNCTION MailboxPlace mailbox_of(const TeamShape& shape, uint32_t area, uint32_t channel) {
+  const uint32_t wide = channel < kWideChannels ? channel : kWideChannels;
+  const uint32_t rows_before = 2 * (wide * shape.wide_rows + (channel - wide) * shape.narrow_rows);
+  return {area + uint32_t{sizeof(AreaHead) / kCellBytes} + rows_before * shape.size,
+          channel < kWideChannels ? shape.wide_rows : shape.narrow_rows};
 }
 
 }  // namespace heddle::abi

@@ -16,7 +16,7 @@ struct Direct {
   template <class Rounds, class T, class Op>
   HEDDLE_DEVICE static void run(Rounds& rounds,
                                 const detail::Collective<abi::Kind::reduce, T, T*, const T*, Op>& c) {
-    rounds.meet(true);
+    rounds.enter();
     const detail::Range slice = detail::slice_of(rounds.rank(), rounds.size()).cut(c.part, sizeof(T));
     rounds.mover().template reduce<true>(c.sink + slice.first, c.source + slice.first, slice.count, c.op);
     rounds.meet(true);
@@ -25,7 +25,7 @@ struct Direct {
   template <class Rounds, class T, class Op>
   HEDDLE_DEVICE static void run(Rounds& rounds,
                                 const detail::Collective<abi::Kind::reducescatter, T, T*, const T*, Op>& c) {
-    rounds.meet(true);
+    rounds.enter();
     const detail::Range part = c.part;
     rounds.mover().template reduce<false>(c.sink + part.first, c.source + c.block(rounds.rank()) + part.first,
                                           part.count, c.op);
@@ -37,7 +37,7 @@ struct Direct {
   template <class Rounds, class T, class Op>
   HEDDLE_DEVICE static void run(Rounds& rounds,
                                 const detail::Collective<abi::Kind::reduce_to_root, T, T*, const T*, Op>& c) {
-    T* const shared = meet_and_learn(rounds, c.root, c.sink, c.count * sizeof(T));
+    T* const shared = meet_and_learn(rounds, c.root, is_shared(c.sink, c) ? c.sink : nullptr);
     const detail::Range slice =
         shared != nullptr ? detail::slice_of(rounds.rank(), rounds.size()).cut(c.part, sizeof(T)) : c.part;
     if (shared != nullptr || rounds.rank() == c.root) {
@@ -49,7 +49,7 @@ struct Direct {
 
   template <class Rounds, class T>
   HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Copy<abi::Kind::fcollect, T, T*, const T*>& c) {
-    rounds.meet(true);
+    rounds.enter();
     const detail::Range part = c.part;
     rounds.mover().put_all(c.sink + c.block(rounds.rank()) + part.first, c.source + part.first,
                            part.count * sizeof(T));
@@ -58,7 +58,7 @@ struct Direct {
 
   template <class Rounds, class T>
   HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Copy<abi::Kind::alltoall, T, T*, const T*>& c) {
-    rounds.meet(true);
+    rounds.enter();
     // Each member starts at its right-hand neighbour, so that no link takes all the traffic at once.
     HEDDLE_NO_UNROLL
     for (int turn = 1; turn <= rounds.size(); ++turn) {
@@ -83,15 +83,16 @@ struct Direct {
     detail::Share slice{is_root ? 0U : 1U, 1};  // of those who write to all
 
     if (rounds.call().route == abi::Route::peer) {
-      if (is_root && !detail::in_heap(source, c.count * sizeof(T))) {
+      if (is_root && !is_shared(source, c)) {
         put(rounds, c.root, c, c.part);
+        rounds.note_writes();
         source = c.sink;
       }
-      source = meet_and_learn(rounds, c.root, source, c.count * sizeof(T));
+      source = meet_and_learn(rounds, c.root, source);
       // The root comes last, and takes no slice unless it has only one other to share with.
       slice = detail::slice_of(rounds.members().after(members - 1 - c.root), members - (members > 2 ? 1 : 0));
     } else {
-      rounds.meet(true);
+      rounds.enter();
       if (members > kLargestUnslicedTeam && !rounds.mover().multicasts()) {
         HEDDLE_NO_UNROLL
         for (int member = 0; is_root && member < members; ++member)
@@ -114,22 +115,26 @@ struct Direct {
     rounds.mover().put(member, c.sink + range.first, c.source + range.first, range.count * sizeof *c.source);
   }
 
-  /// A meeting at which the root names a buffer of its own, in the word behind its flag. Gives the address at
-  /// which this member reaches that: null unless it is in the heap and the members map each other.
+  /// Whether the other members can reach the message at `buffer`: in the heap, or in a team's scratch.
+  template <class Collective>
+  HEDDLE_DEVICE static bool is_shared(const void* buffer, const Collective& c) {
+    return detail::offset_of(buffer) < detail::offset_of(detail::state().heap) ||
+           detail::in_heap(buffer, c.count * sizeof *c.source);
+  }
+
+  /// The first meeting, at which the root names a shared buffer of its own, or none. Gives the address at
+  /// which this member reaches that: null unless the members map each other.
   template <class Rounds, class T>
-  HEDDLE_DEVICE static T* meet_and_learn(Rounds& rounds, int root, T* buffer, uint64_t bytes) {
+  HEDDLE_DEVICE static T* meet_and_learn(Rounds& rounds, int root, T* buffer) {
     const detail::Members& members = rounds.members();
     const bool mapped = members.has(abi::kMapped);
-    uint64_t* const word = rounds.next_round().flag_cell(root) + 1;
-    if (mapped && rounds.rank() == root) {
-      const uint64_t offset = detail::in_heap(buffer, bytes) ? detail::offset_of(buffer) : 0;
-      HEDDLE_NO_UNROLL
-      for (const int member : share_of(rounds.group(), members.size()))
-        instr::store_relaxed(members.on(member, word), offset);
-    }
-    rounds.group().sync();  // those stores, and any copy before them, precede the signalling threads' release
-    rounds.finish_with_flags(true);
-    const uint64_t offset = mapped ? instr::load_relaxed(word) : 0;
+    rounds.group().sync();  // puts every thread's accesses before the signalling threads' flags
+    rounds.next_round();
+    HEDDLE_NO_UNROLL
+    for (const int member : share_of(rounds.group(), mapped && rounds.rank() == root ? members.size() : 0))
+      rounds.mailbox().send(member, 0, buffer != nullptr ? detail::offset_of(buffer) : 0);
+    rounds.finish_with_flags(rounds.releases_on_entry());
+    const uint64_t offset = rounds.mailbox().receive(root, 0, mapped, uint64_t{0});
     return offset == 0 ? nullptr : members.on(root, reinterpret_cast<T*>(detail::state().local + offset));
   }
 };

@@ -26,7 +26,7 @@ struct Pull {
     const T* const source =
         c.source + (kHas<kKind, Row::kSrcPerMember> ? c.block(rounds.rank()) : 0) + part.first;
 
-    rounds.meet(true);
+    rounds.enter();
     if constexpr (kHas<kKind, Row::kReduces>) {
       if (!kHas<kKind, Row::kRooted> || rounds.rank() == c.root) {
         reduce_copy(rounds.group(), detail::MemberCopies<const T>{source, members, 0, members.size()},

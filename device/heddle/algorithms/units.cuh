@@ -49,16 +49,21 @@ struct Piece {
   HEDDLE_DEVICE static Unit read(Source source, int left) {
     Unit unit{};
     if constexpr (meta::is_pointer_v<Source>) {
-      by_words(source, left, [&](auto word, int bytes) {
-        using Word = decltype(word);
-        Word words[sizeof(Unit) / sizeof(Word)];
-        HEDDLE_UNROLL
-        for (uint32_t w = 0; w < sizeof(Unit) / sizeof(Word); ++w) {
-          words[w] = instr::load_if((kExists && w == 0) || static_cast<int>(w * sizeof(Word)) < bytes,
-                                    reinterpret_cast<const Word*>(source) + w);
-        }
-        unit = instr::bit_cast<Unit>(words);
-      });
+      Word words[kWords];
+      const bool ragged = is_ragged(source, left);
+      HEDDLE_UNROLL
+      for (int w = 0; w < kWords; ++w) {
+        words[w] =
+            instr::load_if((kExists && w == 0) || all_of(!ragged, w * kWordBytes < left * kElementBytes),
+                           reinterpret_cast<const Word*>(source) + w);
+      }
+      if constexpr (kWidens) {
+        for_fragments(ragged, left, [&](int w, int at) {
+          words[w] |= Word{instr::load(reinterpret_cast<const Fragment*>(source) + at / alignof(T))}
+                      << at % 4 * 8;
+        });
+      }
+      unit = instr::bit_cast<Unit>(words);
     } else {
       Values<T, 1> elements[kElements] = {};
       HEDDLE_UNROLL
@@ -84,14 +89,18 @@ struct Piece {
   template <class Result, class Sink>
   HEDDLE_DEVICE static void write(Sink sink, int left, const UnitOf<Result>& unit) {
     if constexpr (meta::is_pointer_v<Sink>) {
-      by_words(sink, left, [&](auto word, int bytes) {
-        using Word = decltype(word);
-        HEDDLE_UNROLL
-        for (uint32_t w = 0; w < sizeof(Unit) / sizeof(Word); ++w) {
-          instr::store_if(static_cast<int>(w * sizeof(Word)) < bytes, reinterpret_cast<Word*>(sink) + w,
-                          element_of<Word>(unit, w));
-        }
-      });
+      const bool ragged = is_ragged(sink, left);
+      HEDDLE_UNROLL
+      for (int w = 0; w < kWords; ++w) {
+        instr::store_if(all_of(!ragged, w * kWordBytes < left * kElementBytes),
+                        reinterpret_cast<Word*>(sink) + w, element_of<Word>(unit, w));
+      }
+      if constexpr (kWidens) {
+        for_fragments(ragged, left, [&](int w, int at) {
+          instr::store(reinterpret_cast<Fragment*>(sink) + at / alignof(T),
+                       static_cast<Fragment>(element_of<Word>(unit, w) >> at % 4 * 8));
+        });
+      }
     } else {
       HEDDLE_UNROLL
       for (int e = 0; e < int{kElements}; ++e) {
@@ -101,14 +110,28 @@ struct Piece {
   }
 
  private:
-  template <class Move>
-  HEDDLE_DEVICE static void by_words(const T* buffer, int left, Move move) {
-    const int bytes = left * int{sizeof(T)};
-    if constexpr (alignof(T) < 4 && sizeof(Unit) % 4 == 0) {
-      if (kShort || is_in_words<T>(buffer, left < int{kElements} ? left : kElements))
-        return move(uint32_t{}, bytes);
+  /// Narrow elements move in words too, unless a unit is *ragged*: not aligned to those, or not made of them.
+  static constexpr bool kWidens = alignof(T) < 4 && sizeof(Unit) % 4 == 0;
+  using Fragment = instr::Word<word_for(alignof(T))>;
+  using Word = meta::conditional_t<kWidens, uint32_t, Fragment>;
+  static constexpr int kElementBytes = sizeof(T);
+  static constexpr int kWordBytes = sizeof(Word);
+  static constexpr int kWords = sizeof(Unit) / sizeof(Word);
+
+  HEDDLE_DEVICE static bool is_ragged(const T* buffer, int left) {
+    return kWidens && !kShort && !is_in_words<T>(buffer, least(left, int{kElements}));
+  }
+  /// Calls `visit(word, byte)` for each fragment of a ragged unit. A loop, which keeps it out of the
+  /// registers.
+  template <class Visit>
+  HEDDLE_DEVICE static void for_fragments(bool ragged, int left, Visit visit) {
+    if (!HEDDLE_UNLIKELY(ragged)) return;
+    HEDDLE_UNROLL
+    for (int w = 0; w < kWords; ++w) {
+      HEDDLE_NO_UNROLL
+      for (int at = w * kWordBytes; at < least(left * kElementBytes, (w + 1) * kWordBytes); at += alignof(T))
+        visit(w, at);
     }
-    move(instr::Word<word_for(alignof(T))>{}, bytes);
   }
 };
 

@@ -238,8 +238,7 @@ class Mailbox {
 /// Zeroes this member's cells in the buffer of a round, on every member. A flag holds only the low bits of
 /// its epoch, so a line that no message has touched since those last came round would otherwise pass for new.
 template <class Group>
-HEDDLE_DEVICE void scrub(Group group, Team team, uint32_t epoch) {
-  const Members members(Team(instr::opaque(team.handle()), instr::opaque(team.channel())));  // a cold path
+HEDDLE_DEVICE void scrub(Group group, const Members& members, uint32_t epoch) {
   const uint32_t own_cell = members.buffer_cell(epoch) + members.rank();
   HEDDLE_NO_UNROLL
   for (int member = 0; member <= members.size(); ++member) {
@@ -255,6 +254,11 @@ HEDDLE_DEVICE void scrub(Group group, Team team, uint32_t epoch) {
   }
   instr::fence_acq_rel();  // the zeros before this round's lines, and the last scrub's before later polls
   group.sync();            // another thread may send on a line that this one zeroed
+}
+/// The same with the team loaded anew, so that this cold path holds none of the caller's registers.
+template <class Group>
+HEDDLE_DEVICE void scrub_anew(Group group, Team team, uint32_t epoch) {
+  scrub(group, Members(Team(instr::opaque(team.handle()), instr::opaque(team.channel()))), epoch);
 }
 
 }  // namespace heddle::detail

@@ -5,31 +5,11 @@
 // further flow control.
 #pragma once
 
-#include <heddle/abi/collectives.hpp>
-#include <heddle/channel/mailbox.cuh>
+#include <heddle/abi/flags.hpp>
+#include <heddle/channel/short_mailbox.cuh>
 #include <heddle/routes/mover.cuh>
 
 namespace heddle::detail {
-
-/// The upper half of a call's flags. A difference in one field always changes it, for counts as long as it
-/// lies within 15 bits. The scope is left out: members may mix scopes that plan alike.
-HEDDLE_DEVICE uint32_t fold(uint64_t value) {
-  return static_cast<uint32_t>(value) + static_cast<uint32_t>(value >> 15) * 0x3c6fU +
-         static_cast<uint32_t>(value >> 32) * 0x2545U;
-}
-HEDDLE_DEVICE uint32_t hash_of(const abi::Call& call, uint32_t element_bytes) {
-  const bool has_payload = abi::row_of(call.kind).has(abi::CollectiveRow::kPayload);
-  uint32_t hash = static_cast<uint32_t>(call.kind) * 0x4f1bU + static_cast<uint32_t>(call.type) * 0x1d8dU +
-                  static_cast<uint32_t>(call.op) * 0x6a09U + static_cast<uint32_t>(call.algorithm) * 0x0b67U +
-                  static_cast<uint32_t>(call.route) * 0x510fU + (call.staged && has_payload ? 0x1f83U : 0) +
-                  call.last_block * 0x5be1U + static_cast<uint32_t>(call.pe) * 0x428bU +
-                  (call.type == abi::Type::other ? element_bytes * 0x2d4bU : 0) + fold(call.count);
-  const bool moves = call.count != 0 || call.kind == abi::Kind::alltoallv;
-  const auto offset = [](uint64_t address) { return fold(address - number_of(state().local)); };
-  if (moves && abi::shares_dst(call.kind, call.algorithm)) hash += offset(call.dst) * 0x7137U;
-  if (moves && abi::shares_src(call.kind, call.algorithm)) hash += offset(call.src) * 0x35c1U;
-  return hash << 17 | 1U << 16;
-}
 
 /// The last thread, since the first ones have the most to do.
 template <class Group>
@@ -54,6 +34,8 @@ struct Patient {
 /// network or the fabric.
 template <class Group, class RouteSet, Build kBuild = Build::in_line>
 class Rounds {
+  static constexpr bool kOnStream = Group::scope == abi::Scope::stream;
+
  public:
   HEDDLE_DEVICE Rounds(Group group, const Members& members, RouteSet routes, abi::Progress progress)
       : group_(group),
@@ -81,7 +63,7 @@ class Rounds {
     call.epoch = progress_.epoch;
     call_ = call;
     recorded_ = false;
-    hash_ = hash_of(call, element_bytes);
+    hash_ = hash_of(call, element_bytes, state().local);
   }
 
   /// Takes the channel if that is still to do, and tells the host of the call. An algorithm does so before it
@@ -95,22 +77,40 @@ class Rounds {
     claims_ = false;
   }
 
-  /// Whether the next round scrubs its buffer, as each is twice in a turn of the flags.
-  HEDDLE_DEVICE bool scrub_is_due() const { return (~progress_.epoch & (state().epoch_mask / 2 & ~1U)) == 0; }
+  HEDDLE_DEVICE bool scrub_is_due() const { return scrubs_after(progress_.epoch, state().epoch_mask); }
 
   /// The group has synced since the last round.
   template <bool kMayScrub = true>
   HEDDLE_DEVICE Mailbox next_round() {
     // Teams that are not mapped have only rounds of flags, which rewrite all that is ever polled.
     const bool mapped = !(RouteSet::kNetwork || RouteSet::kFabric) || members_.has(abi::kMapped);
-    if (kMayScrub && HEDDLE_UNLIKELY(scrub_is_due()) && mapped)
-      detail::call<kBuild, scrub<Group>>(group_, team(), progress_.epoch + 1);
+    if (kMayScrub && HEDDLE_UNLIKELY(scrub_is_due()) && mapped) {
+      if constexpr (kOnStream) scrub(group_, members_, progress_.epoch + 1);
+      if constexpr (!kOnStream) detail::call<kBuild, scrub_anew<Group>>(group_, team(), progress_.epoch + 1);
+    }
     if constexpr (kMayScrub) members_.begin_step();
     ++progress_.epoch;
     return mailbox();
   }
   HEDDLE_DEVICE Mailbox mailbox() const {
     return {members_, progress_.epoch, hash_, progress_.opens, mover().is_multimem()};
+  }
+
+  /// The same for a team that has `abi::kSmall`.
+  HEDDLE_DEVICE ShortMailbox<1, abi::kSmallTeam> short_mailbox() const {
+    char* const buffer = cell_at(members_.buffer_cell(progress_.epoch));
+    return {buffer,
+            HEDDLE_UNLIKELY(mover().is_multimem()) ? on_switch(team(), buffer).get() : nullptr,
+            members_.pe_stride() * state().pe_distance,
+            mailbox().flag(),
+            size(),
+            rank()};
+  }
+  /// Polls for members until `ready()` holds in the whole warp; see Mailbox::in_step.
+  template <class Ready>
+  HEDDLE_DEVICE void wait_in_step(Ready ready) const {
+    wait_until([&] { return Group::scope == abi::Scope::thread ? ready() : instr::in_all_lanes(ready()); },
+               [&] { return mailbox().site(); });
   }
 
   /// Sends the round's flag to every member. With `release`, all that the group read, wrote or moved before
@@ -208,6 +208,8 @@ class Rounds {
     record_call();
     detail::call<kBuild, await_flags>(this);
     group_.sync();  // hands what the waiting threads acquired to the others
+    // The members' blocks are running, so this one ends however much room the next kernel takes.
+    if constexpr (kOnStream) instr::admit_next_kernel();
   }
 
   /// A whole round of flags, after all that the group has done.
@@ -216,6 +218,15 @@ class Rounds {
     next_round();
     finish_with_flags(release);
   }
+
+  /// Whether the meeting with which a call starts to use the members' buffers must release. On a stream, the
+  /// end of the kernels before has made their writes visible to mapped peers.
+  HEDDLE_DEVICE bool releases_on_entry() const {
+    return !kOnStream || has_written_ || mover().is_network() || mover().is_staged();
+  }
+  /// The group has written what the members are about to read.
+  HEDDLE_DEVICE void note_writes() { has_written_ = kOnStream; }
+  HEDDLE_DEVICE void enter() { meet(releases_on_entry()); }
 
   /// Makes this the group's own opening of the channel. `record_call` then claims it.
   HEDDLE_DEVICE void open() {
@@ -271,6 +282,7 @@ class Rounds {
   abi::Call call_{};
   bool recorded_ = false;
   bool claims_ = false;
+  bool has_written_ = false;
 };
 
 /// Of any handle and channel, so that this load is in flight together with the team's. The group has synced

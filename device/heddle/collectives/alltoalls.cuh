@@ -28,7 +28,7 @@ struct DirectWithStrides : Unnamed {
 
   template <class Rounds, class P>
   HEDDLE_DEVICE static void run(Rounds& rounds, const Alltoalls<P>& c) {
-    rounds.meet(true);  // what a member did with its destination before its call comes first
+    rounds.enter();  // what a member did with its destination before its call comes first
     HEDDLE_NO_UNROLL
     for (int turn = 1; turn <= rounds.size(); ++turn) {
       const int member = rounds.members().after(turn);

@@ -22,26 +22,62 @@ struct DirectWithCounts : Unnamed {
 
   template <class Rounds, class Count>
   HEDDLE_DEVICE static void run(Rounds& rounds, const Alltoallv<Count>& c) {
-    const Splits<Count>& splits = c.splits;
-    const uint64_t size = c.given.element_bytes;
+    const Mailbox counts = exchange_counts(rounds, c);  // also: every destination is ready
+    rounds.next_round();
+    const uint64_t received = place_blocks(rounds, c, counts, [&](int member, uint64_t offset) {
+      *outgoing(rounds.mailbox(), member) = {offset, 0};
+    });
+    deliver_notes(rounds);
+    for_sent_blocks(rounds, c, received, [&](int member, const char* block, uint64_t bytes) {
+      const Range part = c.share.cut({0, bytes});
+      char* const place = c.sink + incoming(rounds.mailbox(), member)->low * c.given.element_bytes;
+      rounds.mover().put(member, place + part.first, block + part.first, part.count);
+    });
+    rounds.meet(true);
+  }
+
+  /// Gives the round that holds what each member sends this one, and the `remark` that each has for all.
+  template <class Rounds, class Count>
+  HEDDLE_DEVICE static Mailbox exchange_counts(Rounds& rounds, const Alltoallv<Count>& c,
+                                               uint64_t remark = 0) {
     rounds.next_round();
     HEDDLE_NO_UNROLL
     for (const int member : share_of(rounds.group(), rounds.size()))
-      *outgoing(rounds.mailbox(), member) = {saturated_bytes(splits.send_counts[member], 1), 0};
-    deliver_notes(rounds);  // also: every destination is ready
+      *outgoing(rounds.mailbox(), member) = {saturated_bytes(c.splits.send_counts[member], 1), remark};
+    deliver_notes(rounds);
+    return rounds.mailbox();
+  }
+  HEDDLE_DEVICE static uint64_t count_from(const Mailbox& counts, int member) {
+    return incoming(counts, member)->low;
+  }
+  HEDDLE_DEVICE static uint64_t remark_from(const Mailbox& counts, int member) {
+    return incoming(counts, member)->high;
+  }
 
-    const Mailbox counts = rounds.mailbox();
-    rounds.next_round();
+  /// Packs the blocks in team order, and gives their elements. One thread calls `placed(member, offset)` for
+  /// each.
+  template <class Rounds, class Count, class Placed>
+  HEDDLE_DEVICE static uint64_t place_blocks(const Rounds& rounds, const Alltoallv<Count>& c,
+                                             const Mailbox& counts, Placed placed) {
     uint64_t received = 0;
     HEDDLE_NO_UNROLL
     for (int member = 0; member < rounds.size(); ++member) {
-      const uint64_t count = incoming(counts, member)->low;
-      if (static_cast<uint32_t>(member) % rounds.group().size() == rounds.group().rank())
+      const uint64_t count = count_from(counts, member);
+      if (static_cast<uint32_t>(member) % rounds.group().size() == rounds.group().rank()) {
         place_block(rounds, c, member, received, count);
+        placed(member, received);
+      }
       received += count;
     }
-    deliver_notes(rounds);
+    return received;
+  }
 
+  /// Calls `visit(member, block, bytes)` for what this member sends to each.
+  template <class Rounds, class Count, class Visit>
+  HEDDLE_DEVICE static void for_sent_blocks(const Rounds& rounds, const Alltoallv<Count>& c,
+                                            uint64_t received, Visit visit) {
+    const Splits<Count>& splits = c.splits;
+    const uint64_t size = c.given.element_bytes;
     uint64_t packed = 0;
     HEDDLE_NO_UNROLL
     for (int member = 0; member < rounds.size(); ++member) {
@@ -51,11 +87,8 @@ struct DirectWithCounts : Unnamed {
       if (kChecks && bytes != 0 && received != 0 &&
           abi::overlap(number_of(c.sink), received * size, number_of(block), bytes))
         fail(abi::Fault::overlap, rounds.call(), rounds.team().handle(), 0);
-      const Range part = c.share.cut({0, bytes});
-      rounds.mover().put(member, c.sink + incoming(rounds.mailbox(), member)->low * size + part.first,
-                         block + part.first, part.count);
+      visit(member, block, bytes);
     }
-    rounds.meet(true);
   }
 
  private:
@@ -90,7 +123,6 @@ struct DirectWithCounts : Unnamed {
       call.count = c.capacity;
       fail(abi::Fault::count_overflow, call, rounds.team().handle(), offset + count);
     }
-    *outgoing(rounds.mailbox(), member) = {offset, 0};
     if (c.share.index != 0) return;
     if (c.splits.received_counts) c.splits.received_counts[member] = static_cast<Count>(count);
     if (c.splits.received_offsets) c.splits.received_offsets[member] = static_cast<Count>(offset);

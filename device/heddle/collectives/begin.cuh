@@ -30,7 +30,7 @@ HEDDLE_DEVICE abi::Call call_of(const C& c) {
   constexpr bool kReduces = abi::row_of(C::kKind).has(abi::CollectiveRow::kReduces);
   abi::Call call = call_of(C::kKind, c.given.scope, c.root);
   call.type = c.given.type;
-  call.op = kReduces ? operator_of<typename C::Operator> : abi::Operator::none;
+  call.op = kReduces ? id_of(c.op) : abi::Operator::none;
   call.last_block = static_cast<uint8_t>(c.share.of - 1);
   call.count = c.given.count;
   call.dst = number_of(buffer_of(c.sink).address);
@@ -59,6 +59,12 @@ HEDDLE_DEVICE Verdict examine(const C& c, const Members& members, abi::Algorithm
       abi::shares_src(C::kKind, algorithm) && in_heap(a.src.address, a.src_extent(members.size())));
 }
 
+HEDDLE_DEVICE bool takes_any_route(abi::Algorithm algorithm) {
+  using abi::Algorithm;
+  return algorithm == Algorithm::flags || algorithm == Algorithm::direct ||
+         algorithm == Algorithm::through_scratch;
+}
+
 /// The route of an algorithm that needs the members to map each other.
 template <class Rounds, class C>
 HEDDLE_DEVICE abi::Route mapped_route_of(const Rounds& rounds, const C& /*c*/, abi::Algorithm algorithm) {
@@ -83,7 +89,7 @@ HEDDLE_DEVICE void begin(Rounds& rounds, const C& c, abi::Algorithm algorithm) {
   const Verdict verdict = examine(c, members, algorithm);
   if (HEDDLE_UNLIKELY(!verdict.passes)) fail(verdict.fault, call, members.team().handle(), verdict.value);
   abi::Route route;
-  if (algorithm == abi::Algorithm::direct || algorithm == abi::Algorithm::flags) {
+  if (takes_any_route(algorithm)) {
     const Demand demand =
         demand_of<typename C::Element, typename C::Operator>(arguments_of(c), members.size(), c.given.scope);
     route = choose_route(rounds.routes(), members, demand, call);

@@ -1,12 +1,13 @@
 // How a call names its algorithm and routes, and the one policy that chooses for a call that names none.
 #pragma once
 
+#include <heddle/abi/arguments.hpp>
+#include <heddle/abi/crossovers.hpp>
 #include <heddle/algorithms/direct.cuh>
 #include <heddle/algorithms/flags.cuh>
 #include <heddle/algorithms/pull.cuh>
 #include <heddle/algorithms/short_shot.cuh>
 #include <heddle/algorithms/two_shot.cuh>
-#include <heddle/collectives/arguments.cuh>
 
 namespace heddle {
 
@@ -80,35 +81,10 @@ HEDDLE_DEVICE bool has_private_buffer(const Arguments& a) {
   return is_private && a.bytes < kBeyondAnyHeap;  // the direct algorithm names an absurd count
 }
 
-HEDDLE_ANYWHERE int tuned_scope(abi::Scope scope) {
-  return scope == abi::Scope::thread ? 0 : (scope == abi::Scope::warp ? 1 : 2);
-}
-
-/// One shot is due while the bytes of all members together stay within this.
-HEDDLE_DEVICE uint32_t one_shot_limit(abi::Kind kind, abi::Scope scope) {
-  return (abi::row_of(kind).has_one_message() ? state().tuning.one_shot
-                                              : state().tuning.mailbox)[tuned_scope(scope)];
-}
-
 template <class T, class Op, class RouteSet>
 HEDDLE_DEVICE bool is_staged(const Arguments& a, abi::Scope scope, const Members& members,
                              const RouteSet& routes) {
   return staged_route(routes, members, demand_of<T, Op>(a, members.size(), scope)) != abi::Route::peer;
-}
-
-/// Whether the limits ask for one shot, or with `kSlices` for two.
-template <bool kSlices, class T, class Op, class RouteSet>
-HEDDLE_DEVICE bool suits_mailbox(const Arguments& a, abi::Scope scope, const Members& members,
-                                 const RouteSet& routes) {
-  const auto size = static_cast<uint32_t>(members.size());
-  const uint32_t counted = size < abi::kLeastCountedMembers ? abi::kLeastCountedMembers : size;
-  const uint32_t capacity = lines_of(members) * kLinePayload * abi::kMostChosenRounds;
-  // Within the capacity, the product fits 32 bits.
-  const bool is_small =
-      kSlices ? all_of(a.bytes <= capacity / 2 * size, a.bytes <= state().tuning.two_shot[tuned_scope(scope)])
-              : all_of(a.bytes <= capacity,
-                       static_cast<uint32_t>(a.bytes) * counted <= one_shot_limit(a.kind, scope));
-  return all_of(is_small, members.has(abi::kMapped), !is_staged<T, Op>(a, scope, members, routes));
 }
 
 /// The choice of `Automatic`. It rests on what all members share: the team and the channel, the kind, the
@@ -116,24 +92,23 @@ HEDDLE_DEVICE bool suits_mailbox(const Arguments& a, abi::Scope scope, const Mem
 template <class T, class Op, class RouteSet>
 HEDDLE_DEVICE abi::Algorithm choose_algorithm(const Arguments& a, abi::Scope scope, const Members& members,
                                               const RouteSet& routes) {
-  if (suits_mailbox<false, T, Op>(a, scope, members, routes)) return abi::Algorithm::one_shot;
-  // A pair sends as much in two shots as in one.
-  const bool slices = abi::row_of(a.kind).has_one_message() && members.size() > 2;
-  if (slices && suits_mailbox<true, T, Op>(a, scope, members, routes)) return abi::Algorithm::two_shot;
+  const abi::Message message{a.kind, scope, a.bytes, static_cast<uint32_t>(members.size()), members.rows()};
   const bool mapped = members.has(abi::kMapped);
+  if (mapped && !is_staged<T, Op>(a, scope, members, routes)) {
+    if (abi::suits_one_shot(state().tuning, message)) return abi::Algorithm::one_shot;
+    if (abi::suits_two_shots(state().tuning, message)) return abi::Algorithm::two_shot;
+  }
   if (!has_private_buffer(a) || (!mapped && a.dst.is_memory && a.src.is_memory))
     return abi::Algorithm::direct;
-  return slices ? abi::Algorithm::two_shot : abi::Algorithm::one_shot;
+  return abi::gains_by_slices(message) ? abi::Algorithm::two_shot : abi::Algorithm::one_shot;
 }
 
 /// The blocks, at most `available`, that are worth their rounds when each member's call has `bytes`.
-HEDDLE_ANYWHERE uint32_t useful_blocks(abi::Kind kind, uint64_t bytes, int members, abi::Algorithm algorithm,
-                                       abi::Scope scope, uint32_t available) {
+HEDDLE_DEVICE uint32_t useful_blocks(abi::Kind kind, uint64_t bytes, int members, abi::Algorithm algorithm,
+                                     uint32_t available) {
   if (kind == abi::Kind::alltoallv) return available;  // only the device knows how much it moves
   const bool by_mailbox = algorithm == abi::Algorithm::one_shot || algorithm == abi::Algorithm::two_shot;
-  // A small stream call stays on channel 0, where programs expect it.
-  if (scope == abi::Scope::stream && by_mailbox) return 1;
-  const uint32_t bytes_per_block = scope == abi::Scope::stream ? 64 << 10 : (by_mailbox ? 4 << 10 : 16 << 10);
+  const uint32_t bytes_per_block = by_mailbox ? 4 << 10 : 16 << 10;
   const bool sliced = abi::row_of(kind).has_one_message() && algorithm != abi::Algorithm::one_shot;
   const uint64_t blocks = bytes * static_cast<uint32_t>(sliced ? 1 : members) / bytes_per_block;
   return blocks < 1 ? 1 : (blocks < available ? static_cast<uint32_t>(blocks) : available);

@@ -10,11 +10,6 @@
 
 namespace heddle::detail {
 
-/// The grid of a kernel that is one stream collective: the stream orders it against all other work.
-struct StreamGrid : Grid {
-  static constexpr abi::Scope scope = abi::Scope::stream;
-};
-
 template <class Algorithm, class C, class RouteSet>
 HEDDLE_DEVICE abi::Algorithm algorithm_for(const C& c, const Members& members, const RouteSet& routes) {
   if constexpr (!kIsAutomatic<Algorithm>) {
@@ -102,7 +97,7 @@ HEDDLE_DEVICE uint32_t run_long(Group group, Team team, C c, RouteSet routes, ab
 /// The group has synced since any of its threads wrote the source or had the channel.
 template <class Algorithm, Occasion kOccasion, class Group, class C, class RouteSet>
 HEDDLE_DEVICE void open_and_run(Group group, Team team, const C& c, RouteSet routes) {
-  if constexpr (kOccasion == Occasion::lone && kMayBeShort<Algorithm, Group, C, RouteSet>) {
+  if constexpr (kOccasion == Occasion::lone && kMayBeShort<Algorithm, C, RouteSet>) {
     abi::Progress progress{};
     const bool done = in_busy_warps(group, c, [&] {
       Rounds<Group, RouteSet> rounds(group, members_if_any(team), routes, progress_if_any(team));
@@ -132,27 +127,23 @@ HEDDLE_DEVICE void meet_blocks(Grid grid, Team team) {
 }
 
 /// One call by the blocks of a grid. Those beyond the useful ones only wait.
-template <class Algorithm, class Group, class C, class RouteSet>
-HEDDLE_DEVICE void run_on_grid(Group grid, Team team, C c, RouteSet routes) {
-  if constexpr (Group::scope == abi::Scope::stream) instr::follow_stream();
+template <class Algorithm, class C, class RouteSet>
+HEDDLE_DEVICE void run_on_grid(Grid grid, Team team, C c, RouteSet routes) {
   const Members members = members_of(team, call_of(c));
   const abi::Algorithm chosen = algorithm_for<Algorithm>(c, members, routes);
   const bool by_mailbox = chosen == abi::Algorithm::one_shot || chosen == abi::Algorithm::two_shot;
   const int end = by_mailbox && team.channel() < abi::kWideChannels ? abi::kWideChannels : abi::kChannels;
   const auto channels = static_cast<uint32_t>(end - team.channel());
-  c.share = {grid.block(),
-             useful_blocks(C::kKind, c.count * sizeof(typename C::Element), members.size(), chosen,
-                           Group::scope, grid.blocks() < channels ? grid.blocks() : channels)};
+  c.share = {grid.block(), useful_blocks(C::kKind, c.count * sizeof(typename C::Element), members.size(),
+                                         chosen, least(grid.blocks(), channels))};
 
   c.part = c.share.cut(c.part, sizeof(typename C::Element));
 
-  if constexpr (Group::scope == abi::Scope::grid)
-    meet_blocks(grid, team);  // any block may have written the source
+  meet_blocks(grid, team);  // any block may have written the source
   if (c.share.index < c.share.of)
     open_and_run<Algorithm, Occasion::in_grid>(Block{}, team.on_channel(team.channel() + grid.block()), c,
                                                routes);
-  if constexpr (Group::scope == abi::Scope::grid)
-    meet_blocks(grid, team);  // any block may read the destination
+  meet_blocks(grid, team);  // any block may read the destination
 }
 
 /// A lone call.
@@ -160,7 +151,7 @@ template <class Group, class C, class Algorithm, class RouteSet>
 HEDDLE_DEVICE void run_collective(Group group, Team team, C c, Policy<Algorithm, RouteSet> policy) {
   HEDDLE_REQUIRE_GROUP(Group);
   c.given.scope = Group::scope;
-  if constexpr (Group::scope >= abi::Scope::grid) {
+  if constexpr (Group::scope == abi::Scope::grid) {
     run_on_grid<Algorithm>(group, team, c, policy.routes);
   } else {
     group.sync();  // any thread may have written the source, or had the channel last
@@ -176,7 +167,7 @@ HEDDLE_DEVICE void run_collective(Channel<Group, RouteSet>& channel, C c) {
   c.given.scope = Group::scope;
   channel.group().sync();  // any thread may have written the source
   uint32_t& epoch = rounds.progress().epoch;
-  if constexpr (kMayBeShort<Algorithm, Group, C, RouteSet>) {
+  if constexpr (kMayBeShort<Algorithm, C, RouteSet>) {
     auto trial = rounds;
     if (in_busy_warps(channel.group(), c, [&] { return run_short<false>(trial, c); })) {
       ++epoch;

@@ -7,11 +7,10 @@
 namespace heddle::detail {
 
 /// Whether a call tries `run_short` first. One that names its algorithm holds only that.
-template <class Algorithm, class Group, class C, class RouteSet>
+template <class Algorithm, class C, class RouteSet>
 inline constexpr bool kMayBeShort =
-    meta::is_same_v<Algorithm, Flags>
-        ? RouteSet::kAll
-        : kIsAutomatic<Algorithm> && kFitsMailbox<C> && ShortShot::kServes<Group>;
+    meta::is_same_v<Algorithm, Flags> ? RouteSet::kAll
+                                      : kIsAutomatic<Algorithm> && ShortShot::kServes<typename C::Element>;
 
 template <bool kOpens, class Rounds, class C>
 HEDDLE_DEVICE bool run_short_flags(Rounds& rounds, const C& c) {
@@ -42,8 +41,10 @@ HEDDLE_DEVICE bool run_short_shot(Rounds& rounds, C c) {
   c.given.count = static_cast<uint32_t>(given);
   c.count = count;
 
-  const uint32_t most = least<uint32_t>(ShortShot::most_elements<T>(rounds.group(), members),
-                                        one_shot_limit(C::kKind, kScope) / abi::kSmallTeam / sizeof(T));
+  constexpr uint32_t kTooMany = 1 << 15;
+  const uint32_t limit =
+      abi::one_shot_limit(state().tuning, C::kKind, kScope) >> greatest(members.rank_bits(), 2U);
+  const uint32_t most = least(least(limit, abi::payload_of(members.rows())), kTooMany - 1) / sizeof(T);
   const bool staged = is_staged<T, typename C::Operator>(arguments_of(c), kScope, members, rounds.routes());
   if (HEDDLE_UNLIKELY(!all_of(given - 1 < most / ratio, members.has(abi::kSmall),
                               is_in_words<T>(c.sink, count), is_in_words<T>(c.source, count),
@@ -51,12 +52,12 @@ HEDDLE_DEVICE bool run_short_shot(Rounds& rounds, C c) {
                               !rounds.scrub_is_due())))
     return false;
   assume_initialized();
-  if (c.given.count >= ShortShot::kTooMany) __builtin_unreachable();  // which shortens the hash
+  if (c.given.count >= kTooMany) __builtin_unreachable();  // which shortens the hash
   if constexpr (kOpens) rounds.open();
   rounds.assume_regular();
   begin_on(mapped_route_of(rounds, c, OneShot::id), rounds, c, OneShot::id);
   rounds.template next_round<false>();
-  ShortShot::run(rounds, c);
+  ShortShot::run(rounds, c, count);
   return true;
 }
 
@@ -80,7 +81,8 @@ HEDDLE_DEVICE bool in_busy_warps(Group group, const C& c, Attempt attempt) {
   if constexpr (meta::is_same_v<Group, Block>) {
     using T = typename C::Element;
     const auto count = static_cast<uint32_t>(c.given.count * (c.given.element_bytes / sizeof(T)));
-    const uint32_t lanes = kHas<C::kKind, Row::kPayload> ? ShortShot::most_lanes<T>(count) : state().n_pes;
+    const uint32_t lanes =
+        kHas<C::kKind, Row::kPayload> ? count / (8 / least<uint32_t>(sizeof(T), 8)) + 1 : state().n_pes;
     const uint32_t first = group.rank() / kWarpSize * kWarpSize;
     // The last warp keeps the records.
     const bool busy = any_of(first < lanes, first + kWarpSize >= group.size());

@@ -5,8 +5,6 @@
 
 namespace heddle::detail {
 
-HEDDLE_ANYWHERE uint64_t number_of(const void* address) { return reinterpret_cast<uintptr_t>(address); }
-
 /// The offset of a symmetric address in the span; with a PE it makes a remote address.
 HEDDLE_DEVICE uint64_t offset_of(const void* symmetric) {
   return number_of(symmetric) - number_of(state().local);
@@ -34,12 +32,6 @@ HEDDLE_DEVICE bool is_near(int pe) {
 }
 
 HEDDLE_DEVICE bool is_mapped(int pe) { return is_near(pe) || (state().reach[pe] & abi::kReachMapped) != 0; }
-
-/// `count * size`, held at a value that no heap reaches and that a team's size can still multiply.
-inline constexpr uint64_t kBeyondAnyHeap = uint64_t{1} << 52;
-HEDDLE_ANYWHERE uint64_t saturated_bytes(uint64_t count, uint64_t size) {
-  return count < kBeyondAnyHeap / size ? count * size : kBeyondAnyHeap;
-}
 
 /// Whether `address` lies where the heap is or may grow.
 HEDDLE_DEVICE bool is_symmetric(const void* address) {

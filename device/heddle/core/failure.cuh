@@ -3,6 +3,7 @@
 // it up to twenty registers.
 #pragma once
 
+#include <heddle/abi/helpers.hpp>
 #include <heddle/abi/reports.hpp>
 #include <heddle/core/apart.cuh>
 #include <heddle/instructions/memory.cuh>
@@ -30,30 +31,6 @@ HEDDLE_DEVICE void exit_on_request() {
 /// Reports `fault` and ends the kernel.
 [[noreturn]] HEDDLE_DEVICE void fail(abi::Fault fault, const abi::Call& call, int team, uint64_t value) {
   end_in<report_and_end>(fault, call, team, value);
-}
-
-/// A call of which only the kind is known.
-HEDDLE_ANYWHERE abi::Call call_of(abi::Kind kind, abi::Scope scope = abi::Scope::thread, int pe = 0) {
-  abi::Call call{};
-  call.kind = kind;
-  call.scope = scope;
-  call.pe = pe;
-  return call;
-}
-
-template <class T>
-HEDDLE_ANYWHERE T least(T a, T b) {
-  return a < b ? a : b;
-}
-
-/// `&&` and `||` without their branches, each of which would add to a small call's latency.
-template <class... Conditions>
-HEDDLE_ANYWHERE bool all_of(Conditions... conditions) {
-  return (static_cast<int>(conditions) & ...) != 0;
-}
-template <class... Conditions>
-HEDDLE_ANYWHERE bool any_of(Conditions... conditions) {
-  return (static_cast<int>(conditions) | ...) != 0;
 }
 
 }  // namespace heddle::detail

@@ -84,6 +84,11 @@ class Grid {
 
 namespace detail {
 
+/// A block of a kernel that is one stream collective. The stream orders it against all other work.
+struct StreamBlock : Block {
+  static constexpr abi::Scope scope = abi::Scope::stream;
+};
+
 /// The indices below a count that fall to one thread of a group.
 class Turns {
  public:

@@ -66,20 +66,19 @@ namespace detail {
 /// A team that exists and one of its channels, with their shape at hand.
 class Members {
  public:
-  HEDDLE_DEVICE Members(Team team, const abi::TeamShape& shape)
+  /// With a mailbox that the host has placed.
+  HEDDLE_DEVICE Members(Team team, const abi::TeamShape& shape, abi::MailboxPlace mailbox)
       : team_(team),
         size_(shape.size),
         rank_(shape.rank),
         first_pe_(shape.first_pe),
         pe_stride_(shape.pe_stride),
         routes_(shape.routes),
-        rank_bits_(shape.rank_bits) {
-    const auto channel = static_cast<uint32_t>(team.channel());
-    const uint32_t wide = channel < abi::kWideChannels ? channel : abi::kWideChannels;
-    rows_ = channel < abi::kWideChannels ? shape.wide_rows : shape.narrow_rows;
-    mailbox_cell_ = team.first_cell() + uint32_t{sizeof(abi::AreaHead) / abi::kCellBytes} +
-                    2 * (wide * shape.wide_rows + (channel - wide) * shape.narrow_rows) * size_;
-  }
+        rank_bits_(shape.rank_bits),
+        rows_(mailbox.rows),
+        mailbox_cell_(mailbox.cell) {}
+  HEDDLE_DEVICE Members(Team team, const abi::TeamShape& shape)
+      : Members(team, shape, abi::mailbox_of(shape, team.first_cell(), team.channel())) {}
   HEDDLE_DEVICE explicit Members(Team team) : Members(team, team.shape()) {}
 
   /// Starts a long step: nothing that follows from the shape is worked out before, to be held all through.

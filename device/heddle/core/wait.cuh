@@ -32,7 +32,7 @@ HEDDLE_DEVICE uint32_t flag_of(uint64_t word) { return static_cast<uint32_t>(wor
 template <abi::Awaited kAwaited>
 struct WaitFor {
   Team team = Team::world();
-  int rank = -1;
+  int pe = -1;
   uint32_t opens = 0;  ///< for members: what the channel's count reads while the caller has it to itself
 };
 
@@ -74,8 +74,8 @@ HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<kAwaited> s
   if (kAwaited == abi::Awaited::member && kChecks &&
       instr::load_relaxed(&team.channel_state().opens) != site.opens)
     end_in<fail_channel>(team, site.opens);
-  publish_wait(since, now, {channel, handle, static_cast<uint32_t>(kAwaited), site.rank}, slot,
-               [&](uint64_t* details) {
+  publish_wait(since, now, {handle, static_cast<uint32_t>(kAwaited), kCollective ? team.channel() : site.pe},
+               slot, [&](uint64_t* details) {
                  if constexpr (kAwaited == abi::Awaited::member) {
                    const auto* call = reinterpret_cast<const uint32_t*>(&team.last_call());
                    HEDDLE_NO_UNROLL
@@ -87,31 +87,38 @@ HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<kAwaited> s
 
 HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, const abi::ValueWait& site) {
   const uint32_t slot = kSlotsEach + instr::opaque(static_cast<uint32_t>(site.address)) / 8 % kSlotsEach;
-  publish_wait(
-      since, now, {0, 0, static_cast<uint32_t>(abi::Awaited::value), -1}, slot, [&](uint64_t* details) {
-        const uint64_t fields[] = {site.address, site.seen, site.wanted,
-                                   static_cast<uint64_t>(site.type) | uint64_t{site.compare} << 8};
-        static_assert(sizeof fields == sizeof site);
-        HEDDLE_UNROLL
-        for (uint32_t i = 0; i < sizeof fields / 4; ++i)
-          instr::store_relaxed(details + i, flagged(static_cast<uint32_t>(fields[i / 2] >> i % 2 * 32), now));
-      });
+  publish_wait(since, now, {0, static_cast<uint32_t>(abi::Awaited::value), -1}, slot, [&](uint64_t* details) {
+    const uint64_t fields[] = {site.address, site.seen, site.wanted,
+                               static_cast<uint64_t>(site.type) | uint64_t{site.compare} << 8};
+    static_assert(sizeof fields == sizeof site);
+    HEDDLE_UNROLL
+    for (uint32_t i = 0; i < sizeof fields / 4; ++i)
+      instr::store_relaxed(details + i, flagged(static_cast<uint32_t>(fields[i / 2] >> i % 2 * 32), now));
+  });
+}
+
+/// What a wait does now and then. Gives the tick in which it began, which is 0 the first time.
+template <class Describe>
+HEDDLE_DEVICE uint32_t tend_wait(uint32_t since, Describe describe) {
+  const uint32_t now = clock_ticks();
+  if (since == 0) since = now;
+  if (now - since >= abi::kQuietWaitMs) {
+    exit_on_request();
+    report_wait(since, now, describe());
+  }
+  return since;
 }
 
 /// Polls `ready()` until it holds; acquires nothing. A wait that lasts keeps telling the host what it is for,
 /// which `describe()` gives as a WaitFor or an abi::ValueWait, and ends the kernel when the host asks.
-template <class Ready, class Describe>
+template <Build kBuild = Build::in_line, class Ready, class Describe>
 HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
   uint32_t since = 0;
   HEDDLE_NO_UNROLL
   while (!ready()) {
     if (HEDDLE_UNLIKELY(instr::check_is_due())) {
-      const uint32_t now = clock_ticks();
-      if (since == 0) since = now;
-      if (now - since >= abi::kQuietWaitMs) {
-        exit_on_request();
-        report_wait(since, now, describe());
-      }
+      if constexpr (kBuild == Build::in_line) since = tend_wait(since, describe);
+      if constexpr (kBuild != Build::in_line) since = call_apart<tend_wait<Describe>>(since, describe);
     }
     instr::pause();
   }

@@ -10,13 +10,11 @@
 // `setmaxnreg.dec`.
 #if defined(HEDDLE_EMULATOR)
 #define HEDDLE_DEVICE inline
-#define HEDDLE_ANYWHERE inline
 #define HEDDLE_OUTLINE __attribute__((noinline)) inline
 #define HEDDLE_UNROLL
 #define HEDDLE_NO_UNROLL
 #else
 #define HEDDLE_DEVICE __device__ __forceinline__
-#define HEDDLE_ANYWHERE __host__ __device__ __forceinline__
 #define HEDDLE_UNROLL _Pragma("unroll")
 #define HEDDLE_NO_UNROLL _Pragma("unroll 1")
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL

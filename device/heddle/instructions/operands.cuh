@@ -36,14 +36,10 @@ inline constexpr bool kHasFamilyForms = true;  ///< sm_100a, sm_100f and their s
 inline constexpr bool kHasFamilyForms = false;
 #endif
 
-__host__ __device__ constexpr bool is_bitwise(abi::Operator op) {
-  return op == abi::Operator::bit_and || op == abi::Operator::bit_or || op == abi::Operator::bit_xor;
-}
+using abi::is_bitwise;
+using abi::is_integer;
 __host__ __device__ constexpr bool is_ordering(abi::Operator op) {
   return op == abi::Operator::min || op == abi::Operator::max;
-}
-__host__ __device__ constexpr bool is_integer(abi::Type type) {
-  return type >= abi::Type::i8 && type <= abi::Type::u64;
 }
 __host__ __device__ constexpr bool is_integer(Operand operand) { return operand <= Operand::s64; }
 __host__ __device__ constexpr bool is_16_bit(Operand operand) {

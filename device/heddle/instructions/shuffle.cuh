@@ -10,9 +10,4 @@ HEDDLE_DEVICE uint64_t from_first_lane(uint32_t lanes, uint64_t value) {
   return __shfl_sync(lanes, static_cast<unsigned long long>(value), 0);
 }
 
-/// The word of lane `index` in the caller's run of `width` lanes, a power of two. The whole warp calls.
-HEDDLE_DEVICE uint32_t from_lane(uint32_t word, int index, int width) {
-  return __shfl_sync(0xffffffffU, word, index, width);
-}
-
 }  // namespace heddle::instr

@@ -58,7 +58,8 @@ HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
 }
 HEDDLE_DEVICE uint32_t bit(int index) { return static_cast<uint32_t>(index) < 32 ? 1U << index : 0; }
 HEDDLE_DEVICE void pause() { emulator::yield(); }
-HEDDLE_DEVICE void follow_stream() {}
+HEDDLE_DEVICE void await_earlier_kernels() {}
+HEDDLE_DEVICE void admit_next_kernel() {}
 HEDDLE_DEVICE bool in_all_lanes(bool holds) { return holds; }
 template <class T>
 HEDDLE_DEVICE T* as_base(T* address) {
@@ -95,10 +96,16 @@ HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
   asm volatile("bar.sync %0, %1;" ::"r"(id), "r"(threads) : "memory");
 }
 /// Starts a kernel that may have been launched early: waits until the work before it in its stream is
-/// complete and visible, then lets the next such kernel be launched.
-HEDDLE_DEVICE void follow_stream() {
+/// complete and visible.
+HEDDLE_DEVICE void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;" ::: "memory");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+/// Once all blocks have done this, the next such kernel may be launched.
+HEDDLE_DEVICE void admit_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
 /// `number`, which lies below 2^31, made to depend on `word`. Unlike `opaque`, this binds ptxas too.

@@ -75,4 +75,25 @@ template <class Op>
 inline constexpr bool is_bitwise =
     meta::is_same_v<Op, And> || meta::is_same_v<Op, Or> || meta::is_same_v<Op, Xor>;
 
+namespace detail {
+
+// The stream kernels choose their operator when they run, and overload these.
+
+template <class Op>
+HEDDLE_DEVICE abi::Operator id_of(const Op& /*op*/) {
+  return operator_of<Op>;
+}
+
+/// What hardware is asked to do.
+struct Combination {
+  abi::Type type;
+  abi::Operator op;
+};
+template <class T, class Op>
+HEDDLE_DEVICE Combination combination_of(const T* /*elements*/, const Op& /*op*/) {
+  return {type_of<T>, operator_of<Op>};
+}
+
+}  // namespace detail
+
 }  // namespace heddle

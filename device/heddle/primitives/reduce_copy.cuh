@@ -15,17 +15,27 @@ namespace detail {
 template <bool kAlone>
 struct Lanes {
   static constexpr uint32_t kAbreast = kAlone ? 1 : kWarpSize;
+  /// Registers for data: what a kernel of 64 has left beside its addresses and counters.
+  static constexpr int kDataRegisters = 24;
+  static constexpr int kMostSourcesAtOnce = 4;
+  static constexpr int kMostCombinedPacks = 2;
   uint32_t rank;
   uint32_t size;
 };
+
+/// A stream kernel has no work of its own, and many threads with a pack each. So it waits for all sources at
+/// once.
+struct StreamLanes : Lanes<false> {
+  static constexpr int kDataRegisters = 40;
+  static constexpr int kMostSourcesAtOnce = abi::kSmallTeam;
+  static constexpr int kMostCombinedPacks = 1;
+};
+HEDDLE_DEVICE StreamLanes lanes_of(StreamBlock block) { return {{block.rank(), block.size()}}; }
 
 template <class Group>
 HEDDLE_DEVICE auto lanes_of(Group group) {
   return Lanes<Group::scope == abi::Scope::thread>{group.rank(), group.size()};
 }
-
-/// Registers for data: what a kernel of 64 has left beside its addresses and counters.
-inline constexpr int kDataRegisters = 24;
 
 /// A word that is known only once all of `packs` have arrived.
 template <class Packs>
@@ -50,12 +60,14 @@ HEDDLE_DEVICE void load_packs(P (&packs)[kUnroll], Address address, uint64_t at,
 }
 
 /// The same from every source, combined in order.
-template <uint32_t kStride, class T, class Op, class P, int kUnroll, class Sources>
+template <uint32_t kStride, class L, class T, class Op, class P, int kUnroll, class Sources>
 HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const Sources& sources,
                                  uint64_t at, uint32_t left, Op& op) {
-  constexpr int kRoom =
-      (kDataRegisters - kUnroll * Accumulator<T, Op, P>::kRegisters) / (kUnroll * int{(sizeof(P) + 3) / 4});
-  constexpr int kBatch = kIsSingle<Sources> || kRoom < 1 || sizeof(P) < 16 ? 1 : (kRoom < 4 ? kRoom : 4);
+  constexpr int kRoom = (L::kDataRegisters - kUnroll * Accumulator<T, Op, P>::kRegisters) /
+                        (kUnroll * int{(sizeof(P) + 3) / 4});
+  constexpr int kBatch = kIsSingle<Sources> || kRoom < 1 || sizeof(P) < 16
+                             ? 1
+                             : (kRoom < L::kMostSourcesAtOnce ? kRoom : L::kMostSourcesAtOnce);
   int source = 0;
   HEDDLE_NO_UNROLL
   do {
@@ -96,10 +108,11 @@ HEDDLE_DEVICE void consume(const FunctionSide<Function>& consumer, uint64_t at,
 
 /// Moves bytes [begin, end) in packs of type P. Each run of 32 threads takes `kUnroll` rows of 32 packs, so
 /// that accesses coalesce and a thread's packs lie at constant offsets.
-template <class T, class P, int kUnroll, bool kAlone, class Sources, class Destinations, class Op>
-HEDDLE_DEVICE void move_packs(Lanes<kAlone> lanes, const Sources& sources, const Destinations& destinations,
+template <class T, class P, int kUnroll, class L, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE void move_packs(L lanes, const Sources& sources, const Destinations& destinations,
                               uint64_t begin, uint64_t end, Op& op) {
-  constexpr uint32_t kAbreast = Lanes<kAlone>::kAbreast;
+  constexpr uint32_t kAbreast = L::kAbreast;
+  constexpr bool kAlone = kAbreast == 1;
   constexpr uint32_t kStride = kAbreast * sizeof(P);
   constexpr uint32_t kSkipped = (kUnroll - 1) * kStride;  // from the end of a run's first row to the next run
   uint32_t lane = lanes.rank;
@@ -112,7 +125,7 @@ HEDDLE_DEVICE void move_packs(Lanes<kAlone> lanes, const Sources& sources, const
     const uint32_t left = end - at < kUnroll * kStride ? static_cast<uint32_t>(end - at) : kUnroll * kStride;
     Accumulator<T, Op, P> totals[kUnroll] = {};
     if constexpr (kIsFunction<Destinations> || !kIsSingle<Sources>)
-      combine_packs<kStride>(totals, sources, at, left, op);
+      combine_packs<kStride, L>(totals, sources, at, left, op);
     if constexpr (kIsFunction<Destinations>) {
       HEDDLE_UNROLL
       for (int u = 0; u < kUnroll; ++u) {
@@ -158,20 +171,24 @@ HEDDLE_DEVICE void move_one(const Sources& sources, const Destinations& destinat
 }
 
 /// Packs per thread and turn, unless the caller asks for another number.
-template <class T, class Op, class P, class Sources>
+template <class L, class T, class Op, class P, class Sources>
 inline constexpr int kUnrollFor =
-    sizeof(P) > 16 ? 1 : (kIsSingle<Sources> ? 4 : (Accumulator<T, Op, P>::kRegisters > 8 ? 1 : 2));
+    sizeof(P) > 16
+        ? 1
+        : (kIsSingle<Sources>
+               ? 4
+               : (Accumulator<T, Op, P>::kRegisters > 8 ? 1 : (sizeof(P) < 16 ? 2 : L::kMostCombinedPacks)));
 
-template <class T, class P, int kAsked, bool kAlone, class Sources, class Destinations, class Op>
-HEDDLE_DEVICE void move_as(Lanes<kAlone> lanes, const Sources& sources, const Destinations& destinations,
-                           uint64_t begin, uint64_t end, Op& op) {
-  move_packs<T, P, (kAsked > 0 ? kAsked : kUnrollFor<T, Op, P, Sources>)>(lanes, sources, destinations, begin,
-                                                                          end, op);
+template <class T, class P, int kAsked, class L, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE void move_as(L lanes, const Sources& sources, const Destinations& destinations, uint64_t begin,
+                           uint64_t end, Op& op) {
+  move_packs<T, P, (kAsked > 0 ? kAsked : kUnrollFor<L, T, Op, P, Sources>)>(lanes, sources, destinations,
+                                                                             begin, end, op);
 }
 
-template <int kUnroll = 0, bool kAlone, class Sources, class Destinations, class Op>
-HEDDLE_DEVICE void reduce_copy_on(Lanes<kAlone> lanes, const Sources& sources,
-                                  const Destinations& destinations, uint64_t count, Op op) {
+template <int kUnroll = 0, class L, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE void reduce_copy_on(L lanes, const Sources& sources, const Destinations& destinations,
+                                  uint64_t count, Op op) {
   using T = ElementOf<Sources>;
   if constexpr (!kIsFunction<Destinations>) {
     static_assert(meta::is_same_v<T, ElementOf<Destinations>>,

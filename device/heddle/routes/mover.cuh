@@ -18,6 +18,12 @@ inline constexpr bool kSwitchReduces =
     multimem_load_reduce_supported<T, Op, (sizeof(T) < 4 ? 4 : sizeof(T))> &&
     !(is_narrow_float<T> && sizeof(T) == 1);
 
+/// The source that the switch combines. The stream kernels overload this.
+template <class T, class Op>
+HEDDLE_DEVICE Multicast<const T> combined_by(Multicast<const T> address, const Op& /*op*/) {
+  return address;
+}
+
 /// Every thread of the group makes each call, with equal arguments. Remote memory is named by a team rank and
 /// a symmetric address. Moves take any size and alignment, and any memory that the caller can reach on the
 /// local side. They need to be complete only at the group's next release.
@@ -117,7 +123,7 @@ struct Mover {
     }
     if constexpr (RouteSet::kMultimem && kSwitchReduces<T, Op>) {
       if (is_multimem()) {
-        const Multicast<const T> combined = on_switch(members.team(), src);
+        const auto combined = combined_by(on_switch(members.team(), src), op);
         if constexpr (kToAll) return reduce_copy(group, combined, on_switch(members.team(), dst), count, op);
         if constexpr (!kToAll) return reduce_copy(group, combined, dst, count, op);
       }

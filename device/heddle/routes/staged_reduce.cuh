@@ -239,11 +239,12 @@ HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction job, bool on
   constexpr bool kPacked = is_builtin<Op> && type_of<T> != abi::Type::other;
   using Unit = meta::conditional_t<kPacked, Pack<16>, ElementPack<T>>;
   using Total = Accumulator<T, Op, Unit>;
-  constexpr instr::Operand kPulled = instr::fabric_operand(type_of<T>, operator_of<Op>);
+  const Combination combination = combination_of(reinterpret_cast<const T*>(job.src), op);
+  const instr::Operand pulled = instr::fabric_operand(combination.type, combination.op);
   job.unit_bytes = sizeof(Unit);
   job.packed = kPacked;
-  job.pull_type = kPacked && instr::is_integer(kPulled) && on_switch ? kPulled : instr::Operand::none;
-  job.op = operator_of<Op>;
+  job.pull_type = kPacked && instr::is_integer(pulled) && on_switch ? pulled : instr::Operand::none;
+  job.op = combination.op;
 
   Progress progress{link, {}};
   start_reduction(group, link, job);

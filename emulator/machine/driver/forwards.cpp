@@ -246,6 +246,21 @@ CUresult cuStreamCreate(CUstream* stream, unsigned int flags) {
   return forward("cuStreamCreate", [&] { return cudaStreamCreateWithFlags(stream, flags); });
 }
 
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned int flags, int priority) {
+  return forward("cuStreamCreateWithPriority",
+                 [&] { return cudaStreamCreateWithPriority(stream, flags, priority); });
+}
+
+// There are no green contexts.
+CUresult cuStreamGetGreenCtx(CUstream /*stream*/, CUgreenCtx* context) {
+  *context = nullptr;
+  return CUDA_SUCCESS;
+}
+CUresult cuGreenCtxGetDevResource(CUgreenCtx /*context*/, CUdevResource* /*resource*/,
+                                  CUdevResourceType /*type*/) {
+  return CUDA_ERROR_INVALID_CONTEXT;
+}
+
 CUresult cuStreamDestroy(CUstream stream) {
   return forward("cuStreamDestroy", [&] { return cudaStreamDestroy(stream); });
 }

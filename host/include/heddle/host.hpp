@@ -4,6 +4,7 @@
 //   cudaSetDevice(session.local_rank());
 //   heddle::host::Buffer<float> data(1024);
 //   heddle::host::Team evens = heddle::host::Team::world().split(0, 2, (session.n_pes() + 1) / 2);
+//   if (evens) evens.reduce(data.data(), data.data(), data.size(), heddle::host::Reduction::sum(), stream);
 //
 // Making and destroying any of them is collective, so all PEs must do it in the same order. They mix freely
 // with the NVSHMEM calls. Needs C++17 and no CUDA compiler.
@@ -12,6 +13,7 @@
 #include <array>
 #include <cstddef>
 #include <heddle/abi/call.hpp>
+#include <heddle/host/team.hpp>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -60,43 +62,6 @@ class Session {
 
  private:
   explicit Session(const void* mpi_communicator);
-};
-
-/// A team, or nothing on a PE that is no member. Those that a split made are destroyed with the object.
-class Team {
- public:
-  Team() = default;
-  Team(Team&& other) noexcept : handle_(std::exchange(other.handle_, kNone)) {}
-  Team& operator=(Team other) noexcept {
-    std::swap(handle_, other.handle_);
-    return *this;
-  }
-  ~Team();
-
-  static Team world();
-  /// The PEs that this one reaches with loads and stores.
-  static Team shared();
-  static Team node();
-
-  /// The ranks `start`, `start + stride` and so on. Members may ask for different, disjoint teams at once.
-  /// The team takes the most `mailbox_bytes` that a member asks for, if that is more than the default.
-  [[nodiscard]] Team split(int start, int stride, int size, size_t mailbox_bytes = 0) const;
-  /// This PE's row and column, with the members laid out in rows of `row_length`.
-  [[nodiscard]] std::pair<Team, Team> split_2d(int row_length, size_t mailbox_bytes = 0) const;
-
-  explicit operator bool() const { return handle_ != kNone; }
-  /// The nvshmem_team_t, from which kernels make a heddle::Team.
-  [[nodiscard]] int handle() const { return handle_; }
-  [[nodiscard]] int rank() const;
-  [[nodiscard]] int size() const;
-  /// The world PE of a member.
-  [[nodiscard]] int pe(int rank) const;
-
- private:
-  static constexpr int kNone = -1;
-  explicit Team(int handle) : handle_(handle) {}
-
-  int handle_ = kNone;
 };
 
 /// The last collective that this PE entered on the team's first channel, with the route and algorithm it

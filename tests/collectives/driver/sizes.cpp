@@ -14,7 +14,9 @@ const abi::Tuning& tuning() {
   return kTuning;
 }
 
-int tuned_scope(const Case& c) { return c.form == Form::thread ? 0 : (c.form == Form::warp ? 1 : 2); }
+int tuned_scope(const Case& c) {
+  return c.form == Form::thread ? 0 : (c.form == Form::warp ? 1 : (in_kernel(c.form) ? 2 : 3));
+}
 
 bool has_one_message(Kind kind) { return kind == Kind::reduce || kind == Kind::broadcast; }
 
@@ -31,7 +33,7 @@ size_t two_shot_limit(const Case& c) {
 
 Case sized(Case c, Size size) {
   // HEDDLE_ALGORITHM makes the limits zero or huge.
-  constexpr size_t kMost[] = {2 << 10, 20 << 10, 272 << 10};
+  constexpr size_t kMost[] = {2 << 10, 20 << 10, 272 << 10, 272 << 10};
   const size_t element = size_of(c.type);
   const size_t most = kMost[tuned_scope(c)] / (has_one_message(c.kind) ? 1 : c.team.size()) / element;
   const size_t one_shot = std::min(one_shot_limit(c) / element, most / 2);

@@ -19,8 +19,8 @@ __global__ void after(const Step* step, int /*count*/) {
 __global__ void take_snapshot(Team team, Snapshot* out) {
   const abi::State& state = detail::state();
   const detail::Members members{team, team.shape()};
-  const detail::Mailbox last_round(members, team.progress().epoch, detail::hash_of(team.last_call(), 0), 0,
-                                   false);
+  const detail::Mailbox last_round(members, team.progress().epoch,
+                                   detail::hash_of(team.last_call(), 0, state.local), 0, false);
   *out = {state.tuning,
           state.epoch_mask,
           state.deterministic,

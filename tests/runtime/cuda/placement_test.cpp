@@ -101,10 +101,19 @@ TEST(Domains, HoldOnlyPesThatAllReachEachOther) {
 }
 
 TEST(StreamBlocks, LeaveRoomForASecondCollectiveOfEveryPe) {
-  EXPECT_EQ(half_of_resident_blocks(132, 0), 264) << "alone, or taking turns";
-  EXPECT_EQ(half_of_resident_blocks(16, 100), 32) << "eight disjoint shares";
-  EXPECT_EQ(half_of_resident_blocks(132, 400), 66) << "four PEs that each see the whole GPU";
-  EXPECT_EQ(half_of_resident_blocks(2, 4800), 1);
+  EXPECT_EQ(half_of_resident_threads(132, 0), 264 * 256U) << "alone, or taking turns";
+  EXPECT_EQ(half_of_resident_threads(16, 100), 32 * 256U) << "eight disjoint shares";
+  EXPECT_EQ(half_of_resident_threads(132, 400), 66 * 256U) << "four PEs that each see the whole GPU";
+  EXPECT_EQ(half_of_resident_threads(2, 4800), 1 * 256U);
+}
+
+TEST(CollectiveLaunch, LeavesRoomWherePesRunOnOneGpuAtOnce) {
+  EXPECT_EQ(resident_blocks(2, 132, {}), 264);
+  EXPECT_EQ(resident_blocks(8, 32, {4, 100}), 128);
+  EXPECT_EQ(resident_blocks(1, 32, {4, 100}), 32)
+      << "a block that fills a multiprocessor shares it with none";
+  EXPECT_EQ(resident_blocks(2, 132, {4, 400}), 33) << "four PEs that each see the whole GPU";
+  EXPECT_EQ(resident_blocks(0, 32, {4, 100}), 0);
 }
 
 }  // namespace

@@ -50,7 +50,7 @@ TEST(Settings, ValuesReachTheirFields) {
                                            {"HEDDLE_FLAG_BITS", ""}});
   EXPECT_EQ(settings.route, RouteChoice::bulk);
   EXPECT_EQ(settings.domains, (std::vector{3, 1}));
-  EXPECT_EQ(settings.mailbox_limit, (ScopeSizes{1024, 1024, 1024}));
+  EXPECT_EQ(settings.mailbox_limit, (ScopeSizes{1024, 1024, 1024, 1024}));
   EXPECT_EQ(settings.tuning().two_shot[2], 1U << 20);
   EXPECT_EQ(settings.timeout, 1.5);
   EXPECT_EQ(settings.flag_bits, 16U) << "an empty variable is an unset one";
@@ -134,6 +134,17 @@ TEST(Settings, ThePageIsInStepWithTheTable) {
   page << std::ifstream(path).rdbuf();
   EXPECT_TRUE(page.str().ends_with(settings_markdown())) << path << " must end with:\n"
                                                          << settings_markdown();
+}
+
+TEST(Settings, LimitsWithoutAStreamsGiveItTheBlocksAndNoPull) {
+  const auto tuning = [](const Environment& environment) {
+    return parse_settings(environment).settings.tuning();
+  };
+  const abi::Tuning three = tuning({{"HEDDLE_TWO_SHOT_LIMIT", "1,2,3"}});
+  EXPECT_EQ(std::tuple(three.two_shot[2], three.two_shot[3], three.pull), std::tuple(3U, 3U, 0U));
+  const abi::Tuning four = tuning({{"HEDDLE_TWO_SHOT_LIMIT", "1,2,3, 4"}, {"HEDDLE_PULL_LIMIT", "1 KiB"}});
+  EXPECT_EQ(std::tuple(four.two_shot[2], four.two_shot[3], four.pull), std::tuple(3U, 4U, 1024U));
+  EXPECT_EQ(tuning({}).pull, 2U << 20);
 }
 
 }  // namespace

@@ -8,52 +8,42 @@
 namespace heddle {
 namespace detail {
 
-/// How many blocks of `kernel` the current device holds at once.
-static inline cudaError_t resident_blocks(const void* kernel, dim3 block, size_t shared_bytes, int* blocks) {
+/// Gives a status, and in `grid` the blocks of `kernel` that are resident on `stream`. `asked` is 0 for the
+/// most.
+static inline int fit_grid(const char* call, const void* kernel, dim3 block, size_t shared_bytes,
+                           cudaStream_t stream, unsigned long long asked, int* grid) {
+  const int status = heddle_prepare_launch(call);
+  if (status != 0) return status;
   const int threads = static_cast<int>(block.x * block.y * block.z);
-  int device = 0;
-  int processors = 0;
-  int per_processor = 0;
-  cudaError_t error = cudaGetDevice(&device);
-  if (error == cudaSuccess)
-    error = cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device);
-  if (error == cudaSuccess) {
-    error = cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, kernel, threads, shared_bytes);
-  }
-  *blocks = processors * per_processor;
-  return error;
+  int per_multiprocessor = 0;
+  const cudaError_t error = grid == nullptr ? cudaErrorInvalidValue
+                                            : cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+                                                  &per_multiprocessor, kernel, threads, shared_bytes);
+  return error == cudaSuccess ? heddle_fit_grid(call, stream, per_multiprocessor, asked, grid)
+                              : heddle_refuse_launch(call, error);
 }
 
 }  // namespace detail
 }  // namespace heddle
 
-/// The largest grid that nvshmemx_collective_launch takes for this kernel and block.
+/// The largest grid of this kernel and block that is resident while every PE runs one, in the current
+/// context.
 static inline int nvshmemx_collective_launch_query_gridsize(const void* kernel, dim3 block, void** /*args*/,
                                                             size_t shared_bytes, int* gridsize) {
-  const char* const call = "nvshmemx_collective_launch_query_gridsize";
-  const int status = heddle_prepare_launch(call);
-  if (status != 0) return status;
-  const cudaError_t error = gridsize == nullptr
-                                ? cudaErrorInvalidValue
-                                : heddle::detail::resident_blocks(kernel, block, shared_bytes, gridsize);
-  return error == cudaSuccess ? 0 : heddle_refuse_launch(call, error, 0, 0);
+  return heddle::detail::fit_grid("nvshmemx_collective_launch_query_gridsize", kernel, block, shared_bytes,
+                                  nullptr, 0, gridsize);
 }
 
 /// Launches `kernel` with all its blocks resident at once. A grid of zeros asks for the largest that fits.
 static inline int nvshmemx_collective_launch(const void* kernel, dim3 grid, dim3 block, void** args,
                                              size_t shared_bytes, cudaStream_t stream) {
   const char* const call = "nvshmemx_collective_launch";
-  const int status = heddle_prepare_launch(call);
+  const bool wants_most = grid.x == 0 && grid.y == 0 && grid.z == 0;
+  int blocks = 0;
+  const int status = heddle::detail::fit_grid(call, kernel, block, shared_bytes, stream,
+                                              1ULL * grid.x * grid.y * grid.z, &blocks);
   if (status != 0) return status;
-  int resident = 0;
-  cudaError_t error = heddle::detail::resident_blocks(kernel, block, shared_bytes, &resident);
-  if (grid.x == 0 && grid.y == 0 && grid.z == 0)
-    grid = dim3(resident > 0 ? static_cast<unsigned>(resident) : 1U);
-  const unsigned long long blocks = 1ULL * grid.x * grid.y * grid.z;
-  if (error == cudaSuccess) {
-    error = blocks > static_cast<unsigned long long>(resident)
-                ? cudaErrorCooperativeLaunchTooLarge
-                : cudaLaunchCooperativeKernel(kernel, grid, block, args, shared_bytes, stream);
-  }
-  return error == cudaSuccess ? 0 : heddle_refuse_launch(call, error, blocks, resident);
+  if (wants_most) grid = dim3(blocks > 0 ? static_cast<unsigned>(blocks) : 1U);
+  const cudaError_t error = cudaLaunchCooperativeKernel(kernel, grid, block, args, shared_bytes, stream);
+  return error == cudaSuccess ? 0 : heddle_refuse_launch(call, error);
 }

@@ -75,10 +75,12 @@ void nvshmemx_sync_all_on_stream(cudaStream_t stream);
 void nvshmemx_quiet_on_stream(cudaStream_t stream);
 HEDDLE_NVSHMEM_NAMES(HEDDLE_DECLARE_HOST)
 
-// The library's half of nvshmemx_collective_launch: finishing init, and naming a failure. Both return a
-// status.
+// The library's half of nvshmemx_collective_launch: finishing init, sizing the grid, and naming a failure.
+// Each returns a status.
 int heddle_prepare_launch(const char* call);
-int heddle_refuse_launch(const char* call, cudaError_t error, unsigned long long blocks, int resident_blocks);
+int heddle_fit_grid(const char* call, cudaStream_t stream, int per_multiprocessor, unsigned long long asked,
+                    int* blocks);
+int heddle_refuse_launch(const char* call, cudaError_t error);
 
 #ifdef __cplusplus
 }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <heddle/abi/collectives.hpp>
+#include <heddle/abi/helpers.hpp>
 #include <heddle/abi/overlap.hpp>
-#include <heddle/core/team.cuh>
+#include <heddle/abi/reports.hpp>
+#include <heddle/abi/traits.hpp>
 
 namespace heddle::detail {
 

@@ -1,0 +1,47 @@
+// The usual stream call: a sum of floats or a copy, of aligned buffers, in a team that has `abi::kSmall`.
+//
+// A kernel starts with cold instruction and constant caches, so a short one spends most of its time fetching
+// itself. For these the host works out every address, and a kernel is a few hundred instructions in a row.
+#pragma once
+
+#include <heddle/abi/state.hpp>
+
+namespace heddle::host {
+
+/// Where the state of a block's channel lies. That of block b lies b channels further on.
+struct ChannelPlace {
+  abi::Progress* progress;
+  char* mailbox;
+  abi::ChannelState* state;
+  abi::Call* record;
+  uint32_t buffer_bytes;
+  int channel;
+};
+
+struct ShortCall {
+  char* dst;
+  const char* src;
+  uint64_t bytes;  ///< through the mailbox: of the message or of a member's block. Else: that this PE moves
+  uint32_t part_bytes;  ///< through the mailbox: what a block takes
+  uint32_t peer_step;
+  uint32_t hash;
+  uint32_t epoch_mask;
+  int size;
+  int rank;
+  int team;
+  bool hands_on_at_once;
+  bool writes_to_all;
+  int64_t to_switch;  ///< from an address to its multicast one; 0 to send by peer
+  ChannelPlace first;
+  ChannelPlace others;
+  abi::Call call;
+};
+
+using ShortKernel = void (*)(ShortCall);
+
+/// Each gives null for what it does not hold. `type` counts only for reductions, which are sums.
+ShortKernel short_shot_kernel(abi::Kind kind, abi::Type type, int members);
+/// Pull and direct sums, on the peer route.
+ShortKernel short_direct_kernel(abi::Kind kind, abi::Type type, int members);
+
+}  // namespace heddle::host

@@ -1,0 +1,108 @@
+// The rounds of a short stream call: what channel/rounds.cuh does, on addresses that the host has worked out.
+// Members may mix the two. All that is cold is called, so that it does not lie among the rest.
+#pragma once
+
+#include <heddle/channel/rounds.cuh>
+
+#include "host/kernels/short_call.hpp"
+
+namespace heddle::host {
+
+/// A block of one dimension.
+struct FlatBlock : detail::StreamBlock {
+  HEDDLE_DEVICE static uint32_t rank() { return threadIdx.x; }
+  HEDDLE_DEVICE static uint32_t size() { return blockDim.x; }
+};
+
+HEDDLE_OUTLINE void scrub_apart(Team team, const char* mailbox, uint32_t buffer_bytes, uint32_t epoch) {
+  const abi::TeamShape shape = team.shape();
+  const auto first_cell = static_cast<uint32_t>(detail::offset_of(mailbox) / abi::kCellBytes);
+  detail::scrub(FlatBlock{}, {team, shape, {first_cell, buffer_bytes / abi::kCellBytes / shape.size}}, epoch);
+}
+
+HEDDLE_OUTLINE void fail_apart(Team team, uint32_t opens) { detail::fail_channel(team, opens); }
+
+/// For a team of over half `kMost` members, which is 2, 4 or 8.
+template <int kMost>
+class ShortRounds {
+ public:
+  /// Waits for the stream's earlier work, and opens the block's channel.
+  HEDDLE_DEVICE explicit ShortRounds(const ShortCall& call)
+      : call_(call), place_(blockIdx.x == 0 ? call.first : call.others) {
+    place_.progress += blockIdx.x;
+    place_.mailbox += blockIdx.x * 2 * place_.buffer_bytes;
+    place_.state += blockIdx.x;
+    place_.channel += static_cast<int>(blockIdx.x);
+    instr::await_earlier_kernels();
+    if (call.hands_on_at_once) instr::admit_next_kernel();
+    progress_ = instr::load(place_.progress);
+    // ptxas would merge a warp's atomics on one address, and wait for the answer at once to share it out.
+    if (detail::keeps_records(group()))
+      found_ = instr::add_on_device(&place_.state->opens + threadIdx.x / (1U << 16), abi::kOneOpen);
+  }
+
+  HEDDLE_DEVICE static FlatBlock group() { return {}; }
+
+  HEDDLE_DEVICE void next_round() {
+    if (HEDDLE_UNLIKELY(detail::scrubs_after(progress_.epoch, call_.epoch_mask)))
+      scrub_apart(team(), place_.mailbox, place_.buffer_bytes, progress_.epoch + 1);
+    ++progress_.epoch;
+  }
+
+  HEDDLE_DEVICE detail::ShortMailbox<kMost == 2 ? 1 : kMost / 2 + 1, kMost> short_mailbox() const {
+    char* const buffer = place_.mailbox + progress_.epoch % 2 * place_.buffer_bytes;
+    return {buffer,          call_.to_switch != 0 ? buffer + call_.to_switch : nullptr,
+            call_.peer_step, (progress_.epoch & call_.epoch_mask) | call_.hash,
+            call_.size,      call_.rank};
+  }
+
+  template <class Ready>
+  HEDDLE_DEVICE void wait_in_step(Ready ready) const {
+    const detail::WaitFor<abi::Awaited::member> site{team(), -1, progress_.opens + abi::kOneOpen};
+    detail::wait_until<detail::Build::apart>([&] { return instr::in_all_lanes(ready()); },
+                                             [site] { return site; });
+  }
+
+  /// In the call's first round.
+  HEDDLE_DEVICE void record_call() const {
+    abi::Call call = call_.call;
+    call.epoch = progress_.epoch - 1;
+    auto* const record = reinterpret_cast<char*>(place_.record) + blockIdx.x * sizeof(abi::ChannelState);
+    if (detail::keeps_records(group())) *reinterpret_cast<abi::Call*>(record) = call;
+  }
+
+  // Flags go by peer.
+  HEDDLE_DEVICE void signal(bool release) const {
+    if (static_cast<int>(threadIdx.x) >= call_.size) return;
+    const auto mailbox = short_mailbox();
+    if (release) instr::fence_release();  // the block's accesses before the flags
+    instr::store_relaxed(mailbox.on(static_cast<int>(threadIdx.x), flag_cell(call_.rank)),
+                         detail::flagged(0, mailbox.flag));
+  }
+  HEDDLE_DEVICE void await(bool acquire) const {
+    if (threadIdx.x >= kWarpSize) return;
+    const detail::Line* const cell = flag_cell(detail::least(static_cast<int>(threadIdx.x), call_.size - 1));
+    wait_in_step([&] { return instr::load_relaxed(cell) == detail::flagged(0, short_mailbox().flag); });
+    if (acquire) instr::fence_acquire();  // pairs with each member's release
+  }
+
+  HEDDLE_DEVICE void close() const {
+    FlatBlock::sync();  // every thread has loaded the progress, and read the last round
+    if (!detail::keeps_records(group())) return;
+    if (HEDDLE_UNLIKELY(found_ != progress_.opens)) fail_apart(team(), progress_.opens + abi::kOneOpen);
+    instr::store(place_.progress, abi::Progress{progress_.epoch, progress_.opens + abi::kOneOpen});
+  }
+
+ private:
+  HEDDLE_DEVICE Team team() const { return {call_.team, place_.channel}; }
+  HEDDLE_DEVICE detail::Line* flag_cell(int sender) const {
+    return reinterpret_cast<detail::Line*>(short_mailbox().buffer + sender * abi::kCellBytes);
+  }
+
+  const ShortCall& call_;
+  ChannelPlace place_;
+  abi::Progress progress_;
+  uint32_t found_ = 0;  ///< by the claim
+};
+
+}  // namespace heddle::host

@@ -1,0 +1,32 @@
+// The host's choice for a stream collective: the algorithm, and the grid that runs it.
+#pragma once
+
+#include <heddle/abi/crossovers.hpp>
+
+namespace heddle::host {
+
+/// All that the choice rests on. It is equal on all members.
+struct Circumstances {
+  abi::Message message;
+  abi::Tuning tuning;
+  bool lines_serve;        ///< the members map each other, and no staged route is due
+  bool pull_serves;        ///< there is a kernel, and the buffers are symmetric and apart
+  bool needs_scratch;      ///< a buffer that a direct call shares is not symmetric, or is to be multiplied
+  uint32_t first_rows;     ///< of the mailbox of block 0
+  uint32_t stream_rows;    ///< and of each other
+  uint64_t scratch_bytes;  ///< for all blocks together
+  uint32_t most_blocks;
+  uint32_t most_threads;  ///< of all blocks together
+};
+
+struct Plan {
+  abi::Algorithm algorithm;
+  uint32_t blocks;
+  uint32_t threads;
+  uint64_t part_bytes;     ///< of the message, for each block; the last may get fewer
+  uint32_t scratch_bytes;  ///< for each block
+};
+
+Plan plan_for(const Circumstances& circumstances);
+
+}  // namespace heddle::host

@@ -1,0 +1,120 @@
+#include "host/streams/short_launch.hpp"
+
+#include <algorithm>
+#include <heddle/abi/flags.hpp>
+
+namespace heddle::host {
+namespace {
+
+using abi::Algorithm;
+using abi::Kind;
+using Row = abi::CollectiveRow;
+
+constexpr uint64_t kWordBytes = 4;
+constexpr uint64_t kPackBytes = 16;
+
+bool is_made_of(uint64_t grain, const void* dst, const void* src, uint64_t bytes) {
+  return bytes != 0 && (detail::number_of(dst) | detail::number_of(src) | bytes) % grain == 0;
+}
+
+bool is_sum_or_copy(abi::Operator op) { return op == abi::Operator::sum || op == abi::Operator::none; }
+
+/// As a kernel's `mapped_route` finds it, unless the team has outgrown its multicast object.
+bool takes_switch(const KernelCall& call, Algorithm algorithm, const abi::State& state) {
+  const Row row = abi::row_of(call.kind);
+  if ((call.shape.routes & abi::kMulticast) == 0) return false;
+  if (algorithm == Algorithm::one_shot) return !row.has(Row::kSrcPerMember);
+  return !(row.has(Row::kReduces) && state.deterministic);
+}
+
+ChannelPlace place_of(const KernelCall& call, const abi::State& state, int channel, uint32_t cell,
+                      uint32_t rows) {
+  const uint64_t area = abi::area_start(call.team, state.world_area_cells, state.area_cells);
+  abi::ChannelState* const channel_state =
+      &reinterpret_cast<abi::AreaHead*>(state.local + area * abi::kCellBytes)->channels[channel];
+  return {&state.live->progress[call.team][channel],
+          state.local + uint64_t{cell} * abi::kCellBytes,
+          channel_state,
+          channel == 0 ? &state.teams[call.team].last_call : &channel_state->call,
+          rows * call.shape.size * abi::kCellBytes,
+          channel};
+}
+
+/// Narrows a direct call to what this member moves.
+void keep_own_part(ShortCall& call, Kind kind, Algorithm algorithm) {
+  call.writes_to_all = algorithm == Algorithm::direct && kind != Kind::reducescatter;
+  if (kind == Kind::reducescatter) call.src += call.bytes * call.rank;
+  if (kind != Kind::reduce || algorithm != Algorithm::direct) return;
+  const uint64_t slice = ((call.bytes - 1) / abi::kCellBytes / call.size + 1) * abi::kCellBytes;
+  const uint64_t first = std::min(slice * call.rank, call.bytes);
+  call.src += first;
+  call.dst += first;
+  call.bytes = std::min(slice, call.bytes - first);
+}
+
+}  // namespace
+
+bool can_pull(const calls::Collective& call, const abi::TeamShape& team, uint64_t bytes) {
+  return call.kind == Kind::reduce && call.reduction.op == abi::Operator::sum && call.dst != call.src &&
+         (team.routes & (abi::kSmall | abi::kMulticast)) == abi::kSmall &&
+         is_made_of(kPackBytes, call.dst, call.src, bytes) &&
+         short_direct_kernel(call.kind, call.type, team.size) != nullptr;
+}
+
+std::optional<ShortLaunch> short_launch_of(const KernelCall& call, const Plan& plan, const abi::State& state,
+                                           const abi::TeamState& team) {
+  if ((team.routes & abi::kSmall) == 0 || !is_sum_or_copy(call.op)) return std::nullopt;
+  const uint32_t area = abi::area_start(call.team, state.world_area_cells, state.area_cells);
+  const abi::MailboxPlace mailbox = abi::mailbox_of(team, area, call.channel);
+  const bool on_switch = takes_switch(call, plan.algorithm, state);
+
+  ShortKernel kernel = nullptr;
+  if (plan.algorithm == Algorithm::one_shot) {
+    const uint32_t rows = plan.blocks > 1 ? std::min(mailbox.rows, call.stream_rows) : mailbox.rows;
+    const bool one_round = std::min(plan.part_bytes, call.bytes) <= abi::payload_of(rows);
+    // On the switch, the flags of a broadcast are counters.
+    if (one_round && is_made_of(kWordBytes, call.dst, call.src, call.bytes) &&
+        !(on_switch && call.kind == Kind::broadcast))
+      kernel = short_shot_kernel(call.kind, call.type, team.size);
+  } else if (plan.algorithm == Algorithm::pull || plan.algorithm == Algorithm::direct) {
+    if (!on_switch && is_made_of(kPackBytes, call.dst, call.src, call.bytes))
+      kernel = short_direct_kernel(call.kind, call.type, team.size);
+  }
+  if (kernel == nullptr) return std::nullopt;
+
+  const abi::Call described{.kind = call.kind,
+                            .scope = abi::Scope::stream,
+                            .type = call.type,
+                            .op = call.op,
+                            .algorithm = plan.algorithm,
+                            .route = on_switch ? abi::Route::multimem : abi::Route::peer,
+                            .staged = false,
+                            .last_block = static_cast<uint8_t>(plan.blocks - 1),
+                            .pe = call.root,
+                            .epoch = 0,
+                            .count = call.count,
+                            .dst = detail::number_of(call.dst),
+                            .src = detail::number_of(call.src)};
+  ShortCall result{.dst = static_cast<char*>(call.dst),
+                   .src = static_cast<const char*>(call.src),
+                   .bytes = call.bytes,
+                   .part_bytes = static_cast<uint32_t>(plan.part_bytes),
+                   .peer_step = team.pe_stride * state.pe_distance,
+                   .hash = detail::hash_of(described, call.element_bytes, state.local),
+                   .epoch_mask = state.epoch_mask,
+                   .size = team.size,
+                   .rank = team.rank,
+                   .team = call.team,
+                   .hands_on_at_once = call.hands_on_at_once,
+                   .writes_to_all = false,
+                   .to_switch = on_switch ? team.multicast - state.local : 0,
+                   .first = place_of(call, state, call.channel, mailbox.cell, mailbox.rows),
+                   .others = place_of(call, state, abi::kChannels + call.channel,
+                                      call.stream_cell + call.channel * 2 * call.stream_rows * team.size,
+                                      call.stream_rows),
+                   .call = described};
+  if (plan.algorithm != Algorithm::one_shot) keep_own_part(result, call.kind, plan.algorithm);
+  return ShortLaunch{kernel, result};
+}
+
+}  // namespace heddle::host
