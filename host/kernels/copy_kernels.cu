@@ -1,4 +1,6 @@
 // The stream kernels of the collectives that combine nothing.
+#define HEDDLE_STATE_BY_ARGUMENT
+
 #include "host/kernels/kernels.cuh"
 
 namespace heddle::host {
@@ -7,19 +9,19 @@ namespace {
 using abi::Kind;
 
 template <Kind kKind>
-HEDDLE_STREAM_KERNEL flags_kernel(KernelCall call) {
+HEDDLE_STREAM_KERNEL flags_kernel(const __grid_constant__ KernelCall call) {
   const auto c = collective_of<kKind, uint8_t>(call);
   on_channel(call, all_routes(call), c, detail::Flags::id,
              [&](auto& rounds) { detail::Flags::run(rounds, c); });
 }
 
 template <Kind kKind>
-HEDDLE_STREAM_KERNEL bytes_kernel(KernelCall call) {
+HEDDLE_STREAM_KERNEL bytes_kernel(const __grid_constant__ KernelCall call) {
   run_direct<Direct>(call, all_routes(call), collective_of<kKind, uint8_t>(call));
 }
 
 template <int kWidth>
-HEDDLE_STREAM_KERNEL alltoalls_kernel(KernelCall call) {
+HEDDLE_STREAM_KERNEL alltoalls_kernel(const __grid_constant__ KernelCall call) {
   using P = detail::Pack<kWidth>;
   run_direct<detail::DirectWithStrides>(
       call, all_routes(call),
@@ -27,7 +29,7 @@ HEDDLE_STREAM_KERNEL alltoalls_kernel(KernelCall call) {
 }
 
 template <class Count>
-HEDDLE_STREAM_KERNEL alltoallv_kernel(KernelCall call) {
+HEDDLE_STREAM_KERNEL alltoallv_kernel(const __grid_constant__ KernelCall call) {
   const Splits<Count> splits{
       static_cast<const Count*>(call.splits.send_counts), static_cast<const Count*>(call.splits.send_offsets),
       static_cast<Count*>(call.splits.received_counts), static_cast<Count*>(call.splits.received_offsets)};

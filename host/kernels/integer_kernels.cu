@@ -1,3 +1,5 @@
+#define HEDDLE_STATE_BY_ARGUMENT
+
 #include "host/kernels/reduction_kernels.cuh"
 
 namespace heddle::host {

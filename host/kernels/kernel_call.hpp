@@ -36,6 +36,7 @@ struct KernelCall {
   int64_t dst_stride;  ///< this and the next: alltoalls
   int64_t src_stride;
   Splits<void> splits;  ///< alltoallv
+  abi::State state;
 };
 
 using Kernel = void (*)(KernelCall);

@@ -64,6 +64,8 @@ HEDDLE_DEVICE abi::Route route_of(const Rounds& rounds, const C& c, abi::Algorit
 template <class RouteSet, class C, class Run>
 HEDDLE_DEVICE void on_channel(const KernelCall& call, RouteSet routes, const C& c, abi::Algorithm algorithm,
                               Run run) {
+  detail::adopt_state(call.state, Block::rank(), Block::size());
+  Block::sync();
   detail::assume_initialized();
   const detail::Members members = members_of_block(call);
   instr::await_earlier_kernels();
@@ -99,12 +101,12 @@ HEDDLE_DEVICE void run_direct(const KernelCall& call, RouteSet routes, const C& 
 }
 
 template <class Algorithm, abi::Kind kKind, class T, class Op = detail::NoOperator>
-HEDDLE_STREAM_KERNEL mapped_kernel(KernelCall call) {
+HEDDLE_STREAM_KERNEL mapped_kernel(const __grid_constant__ KernelCall call) {
   run_mapped<Algorithm, kKind, T, Op>(call);
 }
 
 template <abi::Kind kKind, class T, class Op = detail::NoOperator>
-HEDDLE_STREAM_KERNEL scratch_kernel(KernelCall call) {
+HEDDLE_STREAM_KERNEL scratch_kernel(const __grid_constant__ KernelCall call) {
   run_direct<Direct>(call, MappedRoutes{}, collective_of<kKind, T, Op>(call));
 }
 

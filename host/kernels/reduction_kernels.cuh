@@ -6,7 +6,7 @@
 namespace heddle::host {
 
 template <class T>
-HEDDLE_STREAM_KERNEL one_shot_reduction(KernelCall call) {
+HEDDLE_STREAM_KERNEL one_shot_reduction(const __grid_constant__ KernelCall call) {
   using abi::Kind;
   using Op = detail::AnyOperator;
   if (call.kind == Kind::reduce) return run_mapped<StreamOneShot, Kind::reduce, T, Op>(call);
@@ -15,7 +15,7 @@ HEDDLE_STREAM_KERNEL one_shot_reduction(KernelCall call) {
 }
 
 template <class T>
-HEDDLE_STREAM_KERNEL any_route_reduction(KernelCall call) {
+HEDDLE_STREAM_KERNEL any_route_reduction(const __grid_constant__ KernelCall call) {
   using abi::Kind;
   using Op = detail::AnyOperator;
   const AllRoutes routes = all_routes(call);

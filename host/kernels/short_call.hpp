@@ -35,13 +35,14 @@ struct ShortCall {
   ChannelPlace first;
   ChannelPlace others;
   abi::Call call;
+  abi::State state;  ///< only for what is cold
 };
 
 using ShortKernel = void (*)(ShortCall);
 
 /// Each gives null for what it does not hold. `type` counts only for reductions, which are sums.
 ShortKernel short_shot_kernel(abi::Kind kind, abi::Type type, int members);
-/// Pull and direct sums, on the peer route.
+/// Pull and direct, on the peer route: sums, fcollect and alltoall.
 ShortKernel short_direct_kernel(abi::Kind kind, abi::Type type, int members);
 
 }  // namespace heddle::host

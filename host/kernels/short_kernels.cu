@@ -1,3 +1,5 @@
+#define HEDDLE_STATE_BY_ARGUMENT
+
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
@@ -16,7 +18,7 @@ using Pack = detail::Pack<16>;
 #define HEDDLE_SHORT_KERNEL __global__ void __launch_bounds__(runtime::kStreamThreads, 2)
 
 template <Kind kKind, class T, class Op, int kMost>
-HEDDLE_SHORT_KERNEL shot_kernel(ShortCall call) {
+HEDDLE_SHORT_KERNEL shot_kernel(const __grid_constant__ ShortCall call) {
   const uint32_t first = blockIdx.x * call.part_bytes;
   const auto bytes = static_cast<uint32_t>(call.bytes);
   detail::Collective<kKind, T, T*, const T*, Op> c{reinterpret_cast<T*>(call.dst + first),
@@ -41,9 +43,27 @@ HEDDLE_SHORT_KERNEL shot_kernel(ShortCall call) {
   rounds.close();
 }
 
-/// Pull and direct: sums the members' `src` into this one's `dst`, or into that of each.
-template <class T, int kMost>
-HEDDLE_SHORT_KERNEL sum_kernel(ShortCall call) {
+template <class T>
+HEDDLE_DEVICE Pack minus_zeros() {
+  constexpr uint32_t kSigns = sizeof(T) == 4 ? 0x80000000 : 0x80008000;
+  const uint32_t words[] = {kSigns, kSigns, kSigns, kSigns};
+  return instr::bit_cast<Pack>(words);
+}
+
+/// True. To save registers, ptxas would otherwise add some packs before it loads the rest, and wait twice.
+template <int kCount>
+HEDDLE_DEVICE bool all_loaded(const Pack (&packs)[kCount]) {
+  uint32_t words = 0;
+  HEDDLE_UNROLL
+  for (const Pack& pack : packs) words |= instr::bit_cast<uint4>(pack).x;
+  return instr::only_after(words, 1) != 0;
+}
+
+/// Pull and direct. Calls `move(team, at, step)` for this thread's places among the call's bytes. The whole
+/// grid sweeps them from one end to the other, `kUnroll` steps at a time, which keeps to few pages of memory
+/// at once.
+template <int kMost, int kUnroll, class Move>
+HEDDLE_DEVICE void move_between_meetings(const ShortCall& call, Move move) {
   ShortRounds<kMost> rounds(call);
   rounds.next_round();
   rounds.signal(false);  // the end of the kernels before has made their writes visible
@@ -52,32 +72,67 @@ HEDDLE_SHORT_KERNEL sum_kernel(ShortCall call) {
   FlatBlock::sync();  // hands what the first warp acquired to the others
   instr::admit_next_kernel();
 
-  const auto team = rounds.short_mailbox();
+  const uint32_t step = gridDim.x * blockDim.x * uint32_t{sizeof(Pack)};
   HEDDLE_NO_UNROLL
   for (uint64_t at = (blockIdx.x * blockDim.x + threadIdx.x) * uint32_t{sizeof(Pack)}; at < call.bytes;
-       at += gridDim.x * blockDim.x * uint32_t{sizeof(Pack)}) {
-    Pack packs[kMost];
-    team.for_members([&](int member, bool exists) {
-      packs[member] = detail::load_pack<Pack, Sum>(team.on(exists ? member : team.rank, call.src), at);
-    });
-    Sum sum;
-    detail::Accumulator<T, Sum, Pack> total;
-    team.for_members([&](int member, bool exists) {
-      if (member == 0) total.start(packs[0]);
-      if (member != 0 && exists) total.add(sum, packs[member]);
-    });
-    const Pack result = total.result();
-    team.for_members([&](int member, bool exists) {
-      if (call.writes_to_all ? exists : member == team.rank)
-        detail::store_pack(team.on(member, call.dst), at, result);
-    });
-  }
+       at += kUnroll * step)
+    move(rounds.short_mailbox(), at, step);
 
   FlatBlock::sync();  // puts every thread's accesses before the flags
   rounds.next_round();
   rounds.signal(call.writes_to_all);
   rounds.await(true);
   rounds.close();
+}
+
+/// Sums the members' `src` into this one's `dst`, or into that of each.
+template <class T, int kMost>
+HEDDLE_SHORT_KERNEL sum_kernel(const __grid_constant__ ShortCall call) {
+  move_between_meetings<kMost, 1>(call, [&](const auto& team, uint64_t at, uint32_t /*step*/) {
+    // Members that do not exist add minus zeros. A branch would put their loads behind the others' sums.
+    Pack packs[kMost];
+    team.for_members([&](int member, bool exists) {
+      packs[member] = minus_zeros<T>();
+      if (exists) packs[member] = detail::load_pack<Pack, Sum>(team.on(member, call.src), at);
+    });
+    if (kMost > 4 && !all_loaded(packs)) return;
+    Sum sum;
+    detail::Accumulator<T, Sum, Pack> total;
+    total.start(packs[0]);
+    HEDDLE_UNROLL
+    for (int member = 1; member < kMost; ++member) total.add(sum, packs[member]);
+    const Pack result = total.result();
+    team.for_members([&](int member, bool exists) {
+      if (call.writes_to_all ? exists : member == team.rank)
+        detail::store_pack(team.on(member, call.dst), at, result);
+    });
+  });
+}
+
+/// Writes `src`, or for an alltoall the member's block of it, to each member's `dst`.
+template <Kind kKind, int kMost>
+HEDDLE_SHORT_KERNEL spread_kernel(const __grid_constant__ ShortCall call) {
+  constexpr int kBlocks = kKind == Kind::alltoall ? kMost : 1;
+  constexpr int kUnroll = kBlocks < 4 ? 4 / kBlocks : 1;
+  move_between_meetings<kMost, kUnroll>(call, [&](const auto& team, uint64_t at, uint32_t step) {
+    const auto is_within = [&](int u) { return u == 0 || at + u * step < call.bytes; };
+    Pack packs[kUnroll][kBlocks] = {};
+    HEDDLE_UNROLL
+    for (int u = 0; u < kUnroll; ++u) {
+      team.for_members([&](int member, bool exists) {
+        if (member < kBlocks && exists && is_within(u))
+          packs[u][member % kBlocks] =
+              detail::load_pack<Pack, NoOperator>(call.src + member * call.bytes, at + u * step);
+      });
+    }
+    HEDDLE_UNROLL
+    for (int u = 0; u < kUnroll; ++u) {
+      team.for_members([&](int member, bool exists) {
+        if (exists && is_within(u))
+          detail::store_pack(team.on(member, call.dst), at + u * step, packs[u][member % kBlocks]);
+      });
+    }
+  });
 }
 
 template <class T, int kMost>
@@ -98,6 +153,8 @@ ShortKernel shot_for(Kind kind, abi::Type type) {
 
 template <int kMost>
 ShortKernel direct_for(Kind kind, abi::Type type) {
+  if (kind == Kind::fcollect) return spread_kernel<Kind::fcollect, kMost>;
+  if (kind == Kind::alltoall) return spread_kernel<Kind::alltoall, kMost>;
   if (kind != Kind::reduce && kind != Kind::reducescatter) return nullptr;
   if (type == abi::Type::f16) return sum_kernel<__half, kMost>;
   if (type == abi::Type::bf16) return sum_kernel<__nv_bfloat16, kMost>;

@@ -14,13 +14,25 @@ struct FlatBlock : detail::StreamBlock {
   HEDDLE_DEVICE static uint32_t size() { return blockDim.x; }
 };
 
-HEDDLE_OUTLINE void scrub_apart(Team team, const char* mailbox, uint32_t buffer_bytes, uint32_t epoch) {
+// Each cold function first gives the block the state. All who do so write the same bytes.
+
+HEDDLE_OUTLINE void scrub_apart(const abi::State& state, Team team, const char* mailbox,
+                                uint32_t buffer_bytes, uint32_t epoch) {
+  detail::adopt_state(state);
   const abi::TeamShape shape = team.shape();
   const auto first_cell = static_cast<uint32_t>(detail::offset_of(mailbox) / abi::kCellBytes);
   detail::scrub(FlatBlock{}, {team, shape, {first_cell, buffer_bytes / abi::kCellBytes / shape.size}}, epoch);
 }
 
-HEDDLE_OUTLINE void fail_apart(Team team, uint32_t opens) { detail::fail_channel(team, opens); }
+HEDDLE_OUTLINE uint32_t tend_apart(const abi::State& state, Team team, uint32_t opens, uint32_t since) {
+  detail::adopt_state(state);
+  return detail::tend_wait(since, [&] { return detail::WaitFor<abi::Awaited::member>{team, -1, opens}; });
+}
+
+HEDDLE_OUTLINE void fail_apart(const abi::State& state, Team team, uint32_t opens) {
+  detail::adopt_state(state);
+  detail::fail_channel(team, opens);
+}
 
 /// For a team of over half `kMost` members, which is 2, 4 or 8.
 template <int kMost>
@@ -45,7 +57,7 @@ class ShortRounds {
 
   HEDDLE_DEVICE void next_round() {
     if (HEDDLE_UNLIKELY(detail::scrubs_after(progress_.epoch, call_.epoch_mask)))
-      scrub_apart(team(), place_.mailbox, place_.buffer_bytes, progress_.epoch + 1);
+      scrub_apart(call_.state, team(), place_.mailbox, place_.buffer_bytes, progress_.epoch + 1);
     ++progress_.epoch;
   }
 
@@ -58,9 +70,10 @@ class ShortRounds {
 
   template <class Ready>
   HEDDLE_DEVICE void wait_in_step(Ready ready) const {
-    const detail::WaitFor<abi::Awaited::member> site{team(), -1, progress_.opens + abi::kOneOpen};
-    detail::wait_until<detail::Build::apart>([&] { return instr::in_all_lanes(ready()); },
-                                             [site] { return site; });
+    detail::poll_until([&] { return instr::in_all_lanes(ready()); },
+                       [&](uint32_t since) {
+                         return tend_apart(call_.state, team(), progress_.opens + abi::kOneOpen, since);
+                       });
   }
 
   /// In the call's first round.
@@ -89,7 +102,8 @@ class ShortRounds {
   HEDDLE_DEVICE void close() const {
     FlatBlock::sync();  // every thread has loaded the progress, and read the last round
     if (!detail::keeps_records(group())) return;
-    if (HEDDLE_UNLIKELY(found_ != progress_.opens)) fail_apart(team(), progress_.opens + abi::kOneOpen);
+    if (HEDDLE_UNLIKELY(found_ != progress_.opens))
+      fail_apart(call_.state, team(), progress_.opens + abi::kOneOpen);
     instr::store(place_.progress, abi::Progress{progress_.epoch, progress_.opens + abi::kOneOpen});
   }
 

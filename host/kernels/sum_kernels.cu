@@ -1,4 +1,6 @@
 // The sums that training and inference wait for have kernels of their own.
+#define HEDDLE_STATE_BY_ARGUMENT
+
 #include "host/kernels/kernels.cuh"
 
 namespace heddle::host {

@@ -203,12 +203,12 @@ void enqueue_collective(const calls::Collective& call, const OnStream& on, Buffe
   // A barrier completes puts over the network, even on a team that has no use for it.
   const bool quick =
       mapped && team.pe_stride != 0 && !(call.kind == Kind::barrier && state.network != nullptr);
-  const auto most_blocks = std::min<uint32_t>(channels, share.blocks);
+  const auto most_blocks = std::min<uint32_t>(channels, most_blocks_within(share, call.team == 0));
   const uint32_t first_rows = abi::mailbox_of(team, 0, on.channel).rows;
   const Plan plan = plan_for({
       .message = {call.kind, abi::Scope::stream, arguments.bytes, static_cast<uint32_t>(team.size),
                   first_rows + (most_blocks - 1) * (share.area.stream_rows - 1)},
-      .tuning = state.tuning,
+      .tuning = session.settings().stream_tuning(team.size),
       .lines_serve = mapped && !multiplies && kernel_for(Form::one_shot, call) != nullptr,
       .pull_serves = !any_private && can_pull(call, team, arguments.bytes),
       .needs_scratch = any_private || multiplies,
@@ -222,9 +222,7 @@ void enqueue_collective(const calls::Collective& call, const OnStream& on, Buffe
   const Kernel kernel = kernel_for(plan.algorithm, call, quick);
   const bool staged =
       (team.routes & (abi::kEndpoints | abi::kForceBulk)) != 0 && kernel == kernel_for(Form::any_route, call);
-  // The share holds twice a call's most threads.
-  const float room = static_cast<float>(plan.blocks * plan.threads) / static_cast<float>(2 * share.threads);
-  const bool hands_on_at_once = room <= 0.25F;
+  const auto [room, hands_on_at_once] = footprint_of(plan, share, call.team == 0);
   const KernelCall kernel_call{
       .shape = team,
       .team = call.team,
@@ -250,12 +248,11 @@ void enqueue_collective(const calls::Collective& call, const OnStream& on, Buffe
       .dst_stride = call.dst_stride,
       .src_stride = call.src_stride,
       .splits = call.splits,
+      .state = state,
   };
 
-  // A lone block is never held back: a program may have any number of small calls under way, in any order.
-  const float claimed = plan.blocks > 1 ? room : 0;
   const Claim claim{Claim::channels,       call.team, on.channel,
-                    on.channel + channels, claimed,   hands_on_at_once ? claimed : 0};
+                    on.channel + channels, room,      hands_on_at_once ? room : 0};
   Turn turn({&claim, 1}, on.stream);
   const bool early = session.settings().early_launch;
   if (const auto brief = mapped ? short_launch_of(kernel_call, plan, state, team) : std::nullopt) {

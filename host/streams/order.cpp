@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "host/kernels/check_cuda.hpp"
+#include "host/streams/plan.hpp"
 
 namespace heddle::host {
 
@@ -103,7 +104,6 @@ bool meet(const Claim& a, const Claim& b) {
 /// Blocks wait for their counterparts, so PEs whose GPUs fill up with different calls would hang. They cannot
 /// while all calls but the largest leave some room: that one then gets on everywhere.
 Lanes lanes_before(const Lanes& lanes, const Claim& claim, unsigned long long stream) {
-  constexpr float kMostRoom = 0.875F;
   Lanes before;
   float largest = claim.room + claim.room_beside;
   float others = 0;

@@ -85,6 +85,10 @@ Plan plan_for(const Circumstances& c) {
                         std::max(c.most_threads / blocks / kWarp, uint64_t{1}) * kWarp});
   }
   blocks = std::min<uint64_t>(blocks, c.most_blocks);
+  // The last thread keeps the channel's records, which must not hold up a thread with data.
+  if (algorithm == Algorithm::one_shot && threads + kWarp <= kStreamThreads &&
+      blocks * (threads + kWarp) <= c.most_threads)
+    threads += kWarp;
 
   const uint64_t part = std::max<uint64_t>(divide_up(c.message.bytes, blocks * kPartGrain), 1) * kPartGrain;
   if (c.message.kind != Kind::alltoallv) blocks = std::max<uint64_t>(divide_up(c.message.bytes, part), 1);
@@ -92,6 +96,19 @@ Plan plan_for(const Circumstances& c) {
       algorithm == Algorithm::through_scratch ? c.scratch_bytes / blocks / kPartGrain * kPartGrain : 0;
   return {algorithm, static_cast<uint32_t>(blocks), static_cast<uint32_t>(threads),
           c.message.kind == Kind::alltoallv ? 0 : part, static_cast<uint32_t>(scratch)};
+}
+
+uint32_t most_blocks_within(const runtime::StreamShare& share, bool is_world) {
+  const auto leaving_room = static_cast<uint32_t>(kMostRoom * static_cast<float>(share.places));
+  return is_world ? share.blocks : std::clamp(leaving_room, 1U, share.blocks);
+}
+
+Footprint footprint_of(const Plan& plan, const runtime::StreamShare& share, bool is_world) {
+  // The share holds twice a call's most threads.
+  const float filled = static_cast<float>(plan.blocks * plan.threads) / static_cast<float>(2 * share.threads);
+  const float spread = static_cast<float>(plan.blocks) / static_cast<float>(share.places);
+  const bool may_spread = is_world || plan.blocks == 1 || share.places == UINT32_MAX;
+  return {plan.blocks > 1 ? std::max(filled, spread) : 0, filled <= 0.25F && may_spread};
 }
 
 }  // namespace heddle::host

@@ -3,6 +3,8 @@
 
 #include <heddle/abi/crossovers.hpp>
 
+#include "runtime/teams/stream_share.hpp"
+
 namespace heddle::host {
 
 /// All that the choice rests on. It is equal on all members.
@@ -28,5 +30,19 @@ struct Plan {
 };
 
 Plan plan_for(const Circumstances& circumstances);
+
+/// Calls may run side by side while all but the largest take at most this much of a PE's share of its GPU.
+inline constexpr float kMostRoom = 0.875F;
+
+/// The most blocks of a call. Two calls on different teams must be able to run side by side, since members
+/// may make them in either order. So only the world's may leave no room.
+uint32_t most_blocks_within(const runtime::StreamShare& share, bool is_world);
+
+/// What a call takes of a PE's share of its GPU.
+struct Footprint {
+  float room;             ///< 0 for a lone block, which is never held back
+  bool hands_on_at_once;  ///< the next kernel may wait beside it, and take as much again
+};
+Footprint footprint_of(const Plan& plan, const runtime::StreamShare& share, bool is_world);
 
 }  // namespace heddle::host

@@ -44,6 +44,7 @@ ChannelPlace place_of(const KernelCall& call, const abi::State& state, int chann
 void keep_own_part(ShortCall& call, Kind kind, Algorithm algorithm) {
   call.writes_to_all = algorithm == Algorithm::direct && kind != Kind::reducescatter;
   if (kind == Kind::reducescatter) call.src += call.bytes * call.rank;
+  if (abi::row_of(kind).has(Row::kDstPerMember)) call.dst += call.bytes * call.rank;
   if (kind != Kind::reduce || algorithm != Algorithm::direct) return;
   const uint64_t slice = ((call.bytes - 1) / abi::kCellBytes / call.size + 1) * abi::kCellBytes;
   const uint64_t first = std::min(slice * call.rank, call.bytes);
@@ -112,7 +113,8 @@ std::optional<ShortLaunch> short_launch_of(const KernelCall& call, const Plan& p
                    .others = place_of(call, state, abi::kChannels + call.channel,
                                       call.stream_cell + call.channel * 2 * call.stream_rows * team.size,
                                       call.stream_rows),
-                   .call = described};
+                   .call = described,
+                   .state = state};
   if (plan.algorithm != Algorithm::one_shot) keep_own_part(result, call.kind, plan.algorithm);
   return ShortLaunch{kernel, result};
 }

@@ -97,6 +97,7 @@ void JobLayout::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
   for (int pe = 0; pe < job.n_pes(); ++pe) pes_of_gpu[all[pe].uuid_hash].push_back(pe);
   gpu_of_.resize(all.size());
   stream_threads_.resize(all.size());
+  stream_places_.assign(all.size(), UINT32_MAX);
   own_multiprocessors = all[job.my_pe()].multiprocessors;
 
   bool warned = false;
@@ -111,6 +112,9 @@ void JobLayout::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
 
     const bool mps = std::ranges::all_of(pes, [&](int pe) { return all[pe].mps_share > 0; });
     if (mps && all[job.my_pe()].uuid_hash == uuid) own_gpu_load = {static_cast<int>(pes.size()), total_share};
+    for (const int pe : pes) {
+      if (mps && all[pe].mps_share < kWholeGpu) stream_places_[pe] = std::max(all[pe].multiprocessors / 2, 1);
+    }
     constexpr double kRounding = 0.01;
     const bool fits = total_share <= kWholeGpu + kRounding || job.settings().ignore_mps_share;
     sharing = std::max(sharing, mps && fits ? GpuSharing::with_mps : GpuSharing::limited);
@@ -136,6 +140,12 @@ uint32_t JobLayout::stream_threads(bootstrap::Members pes) const {
   uint32_t threads = UINT32_MAX;
   for (const int pe : pes) threads = std::min(threads, stream_threads_[pe]);
   return threads;
+}
+
+uint32_t JobLayout::stream_places(bootstrap::Members pes) const {
+  uint32_t places = UINT32_MAX;
+  for (const int pe : pes) places = std::min(places, stream_places_[pe]);
+  return places;
 }
 
 }  // namespace heddle::runtime

@@ -58,6 +58,10 @@ class JobLayout {
   }
   [[nodiscard]] bool share_a_gpu(bootstrap::Members pes) const;
   [[nodiscard]] uint32_t stream_threads(bootstrap::Members pes) const;
+  /// MPS caps the pairs of multiprocessors that a PE is on, and a block may take a pair to itself. A PE that
+  /// is at its cap can start no block once other PEs have filled those. Gives the least such cap, or
+  /// UINT32_MAX.
+  [[nodiscard]] uint32_t stream_places(bootstrap::Members pes) const;
 
  private:
   struct Facts;
@@ -66,6 +70,7 @@ class JobLayout {
 
   std::vector<int> gpu_of_;  ///< for each PE, the lowest PE on its GPU
   std::vector<uint32_t> stream_threads_;
+  std::vector<uint32_t> stream_places_;
 };
 
 }  // namespace heddle::runtime

@@ -85,16 +85,19 @@ std::vector<Section> make_table() {
     }},
     {"Tuning", {
       {"HEDDLE_ALGORITHM", "auto", kEqual, choice(&S::algorithm, {"auto", "one_shot", "two_shot", "direct", "pull"}),
-       "Uses one algorithm wherever the message fits it, in place of the four limits below."},
+       "Uses one algorithm wherever the message fits it, in place of the five limits below."},
       {"HEDDLE_MAILBOX_LIMIT", "256,8K,128K,256K", kEqual, scope_sizes(&S::mailbox_limit),
        "Alltoall, fcollect and reducescatter take one shot while bytes times members (4 at least) is within this."},
       {"HEDDLE_ONE_SHOT_LIMIT", "256,8K,64K,128K", kEqual, scope_sizes(&S::one_shot_limit),
        "Reduce and broadcast take one shot while bytes times members (4 at least) is within this."},
       {"HEDDLE_TWO_SHOT_LIMIT", "256,8K,64K,256K", kEqual, scope_sizes(&S::two_shot_limit),
        "Beyond that, 3 or more members take two shots up to this many bytes, and then go direct."},
+      {"HEDDLE_PAIR_LIMIT", "128K", kEqual, size(&S::pair_limit, 0, kLargestCrossover),
+       "Two members on a stream also take one shot up to this many bytes. If it is unset and `HEDDLE_MAILBOX_LIMIT` or "
+       "`HEDDLE_ONE_SHOT_LIMIT` is set, it is 0."},
       {"HEDDLE_PULL_LIMIT", "2M", kEqual, size(&S::pull_limit, 0, kLargestCrossover),
        "A sum of floats on a stream pulls, in place of two shots or direct, while bytes times the other members is "
-       "within this. If only `HEDDLE_TWO_SHOT_LIMIT` is set, none does."},
+       "within this. If it is unset and `HEDDLE_TWO_SHOT_LIMIT` is set, it is 0."},
       {"HEDDLE_FABRIC_THRESHOLD", "64K", kEqual, size(&S::fabric_threshold, 0, kLargestCrossover),
        "From this size on, `auto` uses endpoints for calls that have staging."},
       {"HEDDLE_MAX_BLOCKS", "256", kEqual, count(&S::max_blocks, 1, abi::kChannels),
@@ -192,6 +195,15 @@ abi::Tuning Settings::tuning() const {
   return result;
 }
 
+abi::Tuning Settings::stream_tuning(int members) const {
+  abi::Tuning result = tuning();
+  if (members != 2 || algorithm != AlgorithmChoice::automatic) return result;
+  const uint64_t counted = std::min<uint64_t>(uint64_t{pair_limit} * abi::kLeastCountedMembers, UINT32_MAX);
+  for (uint32_t* limit : {&result.mailbox[abi::kTunedScopes - 1], &result.one_shot[abi::kTunedScopes - 1]})
+    *limit = std::max(*limit, static_cast<uint32_t>(counted));
+  return result;
+}
+
 Environment process_environment() {
   Environment environment;
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -224,10 +236,11 @@ ParsedSettings parse_settings(const Environment& environment) {
     }
     setting.field.read(parsed.settings, setting.default_value);
   });
-  // Whoever has placed the end of two shots, and says nothing of pull, means what follows to be direct.
-  if (!lookup(environment, "HEDDLE_TWO_SHOT_LIMIT").empty() &&
-      lookup(environment, "HEDDLE_PULL_LIMIT").empty())
-    parsed.settings.pull_limit = 0;
+  // Whoever has placed the end of an algorithm means it to end there.
+  const auto is_set = [&](const char* name) { return !lookup(environment, name).empty(); };
+  if (is_set("HEDDLE_TWO_SHOT_LIMIT") && !is_set("HEDDLE_PULL_LIMIT")) parsed.settings.pull_limit = 0;
+  if ((is_set("HEDDLE_MAILBOX_LIMIT") || is_set("HEDDLE_ONE_SHOT_LIMIT")) && !is_set("HEDDLE_PAIR_LIMIT"))
+    parsed.settings.pair_limit = 0;
   return parsed;
 }
 

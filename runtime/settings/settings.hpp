@@ -37,6 +37,7 @@ struct Settings {
   ScopeSizes mailbox_limit{};
   ScopeSizes one_shot_limit{};
   ScopeSizes two_shot_limit{};
+  uint32_t pair_limit{};
   uint32_t pull_limit{};
   uint32_t fabric_threshold{};
   uint32_t max_blocks{};
@@ -56,6 +57,8 @@ struct Settings {
 
   /// The crossovers, with `algorithm` applied.
   [[nodiscard]] abi::Tuning tuning() const;
+  /// The same for the stream calls of a team, with `pair_limit` applied.
+  [[nodiscard]] abi::Tuning stream_tuning(int members) const;
 };
 
 using Environment = std::map<std::string, std::string>;

@@ -9,6 +9,7 @@ namespace heddle::runtime {
 struct StreamShare {
   uint32_t blocks;
   uint32_t threads;  ///< of all blocks of a call: half of what a member's share of its GPU holds
+  uint32_t places;   ///< see JobLayout::stream_places
   uint64_t offset;   ///< of the team's area in the span
   AreaParts area;
 };

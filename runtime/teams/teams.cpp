@@ -260,7 +260,8 @@ std::unique_ptr<Team> Teams::build(const HostCollective& everyone, std::vector<i
   const AreaParts parts = divide_area(team->area_bytes, state.size, handle == kWorldTeam);
   state.wide_rows = parts.wide_rows;
   state.narrow_rows = parts.narrow_rows;
-  team->stream_share = {job_.settings().max_blocks, layout_.stream_threads(team->members), offset, parts};
+  team->stream_share = {job_.settings().max_blocks, layout_.stream_threads(team->members),
+                        layout_.stream_places(team->members), offset, parts};
   routes_.describe(team->links, state);
   fill_area(*team);
   gpu_.copy(&gpu_.tables()->teams[handle], &state, sizeof state);

@@ -7,7 +7,7 @@ from toolchain import ROOT, CodegenTest, Module, main, translate
 
 # Each starts by claiming its channel or lane. A `call` is a scrub, or a put over the network.
 SHOT = "atomic call store write load write sync write"
-SUM = "atomic call store write load acquire sync write sync call release store load acquire sync write"
+DIRECT = "atomic call store write load acquire sync write sync call release store load acquire sync write"
 PIECE = "atomic sync load acquire sync (write|call) sync release .*store gpu_fence store"
 
 
@@ -28,7 +28,7 @@ class StreamFences(CodegenTest):
     def test_short_kernels_release_only_what_they_wrote_to_others(self) -> None:
         module = module_of("short_kernels.cu")
         self.assert_every_trace(module, "shot_kernel", SHOT)
-        self.assert_every_trace(module, "sum_kernel", SUM)
+        self.assert_every_trace(module, "(?:sum|spread)_kernel", DIRECT)
 
     def test_a_piece_of_a_matched_transfer_lies_between_an_acquire_and_a_release(self) -> None:
         module = module_of("pair_kernel.cu")

@@ -81,7 +81,9 @@ def kernel(name: str, body: str) -> str:
     return f'extern "C" __global__ void {name}(void* a, void* b, size_t n, int team) {{ {body} }}'
 
 
-def run_nvcc(folder: str, lines: list[str], options: list[str], standard: int = 17) -> subprocess.CompletedProcess[str]:
+def run_nvcc(
+    folder: str, lines: list[str], options: list[str], standard: int = 17
+) -> subprocess.CompletedProcess[str]:
     Path(folder, "test.cu").write_text("\n".join(lines) + "\n")
     command = [str(NVCC), f"-std=c++{standard}", "-Werror=all-warnings", f"-I{HEADERS}", *options, "test.cu"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)

@@ -58,5 +58,32 @@ TEST(Plan, CoversTheMessageWithinTheCallsShare) {
   }
 }
 
+TEST(Plan, TwoCallsOnTeamsOtherThanTheWorldMayAlwaysRunSideBySide) {
+  std::mt19937_64 random(2);
+  for (int round = 0; round < 20'000; ++round) {
+    Circumstances c = random_circumstances(random);
+    const uint32_t places = round % 2 == 0 ? UINT32_MAX : static_cast<uint32_t>(1 + random() % 70);
+    const runtime::StreamShare share{c.most_blocks, c.most_threads, places, 0, {}};
+    c.most_blocks = most_blocks_within(share, false);
+    // Any call may wait beside an earlier one that hands on at once.
+    float largest = 0;
+    float beside = 0;
+    for (int shift = 0; shift < 30; ++shift) {
+      c.message.bytes = uint64_t{1} << shift;
+      const Plan plan = plan_for(c);
+      const Footprint footprint = footprint_of(plan, share, false);
+      largest = std::max(largest, footprint.room);
+      if (footprint.hands_on_at_once) beside = std::max(beside, footprint.room);
+    }
+    ASSERT_LE(largest + beside, kMostRoom) << round;
+  }
+}
+
+TEST(Plan, ACallOnEachMultiprocessorOfACappedPeLeavesNoRoom) {
+  const runtime::StreamShare quarter_of_a_gpu{256, 32 * 512, 16, 0, {}};
+  EXPECT_GT(footprint_of({Algorithm::direct, 32, 512, 0, 0}, quarter_of_a_gpu, true).room, kMostRoom);
+  EXPECT_EQ(most_blocks_within(quarter_of_a_gpu, false), 14U);
+}
+
 }  // namespace
 }  // namespace heddle::host

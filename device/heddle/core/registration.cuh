@@ -2,10 +2,36 @@
 //
 // Code that the program loads itself has no registrar: NVRTC output, or a cubin or PTX built with
 // -DHEDDLE_LOADED_MODULE. Its block has a fixed name, which nvshmemx_cumodule_init looks up.
+//
+// The library's stream kernels define HEDDLE_STATE_BY_ARGUMENT, and have none. A launch from a module with
+// any constant variable takes up to a microsecond longer, whether or not the kernel reads it.
 #pragma once
 
 #include <heddle/abi/state_block.hpp>
 
+#if defined(HEDDLE_STATE_BY_ARGUMENT) && !defined(HEDDLE_EMULATOR)
+
+namespace heddle::detail {
+
+inline constexpr bool kMayLackState = false;
+alignas(abi::State) static __shared__ char state_in_block[sizeof(abi::State)];
+
+__device__ __forceinline__ const abi::State& state() {
+  return *reinterpret_cast<abi::State*>(state_in_block);
+}
+/// Before the block's first use of `state()`. The caller is one of `threads` that share the copying.
+__device__ __forceinline__ void adopt_state(const abi::State& given, uint32_t rank = 0,
+                                            uint32_t threads = 1) {
+#pragma unroll 1
+  for (uint32_t at = rank * sizeof(uint64_t); at < sizeof given; at += threads * sizeof(uint64_t)) {
+    memcpy(__builtin_assume_aligned(state_in_block + at, 8),
+           __builtin_assume_aligned(reinterpret_cast<const char*>(&given) + at, 8), sizeof(uint64_t));
+  }
+}
+
+}  // namespace heddle::detail
+
+#else
 #if defined(__CUDACC_RTC__) || defined(HEDDLE_LOADED_MODULE)
 
 extern "C" {
@@ -54,7 +80,13 @@ const StateRegistrar state_registrar;
 
 namespace heddle::detail {
 
+inline constexpr bool kMayLackState = true;
+
 /// Zero before init and after finalize.
 __device__ __forceinline__ const abi::State& state() { return heddle_state_block; }
+__device__ __forceinline__ void adopt_state(const abi::State& /*given*/, uint32_t /*rank*/ = 0,
+                                            uint32_t /*threads*/ = 1) {}
 
 }  // namespace heddle::detail
+
+#endif

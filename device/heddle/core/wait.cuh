@@ -109,19 +109,22 @@ HEDDLE_DEVICE uint32_t tend_wait(uint32_t since, Describe describe) {
   return since;
 }
 
-/// Polls `ready()` until it holds; acquires nothing. A wait that lasts keeps telling the host what it is for,
-/// which `describe()` gives as a WaitFor or an abi::ValueWait, and ends the kernel when the host asks.
-template <Build kBuild = Build::in_line, class Ready, class Describe>
-HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
+/// `tend(since)` calls `tend_wait`.
+template <class Ready, class Tend>
+HEDDLE_DEVICE void poll_until(Ready ready, Tend tend) {
   uint32_t since = 0;
   HEDDLE_NO_UNROLL
   while (!ready()) {
-    if (HEDDLE_UNLIKELY(instr::check_is_due())) {
-      if constexpr (kBuild == Build::in_line) since = tend_wait(since, describe);
-      if constexpr (kBuild != Build::in_line) since = call_apart<tend_wait<Describe>>(since, describe);
-    }
+    if (HEDDLE_UNLIKELY(instr::check_is_due())) since = tend(since);
     instr::pause();
   }
+}
+
+/// Polls `ready()` until it holds; acquires nothing. A wait that lasts keeps telling the host what it is for,
+/// which `describe()` gives as a WaitFor or an abi::ValueWait, and ends the kernel when the host asks.
+template <class Ready, class Describe>
+HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
+  poll_until(ready, [&](uint32_t since) { return tend_wait(since, describe); });
 }
 
 }  // namespace heddle::detail

@@ -23,6 +23,9 @@ bool has_one_message(Kind kind) { return kind == Kind::reduce || kind == Kind::b
 }  // namespace
 
 size_t one_shot_limit(const Case& c) {
+  const bool by_default = variable("HEDDLE_ONE_SHOT_LIMIT").empty() &&
+                          variable("HEDDLE_MAILBOX_LIMIT").empty() && variable("HEDDLE_ALGORITHM").empty();
+  if (by_default && !in_kernel(c.form) && c.team.size() == 2) return 128 << 10;
   return (has_one_message(c.kind) ? tuning().one_shot : tuning().mailbox)[tuned_scope(c)] /
          std::max<size_t>(c.team.size(), abi::kLeastCountedMembers);
 }

@@ -147,5 +147,17 @@ TEST(Settings, LimitsWithoutAStreamsGiveItTheBlocksAndNoPull) {
   EXPECT_EQ(tuning({}).pull, 2U << 20);
 }
 
+TEST(Settings, APairTakesOneShotForLongerUnlessItsLimitsAreSet) {
+  const auto one_shot = [](int members, const Environment& environment) {
+    return parse_settings(environment).settings.stream_tuning(members).one_shot[3];
+  };
+  EXPECT_EQ(one_shot(2, {}), 512U << 10);
+  EXPECT_EQ(one_shot(3, {}), 128U << 10);
+  EXPECT_EQ(one_shot(2, {{"HEDDLE_ONE_SHOT_LIMIT", "1,2,3"}}), 3U);
+  EXPECT_EQ(one_shot(2, {{"HEDDLE_ONE_SHOT_LIMIT", "1,2,3"}, {"HEDDLE_PAIR_LIMIT", "1k"}}), 4096U);
+  EXPECT_EQ(one_shot(2, {{"HEDDLE_PAIR_LIMIT", "1G"}}), UINT32_MAX);
+  EXPECT_EQ(one_shot(2, {{"HEDDLE_ALGORITHM", "direct"}}), 0U);
+}
+
 }  // namespace
 }  // namespace heddle::runtime
