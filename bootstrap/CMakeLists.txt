@@ -5,6 +5,7 @@ add_library(heddle_bootstrap STATIC
   transport/address.cpp transport/link.cpp transport/reactor.cpp transport/secret.cpp)
 set_target_properties(heddle_bootstrap PROPERTIES CXX_VISIBILITY_PRESET hidden)
 target_link_libraries(heddle_bootstrap PUBLIC heddle_base)
+heddle_compile_by_folder(heddle_bootstrap)
 
 if(TARGET PkgConfig::pmix)
   heddle_plugin(heddle_pmix SOURCES launchers/pmix_plugin.cpp LIBRARIES PkgConfig::pmix)

@@ -15,6 +15,24 @@ function(heddle_add_folders)
   endforeach()
 endfunction()
 
+# heddle_compile_by_folder(<target>...): compiles a target's .cpp files of each folder as one, since parsing the
+# standard headers is most of their time. Their private names must differ. Call it once the target has its sources.
+function(heddle_compile_by_folder)
+  foreach(target IN LISTS ARGN)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    # GCC takes an included file for a header.
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+    get_target_property(sources ${target} SOURCES)
+    list(FILTER sources INCLUDE REGEX "\\.cpp$")
+    foreach(source IN LISTS sources)
+      cmake_path(ABSOLUTE_PATH source NORMALIZE)
+      cmake_path(GET source PARENT_PATH folder)
+      cmake_path(GET folder FILENAME name)
+      set_property(SOURCE "${source}" PROPERTY UNITY_GROUP "${name}")
+    endforeach()
+  endforeach()
+endfunction()
+
 # heddle_plugin(<name> SOURCES <file>... [LIBRARIES <library>...]): builds and installs lib/heddle/<name>.so.
 function(heddle_plugin name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")

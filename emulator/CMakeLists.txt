@@ -32,6 +32,7 @@ target_compile_options(heddle_emulator PRIVATE -fno-semantic-interposition)
 target_link_libraries(heddle_emulator PRIVATE Boost::context Threads::Threads heddle_cuda_headers ${CMAKE_DL_LIBS})
 # Its threads outlive any dlclose.
 target_link_options(heddle_emulator PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+heddle_compile_by_folder(heddle_emulator heddle_emulator_compile)
 
 add_subdirectory(machine)
 target_link_libraries(heddle_emulator PRIVATE heddle_emulator_machine)

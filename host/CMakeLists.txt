@@ -20,3 +20,4 @@ add_library(heddle_device STATIC api/load_hook.cpp)
 target_link_libraries(heddle_device PRIVATE heddle)
 
 heddle_add_folders("*")
+heddle_compile_by_folder(heddle)

@@ -8,6 +8,7 @@ add_executable(heddle-perftest bench.cpp main.cpp modules.cpp stream_calls.cpp s
 heddle_cuda_sources(heddle-perftest point_to_point.cu)
 target_compile_definitions(heddle-perftest PRIVATE PERFTEST_EMULATED=$<BOOL:${HEDDLE_EMULATOR}>)
 target_link_libraries(heddle-perftest PRIVATE heddle_perftest_parts heddle::heddle ${CMAKE_DL_LIBS})
+heddle_compile_by_folder(heddle_perftest_parts heddle-perftest)
 
 foreach(group Thread Warp Block Grid)
   add_library(heddle_perftest_${group} OBJECT)

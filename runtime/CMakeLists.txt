@@ -5,3 +5,4 @@ target_link_libraries(heddle_runtime
   PRIVATE fmt::fmt PkgConfig::hwloc)
 
 heddle_add_folders("*")
+heddle_compile_by_folder(heddle_runtime)

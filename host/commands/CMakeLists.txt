@@ -64,6 +64,7 @@ install(FILES gpus.sh nvcc_options.sh "${CMAKE_CURRENT_BINARY_DIR}/config.sh" DE
 
 add_executable(heddle-info info.cpp route_status.cpp)
 target_link_libraries(heddle-info PRIVATE heddle_runtime fmt::fmt CLI11::CLI11)
+heddle_compile_by_folder(heddle-info)
 # Nearly all of its build time would go into optimising the option parser.
 target_compile_options(heddle-info PRIVATE -O0)
 if(HEDDLE_EMULATOR)

@@ -89,7 +89,7 @@ HEDDLE_DEVICE void run_mapped(const KernelCall& call) {
   });
 }
 
-/// `Algorithm` is direct, and goes through scratch if the host has given some.
+/// `Algorithm` is direct or pull, and goes through scratch if the host has given some.
 template <class Algorithm, class RouteSet, class C>
 HEDDLE_DEVICE void run_direct(const KernelCall& call, RouteSet routes, const C& c) {
   const auto algorithm = call.scratch_bytes != 0 ? abi::Algorithm::through_scratch : abi::Algorithm::direct;
@@ -107,7 +107,13 @@ HEDDLE_STREAM_KERNEL mapped_kernel(const __grid_constant__ KernelCall call) {
 
 template <abi::Kind kKind, class T, class Op = detail::NoOperator>
 HEDDLE_STREAM_KERNEL scratch_kernel(const __grid_constant__ KernelCall call) {
-  run_direct<Direct>(call, MappedRoutes{}, collective_of<kKind, T, Op>(call));
+  const auto c = collective_of<kKind, T, Op>(call);
+  if constexpr (kKind == abi::Kind::reduce) {
+    // A pair pulls as few bytes as it would send, and so spares a release and the copy out.
+    if (call.shape.size == 2 && (call.shape.routes & abi::kMulticast) == 0)
+      return run_direct<Pull>(call, MappedRoutes{}, c);
+  }
+  run_direct<Direct>(call, MappedRoutes{}, c);
 }
 
 using StreamOneShot = OneShotBy<8>;

@@ -46,7 +46,7 @@ HEDDLE_DEVICE void through_scratch(Rounds& rounds, const C& c, Scratch scratch, 
   using T = typename C::Element;
   constexpr abi::Kind kKind = C::kKind;
   constexpr bool kCopiesIn = kHas<kKind, Row::kDirectReadsSrc>;
-  constexpr bool kCopiesOut = kKind != abi::Kind::reducescatter;
+  constexpr bool kCopiesOut = kKind != abi::Kind::reducescatter && Algorithm::id != abi::Algorithm::pull;
   constexpr bool kOneMessage = abi::row_of(kKind).has_one_message();
   const int blocks = kOneMessage ? 1 : rounds.size();
   const bool copies = scratch.bytes != 0;

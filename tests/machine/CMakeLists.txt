@@ -8,6 +8,4 @@ heddle_test_program(machine_test
   LIBRARIES heddle_emulator GTest::gtest)
 target_include_directories(machine_test PRIVATE ${PROJECT_SOURCE_DIR}/emulator/include)
 target_compile_options(machine_test PRIVATE -O0)
-set_target_properties(machine_test PROPERTIES UNITY_BUILD ON)
-set_source_files_properties(kernel.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 heddle_test(NAME machine COMMAND machine_test)

@@ -36,7 +36,7 @@ size_t two_shot_limit(const Case& c) {
 
 Case sized(Case c, Size size) {
   // HEDDLE_ALGORITHM makes the limits zero or huge.
-  constexpr size_t kMost[] = {2 << 10, 20 << 10, 272 << 10, 272 << 10};
+  constexpr size_t kMost[] = {2 << 10, 20 << 10, 272 << 10, 528 << 10};
   const size_t element = size_of(c.type);
   const size_t most = kMost[tuned_scope(c)] / (has_one_message(c.kind) ? 1 : c.team.size()) / element;
   const size_t one_shot = std::min(one_shot_limit(c) / element, most / 2);
