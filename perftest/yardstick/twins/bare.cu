@@ -45,7 +45,7 @@ struct Job {
 #ifdef __CUDA_ARCH__
 #define PTX(...) asm volatile(__VA_ARGS__ : "memory")
 #else
-#define PTX(...)
+#define PTX(...) static_cast<void>(0)
 #endif
 
 __device__ void post(ulonglong2* line, uint2 value, uint32_t epoch) {
