@@ -1,6 +1,7 @@
 """The fences of the stream kernels that have protocols of their own. flow.py names the events."""
 
 import re
+from functools import cache
 
 from flow import traces
 from toolchain import ROOT, CodegenTest, Module, main, translate
@@ -11,6 +12,7 @@ DIRECT = "atomic call store write load acquire sync write sync call release stor
 PIECE = "atomic sync load acquire sync (write|call) sync release .*store gpu_fence store"
 
 
+@cache
 def module_of(source: str) -> Module:
     folders = [f"-I{ROOT}", f"-I{ROOT / 'host/include'}"]
     return translate([f'#include "host/kernels/{source}"'], "sm_90", *folders, standard=20)
@@ -29,6 +31,11 @@ class StreamFences(CodegenTest):
         module = module_of("short_kernels.cu")
         self.assert_every_trace(module, "shot_kernel", SHOT)
         self.assert_every_trace(module, "(?:sum|spread)_kernel", DIRECT)
+
+    def test_short_kernels_bring_no_variable_that_would_slow_their_launch(self) -> None:
+        variables = re.compile(r"^(?:\.\w+ )*\.(?:const|global) ", re.MULTILINE)
+        self.assertNotRegex(module_of("short_kernels.cu").ptx, variables)
+        self.assertRegex(module_of("pair_kernel.cu").ptx, variables)
 
     def test_a_piece_of_a_matched_transfer_lies_between_an_acquire_and_a_release(self) -> None:
         module = module_of("pair_kernel.cu")
