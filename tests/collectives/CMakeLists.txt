@@ -68,7 +68,7 @@ heddle_test(NAME collectives COMMAND collectives_test PES 1 2 3 4 8 SAMPLE_PES 3
 heddle_test(NAME collectives.nvswitch COMMAND collectives_test PES 1 2 3 4 8 SAMPLE_PES 4 EMULATOR_ONLY
             ENV HEDDLE_EMULATE=nvswitch HEDDLE_TEST_ROUTE=multimem ${limits} TIMEOUT 600)
 heddle_test(NAME collectives.default_limits COMMAND collectives_test --gtest_filter=Algorithms.*:Links.*
-            PES 2 4 SAMPLE_PES 2 EMULATOR_ONLY)
+            PES 2 3 4 SAMPLE_PES 2 EMULATOR_ONLY)
 heddle_test(NAME collectives.types COMMAND collective_types_test PES 2 3 8 SAMPLE_PES 3
             ENV HEDDLE_EMULATE=pcie ${limits} TIMEOUT 300)
 heddle_test(NAME collectives.types.nvswitch COMMAND collective_types_test PES 2 3 8 SAMPLE_PES 2 EMULATOR_ONLY

@@ -152,7 +152,8 @@ TEST(IrregularAlltoall, CountsHeldOnTheDevice) {
 abi::Algorithm algorithm_for(const Case& c, size_t mailbox_capacity) {
   const size_t bytes = c.count * size_of(c.type);
   if (bytes <= std::min(one_shot_limit(c), mailbox_capacity)) return abi::Algorithm::one_shot;
-  if (bytes <= std::min(two_shot_limit(c), mailbox_capacity * c.team.size())) return abi::Algorithm::two_shot;
+  if (bytes <= std::min(two_shot_limit(c), mailbox_capacity / 2 * c.team.size()))
+    return abi::Algorithm::two_shot;
   return abi::Algorithm::direct;
 }
 
