@@ -171,7 +171,8 @@ TEST(Algorithms, ChangeAtTheLimits) {
       Case c{.kind = kind, .form = form, .type = form == Form::stream ? Type::i32 : Type::f32, .team = team};
       for (const size_t limit : {one_shot_limit(c), two_shot_limit(c)}) {
         for (const size_t count : {limit / 4, limit / 4 + 1}) {
-          if (limit == 0) continue;
+          // The blocks of a stream call, and so its mailboxes, are fewer on a shared GPU.
+          if (limit == 0 || (form == Form::stream && !emulated() && limit > capacity)) continue;
           c.count = count;
           ASSERT_TRUE(passes({c}));
           const abi::Call call = host::last_call(team.handle());
