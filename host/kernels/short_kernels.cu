@@ -102,9 +102,9 @@ HEDDLE_SHORT_KERNEL sum_kernel(const __grid_constant__ ShortCall call) {
     HEDDLE_UNROLL
     for (int member = 1; member < kMost; ++member) total.add(sum, packs[member]);
     const Pack result = total.result();
+    if (!call.writes_to_all) return detail::store_pack(call.dst, at, result);
     team.for_members([&](int member, bool exists) {
-      if (call.writes_to_all ? exists : member == team.rank)
-        detail::store_pack(team.on(member, call.dst), at, result);
+      if (exists) detail::store_pack(team.on(member, call.dst), at, result);
     });
   });
 }

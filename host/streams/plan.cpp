@@ -78,6 +78,8 @@ Plan plan_for(const Circumstances& c) {
   const uint64_t multiprocessors = std::clamp(c.most_threads / kStreamThreads, 1U, c.most_blocks);
   uint64_t threads = std::clamp<uint64_t>(std::bit_ceil(divide_up(useful, multiprocessors)), kLeastThreads,
                                           std::min(kStreamThreads, c.most_threads));
+  // Each thread of a pull loads from every member, so in a large team half as many keep a block busy.
+  if (algorithm == Algorithm::pull && c.message.members > 4) threads = std::max(threads / 2, kLeastThreads);
   uint64_t blocks = std::min(divide_up(useful, threads), std::max<uint64_t>(c.most_threads / threads, 1));
   if (algorithm == Algorithm::one_shot || algorithm == Algorithm::two_shot) {
     blocks = std::max(blocks, std::min(blocks_for_one_round(c, algorithm), c.most_threads / kLeastThreads));
