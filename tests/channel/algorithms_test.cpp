@@ -308,7 +308,10 @@ using Grids = Calls;
 TEST_F(Grids, SpreadSmallAndMiddleSizesOverBlocks) {
   for (const size_t count : {2048 + small(), 12288 + small()}) {
     EXPECT_TRUE(passes({grid_sum, Kind::reduce, count}));
-    EXPECT_GT(last().last_block, 0);
+    // With the least mailbox the smaller goes direct, which has no use for a second block.
+    if (variable("HEDDLE_TEAM_MAILBOX") != "0" || count > 12288) {
+      EXPECT_GT(last().last_block, 0);
+    }
     EXPECT_TRUE(passes({grid_sum, Kind::reduce, count, 30, Where::local, Where::local}));
   }
 }

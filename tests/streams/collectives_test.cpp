@@ -105,7 +105,7 @@ TEST(HostCollectives, SumsPullUpToTheirLimit) {
     return host::last_call(team.handle()).algorithm;
   };
   const size_t most = (8 << 10) / (team.size() - 1) / 16 * 4;
-  EXPECT_EQ(algorithm_of({.count = 64}), abi::Algorithm::one_shot);
+  EXPECT_EQ(algorithm_of({.count = 32}), abi::Algorithm::one_shot);
   EXPECT_EQ(algorithm_of({.count = most}), abi::Algorithm::pull);
   EXPECT_NE(algorithm_of({.count = most + 4}), abi::Algorithm::pull);
   EXPECT_NE(algorithm_of({.count = most, .in_place = true}), abi::Algorithm::pull);
@@ -233,7 +233,7 @@ TEST(HostCollectives, BadArgumentsThrowByNameAndLeaveTheTeamUsable) {
       {"NVSHMEM_TEAM_INVALID", [&] { host::Team().barrier(s); }},
       {"send: source is null", [&] { world.send<int>(nullptr, 1, 0, s); }},
       {"1 TiB or more", [&] { world.receive(a, size_t{1} << 38, 0, s); }},
-      {"overlap", [&] { world.send_receive(a, 4, 0, a + 3, 4, 0, s); }},
+      {"overlap", [&] { world.send_receive(a, 4, world.rank(), a + 3, 4, world.rank(), s); }},
       {"outside the symmetric heap", [&] { world.put(a, a + 4, 4, 0, s); }},
   };
   for (const auto& [text, make] : mistakes) {

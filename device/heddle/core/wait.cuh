@@ -71,8 +71,9 @@ HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<kAwaited> s
   const uint32_t channel = kCollective ? instr::opaque(site.team.channel()) : 0;
   const uint32_t slot = kCollective ? (handle * 7 + channel) % kSlotsEach : kSlotsEach + handle;
   const Team team(static_cast<int>(handle), static_cast<int>(channel));
+  // The count may still lack this group's own claim, if the thread that makes it has been held up.
   if (kAwaited == abi::Awaited::member && kChecks &&
-      instr::load_relaxed(&team.channel_state().opens) != site.opens)
+      ((site.opens - instr::load_relaxed(&team.channel_state().opens)) & ~abi::kOneOpen) != 0)
     end_in<fail_channel>(team, site.opens);
   publish_wait(since, now, {handle, static_cast<uint32_t>(kAwaited), kCollective ? team.channel() : site.pe},
                slot, [&](uint64_t* details) {
