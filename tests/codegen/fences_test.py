@@ -111,6 +111,8 @@ IN_REGISTERS: Cases = {
     f"{OPEN} *(int*)a = c.all_reduce(team);": [BY_LINES],
     f"{OPEN} *(int*)a = c.broadcast(team, 0);": [BY_LINES],
     f"{OPEN} auto r = c.round(); r.send(0, 0, team); r.receive<int>(1, 0);": [BY_LINES],
+    # A round that carries nothing still hears from all.
+    f"{OPEN} auto r = c.round(); *(int*)a = 1;": [f"sync store write load sync {CLOSE}"],
 }
 
 ON_A_CHANNEL = f"Channel c(Block{{}}, team, Routes<route::all>{{}}); *(int*)a = 1; reduce(c, {BUFFERS});"
