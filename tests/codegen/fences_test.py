@@ -116,6 +116,7 @@ IN_REGISTERS: Cases = {
 }
 
 ON_A_CHANNEL = f"Channel c(Block{{}}, team, Routes<route::all>{{}}); *(int*)a = 1; reduce(c, {BUFFERS});"
+FROM_A_ROOT = f"Channel c(Block{{}}, team, {MAPPED}); *(int*)a = c.broadcast(team, 0);"
 BY_ENGINE = "barrier(Block{}, team, Routes<route::bulk, Staging>{Staging{b, 8192}});"
 BARRIER_BY_NETWORK = "barrier(Block{}, team, Routes<route::network>{});"
 BY_NETWORK = "put_value((int*)a, 1, team, Routes<route::network>{});"
@@ -128,7 +129,7 @@ class Fences(CodegenTest):
     @classmethod
     def setUpClass(cls) -> None:
         bodies = [*BARRIERS, *BETWEEN_BUFFERS, *ONE_SIDED, *NAMED_MAILBOX, *DEFAULT_POLICY, *IN_REGISTERS]
-        bodies += [OPEN, ON_A_CHANNEL, BY_ENGINE, BY_NETWORK, BARRIER_BY_NETWORK]
+        bodies += [OPEN, ON_A_CHANNEL, FROM_A_ROOT, BY_ENGINE, BY_NETWORK, BARRIER_BY_NETWORK]
         cls.names = {body: f"k{i}" for i, body in enumerate(bodies)}
         lines = PREAMBLE + [kernel(name, body) for body, name in cls.names.items()]
         cls.module = translate(lines, "sm_90", *OPTIONS)
@@ -173,6 +174,11 @@ class Fences(CodegenTest):
 
     def test_values_in_registers_need_no_fence(self) -> None:
         self.assert_traces(IN_REGISTERS)
+
+    def test_a_value_from_a_root_comes_with_a_round_of_flags(self) -> None:
+        """Only flags are added on the switch, and awaited by a whole warp."""
+        wanted = {"multimem.red.relaxed.sys.global.add.u64", "vote.sync.all.pred"}
+        self.assertLessEqual(wanted, self.module.opcodes(self.names[FROM_A_ROOT]))
 
     def test_a_collective_on_a_channel_synchronises_before_it_sends(self) -> None:
         for trace in self.traces_of(ON_A_CHANNEL):
