@@ -165,6 +165,10 @@ class Fences(CodegenTest):
     def test_a_request_to_the_network_is_released(self) -> None:
         self.assertEqual(self.traces_of(BY_NETWORK), {"store", "atomic load acquire write release store"})
 
+    def test_a_copy_of_the_proxys_count_passes_its_release_on(self) -> None:
+        """It is made only after a poll that failed, and so lies on no trace."""
+        self.assertIn("fence.acq_rel.sys", self.module.opcodes(self.names[BY_NETWORK]))
+
     def test_a_barrier_waits_for_the_network_before_its_flags(self) -> None:
         self.assertIn(f"sync load acquire sync {MEET} {CLOSE}", self.traces_of(BARRIER_BY_NETWORK))
 
