@@ -120,6 +120,7 @@ FROM_A_ROOT = f"Channel c(Block{{}}, team, {MAPPED}); *(int*)a = c.broadcast(tea
 BY_ENGINE = "barrier(Block{}, team, Routes<route::bulk, Staging>{Staging{b, 8192}});"
 BARRIER_BY_NETWORK = "barrier(Block{}, team, Routes<route::network>{});"
 BY_NETWORK = "put_value((int*)a, 1, team, Routes<route::network>{});"
+FROM_NETWORK = "*(int*)b = get_value((int*)a, team, Routes<route::network>{});"
 
 
 class Fences(CodegenTest):
@@ -129,7 +130,7 @@ class Fences(CodegenTest):
     @classmethod
     def setUpClass(cls) -> None:
         bodies = [*BARRIERS, *BETWEEN_BUFFERS, *ONE_SIDED, *NAMED_MAILBOX, *DEFAULT_POLICY, *IN_REGISTERS]
-        bodies += [OPEN, ON_A_CHANNEL, FROM_A_ROOT, BY_ENGINE, BY_NETWORK, BARRIER_BY_NETWORK]
+        bodies += [OPEN, ON_A_CHANNEL, FROM_A_ROOT, BY_ENGINE, BY_NETWORK, FROM_NETWORK, BARRIER_BY_NETWORK]
         cls.names = {body: f"k{i}" for i, body in enumerate(bodies)}
         lines = PREAMBLE + [kernel(name, body) for body, name in cls.names.items()]
         cls.module = translate(lines, "sm_90", *OPTIONS)
@@ -164,6 +165,10 @@ class Fences(CodegenTest):
 
     def test_a_request_to_the_network_is_released(self) -> None:
         self.assertEqual(self.traces_of(BY_NETWORK), {"store", "atomic load acquire write release store"})
+
+    def test_an_answer_from_the_network_is_acquired_before_it_is_read(self) -> None:
+        wanted = "atomic load acquire write release store load acquire load release store write"
+        self.assertEqual(self.traces_of(FROM_NETWORK), {"load write", wanted})
 
     def test_a_copy_of_the_proxys_count_passes_its_release_on(self) -> None:
         """It is made only after a poll that failed, and so lies on no trace."""
