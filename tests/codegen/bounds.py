@@ -20,23 +20,22 @@ class Registers:
 
 
 WAIT = Registers(whole=Bound(40), relocatable=Bound(32))
-WORD = Registers(whole=Bound(40, for_now=62), relocatable=Bound(32, for_now=54))
-TRANSFER = Registers(whole=Bound(40, for_now=70), relocatable=Bound(32, for_now=76))
-BARRIER = Registers(whole=Bound(40, for_now=72), relocatable=Bound(32, for_now=52))
-COLLECTIVE = Registers(whole=Bound(64, for_now=128), relocatable=Bound(64, for_now=128))
-ONE_SHOT_INSTRUCTIONS = Bound(1000, for_now=2000)
+WORD = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=50))
+TRANSFER = Registers(whole=Bound(40, for_now=58), relocatable=Bound(32, for_now=52))
+BARRIER = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=46))
+COLLECTIVE = Registers(whole=Bound(64, for_now=96), relocatable=Bound(64, for_now=88))
+ONE_SHOT_INSTRUCTIONS = Bound(1000)
 # The kernels of the `wgmma` test that ptxas serialises under -rdc. The goal is none.
 SERIALISED_WHEN_RELOCATABLE = {"consumer_waits"}
 
 # Of a kernel that only makes the call. With 64 it launches 1,024 threads without launch bounds.
-BARE_BARRIER = Bound(32, for_now=52)
-BARE_COLLECTIVE = Bound(64, for_now=88)
+BARE_BARRIER = Bound(32, for_now=42)
+BARE_COLLECTIVE = Bound(64, for_now=72)
 BARE_BLOCK_OF_FLOATS = Bound(64)
-BARE_BLOCK_BROADCAST = Bound(64, for_now=68)
 BARE_STAGED = Bound(64, for_now=116)
-BARE_FABRIC = Bound(64, for_now=110)
+BARE_FABRIC = Bound(64, for_now=88)
 
 # Of a kernel that makes the call in a loop, under __launch_bounds__(512).
 LOOPED_BARRIER = Bound(32, for_now=44)
 LOOPED_COLLECTIVE = Bound(64)
-LOOPED_SPILLED_BYTES = Bound(0, for_now=420)
+LOOPED_SPILLED_BYTES = Bound(0, for_now=280)

@@ -121,8 +121,7 @@ class Collectives(CodegenTest):
         for kind in KINDS:
             with self.subTest(kind):
                 usage = self.module.usage(name_of(of_floats(kind)))
-                bound = bounds.BARE_BLOCK_BROADCAST if kind == "broadcast" else bounds.BARE_BLOCK_OF_FLOATS
-                self.assert_within(usage.registers, bound)
+                self.assert_within(usage.registers, bounds.BARE_BLOCK_OF_FLOATS)
 
 
 class CallsInALoop(CodegenTest):

@@ -81,7 +81,7 @@ if(HEDDLE_EMULATOR)
 else()
   # nvcc takes minutes over these, so only the full run builds them.
   set_target_properties(collective_names_test PROPERTIES EXCLUDE_FROM_ALL ON)
-  heddle_test(NAME collectives.names.build FULL_ONLY NO_GPU_NEEDED TIMEOUT 1800
+  heddle_test(NAME collectives.names.build FULL_ONLY NO_GPU_NEEDED TIMEOUT 3600
               COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target collective_names_test)
   heddle_test(NAME collectives.names COMMAND collective_names_test PES 3 FULL_ONLY)
   set_tests_properties(collectives.names.build PROPERTIES FIXTURES_SETUP collective_names RUN_SERIAL ON)
