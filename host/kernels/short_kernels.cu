@@ -53,10 +53,7 @@ HEDDLE_DEVICE Pack minus_zeros() {
 /// True. To save registers, ptxas would otherwise add some packs before it loads the rest, and wait twice.
 template <int kCount>
 HEDDLE_DEVICE bool all_loaded(const Pack (&packs)[kCount]) {
-  uint32_t words = 0;
-  HEDDLE_UNROLL
-  for (const Pack& pack : packs) words |= instr::bit_cast<uint4>(pack).x;
-  return instr::only_after(words, 1) != 0;
+  return instr::only_after(detail::word_of_each(packs), 1) != 0;
 }
 
 /// Pull and direct. Calls `move(team, at, step)` for this thread's places among the call's bytes. The whole
