@@ -1,5 +1,6 @@
 // Compiling every device name of the collectives would take many minutes, and they differ only in their
-// template arguments. So each (type, operator) and each (type, move) gets one.
+// template arguments. So each (type, operator) and each (type, move) gets one. Each has a kernel of its own:
+// the assembler's time and memory grow much faster than a kernel's length.
 #include <nvshmem.h>
 #include <nvshmemx.h>
 
@@ -22,15 +23,13 @@ enum Id : uint8_t { ALL_NAMES(ID) };
 __host__ __device__ constexpr Form form_of(int id) { return static_cast<Form>((id + id / 3 + id / 24) % 3); }
 __host__ __device__ constexpr bool scatters(int id) { return (id + id / 24) % 2 != 0; }
 
-#define CALL(id, name, T, ...)                                                                          \
-  if constexpr (form_of(id) == kForm) {                                                                 \
-    if (s.variant == (id)) {                                                                            \
-      auto* dst = reinterpret_cast<T*>(s.dst);                                                          \
-      auto* src = reinterpret_cast<T*>(s.src);                                                          \
-      if constexpr (kForm == Form::thread) return nvshmem_##name(s.team, dst, src, __VA_ARGS__);        \
-      if constexpr (kForm == Form::warp) return nvshmemx_##name##_warp(s.team, dst, src, __VA_ARGS__);  \
-      if constexpr (kForm == Form::block) return nvshmemx_##name##_block(s.team, dst, src, __VA_ARGS__); \
-    }                                                                                                   \
+#define CALL(id, name, T, ...)                                                                             \
+  if constexpr (kId == (id)) {                                                                             \
+    auto* dst = reinterpret_cast<T*>(s.dst);                                                               \
+    auto* src = reinterpret_cast<T*>(s.src);                                                               \
+    if constexpr (form_of(kId) == Form::thread) return nvshmem_##name(s.team, dst, src, __VA_ARGS__);        \
+    if constexpr (form_of(kId) == Form::warp) return nvshmemx_##name##_warp(s.team, dst, src, __VA_ARGS__);  \
+    if constexpr (form_of(kId) == Form::block) return nvshmemx_##name##_block(s.team, dst, src, __VA_ARGS__); \
   }
 #define CALL_MOVES(name, T, unused) CALL_MOVES_OF(name##_, name##_, , T, 0)
 #define CALL_MOVES_OF(id, prefix, suffix, T, type)                         \
@@ -38,20 +37,18 @@ __host__ __device__ constexpr bool scatters(int id) { return (id + id / 24) % 2 
   CALL(k_##id##broadcast, prefix##broadcast##suffix, T, s.count, s.root)   \
   CALL(k_##id##fcollect, prefix##fcollect##suffix, T, s.count)
 #define CALL_REDUCTIONS(name, T, verb, op)                                                                      \
-  if constexpr (scatters(k_##name##verb) && kForm <= Form::block) { CALL(k_##name##verb, name##verb##_reducescatter, T, s.count) } \
+  if constexpr (scatters(kId)) { CALL(k_##name##verb, name##verb##_reducescatter, T, s.count) } \
   else { CALL(k_##name##verb, name##verb##_reduce, T, s.count) }
 
-template <Form kForm>
-struct NamedCalls {
-  template <class Group>
-  __device__ static int make(Group /*group*/, const Step& s) {
-    ALL_NAMES(CALL)
-    return -1;
-  }
+template <int kId>
+struct NamedCall {
+  using Group = std::conditional_t<form_of(kId) == Form::thread, Thread,
+                                   std::conditional_t<form_of(kId) == Form::warp, Warp, Block>>;
+  __device__ static int make(Group /*group*/, const Step& s) { ALL_NAMES(CALL) }
 };
 
 #define ROW(id, name, kind, type, op) \
-  {name, kind, form_of(id), type, abi::Operator::op, nullptr, kernels[static_cast<int>(form_of(id))], id}
+  {name, kind, form_of(id), type, abi::Operator::op, nullptr, perform<NamedCall<id>::Group, NamedCall<id>>}
 #define ROW_MOVES(name, T, unused) ROW_MOVES_OF(name##_, name##_, , T, element_type<T>())
 #define ROW_MOVES_OF(id, prefix, suffix, T, type)                                   \
   ROW(k_##id##alltoall, #prefix "alltoall" #suffix, Kind::alltoall, type, none),    \
@@ -65,10 +62,6 @@ struct NamedCalls {
 
 }  // namespace
 
-std::vector<Named> device_names() {
-  const Kernel kernels[] = {perform<Thread, NamedCalls<Form::thread>>, perform<Warp, NamedCalls<Form::warp>>,
-                            perform<Block, NamedCalls<Form::block>>};
-  return {ALL_NAMES(ROW)};
-}
+std::vector<Named> device_names() { return {ALL_NAMES(ROW)}; }
 
 }  // namespace heddle::test

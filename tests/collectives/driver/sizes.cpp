@@ -81,7 +81,6 @@ std::vector<Case> cases_for(std::span<const Named> names, bool every_size) {
              .threads = 33,
              .kernel = n.kernel,
              .host_call = n.host_call,
-             .variant = n.variant,
              .name = n.name};
       c.root = static_cast<int>(random.below(c.team.size()));
       c.dst_offset = random.below(4);

@@ -20,7 +20,7 @@ struct Step {
   abi::Type type;
   abi::Operator op;
   bool whole_grid;
-  int variant;     ///< which of its calls a kernel of named calls makes
+  int variant;     ///< of an alltoallv
   uint32_t calls;  ///< how often a kernel makes it
   int team;
   int channel;
@@ -49,7 +49,7 @@ using Kernel = void (*)(const Step* steps, int count);
 /// The stream is ignored by the host forms.
 using HostCall = int (*)(const Step& step, cudaStream_t stream);
 
-/// A function of the library, and how to call it: from the host, or as one variant of a kernel.
+/// A function of the library, and how to call it: from the host, or in a kernel.
 struct Named {
   const char* name;
   Kind kind;
@@ -58,7 +58,6 @@ struct Named {
   abi::Operator op;
   HostCall host_call;
   Kernel kernel = nullptr;
-  int variant = 0;
 };
 
 /// These make every kind of call through the C++ API: reductions only as sums of `kCoreTypes`, and alltoalls
