@@ -23,9 +23,10 @@ using UniqueId = std::array<char, 124>;
 
 /// Where TCP sockets listen. Only unique ids and jobs that span hosts have any.
 struct SocketOptions {
-  std::string interface;  ///< "eth,ib" prefixes, "=eth0" exact, "^docker" all but
-  std::string family;     ///< AF_INET or AF_INET6; empty prefers AF_INET
-  std::string session;    ///< "host:port" at which new unique ids listen
+  std::string interface;   ///< "eth,ib" prefixes, "=eth0" exact, "^docker" all but
+  std::string family;      ///< AF_INET or AF_INET6; empty prefers AF_INET
+  std::string rendezvous;  ///< "host:port" at which new unique ids listen
+  std::string session;     ///< the same, unless that is set, for ids that are equal in all processes
 };
 
 struct Options {
@@ -44,6 +45,8 @@ struct Options {
 
 /// Makes an id that any process can join a job by, for as long as this one lives.
 /// All ids of a process share one socket and one thread, so an unused id costs nothing.
+/// In a session, every process's n-th id is the same, and whichever of them can listen at its address serves
+/// it.
 [[nodiscard]] UniqueId make_unique_id(const SocketOptions& sockets);
 
 }  // namespace heddle::bootstrap

@@ -34,12 +34,21 @@ configure_file("${templates}/heddle.pc.in" "${generated}/heddle.pc" @ONLY)
 install(FILES "${generated}/heddle.pc" DESTINATION lib/pkgconfig)
 
 # NVSHMEM's names. Its SONAME, libnvshmem_host.so.3, is left out: a binary built against it must not load us.
-write_basic_package_version_file("${generated}/NVSHMEMConfigVersion.cmake" VERSION 3.4.5
-                                 COMPATIBILITY AnyNewerVersion)
-install(FILES "${templates}/NVSHMEMConfig.cmake" "${generated}/NVSHMEMConfigVersion.cmake"
+write_basic_package_version_file("${generated}/Newest.cmake" VERSION 3.6.5 COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file("${generated}/Oldest.cmake" VERSION 3.4.5 COMPATIBILITY AnyNewerVersion)
+install(FILES "${templates}/NVSHMEMConfig.cmake" "${templates}/NVSHMEMConfigVersion.cmake" "${generated}/Newest.cmake"
+              "${generated}/Oldest.cmake"
         DESTINATION lib/cmake/nvshmem)
 install(FILES "${templates}/libnvshmem.ld" DESTINATION lib RENAME libnvshmem.so)
-install(FILES "${templates}/libnvshmem.ld" DESTINATION lib RENAME libnvshmem.a)
+install(FILES "${templates}/libnvshmem.a.ld" DESTINATION lib RENAME libnvshmem.a)
+set(signpost "${generated}/libheddle_signpost.so")
+add_custom_command(OUTPUT "${signpost}" DEPENDS heddle cmake/Signpost.cmake VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DNM=${CMAKE_NM}" "-DLIBRARY=$<TARGET_FILE:heddle>" "-DOUTPUT=${generated}/signpost.s"
+          -P "${CMAKE_CURRENT_LIST_DIR}/Signpost.cmake"
+  COMMAND ${CMAKE_CXX_COMPILER} -shared -nostdlib "${generated}/signpost.s" -o "${signpost}"
+          "-Wl,--filter,$<TARGET_SONAME_FILE_NAME:heddle>" "-Wl,-rpath,$ORIGIN")
+add_custom_target(heddle_signpost ALL DEPENDS "${signpost}")
+install(PROGRAMS "${signpost}" DESTINATION lib)
 function(heddle_install_alias folder alias original)
   file(MAKE_DIRECTORY "${generated}")
   file(CREATE_LINK "${original}" "${generated}/${alias}" SYMBOLIC)

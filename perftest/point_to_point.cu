@@ -1,6 +1,6 @@
 #include "perftest/point_to_point.hpp"
 
-#include <nvshmem.h>
+#include <heddle/nvshmem.h>
 
 #include <heddle/instructions/memory.cuh>
 

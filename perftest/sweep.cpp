@@ -117,7 +117,7 @@ class Sweeper {
 
   [[nodiscard]] uint32_t staging_bytes() const {
     using runtime::RouteChoice;
-    const RouteChoice route = runtime::read_settings(runtime::process_environment()).route;
+    const RouteChoice route = runtime::read_settings(runtime::process_configuration()).route;
     const bool needs_some = route == RouteChoice::fabric || route == RouteChoice::bulk;
     return options_.staging == 0 && needs_some ? kUsualStaging : options_.staging;
   }

@@ -48,7 +48,7 @@ bootstrap::Options with_settings(bootstrap::Options options, const Settings& set
 }  // namespace
 
 bootstrap::SocketOptions socket_options(const Settings& settings) {
-  return {settings.socket_interface, settings.socket_family, settings.rendezvous};
+  return {settings.socket_interface, settings.socket_family, settings.rendezvous, settings.session_id};
 }
 
 Job::Job(Settings settings, const bootstrap::Options& options, diagnosis::HostActivity& host_activity)
@@ -68,7 +68,7 @@ Job::Job(Settings settings, const bootstrap::Options& options, diagnosis::HostAc
   }
 }
 
-void Job::check_settings(const Environment& environment) {
+void Job::check_settings(const Configuration& configuration) {
   const HostCollective collective = world("nvshmem_init()");
   std::string shared;
   std::string listing = "settings:";
@@ -77,7 +77,7 @@ void Job::check_settings(const Environment& environment) {
     listing += fmt::format("\n  {}={}", setting.name, setting.value);
   }
   if (my_pe() == 0) {
-    for (const std::string& remark : misspelt_settings(environment)) log::warning(remark);
+    for (const std::string& remark : ignored_settings(configuration)) log::warning(remark);
     if (settings_.print_settings) fmt::print(stderr, "heddle: {}\n", listing);
   }
 

@@ -20,8 +20,8 @@ class Job {
   Job(Settings settings, const bootstrap::Options& options, diagnosis::HostActivity& host_activity);
 
   /// Collective: throws SharedError if a setting differs between PEs that must be equal.
-  /// PE 0 also warns of misspelt names in `environment`.
-  void check_settings(const Environment& environment);
+  /// PE 0 also warns of what it ignores in `configuration`.
+  void check_settings(const Configuration& configuration);
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] bootstrap::ControlPlane& control() { return control_; }

@@ -34,10 +34,11 @@ void leave_job(std::string_view call) {
 }  // namespace
 
 bootstrap::UniqueId make_unique_id() {
-  return bootstrap::make_unique_id(socket_options(read_settings(process_environment())));
+  return bootstrap::make_unique_id(socket_options(read_settings(process_configuration())));
 }
 
-void initialize(const bootstrap::Options& options, const SessionHooks& hooks) {
+void initialize(const bootstrap::Options& options, const SessionHooks& hooks,
+                const std::function<void()>& choose_gpu) {
   Process& self = process();
   if (self.references > 0) {
     ++self.references;
@@ -46,8 +47,8 @@ void initialize(const bootstrap::Options& options, const SessionHooks& hooks) {
 
   self.hooks = hooks;
   // A PE with a bad setting joins all the same, in the way that its good ones say, so that none waits for it.
-  const Environment environment = process_environment();
-  const ParsedSettings parsed = parse_settings(environment);
+  const Configuration configuration = process_configuration();
+  const ParsedSettings parsed = parse_settings(configuration);
   log::set_level(parsed.settings.log_level);
   log::set_file(parsed.settings.log_file);
   self.job = std::make_unique<Job>(parsed.settings, options, self.host_activity);
@@ -55,9 +56,10 @@ void initialize(const bootstrap::Options& options, const SessionHooks& hooks) {
   try {
     const auto chosen = self.job->world("nvshmem_init()").gather<char>([&] {
       parsed.check();
+      choose_gpu();
       return has_current_context();
     });
-    self.job->check_settings(environment);
+    self.job->check_settings(configuration);
     if (std::ranges::count(chosen, 0) == 0) ensure_session();
   } catch (const SharedError& error) {
     // Printed before the PEs part, since the first to exit may make the launcher kill the rest.

@@ -1,6 +1,7 @@
 // Init and finalize: the process's one job and one session, counted by reference.
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "bootstrap/options.hpp"
@@ -14,7 +15,10 @@ bootstrap::UniqueId make_unique_id();
 
 /// Collective. Joins the job, and makes the session too if every PE has chosen its GPU. Calls after the
 /// first only count. A failure leaves things as they were; one that all PEs share is printed here, once.
-void initialize(const bootstrap::Options& options, const SessionHooks& hooks);
+/// `choose_gpu` runs once the PEs have met, so that all learn of its failure.
+void initialize(
+    const bootstrap::Options& options, const SessionHooks& hooks,
+    const std::function<void()>& choose_gpu = [] {});
 /// The call that matches the first `initialize` is collective, and waits for this PE's kernels.
 void finalize();
 

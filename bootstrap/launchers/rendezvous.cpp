@@ -2,6 +2,7 @@
 // An id's secret is derived from its serial, so nothing is stored until somebody joins.
 #include "bootstrap/launchers/rendezvous.hpp"
 
+#include <atomic>
 #include <memory>
 
 #include "base/log.hpp"
@@ -13,6 +14,9 @@ namespace heddle::bootstrap {
 namespace {
 
 using namespace rendezvous;
+
+/// Marks the serials whose secret every process can work out.
+constexpr uint64_t kOfSession = uint64_t{1} << 63;
 
 /// The PEs that join one job. They keep their links over its exchanges: one, or two if it spans hosts.
 struct Gathering {
@@ -38,20 +42,41 @@ class Server {
   }
 
   Ticket issue(const Address& wanted) {
+    const Address address = listen(wanted);
+    ++issued_;
+    return {kMagic, issued_, secret_of(issued_), address, owner};
+  }
+
+  Ticket issue_for_session(const Address& address) {
+    try_to_serve(address);
+    const uint64_t serial = kOfSession | ++issued_for_sessions_;
+    return {kMagic, serial, secret_of(serial), address, 0};
+  }
+
+  void try_to_serve(const Address& address) try {
+    in_session_ = true;
+    listen(address);
+  } catch (const Error& error) {
+    if (!std::exchange(told_why_not_, true))
+      log::info(std::string("this process leaves the session's address to another: ") + error.what());
+  }
+
+  const pid_t owner = ::getpid();
+
+ private:
+  [[nodiscard]] Secret secret_of(uint64_t serial) const {
+    return keyed_hash(in_session_ && (serial & kOfSession) != 0 ? Secret{} : master_, bytes_of(serial));
+  }
+
+  Address listen(const Address& wanted) {
     auto found = listening_.find(wanted.text());
     if (found == listening_.end()) {
       Listener listener = listen_at(wanted);
       reactor_.listen(std::move(listener.socket));
       found = listening_.emplace(wanted.text(), listener.address).first;
     }
-    ++issued_;
-    return {kMagic, issued_, secret_of(issued_), found->second, owner};
+    return found->second;
   }
-
-  const pid_t owner = ::getpid();
-
- private:
-  [[nodiscard]] Secret secret_of(uint64_t serial) const { return keyed_hash(master_, bytes_of(serial)); }
 
   void handle(const LinkEvent& event) try {
     if (event.kind == LinkEvent::frame && event.content.tag == block) return arrive(event);
@@ -123,6 +148,7 @@ class Server {
   }
 
   const Secret master_ = random_secret();
+  std::atomic<bool> in_session_ = false;
   Reactor reactor_;
   // The thread's own.
   std::map<uint64_t, std::shared_ptr<Gathering>> forming_;  ///< by serial, until all its PEs have come
@@ -130,19 +156,35 @@ class Server {
   // The callers' own.
   std::map<std::string, Address> listening_;
   uint64_t issued_ = 0;
+  uint64_t issued_for_sessions_ = 0;
+  bool told_why_not_ = false;
 };
+
+std::mutex server_mutex;
+
+/// The caller holds the mutex.
+Server& own_server() {
+  static Server* server = nullptr;  // never destroyed: its thread runs until exit
+  if (server == nullptr || server->owner != ::getpid()) server = new Server;
+  return *server;
+}
 
 }  // namespace
 
+void rendezvous::try_to_serve_session(const Address& address) {
+  const std::lock_guard lock(server_mutex);
+  own_server().try_to_serve(address);
+}
+
 UniqueId make_unique_id(const SocketOptions& sockets) {
-  const Address address =
-      sockets.session.empty() ? interface_address(sockets) : parse_address(sockets.session);
-  static std::mutex mutex;
-  static Server* server = nullptr;  // never destroyed: its thread runs until exit
-  const std::lock_guard lock(mutex);
-  if (server == nullptr || server->owner != ::getpid()) server = new Server;
+  const std::string& named = sockets.rendezvous.empty() ? sockets.session : sockets.rendezvous;
+  const Address address = named.empty() ? interface_address(sockets) : parse_address(named);
+  // Without a port, only the id can tell the others where to go.
+  const bool of_session = sockets.rendezvous.empty() && address.port != 0;
+  const std::lock_guard lock(server_mutex);
   UniqueId id{};
-  bytes_of(server->issue(address)).copy(id.data(), id.size());
+  bytes_of(of_session ? own_server().issue_for_session(address) : own_server().issue(address))
+      .copy(id.data(), id.size());
   return id;
 }
 

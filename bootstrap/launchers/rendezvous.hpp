@@ -14,7 +14,9 @@ struct Ticket {
   uint64_t serial;  ///< the identity that a joiner dials with
   Secret secret;
   Address address;
-  int32_t maker;  ///< its process
+  int32_t maker;  ///< its process, or 0 in a session
+
+  [[nodiscard]] bool is_of_session() const { return maker == 0; }
 };
 static_assert(sizeof(Ticket) <= sizeof(UniqueId));
 
@@ -24,5 +26,8 @@ enum Tag : uint16_t {
   absent,   ///< from a joiner, empty; in answer, the ranks that are still missing, in words
   refusal,  ///< why the job cannot start
 };
+
+/// Listens for a session's ids, unless another process does or the address is another host's.
+void try_to_serve_session(const Address& address);
 
 }  // namespace heddle::bootstrap::rendezvous

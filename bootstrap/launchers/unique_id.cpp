@@ -1,4 +1,6 @@
 // The joining side of unique ids.
+#include <thread>
+
 #include "base/log.hpp"
 #include "bootstrap/launchers/launcher.hpp"
 #include "bootstrap/launchers/rendezvous.hpp"
@@ -13,6 +15,8 @@ using namespace rendezvous;
 using std::chrono::milliseconds;
 
 constexpr auto kAnswerLimit = 5s;
+/// How long a session's server may take to appear, unless HEDDLE_TIMEOUT says otherwise.
+constexpr milliseconds kSessionLimit = 5min;
 
 class Joiner final : public Launcher {
  public:
@@ -33,6 +37,7 @@ class Joiner final : public Launcher {
   }
 
   std::string allgather(std::string_view mine) override {
+    if (!reactor_ && ticket_.is_of_session()) await_session_server();
     if (!reactor_) link_ = reactor_.emplace().dial(ticket_.address, ticket_.serial, ticket_.secret);
     reactor_->send(link_, {block, Writer().value(rank).value(size).text(mine).take()});
     const auto start = Clock::now();
@@ -50,6 +55,25 @@ class Joiner final : public Launcher {
   void exchange_done() override { reactor_.reset(); }
 
  private:
+  /// A process that has made its own id may come before the one that can listen.
+  void await_session_server() const {
+    const auto start = Clock::now();
+    const milliseconds limit = timeout_ > 0ms ? timeout_ : kSessionLimit;
+    bool warned = stall_report_ == 0ms;
+    for (; try_to_serve_session(ticket_.address), !accepts_connections(ticket_.address);
+         std::this_thread::sleep_for(50ms)) {
+      const auto absence = [&](milliseconds time) {
+        return "no process has listened at the session's address " + ticket_.address.text() + " for " +
+               log::name_seconds(time) +
+               ". HEDDLE_SESSION_ID or NVSHMEM_BOOTSTRAP_UID_SESSION_ID must name a " +
+               "free port on the host of some PE.";
+      };
+      if (Clock::now() - start > limit) throw Error(Status::internal, absence(limit));
+      if (Clock::now() - start > stall_report_ && !std::exchange(warned, true))
+        log::warning(absence(stall_report_));
+    }
+  }
+
   /// The blocks, or if `asked` the absent ranks. Throws if the job is known to be lost.
   std::optional<Frame> await(Clock::time_point deadline, bool asked) {
     while (Clock::now() < deadline) {
@@ -87,6 +111,7 @@ class Joiner final : public Launcher {
   }
 
   [[nodiscard]] std::string maker() const {
+    if (ticket_.is_of_session()) return "the process that listens at " + ticket_.address.text();
     return "the maker of the unique id (process " + std::to_string(ticket_.maker) + " at " +
            ticket_.address.text() + ")";
   }

@@ -6,6 +6,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <strings.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -206,8 +207,8 @@ Address parse_address(std::string_view text) {
   }
   if (address.family != Address::none) return address;
   throw Error(Status::invalid_value,
-              "HEDDLE_RENDEZVOUS (or NVSHMEM_BOOTSTRAP_UID_SESSION_ID) is '" + std::string(text) +
-                  "'. Set it to host:port or [ipv6]:port, with an address of this host.");
+              "HEDDLE_RENDEZVOUS, HEDDLE_SESSION_ID or NVSHMEM_BOOTSTRAP_UID_SESSION_ID is '" +
+                  std::string(text) + "'. Set it to host:port or [ipv6]:port, with an address of this host.");
 }
 
 Descriptor start_connection(const Address& address) {
@@ -221,6 +222,12 @@ Descriptor start_connection(const Address& address) {
     errno = code;
   }
   return socket;
+}
+
+bool accepts_connections(const Address& address) {
+  const Descriptor socket = start_connection(address);
+  pollfd connecting{socket.get(), POLLOUT, 0};
+  return socket && ::poll(&connecting, 1, 1000) == 1 && connecting.revents == POLLOUT;
 }
 
 Descriptor accept_connection(int listener) {

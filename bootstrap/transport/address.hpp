@@ -44,6 +44,9 @@ struct Listener {
 [[nodiscard]] Descriptor start_connection(const Address& address);
 [[nodiscard]] Descriptor accept_connection(int listener);
 
+/// Whether a connection to `address` comes about within a second. It is closed again.
+[[nodiscard]] bool accepts_connections(const Address& address);
+
 /// False for a Unix socket whose other end belongs to another user.
 [[nodiscard]] bool trusted_user(int socket);
 

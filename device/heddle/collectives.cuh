@@ -18,3 +18,4 @@
 #include <heddle/collectives/broadcast.cuh>
 #include <heddle/collectives/gather.cuh>
 #include <heddle/collectives/reduce.cuh>
+#include <heddle/collectives/tiles.cuh>

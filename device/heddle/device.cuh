@@ -1,6 +1,12 @@
 // The C++ device API. The fabric API has its own header, <heddle/fabric.cuh>.
 #pragma once
 
+#include <heddle/abi/hide_macros.h>
+// The program's macros do not reach what follows.
+
 #include <heddle/collectives.cuh>
 #include <heddle/primitives/reduce_copy.cuh>
 #include <heddle/rma/rma.cuh>
+
+// The program's macros hold again from here on.
+#include <heddle/abi/restore_macros.h>

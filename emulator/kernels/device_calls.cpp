@@ -26,6 +26,7 @@ Block& running_block(const char* call) {
 }  // namespace
 
 bool in_kernel() { return Block::current() != nullptr && Block::current()->in_thread(); }
+uint64_t launch_id() { return Block::current()->grid().seed(); }
 int thread_index() { return Block::current()->thread(); }
 
 void note_progress() {

@@ -1,5 +1,8 @@
 #include "host/api/initialize.hpp"
 
+#include <cuda_runtime_api.h>
+#include <fmt/core.h>
+
 #include "host/api/one_sided.hpp"
 #include "host/kernels/closing_kernel.hpp"
 #include "host/kernels/one_sided_kernels.hpp"
@@ -23,6 +26,17 @@ void start_session(runtime::Session& session) {
   load_pair_kernel();
 }
 
+void choose_gpu(int gpu) {
+  const cudaError_t error = cudaSetDevice(gpu);
+  if (error == cudaSuccess) return;
+  cudaGetLastError();
+  throw Error(
+      Status::gpu_not_selected,
+      fmt::format(
+          "args.cuda_device_id is {}, which CUDA refuses: {}. Pass one of this process's GPUs, or -1.", gpu,
+          cudaGetErrorString(error)));
+}
+
 void stop_session() noexcept {
   forget_stream_calls();
   free_scratch();
@@ -30,8 +44,10 @@ void stop_session() noexcept {
 
 }  // namespace
 
-void initialize(const bootstrap::Options& options) {
-  runtime::initialize(options, {.start = start_session, .stop = stop_session});
+void initialize(const bootstrap::Options& options, std::optional<int> gpu) {
+  runtime::initialize(options, {.start = start_session, .stop = stop_session}, [&] {
+    if (gpu) choose_gpu(*gpu);
+  });
 }
 
 }  // namespace heddle::host

@@ -33,10 +33,15 @@ struct Scratch {
 } scratch;
 constexpr size_t kShortWords = size_t{1} << 16;
 
+/// Null unless `pe` is mapped. On the caller's own PE the address need not be in the heap.
+void* mapped_address(const runtime::Session& session, const void* address, int pe) {
+  return pe == session.state().my_pe ? const_cast<void*>(address) : session.peer_pointer(address, pe);
+}
+
 /// Sets a word on a mapped PE after the stream's earlier work, even while a kernel fills the GPU. Not in a
 /// capture: some kinds of graph take no such node.
 bool write_without_kernel(const runtime::Session& session, const WordCall& call, cudaStream_t stream) {
-  void* const remote = session.peer_pointer(call.address, call.pe);
+  void* const remote = mapped_address(session, call.address, call.pe);
   if (remote == nullptr || is_capturing(stream)) return false;
   const auto address = reinterpret_cast<CUdeviceptr>(remote);
   if (call.width == 8) HEDDLE_CU(StreamWriteValue64, stream, address, call.value, 0);
@@ -70,8 +75,8 @@ void signal_alone(const runtime::Session& session, Transfer transfer, cudaStream
 
 void copy_by_engine(const runtime::Session& session, const Transfer& transfer, cudaStream_t stream) {
   const bool is_get = transfer.kind == abi::Kind::get;
-  void* const dst = is_get ? transfer.dst : session.peer_pointer(transfer.dst, transfer.pe);
-  const void* const src = is_get ? session.peer_pointer(transfer.src, transfer.pe) : transfer.src;
+  void* const dst = is_get ? transfer.dst : mapped_address(session, transfer.dst, transfer.pe);
+  const void* const src = is_get ? mapped_address(session, transfer.src, transfer.pe) : transfer.src;
   if (dst == src) return;
   check_cuda(cudaMemcpyAsync(dst, src, transfer.count * transfer.width, cudaMemcpyDefault, stream),
              "cudaMemcpyAsync");

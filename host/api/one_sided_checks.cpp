@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <heddle/nvshmem/constants.h>
+#include <heddle/abi/helpers.hpp>
 #include <heddle/abi/overlap.hpp>
 
 #include "base/error.hpp"
@@ -27,9 +28,16 @@ uintptr_t number(const void* address) { return reinterpret_cast<uintptr_t>(addre
   refuse(runtime::diagnosis::explain(report, session.state()));
 }
 
+/// A call on the caller's own PE takes any memory that a kernel reaches, as a program for one GPU may pass.
+bool is_private(const runtime::Session& session, const void* address, int pe) {
+  return pe == session.state().my_pe && address != nullptr && !session.in_heap(address, 1) &&
+         kernels_reach(session, address);
+}
+
 void check_words(const runtime::Session& session, abi::Kind kind, const void* address, size_t count,
-                 size_t width) {
-  session.check_heap_range(kind == abi::Kind::signal ? "sig_addr" : "the variable", address, count, width);
+                 size_t width, int pe) {
+  if (count >= detail::kBeyondAnyHeap / width || !is_private(session, address, pe))
+    session.check_heap_range(kind == abi::Kind::signal ? "sig_addr" : "the variable", address, count, width);
   if (number(address) % width != 0)
     refuse(session, abi::Fault::misaligned, kind, static_cast<int64_t>(width), address);
 }
@@ -42,6 +50,7 @@ void check_strided_range(const runtime::Session& session, const char* argument, 
     refuse(fmt::format("{} elements at stride {} do not fit in memory. Check the count and the stride of {}.",
                        transfer.count, stride, argument));
   }
+  if (is_private(session, first, transfer.pe)) return;
   session.check_heap_range(argument, first, 1, transfer.width);
   session.check_heap_range(fmt::format("the last element of {}", argument).c_str(),
                            reinterpret_cast<const void*>(number(first) + to_last), 1, transfer.width);
@@ -61,7 +70,7 @@ void check_overlap(const runtime::Session& session, const Transfer& transfer) {
 void check(const runtime::Session& session, const Transfer& transfer) {
   session.check_pe(transfer.pe);
   if (transfer.kind == abi::Kind::put_signal) {
-    check_words(session, abi::Kind::signal, transfer.signal, 1, sizeof(uint64_t));
+    check_words(session, abi::Kind::signal, transfer.signal, 1, sizeof(uint64_t), transfer.pe);
     if (transfer.signal_op != NVSHMEM_SIGNAL_SET && transfer.signal_op != NVSHMEM_SIGNAL_ADD) {
       refuse(session, abi::Fault::invalid_operator, abi::Kind::signal, transfer.signal_op);
     }
@@ -80,17 +89,18 @@ void check(const runtime::Session& session, const Transfer& transfer) {
                         transfer);
     return;
   }
-  session.check_heap_range(remote_name, remote, transfer.count, transfer.width);
+  if (transfer.count >= detail::kBeyondAnyHeap / transfer.width || !is_private(session, remote, transfer.pe))
+    session.check_heap_range(remote_name, remote, transfer.count, transfer.width);
   if (transfer.pe == session.state().my_pe) check_overlap(session, transfer);
 }
 
 void check(const runtime::Session& session, const WordCall& call) {
   session.check_pe(call.pe);
-  check_words(session, abi::Kind::atomic, call.address, 1, call.width);
+  check_words(session, abi::Kind::atomic, call.address, 1, call.width, call.pe);
 }
 
 void check(const runtime::Session& session, const WaitCall& call) {
-  check_words(session, abi::Kind::wait, call.variables, call.count, call.width);
+  check_words(session, abi::Kind::wait, call.variables, call.count, call.width, session.state().my_pe);
   if (call.compare < NVSHMEM_CMP_EQ || call.compare > NVSHMEM_CMP_GE) {
     refuse(session, abi::Fault::invalid_operator, abi::Kind::wait, call.compare);
   }

@@ -75,10 +75,10 @@ void print_machine(const Topology& topology) {
 }
 
 void print_settings(bool explained) {
-  const runtime::Environment environment = runtime::process_environment();
+  const runtime::Configuration configuration = runtime::process_configuration();
   const std::vector<runtime::SettingHelp> defaults = runtime::describe_settings(runtime::read_settings({}));
   const std::vector<runtime::SettingHelp> settings =
-      runtime::describe_settings(runtime::read_settings(environment));
+      runtime::describe_settings(runtime::read_settings(configuration));
   fmt::print("\nSettings{}\n", explained ? "" : " (--settings explains them)");
   for (size_t i = 0; i < settings.size(); ++i) {
     const runtime::SettingHelp& setting = settings[i];
@@ -87,7 +87,7 @@ void print_settings(bool explained) {
                changed ? "  (default: " + defaults[i].value + ")" : "");
     if (explained) fmt::print("      {}\n      Takes {}.\n", setting.meaning, setting.takes);
   }
-  for (const std::string& warning : runtime::misspelt_settings(environment))
+  for (const std::string& warning : runtime::ignored_settings(configuration))
     fmt::print("  Warning: {}\n", warning);
 }
 

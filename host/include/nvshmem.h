@@ -1,41 +1,34 @@
-// The NVSHMEM API, for C, C++, CUDA and NVRTC. Define NVSHMEM_HOSTLIB_ONLY first to leave out device code.
+// The NVSHMEM API, with the headers that programs get from NVSHMEM's own without asking.
 #pragma once
 
-#include <heddle/instructions/sides.h>
+#include <heddle/abi/hide_macros.h>
+// The program's macros do not reach what follows.
 
-#if HEDDLE_COMPILES_KERNELS && !defined(NVSHMEM_HOSTLIB_ONLY)
-#define HEDDLE_NVSHMEM_DEVICE_NAMES
-#if __cplusplus < 201703L
-#error "Heddle's device code needs C++17. Compile with -std=c++17, or define NVSHMEM_HOSTLIB_ONLY."
-#endif
-#endif
+#include <heddle/nvshmem.h>
 
 #ifdef __cplusplus
 extern "C++" {  // in case the includer has opened extern "C"
-#endif
 
 #ifndef __CUDACC_RTC__
-// Programs count on getting these from here.
-// NOLINTBEGIN(modernize-deprecated-headers)
-#include <assert.h>
-#include <cuda_runtime.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-// NOLINTEND(modernize-deprecated-headers)
+#include <string>
+#endif
+#include <cuda_fp8.h>
 
-#include <heddle/nvshmem/library.h>
-#ifdef __cplusplus
-#include <heddle/nvshmem/launch.hpp>
-#endif
-#endif
+// Since CUDA 13 only nvcc finds libcu++ without being told where.
+#if __cplusplus >= 201703L && __has_include(<cuda/std/tuple>)
+#include <cuda/atomic>
+#include <cuda/std/array>
+#include <heddle/nvshmem/tensor.hpp>
 
 #ifdef HEDDLE_NVSHMEM_DEVICE_NAMES
-#include <heddle/device.cuh>
-#include <heddle/nvshmem/device_names.cuh>
-#endif
+#include <cooperative_groups.h>
+#include <cooperative_groups/reduce.h>
 
-#ifdef __cplusplus
+#include <heddle/nvshmem/tiles.cuh>
+#endif
+#endif
 }
 #endif
+
+// The program's macros hold again from here on.
+#include <heddle/abi/restore_macros.h>

@@ -1,4 +1,6 @@
 // The one-sided stream kernels: six, each a thin call of the device API.
+#include <cuda_fp16.h>
+
 #include <algorithm>
 #include <heddle/rma/rma.cuh>
 
@@ -54,29 +56,29 @@ __global__ void put_value_kernel(WordCall call) {
 
 template <class Word>
 HEDDLE_DEVICE Word apply(const WordCall& call) {
+  using Float =
+      meta::conditional_t<sizeof(Word) == 2, __half, meta::conditional_t<sizeof(Word) == 4, float, double>>;
   auto* const address = static_cast<Word*>(call.address);
   const auto value = static_cast<Word>(call.value);
-  switch (call.update) {
-    case Update::set:
-      return atomic_fetch_update<Update::set>(address, value, call.pe);
-    case Update::add:
-      return atomic_fetch_update<Update::add>(address, value, call.pe);
-    case Update::bit_and:
-      return atomic_fetch_update<Update::bit_and>(address, value, call.pe);
-    case Update::bit_or:
-      return atomic_fetch_update<Update::bit_or>(address, value, call.pe);
-    case Update::bit_xor:
-      return atomic_fetch_update<Update::bit_xor>(address, value, call.pe);
-    case Update::compare_swap:
+  const Update update = call.update;
+  if (update == Update::set) return atomic_fetch_update<Update::set>(address, value, call.pe);
+  if (update == Update::float_add) {
+    return instr::bit_cast<Word>(atomic_fetch_update<Update::add>(static_cast<Float*>(call.address),
+                                                                  instr::bit_cast<Float>(value), call.pe));
+  }
+  if constexpr (sizeof(Word) > 2) {
+    if (update == Update::add) return atomic_fetch_update<Update::add>(address, value, call.pe);
+    if (update == Update::bit_and) return atomic_fetch_update<Update::bit_and>(address, value, call.pe);
+    if (update == Update::bit_or) return atomic_fetch_update<Update::bit_or>(address, value, call.pe);
+    if (update == Update::bit_xor) return atomic_fetch_update<Update::bit_xor>(address, value, call.pe);
+    if (update == Update::compare_swap)
       return atomic_compare_swap(address, static_cast<Word>(call.expected), value, call.pe);
-    case Update::fetch:
-      break;
   }
   return atomic_fetch(address, call.pe);
 }
 
 __global__ void atomic_kernel(WordCall call, uint64_t* result) {
-  *result = call.width == 4 ? apply<uint32_t>(call) : apply<uint64_t>(call);
+  with_word<2, 8>(call.width, [&](auto word) { *result = apply<decltype(word)>(call); });
   instr::fence_acquire();  // a host that polls a flag this way goes on to read the data behind it
 }
 

@@ -1,4 +1,5 @@
 // NVSHMEM's host and stream collectives. Each operation erases its types and hands over to host/streams.
+#include <heddle/abi/collectives.hpp>
 #include <heddle/abi/type_of.hpp>
 #include <heddle/abi/types.hpp>
 
@@ -17,7 +18,9 @@ using abi::Type;
 void run(const Site& site, const calls::Collective& call) {
   const runtime::Session& session = runtime::ensure_session();
   if (call.kind == Kind::barrier && !site.on_stream) await_noted_work();
-  enqueue_collective(call, site.stream(session), Buffers::symmetric);
+  // NVSHMEM's reductions often work on private buffers, and programs rely on that.
+  const bool reduces = abi::row_of(call.kind).has(abi::CollectiveRow::kReduces);
+  enqueue_collective(call, site.stream(session), reduces ? Buffers::any : Buffers::symmetric);
   site.finish(session);
 }
 

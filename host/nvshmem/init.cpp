@@ -1,6 +1,6 @@
 // NVSHMEM's calls that start, end and describe the job.
 #include <fmt/core.h>
-#include <nvshmem.h>
+#include <heddle/nvshmem.h>
 
 #include "host/api/arguments.hpp"
 #include "host/api/boundary.hpp"
@@ -45,6 +45,14 @@ bootstrap::Options options_from(unsigned flags, const nvshmemx_init_attr_t* attr
   return options;
 }
 
+/// Only the initialiser's own version vouches for the field.
+std::optional<int> gpu_from(const nvshmemx_init_attr_t* attr) {
+  if (attr == nullptr || attr->args.version != NVSHMEM_INIT_ARGS_V2_IDENTIFIER ||
+      attr->args.cuda_device_id == -1)
+    return {};
+  return attr->args.cuda_device_id;
+}
+
 /// Programs call this in loops and from any thread, so the usual case passes no boundary.
 runtime::Job& joined_job(const char* call) {
   if (runtime::Job* job = runtime::job_if_joined()) return *job;
@@ -63,11 +71,11 @@ int nvshmem_init_thread(int /*requested*/, int* provided) {
 }
 
 int nvshmemx_init_attr(unsigned flags, nvshmemx_init_attr_t* attr) {
-  return host::status_of(__func__, [&] { host::initialize(options_from(flags, attr)); });
+  return host::status_of(__func__, [&] { host::initialize(options_from(flags, attr), gpu_from(attr)); });
 }
 
 int nvshmemx_hostlib_init_attr(unsigned flags, nvshmemx_init_attr_t* attr) {
-  return host::status_of(__func__, [&] { host::initialize(options_from(flags, attr)); });
+  return host::status_of(__func__, [&] { host::initialize(options_from(flags, attr), gpu_from(attr)); });
 }
 
 void nvshmem_finalize() { host::or_end_job(__func__, runtime::finalize); }

@@ -1,6 +1,6 @@
 // NVSHMEM's calls on the heap and on registered buffers.
 #include <fmt/core.h>
-#include <nvshmem.h>
+#include <heddle/nvshmem.h>
 
 #include "host/api/boundary.hpp"
 #include "runtime/lifecycle.hpp"
@@ -106,6 +106,11 @@ void nvshmemx_buffer_unregister_all() {
 
 void* nvshmemx_buffer_register_symmetric(void* buffer, size_t size, int /*flags*/) {
   return or_null(__func__, [&](Heap& ready) { return ready.register_buffer(buffer, size); });
+}
+
+void* nvshmemx_buffer_register_symmetric_at_preferred_address(void* buffer, size_t size, void* preferred,
+                                                              int /*flags*/) {
+  return or_null(__func__, [&](Heap& ready) { return ready.register_buffer(buffer, size, preferred); });
 }
 
 int nvshmemx_buffer_unregister_symmetric(void* ptr, size_t size) {

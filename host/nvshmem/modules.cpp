@@ -1,5 +1,5 @@
 // How the job's state reaches device code: linked in, or loaded by the program as a module or library.
-#include <nvshmem.h>
+#include <heddle/nvshmem.h>
 
 #include "host/api/boundary.hpp"
 #include "runtime/cuda/driver.hpp"

@@ -155,3 +155,12 @@ void nvshmemx_quiet_on_stream(cudaStream_t stream) {
   const Site site(__func__, stream);
   or_end_job(site.call, [&] { quiet(site); });
 }
+
+// A put from the host has read its source when it returns, and one on a stream before the next work there.
+void nvshmemx_flush() { or_end_job(__func__, heddle::runtime::job); }
+void nvshmemx_flush_on_stream(cudaStream_t /*stream*/) { or_end_job(__func__, heddle::runtime::job); }
+
+void nvshmemx_signal_counted_reset(uint64_t* counter) {
+  const int own = or_end_job(__func__, heddle::runtime::job).my_pe();
+  heddle::host::nvshmem::put_value<uint64_t>(Site(__func__), counter, 0, own);
+}

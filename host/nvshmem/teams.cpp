@@ -1,5 +1,5 @@
 // NVSHMEM's calls on teams.
-#include <nvshmem.h>
+#include <heddle/nvshmem.h>
 
 #include <algorithm>
 
@@ -36,6 +36,13 @@ int rank_in(nvshmem_team_t team, int pe) {
   return found == members->end() ? -1 : static_cast<int>(found - members->begin());
 }
 
+/// Programs go on to split a team on the PEs that an earlier split left out, so that is not worth a message.
+bool is_left_out(nvshmem_team_t parent, std::initializer_list<nvshmem_team_t*> children) {
+  if (parent != NVSHMEM_TEAM_INVALID || std::ranges::count(children, nullptr) != 0) return false;
+  for (nvshmem_team_t* child : children) *child = NVSHMEM_TEAM_INVALID;
+  return true;
+}
+
 size_t mailbox_bytes(const nvshmem_team_config_t* config, long mask) {
   return config != nullptr && (mask & HEDDLE_TEAM_CONFIG_MASK_MAILBOX_BYTES) != 0 ? config->mailbox_bytes : 0;
 }
@@ -69,6 +76,7 @@ int nvshmem_team_translate_pe(nvshmem_team_t src_team, int src_pe, nvshmem_team_
 
 int nvshmem_team_split_strided(nvshmem_team_t parent, int start, int stride, int size,
                                const nvshmem_team_config_t* config, long config_mask, nvshmem_team_t* team) {
+  if (is_left_out(parent, {team})) return NVSHMEMX_ERROR_INVALID_VALUE;
   return host::status_of(__func__, [&] {
     required(team, "the new team") = NVSHMEM_TEAM_INVALID;
     *team = ensure_teams().split_strided(parent, {start, stride, size}, mailbox_bytes(config, config_mask));
@@ -79,6 +87,7 @@ int nvshmem_team_split_strided(nvshmem_team_t parent, int start, int stride, int
 int nvshmem_team_split_2d(nvshmem_team_t parent, int xrange, const nvshmem_team_config_t* xconfig, long xmask,
                           nvshmem_team_t* xteam, const nvshmem_team_config_t* yconfig, long ymask,
                           nvshmem_team_t* yteam) {
+  if (is_left_out(parent, {xteam, yteam})) return NVSHMEMX_ERROR_INVALID_VALUE;
   return host::status_of(__func__, [&] {
     required(xteam, "the x team") = NVSHMEM_TEAM_INVALID;
     required(yteam, "the y team") = NVSHMEM_TEAM_INVALID;

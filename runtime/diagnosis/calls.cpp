@@ -4,6 +4,7 @@
 
 #include <array>
 #include <heddle/abi/collectives.hpp>
+#include <heddle/abi/helpers.hpp>
 #include <heddle/abi/types.hpp>
 
 namespace heddle::runtime::diagnosis {
@@ -74,6 +75,8 @@ std::string name_call(const abi::Call& call, int team) {
   const char* scope = entry(kScopes, call.scope);
   if (is_collective(call.kind))
     return fmt::format("{}({}) {}", kind, collective_arguments(call, team), scope);
+  if (call.pe == detail::kWholeTeam)
+    return fmt::format("{} of a tile with all of {} {}", kind, name_team(team), scope);
   switch (call.kind) {
     case Kind::put:
     case Kind::get:

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 
 #include "base/quantities.hpp"
@@ -158,13 +159,19 @@ Handle Heap::retain(void* buffer, uint64_t bytes) const {
   return handle;
 }
 
-void* Heap::register_buffer(void* buffer, uint64_t bytes) {
+void* Heap::register_buffer(void* buffer, uint64_t bytes, const void* preferred) {
   const HostCollective world = enter(fmt::format("nvshmemx_buffer_register_symmetric({} bytes)", bytes));
   if (bytes == 0 || bytes % layout_.granularity != 0) {
     world.fail(Status::invalid_value, fmt::format("the size is {}. It must be a positive multiple of {}.",
                                                   bytes, format_size(layout_.granularity)));
   }
-  const uint64_t offset = heap_memory_.first_gap(bytes);
+  const auto wishes = world.gather<uint64_t>([&] { return offset_of(preferred); });
+  const uint64_t wish = wishes[0];
+  // Not beyond the end, since kernels take all that lies below it for mapped.
+  const bool granted = std::ranges::count(wishes, wish) == world.size() && wish >= layout_.heap_offset &&
+                       wish <= heap_memory_.end() && wish % layout_.granularity == 0 &&
+                       heap_memory_.first_gap(bytes, wish) == wish;
+  const uint64_t offset = granted ? wish : heap_memory_.first_gap(bytes, layout_.heap_offset);
   check_limit(world, offset, bytes);
   heap_memory_.commit(world, address_space_.add(world, offset, bytes, [&] { return retain(buffer, bytes); }));
   registered_.emplace(offset, bytes);

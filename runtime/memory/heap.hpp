@@ -28,8 +28,9 @@ class Heap {
   void* reallocate(void* block, uint64_t bytes);
   void free(void* block);
 
-  /// Maps the caller's own VMM allocation into the heap, and gives its address there.
-  void* register_buffer(void* buffer, uint64_t bytes);
+  /// Maps the caller's own VMM allocation into the heap, and gives its address there. That is `preferred`
+  /// if all PEs prefer the same place, and it starts a stretch of the heap that holds nothing.
+  void* register_buffer(void* buffer, uint64_t bytes, const void* preferred = nullptr);
   void unregister_buffer(void* address, uint64_t bytes);
 
  private:

@@ -46,11 +46,11 @@ uint64_t HeapMemory::end() const {
   return chunks_.empty() ? layout_.heap_offset : chunks_.rbegin()->second.end();
 }
 
-uint64_t HeapMemory::first_gap(uint64_t bytes) const {
-  uint64_t gap = layout_.heap_offset;
+uint64_t HeapMemory::first_gap(uint64_t bytes, uint64_t from) const {
+  uint64_t gap = from;
   for (const auto& [offset, chunk] : chunks_) {
-    if (offset - gap >= bytes) break;
-    gap = chunk.end();
+    if (offset >= gap && offset - gap >= bytes) break;
+    gap = std::max(gap, chunk.end());
   }
   return gap;
 }

@@ -55,7 +55,7 @@ class HeapMemory {
   /// The span offset at which the last chunk ends.
   [[nodiscard]] uint64_t end() const;
   /// The lowest span offset with no chunk in the next `bytes`.
-  [[nodiscard]] uint64_t first_gap(uint64_t bytes) const;
+  [[nodiscard]] uint64_t first_gap(uint64_t bytes, uint64_t from) const;
   /// Whether chunks cover all of a range.
   [[nodiscard]] bool covers(uint64_t offset, uint64_t bytes) const;
 

@@ -1,5 +1,9 @@
 #include "runtime/network/target.hpp"
 
+#include <cuda_fp16.h>
+
+#include <bit>
+
 #include "bootstrap/transport/wire.hpp"
 
 namespace heddle::runtime::network {
@@ -10,12 +14,22 @@ using abi::Opcode;
 /// Every copy starts at such a boundary of the staging memory, so that a word moves as one access.
 constexpr size_t kStagingAlignment = 64;
 
+template <class Float, class Bits>
+uint64_t sum_of(uint64_t a, uint64_t b) {
+  return std::bit_cast<Bits>(std::bit_cast<Float>(static_cast<Bits>(a)) +
+                             std::bit_cast<Float>(static_cast<Bits>(b)));
+}
+
 uint64_t updated(uint64_t old, const Message& request) {
   switch (request.update) {
     case abi::Update::set:
       return request.value;
     case abi::Update::add:
       return old + request.value;
+    case abi::Update::float_add:
+      return (request.bytes == 2   ? sum_of<__half, uint16_t>
+              : request.bytes == 4 ? sum_of<float, uint32_t>
+                                   : sum_of<double, uint64_t>)(old, request.value);
     case abi::Update::bit_and:
       return old & request.value;
     case abi::Update::bit_or:

@@ -1,1 +1,1 @@
-target_sources(heddle_runtime PRIVATE settings.cpp)
+target_sources(heddle_runtime PRIVATE configuration.cpp settings.cpp)

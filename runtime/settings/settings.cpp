@@ -1,7 +1,5 @@
 #include "runtime/settings/settings.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -127,7 +125,10 @@ std::vector<Section> make_table() {
       {"HEDDLE_SOCKET_FAMILY", "", kPerPe, text(&S::socket_family, "AF_INET or AF_INET6"),
        "Its address family. Unset prefers AF_INET.", {"NVSHMEM_BOOTSTRAP_UID_SOCK_FAMILY"}},
       {"HEDDLE_RENDEZVOUS", "", kPerPe, text(&S::rendezvous, "host:port"),
-       "Where new unique ids listen.", {"NVSHMEM_BOOTSTRAP_UID_SESSION_ID"}},
+       "Where new unique ids listen."},
+      {"HEDDLE_SESSION_ID", "", kPerPe, text(&S::session_id, "host:port"),
+       "The same, but every process makes the same ids, so none has to be sent. They hold no secret.",
+       {"NVSHMEM_BOOTSTRAP_UID_SESSION_ID"}},
       {"HEDDLE_IGNORE_MPS_SHARE", "off", kEqual, on_off(&S::ignore_mps_share),
        "Reports NVSHMEM_STATUS_FULL_MPG even if the MPS thread shares on a GPU add up to over 100%.",
        {"NVSHMEM_IGNORE_CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", enables}},
@@ -153,9 +154,10 @@ void for_each_setting(Visit visit) {
 }
 
 /// Empty if unset, since job scripts often export empty variables.
-std::string_view lookup(const Environment& environment, const char* name) {
-  const auto found = name == nullptr ? environment.end() : environment.find(name);
-  return found == environment.end() ? std::string_view() : trimmed(found->second);
+std::string_view lookup(const Configuration& configuration, const char* name) {
+  const Configuration::Variables& variables = configuration.variables;
+  const auto found = name == nullptr ? variables.end() : variables.find(name);
+  return found == variables.end() ? std::string_view() : trimmed(found->second);
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -204,55 +206,43 @@ abi::Tuning Settings::stream_tuning(int members) const {
   return result;
 }
 
-Environment process_environment() {
-  Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    const size_t equals = text.find('=');
-    if (equals != std::string_view::npos && (text.starts_with("HEDDLE_") || text.starts_with("NVSHMEM_"))) {
-      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
-    }
-  }
-  return environment;
-}
-
 void ParsedSettings::check() const {
   if (!refusal.empty()) throw Error(Status::invalid_value, refusal);
 }
 
-ParsedSettings parse_settings(const Environment& environment) {
+ParsedSettings parse_settings(const Configuration& configuration) {
   ParsedSettings parsed;
   for_each_setting([&](const Setting& setting) {
     // The first that is set and valid counts: Heddle's variable, then NVSHMEM's, then the default.
     for (const char* name : {setting.name, setting.alias.name}) {
-      const std::string_view typed = lookup(environment, name);
+      const std::string_view typed = lookup(configuration, name);
       if (typed.empty()) continue;
       const std::string text = name == setting.name ? std::string(typed) : setting.alias.translate(typed);
       if (text.empty()) continue;
       if (setting.field.read(parsed.settings, text)) return;
       if (!parsed.refusal.empty()) continue;
-      parsed.refusal =
-          fmt::format("{}=\"{:.80}\" is not valid. It takes {}.", name, typed, setting.field.takes);
+      parsed.refusal = fmt::format("{}=\"{:.80}\"{} is not valid. It takes {}.", name, typed,
+                                   configuration.origin_of(name), setting.field.takes);
     }
     setting.field.read(parsed.settings, setting.default_value);
   });
   // Whoever has placed the end of an algorithm means it to end there.
-  const auto is_set = [&](const char* name) { return !lookup(environment, name).empty(); };
+  const auto is_set = [&](const char* name) { return !lookup(configuration, name).empty(); };
   if (is_set("HEDDLE_TWO_SHOT_LIMIT") && !is_set("HEDDLE_PULL_LIMIT")) parsed.settings.pull_limit = 0;
   if ((is_set("HEDDLE_MAILBOX_LIMIT") || is_set("HEDDLE_ONE_SHOT_LIMIT")) && !is_set("HEDDLE_PAIR_LIMIT"))
     parsed.settings.pair_limit = 0;
   return parsed;
 }
 
-Settings read_settings(const Environment& environment) {
-  ParsedSettings parsed = parse_settings(environment);
+Settings read_settings(const Configuration& configuration) {
+  ParsedSettings parsed = parse_settings(configuration);
   parsed.check();
   return std::move(parsed.settings);
 }
 
-std::vector<std::string> misspelt_settings(const Environment& environment) {
-  std::vector<std::string> remarks;
-  for (const auto& [name, value] : environment) {
+std::vector<std::string> ignored_settings(const Configuration& configuration) {
+  std::vector<std::string> remarks = configuration.remarks;
+  for (const auto& [name, value] : configuration.variables) {
     if (!name.starts_with("HEDDLE_") || belongs_elsewhere(name)) continue;
     std::string_view nearest;
     size_t least = SIZE_MAX;
@@ -265,7 +255,7 @@ std::vector<std::string> misspelt_settings(const Environment& environment) {
     if (nearest == name) continue;
     constexpr size_t kLikelyTypo = 3;
     remarks.push_back(fmt::format(
-        "{} is not a setting and is ignored. {}", name,
+        "{}{} is not a setting and is ignored. {}", name, configuration.origin_of(name),
         least <= kLikelyTypo ? fmt::format("Did you mean {}?", nearest) : "heddle-info lists the settings."));
   }
   return remarks;

@@ -1,15 +1,16 @@
-// What the environment asks of Heddle. One table in settings.cpp gives the parser, the help and the docs.
+// What the environment and the configuration files ask of Heddle. One table in settings.cpp gives the parser,
+// the help and the docs.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <heddle/abi/state.hpp>
-#include <map>
 #include <string>
 #include <vector>
 
 #include "base/log.hpp"
 #include "bootstrap/options.hpp"
+#include "runtime/settings/configuration.hpp"
 
 namespace heddle::runtime {
 
@@ -52,6 +53,7 @@ struct Settings {
   std::string socket_interface;
   std::string socket_family;
   std::string rendezvous;
+  std::string session_id;
   uint32_t flag_bits{};
   uint32_t first_epoch{};
 
@@ -61,10 +63,6 @@ struct Settings {
   [[nodiscard]] abi::Tuning stream_tuning(int members) const;
 };
 
-using Environment = std::map<std::string, std::string>;
-/// This process's HEDDLE_* and NVSHMEM_* variables.
-Environment process_environment();
-
 struct ParsedSettings {
   Settings settings;    ///< as if the variables that are not valid were unset
   std::string refusal;  ///< names the first of those, its text and what it takes; empty if there is none
@@ -72,11 +70,12 @@ struct ParsedSettings {
   /// Throws the refusal, if any, as an Error.
   void check() const;
 };
-ParsedSettings parse_settings(const Environment& environment);
+ParsedSettings parse_settings(const Configuration& configuration);
 /// Parses and checks.
-Settings read_settings(const Environment& environment);
-/// One sentence for each HEDDLE_* variable that is no setting, with the nearest name.
-std::vector<std::string> misspelt_settings(const Environment& environment);
+Settings read_settings(const Configuration& configuration);
+/// The configuration's own remarks, and one for each HEDDLE_* variable that is no setting, with the nearest
+/// name.
+std::vector<std::string> ignored_settings(const Configuration& configuration);
 
 struct SettingHelp {
   std::string name;

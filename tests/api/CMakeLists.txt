@@ -1,18 +1,19 @@
 enable_language(C)
 
 add_library(api_calls STATIC)
-heddle_cuda_sources(api_calls team_calls.cu transfer_calls.cu word_calls.cu)
+heddle_cuda_sources(api_calls later_calls.cu team_calls.cu transfer_calls.cu word_calls.cu)
 target_link_libraries(api_calls PUBLIC heddle_test_support)
 
 heddle_test_program(api_refusals SOURCES refusals_test.cpp LIBRARIES api_calls heddle_test_jobs)
 heddle_test(NAME api.refusals COMMAND api_refusals)
 
-heddle_test_program(api_test SOURCES streams_test.cpp teams_test.cpp transfers_test.cpp words_test.cpp
+heddle_test_program(api_test
+  SOURCES later_test.cpp own_memory_test.cpp streams_test.cpp teams_test.cpp transfers_test.cpp words_test.cpp
   LIBRARIES api_calls heddle_test_main)
 heddle_test(NAME api COMMAND api_test PES 1 2 3 4 8 SAMPLE_PES 3)
 heddle_test(NAME api.capture_first COMMAND api_test --gtest_filter=Streams.FirstCallsCanBeCaptured* PES 2)
 
-# names.txt lists the functions of NVSHMEM 3.4.5 but for its tile API, each with the side that calls it.
+# names.txt lists the functions of NVSHMEM 3.4.5 and 3.9.1 but for their templates, each with the side that calls it.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS names.txt)
 file(STRINGS names.txt names)
 list(TRANSFORM names REPLACE "^(.*) host$" "HOST(\\1)")
@@ -25,7 +26,7 @@ function(write_names file)
 endfunction()
 write_names(names.inc ${names})
 # One type of each one-sided name, and the untyped names. The suites compile the typed collectives.
-list(FILTER names INCLUDE REGEX "_ulonglong_|nvshmemx?_(info|my|n|ptr|mc|vendor|global|signal|team_[mnt]|fence|quiet)")
+list(FILTER names INCLUDE REGEX "_ulonglong_|nvshmemx?_(info|my|n|ptr|mc|vendor|global|signal|team_[mnt]|fence|quiet)|flush|smem|region|counted|qp_[fqs][eui][nig]|x_(half|double)_atomic")
 list(FILTER names EXCLUDE REGEX "reduce|alltoall|broadcast|fcollect")
 write_names(sampled_names.inc ${names})
 include_directories(${CMAKE_CURRENT_BINARY_DIR})

@@ -22,7 +22,7 @@ TEST_F(Teams, KernelsAndTheHostGiveTheSameAnswers) {
     EXPECT_EQ(a.peer, mapped ? static_cast<char*>(nvshmem_ptr(symmetric.data(), next)) + 9 : nullptr);
     EXPECT_EQ(a.outside, nullptr);
     EXPECT_EQ(a.multicast, nvshmemx_mc_ptr(even, symmetric.data() + 9));
-    EXPECT_EQ(std::vector(a.version, a.version + 5), (std::vector{1, 3, 3, 4, 5}));
+    EXPECT_EQ(std::vector(a.version, a.version + 5), (std::vector{1, 3, 3, 6, 5}));
     EXPECT_STREQ(a.name, NVSHMEM_VENDOR_STRING);
   }
   nvshmem_team_destroy(even);

@@ -1,4 +1,4 @@
-#include <nvshmem.h>
+#include <heddle/nvshmem.h>
 
 #include "tests/api/calls.hpp"
 #include "tests/support/buffers.hpp"

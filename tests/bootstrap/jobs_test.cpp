@@ -85,6 +85,11 @@ TEST(UniqueId, NamesThePeThatDiesWhileJoining) {
                         {"nvshmem_init(): PE 1 (process ", "has died", "statuses: 1 killed 1."}));
 }
 
+TEST(UniqueId, NamesASessionsAddressAtWhichNobodyListens) {
+  EXPECT_TRUE(said_once(forked("session is nowhere", {"0/2"}, {"HEDDLE_TEST_TIMEOUT_MS=200"}),
+                        {"no process has listened at the session's address 127.0.0.1:", "statuses: 1."}));
+}
+
 TEST(UniqueId, NamesAMakerThatIsGoneThoughItsChildLives) {
   EXPECT_TRUE(said_once(forked("maker is gone", {"0/2"}),
                         {"the maker of the unique id (process ", "has exited", "statuses: 1."}));

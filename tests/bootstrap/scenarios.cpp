@@ -1,7 +1,9 @@
 #include "tests/bootstrap/scenarios.hpp"
 
 #include <malloc.h>
+#include <netinet/in.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -184,6 +186,16 @@ bool spoil_start(const std::string& name, Options& options) {
       ::raise(SIGKILL);
   } else if (name == "joins late") {
     if (victim) std::this_thread::sleep_for(1500ms);
+  } else if (name == "session is nowhere") {
+    // Bound, so that no process can listen there.
+    const int holder = ::socket(AF_INET, SOCK_STREAM, 0);
+    sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+    socklen_t size = sizeof address;
+    require(::bind(holder, reinterpret_cast<sockaddr*>(&address), size) == 0 &&
+                ::getsockname(holder, reinterpret_cast<sockaddr*>(&address), &size) == 0,
+            "a port");
+    options.sockets.session = "127.0.0.1:" + std::to_string(ntohs(address.sin_port));
+    options.id = bootstrap::make_unique_id(options.sockets);
   } else if (name == "maker is gone") {
     options.id = id_of_a_dead_maker(options);
   } else {

@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-const SocketOptions kLoopback{"=lo", "", ""};
+const SocketOptions kLoopback{"=lo", "", "", ""};
 constexpr Secret kSecret{0x0706050403020100, 0x0f0e0d0c0b0a0908};
 
 std::string noise(std::mt19937& random, size_t longest) {
@@ -236,14 +236,14 @@ TEST(Address, ReadsSettingsAsPeopleTypeThem) {
   EXPECT_FALSE(interface_matches("=eth", "eth0"));
   EXPECT_FALSE(interface_matches("^docker,lo", "lo"));
   EXPECT_TRUE(interface_matches("^=eth1", "eth10"));
-  EXPECT_EQ(interface_address({"lo", " af_inet", ""}).text(), "127.0.0.1:0");
+  EXPECT_EQ(interface_address({"lo", " af_inet", "", ""}).text(), "127.0.0.1:0");
   EXPECT_EQ(parse_address(" 127.0.0.1:4000 ").text(), "127.0.0.1:4000");
   EXPECT_EQ(parse_address("[::1]:80").text(), "[::1]:80");
   for (const char* bad : {"127.0.0.1", "127.0.0.1:", "127.0.0.1:70000", "127.0.0.1:8x", ":80"}) {
     EXPECT_THROW((void)parse_address(bad), Error) << bad;
   }
-  EXPECT_THROW((void)interface_address({"=nosuch0", "", ""}), Error);
-  EXPECT_THROW((void)interface_address({"", "AF_UNIX", ""}), Error);
+  EXPECT_THROW((void)interface_address({"=nosuch0", "", "", ""}), Error);
+  EXPECT_THROW((void)interface_address({"", "AF_UNIX", "", ""}), Error);
 }
 
 TEST(Log, NamesRunsOfPes) {

@@ -1,4 +1,4 @@
-#include <nvshmem.h>
+#include <heddle/nvshmem.h>
 
 #include <heddle/device.cuh>
 

@@ -1,5 +1,5 @@
 // Calls whose algorithm the default policy chooses.
-#include <nvshmemx.h>
+#include <heddle/nvshmem.h>
 
 #include "tests/channel/call.cuh"
 #include "tests/channel/values.hpp"

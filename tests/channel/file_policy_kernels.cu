@@ -1,5 +1,5 @@
 // The same calls as in chosen_kernels.cu, built with other defaults. The linker must keep the two apart.
-#include <nvshmemx.h>
+#include <heddle/nvshmem.h>
 
 #include "tests/channel/call.cuh"
 

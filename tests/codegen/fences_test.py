@@ -8,7 +8,8 @@ from typing import ClassVar
 from flow import traces
 from toolchain import CodegenTest, Module, kernel, main, translate
 
-PREAMBLE = ["#include <heddle/device.cuh>", "using namespace heddle;"]
+HEADERS = ("device.cuh", "nvshmem/counted_signals.cuh", "nvshmem/ordering.cuh")
+PREAMBLE = [*(f"#include <heddle/{header}>" for header in HEADERS), "using namespace heddle;"]
 # With few routes all is inline, and without checks the only accesses left are the protocol's.
 OPTIONS = ("-DHEDDLE_FILE_ROUTES=peer", "-DHEDDLE_CHECKS=0")
 
@@ -16,6 +17,7 @@ BUFFERS = "(float*)a, (const float*)b, n"
 SIGNAL = "Signal::set((uint64_t*)a, 1)"
 OPEN = "Channel c(Block{}, team);"
 WATCH = "Watch((int*)a, n, Compare::ge, team)"
+TILES = "Tile((float*)a, team, (int)n, n), Tile((float*)b, team, (int)n, n)"
 MAPPED = "Routes<route::mapped>{}"
 
 # Pieces of traces; flow.py names the events.
@@ -74,6 +76,8 @@ BETWEEN_BUFFERS: Cases = {
     lone("reducescatter", "Direct{}"): PULL,
     lone("reduce", "Pull{}"): PULL,
     lone("broadcast", "Pull{}"): PULL,
+    f"fcollect_tile(Block{{}}, team, {TILES});": PUSH,
+    f"reduce_tile_to_root(Block{{}}, team, {TILES}, 0);": PULL,
     "alltoallv(Block{}, team, (float*)a, n, (const float*)b, Splits<int>{(int*)b});": [
         f"sync ((write sync )+{MEET} ){{2}}{MOVE} {MEET} {CLOSE}"
     ],
@@ -82,12 +86,18 @@ BETWEEN_BUFFERS: Cases = {
 ONE_SIDED: Cases = {
     "fence();": ["release"],
     "quiet();": ["sc"],
+    "nvshmem::fence(Block{});": ["sync release"],
+    "nvshmem::quiet(Block{});": ["sync sc"],
+    "nvshmem::await_count((uint64_t*)a, n);": ["load acquire"],
     f"put(Block{{}}, {BUFFERS}, team);": ["sync write sync"],
     f"get(Block{{}}, {BUFFERS}, team);": ["acquire sync write sync"],
     f"put_signal(Block{{}}, {BUFFERS}, {SIGNAL}, team);": ["sync write sync release store sync"],
     f"put_signal(Thread{{}}, {BUFFERS}, Signal::add((uint64_t*)a, 1), team);": ["write release atomic"],
     "put_strided(Block{}, (float*)a, (const float*)b, 2, 3, n, team);": ["sync (write|call) sync"],
     "get_strided(Block{}, (float*)a, (const float*)b, 2, 3, n, team);": ["acquire sync (write|call) sync"],
+    f"put_tile(Block{{}}, {TILES}, team);": ["sync write sync"],
+    f"get_tile(Block{{}}, {TILES}, team);": ["acquire sync write sync"],
+    f"put_tile_to_all(Block{{}}, team, {TILES});": ["sync write sync"],
     f"send_signal({SIGNAL}, team);": ["store"],
     "put_value((int*)a, 1, team);": ["store"],
     "get_value((int*)a, team);": ["load"],

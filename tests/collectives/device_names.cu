@@ -1,8 +1,7 @@
 // Compiling every device name of the collectives would take many minutes, and they differ only in their
 // template arguments. So each (type, operator) and each (type, move) gets one. Each has a kernel of its own:
 // the assembler's time and memory grow much faster than a kernel's length.
-#include <nvshmem.h>
-#include <nvshmemx.h>
+#include <heddle/nvshmem.h>
 
 #include "tests/collectives/driver/names.hpp"
 #include "tests/collectives/driver/perform.cuh"

@@ -118,9 +118,9 @@ TEST(Arguments, OnTheHost) {
       {"host: free inside", kAllFail, {"nvshmem_free: 0x", "4 bytes inside a block"}},
       // These return a status, and the job goes on.
       {"host: root", kAllPass, {"nvshmem_float_broadcast: root 3 is out of range", invalid}, 3},
-      {"host: reduce outside",
+      {"host: gather outside",
        kAllPass,
-       {"nvshmem_float_sum_reduce: dest", "outside the symmetric", invalid},
+       {"nvshmem_float_fcollect: dest", "outside the symmetric", invalid},
        3},
       {"host: overlap", kAllPass, {"nvshmemx_float_sum_reduce_on_stream: ", "overlap", invalid}, 3},
       {"host: destroyed team", kAllPass, {"nvshmem_barrier: team 4", "it was destroyed", invalid}, 3},

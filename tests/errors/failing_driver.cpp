@@ -1,6 +1,6 @@
 // errors_failing_driver PES RULE: init, heap growth and a split, with RULE injected on PE 1.
 // Each PE says what it got. Whatever it got must work, and nothing may be left at the end.
-#include <nvshmem.h>
+#include <heddle/nvshmem.h>
 
 #include <cstdio>
 #include <heddle_emulator/inspection.hpp>

@@ -1,5 +1,4 @@
-#include <nvshmem.h>
-#include <nvshmemx.h>
+#include <heddle/nvshmem.h>
 
 #include <heddle/device.cuh>
 

@@ -1,6 +1,5 @@
 // errors_program PES MISTAKE: a job of three PEs that makes the named mistake, mostly on PE 1.
-#include <nvshmem.h>
-#include <nvshmemx.h>
+#include <heddle/nvshmem.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -178,7 +177,7 @@ constexpr Mistake kMistakes[] = {
     {"host: put outside", [] { if (odd) nvshmemx_putmem_on_stream(outside_heap(), b, 4, 0, nullptr); }},
     {"host: past the end", [] { if (odd) nvshmem_getmem(a, b, size_t{1} << 40, 0); }},
     {"host: root", [] { print_status(nvshmem_float_broadcast(kWorld, a, b, 4, 3)); }},
-    {"host: reduce outside", [] { print_status(nvshmem_float_sum_reduce(kWorld, outside_heap(), b, 4)); }},
+    {"host: gather outside", [] { print_status(nvshmem_float_fcollect(kWorld, outside_heap(), b, 4)); }},
     {"host: overlap", [] { print_status(nvshmemx_float_sum_reduce_on_stream(kWorld, a, a + 1, 4, nullptr)); }},
     {"host: alltoalls in place", [] { print_status(nvshmem_float_alltoalls(kWorld, a, a, 1, 1, 1)); }},
     {"host: alltoalls interleaved", [] { exchange_interleaved(false); }},

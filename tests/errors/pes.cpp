@@ -1,6 +1,6 @@
 #include "tests/errors/pes.hpp"
 
-#include <nvshmem.h>
+#include <heddle/nvshmem.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>

@@ -4,8 +4,8 @@
 #include "tests/linking/nvrtc.hpp"
 
 int main() try {
-  const std::string cubin =
-      heddle::test::compile_at_run_time("#define EVERY_FAMILY\n#include <loaded.cuh>", 90);
+  const std::string cubin = heddle::test::compile_at_run_time(
+      "#define EVERY_FAMILY\n#define Real double\n#define Int long\n#include <loaded.cuh>", 90);
   return cubin.find("heddle_state_block") == std::string::npos ? 1 : 0;
 } catch (const std::exception& error) {
   std::puts(error.what());

@@ -65,8 +65,13 @@ class PackageTest(OutsideTest):
             print(
                 "The checkout cannot be hidden here; only the search for its path stands in.", file=sys.stderr
             )
-        steps = [self.nothing_points_into_the_checkout, self.commands, self.cmake_packages]
-        for step in [*steps, self.pkg_config if EMULATED else self.link_lines]:
+        steps = [
+            self.nothing_points_into_the_checkout,
+            self.commands,
+            self.cmake_packages,
+            self.archive_by_path,
+        ]
+        for step in [*steps, self.versions, self.pkg_config if EMULATED else self.link_lines]:
             with self.subTest(step.__name__):
                 step()
 
@@ -96,6 +101,24 @@ class PackageTest(OutsideTest):
         self.output_of(CMAKE, "--build", "consumer/build")
         for name in ("with_heddle", "with_nvshmem", "with_nvshmem_parts"):
             self.check_program(f"consumer/build/{name}", self.launcher)
+
+    def versions(self) -> None:
+        oldest = "found=3.4.5 macros=HEDDLE_NVSHMEM_3_4_5."
+        answers = {"3.4.5": "found=3.6.5 macros=.", "3.4.5;EXACT": oldest, "3.4...<3.5": oldest}
+        for request, answer in {**answers, "4": "found= macros=."}.items():
+            options = [*TOOLS, f"-DNVSHMEM_ROOT={self.prefix}", f"-DREQUEST={request}"]
+            self.assertIn(answer, self.output_of(CMAKE, "-S", "versions", "-B", "versions/build", *options))
+
+    def archive_by_path(self) -> None:
+        """Nothing tells this program where the library is: no run path, no variable and no launcher."""
+        (program,) = self.folder.glob("consumer/build/**/program.cu.o")
+        archive = self.prefix / "lib/libnvshmem.a"
+        if EMULATED:
+            emulator = shutil.copy(self.prefix / "lib/libheddle_emulator.so", self.folder)
+            self.output_of(CACHE["CMAKE_CXX_COMPILER"], program, archive, emulator, "-o", "by_path")
+        else:
+            self.output_of(NVCC, program, archive, "-o", "by_path")
+        self.assertIn("Heddle", self.output_of("./by_path", "name", LD_LIBRARY_PATH=str(self.folder)))
 
     def flags(self, kind: str) -> list[str]:
         path = str(self.prefix / "lib/pkgconfig")

@@ -12,7 +12,7 @@
 namespace heddle::abi {
 namespace {
 
-constexpr uint32_t kPinnedProtocol = 4;
+constexpr uint32_t kPinnedProtocol = 5;
 constexpr const char* kRaiseIt =
     " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
     "new numbers here.";
@@ -153,6 +153,7 @@ TEST(Protocol, PinsTheNumbersThatKernelsWrite) {
   EXPECT_EQ(static_cast<int>(Type::other), 15) << "Type" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Operator::other), 11) << "Operator" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Algorithm::other), 7) << "Algorithm" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Update::float_add), 7) << "Update" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Fault::global_exit), 27) << "Fault" << kRaiseIt;
   EXPECT_EQ(std::tuple(kCellBytes, kWideChannels), std::tuple(128U, 32)) << "The mailbox" << kRaiseIt;
 }

@@ -4,6 +4,7 @@
 #include <heddle/host.hpp>
 #include <thread>
 
+#include "bootstrap/transport/address.hpp"
 #include "tests/runtime/fixture.hpp"
 #include "tests/support/process_usage.hpp"
 
@@ -69,6 +70,53 @@ TEST_F(Init, ByUniqueIdTakesTheGivenRanks) {
   ASSERT_EQ(nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attr), 0);
   EXPECT_EQ(nvshmem_my_pe(), n - 1 - me);
   expect_team(NVSHMEM_TEAM_WORLD, pes(0, 1, n));
+}
+
+TEST_F(Init, InASessionEveryPeMakesItsOwnId) {
+  // A port that was free a moment ago.
+  const auto port = from_all(bootstrap::listen_at(bootstrap::parse_address("127.0.0.1:0")).address.port)[0];
+  stop({{"NVSHMEM_BOOTSTRAP_UID_SESSION_ID", "127.0.0.1:" + std::to_string(port)},
+        {"HEDDLE_SOCKET_INTERFACE", "=lo"}});
+  nvshmemx_uniqueid_t id = NVSHMEMX_UNIQUEID_INITIALIZER;
+  ASSERT_EQ(nvshmemx_get_uniqueid(&id), 0);
+  nvshmemx_init_attr_t attr = NVSHMEMX_INIT_ATTR_INITIALIZER;
+  ASSERT_EQ(nvshmemx_set_attr_uniqueid_args(me, n, &id, &attr), 0);
+  ASSERT_EQ(nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attr), 0);
+  expect_team(NVSHMEM_TEAM_WORLD, pes(0, 1, n));
+}
+
+TEST_F(Init, TakesTheGpuThatItsAttributesName) {
+  nvshmemx_init_attr_t attr = NVSHMEMX_INIT_ATTR_INITIALIZER;
+  check(cudaGetDevice(&attr.args.cuda_device_id), "cudaGetDevice");
+  const auto init_without_a_context = [](nvshmemx_init_attr_t given) {
+    int status = -1;
+    std::thread([&] { status = nvshmemx_init_attr(0, &given); }).join();
+    return status;
+  };
+  nvshmemx_init_attr_t bad = attr;
+  if (me == n - 1) bad.args.cuda_device_id = 999;
+  stop();
+  const std::string said =
+      stderr_of([&] { EXPECT_EQ(init_without_a_context(bad), NVSHMEMX_ERROR_GPU_NOT_SELECTED); });
+  ASSERT_EQ(init_without_a_context(attr), 0);
+  EXPECT_GE(nvshmemx_init_status(), NVSHMEM_STATUS_IS_INITIALIZED);
+  EXPECT_EQ(times_said(said, "cuda_device_id is 999"), 1);
+
+  stop();
+  bad.args.version = 0;
+  ASSERT_EQ(init_without_a_context(bad), 0);
+  EXPECT_EQ(nvshmemx_init_status(), NVSHMEM_STATUS_IS_BOOTSTRAPPED);
+}
+
+TEST_F(Init, SplittingNoTeamSaysNothing) {
+  nvshmem_team_t teams[3] = {};
+  const std::string said = stderr_of([&] {
+    EXPECT_EQ(nvshmem_team_split_strided(NVSHMEM_TEAM_INVALID, 0, 1, 1, nullptr, 0, teams), 1);
+    EXPECT_EQ(nvshmem_team_split_2d(NVSHMEM_TEAM_INVALID, 1, nullptr, 0, teams + 1, nullptr, 0, teams + 2),
+              1);
+  });
+  EXPECT_EQ(said, "");
+  for (const nvshmem_team_t team : teams) EXPECT_EQ(team, NVSHMEM_TEAM_INVALID);
 }
 
 /// The message of a session that fails to start.

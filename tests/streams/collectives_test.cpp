@@ -234,7 +234,7 @@ TEST(HostCollectives, BadArgumentsThrowByNameAndLeaveTheTeamUsable) {
       {"send: source is null", [&] { world.send<int>(nullptr, 1, 0, s); }},
       {"1 TiB or more", [&] { world.receive(a, size_t{1} << 38, 0, s); }},
       {"overlap", [&] { world.send_receive(a, 4, world.rank(), a + 3, 4, world.rank(), s); }},
-      {"outside the symmetric heap", [&] { world.put(a, a + 4, 4, 0, s); }},
+      {"outside the symmetric heap", [&] { world.put(pageable.data(), a, 4, 0, s); }},
   };
   for (const auto& [text, make] : mistakes) {
     std::string message = "nothing was thrown";

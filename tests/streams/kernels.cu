@@ -1,6 +1,6 @@
 #include "tests/streams/kernels.hpp"
 
-#include <nvshmemx.h>
+#include <heddle/nvshmem.h>
 
 #include <heddle/device.cuh>
 #include <stdexcept>

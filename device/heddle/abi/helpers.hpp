@@ -13,6 +13,9 @@ HEDDLE_ANYWHERE uint64_t saturated_bytes(uint64_t count, uint64_t size) {
   return count < kBeyondAnyHeap / size ? count * size : kBeyondAnyHeap;
 }
 
+/// `Call::pe` of a one-sided call that reaches every member of a team.
+inline constexpr int kWholeTeam = -0x7fffffff - 1;
+
 /// A call of which only the kind is known.
 HEDDLE_ANYWHERE abi::Call call_of(abi::Kind kind, abi::Scope scope = abi::Scope::thread, int pe = 0) {
   abi::Call call{};

@@ -14,7 +14,7 @@ struct Network;
 
 /// Kernels and the library work together only if this is equal. Raise it with any change to a struct of abi/
 /// or to what kernels write to each other.
-inline constexpr uint32_t kProtocol = 4;
+inline constexpr uint32_t kProtocol = 5;
 
 inline constexpr int kMaxPes = 1024;
 inline constexpr int kMaxTeams = 1024;

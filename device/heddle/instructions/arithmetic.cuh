@@ -11,18 +11,18 @@ namespace heddle::instr {
 
 /// `a kOp b` on float or double for sum, prod, min and max: rounded to nearest, subnormals kept, never fused.
 /// Min and max pass over a NaN and take -0 as less than +0.
-template <abi::Operator kOp, class Real>
-HEDDLE_DEVICE Real exact(Real a, Real b) {
+template <abi::Operator kOp, class Floating>
+HEDDLE_DEVICE Floating exact(Floating a, Floating b) {
   using abi::Operator;
 #ifdef HEDDLE_EMULATOR
   if constexpr (kOp == Operator::sum || kOp == Operator::prod) {
-    const volatile Real result = kOp == Operator::sum ? a + b : a * b;  // volatile: no reassociation
+    const volatile Floating result = kOp == Operator::sum ? a + b : a * b;  // volatile: no reassociation
     return result;
   } else {
     // On the bits, since fast math assumes away NaN and the sign of zero.
-    using Bits = Word<sizeof(Real)>;
-    constexpr Bits kSign = Bits{1} << (8 * sizeof(Real) - 1);
-    constexpr auto kInfinity = static_cast<Bits>(sizeof(Real) == 4 ? 0x7f800000ULL : 0x7ffULL << 52);
+    using Bits = Word<sizeof(Floating)>;
+    constexpr Bits kSign = Bits{1} << (8 * sizeof(Floating) - 1);
+    constexpr auto kInfinity = static_cast<Bits>(sizeof(Floating) == 4 ? 0x7f800000ULL : 0x7ffULL << 52);
     const auto x = bit_cast<Bits>(a);
     const auto y = bit_cast<Bits>(b);
     if ((x & ~kSign) > kInfinity) return b;
@@ -31,9 +31,10 @@ HEDDLE_DEVICE Real exact(Real a, Real b) {
     return (key(x) < key(y)) == (kOp == Operator::min) ? a : b;
   }
 #else
-#define HEDDLE_EXACT(op, name)                                                                             \
-  if constexpr (kOp == Operator::op && sizeof(Real) == 4) asm(name ".f32 %0, %0, %1;" : "+f"(a) : "f"(b)); \
-  if constexpr (kOp == Operator::op && sizeof(Real) == 8) asm(name ".f64 %0, %0, %1;" : "+d"(a) : "d"(b));
+#define HEDDLE_EXACT(op, name)                                \
+  if constexpr (kOp == Operator::op && sizeof(Floating) == 4) \
+    asm(name ".f32 %0, %0, %1;" : "+f"(a) : "f"(b));          \
+  if constexpr (kOp == Operator::op && sizeof(Floating) == 8) asm(name ".f64 %0, %0, %1;" : "+d"(a) : "d"(b));
   HEDDLE_EXACT(sum, "add.rn")
   HEDDLE_EXACT(prod, "mul.rn")
   HEDDLE_EXACT(min, "min")
@@ -44,12 +45,12 @@ HEDDLE_DEVICE Real exact(Real a, Real b) {
 }
 
 /// `a kOp b` on each of the 8- or 16-bit integers in two words, for sum and prod (wrapping), min and max.
-template <abi::Operator kOp, class Int>
+template <abi::Operator kOp, class Small>
 HEDDLE_DEVICE uint32_t packed(uint32_t a, uint32_t b) {
   using abi::Operator;
 #ifndef HEDDLE_EMULATOR
-  constexpr bool kBytes = sizeof(Int) == 1;
-  constexpr bool kSigned = meta::is_signed_v<Int>;
+  constexpr bool kBytes = sizeof(Small) == 1;
+  constexpr bool kSigned = meta::is_signed_v<Small>;
   if constexpr (kOp == Operator::sum) {
     return kBytes ? __vadd4(a, b) : __vadd2(a, b);
   } else if constexpr (kOp == Operator::min) {
@@ -61,12 +62,13 @@ HEDDLE_DEVICE uint32_t packed(uint32_t a, uint32_t b) {
   {
     uint32_t result = 0;
     HEDDLE_UNROLL
-    for (uint32_t shift = 0; shift < 32; shift += 8 * sizeof(Int)) {
+    for (uint32_t shift = 0; shift < 32; shift += 8 * sizeof(Small)) {
       const uint32_t x = a >> shift;
       const uint32_t y = b >> shift;
-      const uint32_t extreme = (static_cast<Int>(x) < static_cast<Int>(y)) == (kOp == Operator::min) ? x : y;
+      const uint32_t extreme =
+          (static_cast<Small>(x) < static_cast<Small>(y)) == (kOp == Operator::min) ? x : y;
       const uint32_t item = kOp == Operator::sum ? x + y : (kOp == Operator::prod ? x * y : extreme);
-      result |= uint32_t{static_cast<Word<sizeof(Int)>>(item)} << shift;
+      result |= uint32_t{static_cast<Word<sizeof(Small)>>(item)} << shift;
     }
     return result;
   }

@@ -42,7 +42,7 @@ HEDDLE_DEVICE To bit_cast(const From& from) {
   return holder.to;
 }
 
-enum class Atomic : uint8_t { add, bit_and, bit_or, bit_xor, exchange, compare_exchange };
+enum class Atomic : uint8_t { add, bit_and, bit_or, bit_xor, exchange, compare_exchange, float_add };
 
 // T is any trivially copyable type of 1, 2, 4, 8 or 16 bytes, at an address aligned to its size.
 // Weak accesses take any address space; strong ones take global memory, 2 to 16 bytes.
@@ -98,6 +98,10 @@ HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
 
 HEDDLE_DEVICE uint32_t add_on_device(uint32_t* address, uint32_t value) {
   return atomic<Atomic::add>(address, value);
+}
+
+HEDDLE_DEVICE bool lies_in_global(uint64_t address) {
+  return __isShared(reinterpret_cast<void*>(address)) == 0;
 }
 
 HEDDLE_DEVICE void fence_release() { emulator::fence(emulator::Fence::release); }
@@ -224,18 +228,51 @@ HEDDLE_DEVICE void store_if(bool wanted, Bits* address, Bits value) {
 }
 #undef HEDDLE_IF
 
-/// Every atomic: relaxed, on uint32_t or uint64_t. Returns the old value.
+/// The ISA compares and swaps 16 bits, but does not exchange them.
+template <Atomic kOp>
+HEDDLE_DEVICE uint16_t atomic_on_16_bits(uint16_t* address, uint16_t value, uint16_t expected) {
+  static_assert(kOp == Atomic::exchange || kOp == Atomic::compare_exchange);
+  for (uint16_t seen = 0;; expected = seen) {
+    asm volatile("atom.relaxed.sys.global.cas.b16 %0, [%1], %2, %3;"
+                 : "=h"(seen)
+                 : "l"(address), "h"(expected), "h"(value)
+                 : "memory");
+    if (kOp == Atomic::compare_exchange || seen == expected) return seen;
+  }
+}
+
+/// Every atomic: relaxed, on an unsigned integer that holds the operand's bits. Returns the old value.
 template <Atomic kOp, class Bits>
 HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
-  using Native = meta::conditional_t<sizeof(Bits) == 4, unsigned, unsigned long long>;
-  auto* native = reinterpret_cast<Native*>(address);
-  if constexpr (kOp == Atomic::add) return atomicAdd_system(native, Native{value});
-  if constexpr (kOp == Atomic::bit_and) return atomicAnd_system(native, Native{value});
-  if constexpr (kOp == Atomic::bit_or) return atomicOr_system(native, Native{value});
-  if constexpr (kOp == Atomic::bit_xor) return atomicXor_system(native, Native{value});
-  if constexpr (kOp == Atomic::exchange) return atomicExch_system(native, Native{value});
-  if constexpr (kOp == Atomic::compare_exchange)
-    return atomicCAS_system(native, Native{expected}, Native{value});
+  if constexpr (kOp == Atomic::float_add && sizeof(Bits) == 2) {
+    asm volatile("atom.relaxed.sys.global.add.noftz.f16 %0, [%1], %0;"
+                 : "+h"(value)
+                 : "l"(address)
+                 : "memory");
+    return value;
+  } else if constexpr (kOp == Atomic::float_add) {
+    using Floating = meta::conditional_t<sizeof(Bits) == 4, float, double>;
+    return bit_cast<Bits>(atomicAdd_system(reinterpret_cast<Floating*>(address), bit_cast<Floating>(value)));
+  } else if constexpr (sizeof(Bits) == 2) {
+    return atomic_on_16_bits<kOp>(address, value, expected);
+  } else {
+    using Native = meta::conditional_t<sizeof(Bits) == 4, unsigned, unsigned long long>;
+    auto* native = reinterpret_cast<Native*>(address);
+    if constexpr (kOp == Atomic::add) return atomicAdd_system(native, Native{value});
+    if constexpr (kOp == Atomic::bit_and) return atomicAnd_system(native, Native{value});
+    if constexpr (kOp == Atomic::bit_or) return atomicOr_system(native, Native{value});
+    if constexpr (kOp == Atomic::bit_xor) return atomicXor_system(native, Native{value});
+    if constexpr (kOp == Atomic::exchange) return atomicExch_system(native, Native{value});
+    if constexpr (kOp == Atomic::compare_exchange)
+      return atomicCAS_system(native, Native{expected}, Native{value});
+  }
+}
+
+/// Of any address. nvcc 13.0 breaks on `__isGlobal` of some pointers to structs.
+HEDDLE_DEVICE bool lies_in_global(uint64_t address) {
+  uint32_t result;
+  asm("{ .reg .pred p; isspacep.global p, %1; selp.u32 %0, 1, 0, p; }" : "=r"(result) : "l"(address));
+  return result != 0;
 }
 
 HEDDLE_DEVICE void fence_sequential() { asm volatile("fence.sc.sys;" ::: "memory"); }

@@ -36,6 +36,9 @@ HEDDLE_DEVICE uint32_t block_in_grid() {
 }
 HEDDLE_DEVICE uint32_t blocks_in_grid() { return gridDim.x * gridDim.y * gridDim.z; }
 
+/// The index of the highest bit of `word`, which has one.
+HEDDLE_DEVICE uint32_t top_bit(uint32_t word) { return 31 - __clz(static_cast<int>(word)); }
+
 HEDDLE_DEVICE void sync_block() { __syncthreads(); }
 /// Also tells whether `holds` in every thread.
 HEDDLE_DEVICE bool sync_block_and(bool holds) { return __syncthreads_and(holds ? 1 : 0) != 0; }
@@ -71,6 +74,7 @@ HEDDLE_DEVICE void exit_if(bool wanted) {
   if (wanted) end_thread();
 }
 HEDDLE_DEVICE uint32_t only_after(uint32_t /*word*/, uint32_t number) { return number; }
+HEDDLE_DEVICE uint64_t launch_id() { return emulator::launch_id(); }
 HEDDLE_DEVICE uint64_t nanoseconds() { return emulator::nanoseconds(); }
 [[noreturn]] HEDDLE_DEVICE void end_kernel(const char* message) {
   emulator::assert_fail(message, "heddle", 0, "");
@@ -133,6 +137,12 @@ HEDDLE_DEVICE uint64_t nanoseconds() {
   uint64_t now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
   return now;
+}
+/// Tells this launch from the others of its context.
+HEDDLE_DEVICE uint64_t launch_id() {
+  uint64_t id;
+  asm("mov.u64 %0, %%gridid;" : "=l"(id));
+  return id;
 }
 /// Ends the lanes that run along with a chosen one. They would stay together, and each print its assert.
 HEDDLE_DEVICE void leave_warp_to(bool chosen) {

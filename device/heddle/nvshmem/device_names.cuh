@@ -1,6 +1,6 @@
 // NVSHMEM's names in a file with device code. On the host a name calls its twin in heddle::library.
 //
-// There are some 2,400 of them, so each is defined as a friend inside a class template: the compiler then
+// There are some 3,000 of them, so each is defined as a friend inside a class template: the compiler then
 // instantiates only the bodies that the file uses, and each name is still an ordinary function with an
 // address. They have internal linkage, so files with different HEDDLE_STAGING_BYTES link together.
 #pragma once
@@ -11,12 +11,25 @@
 #include <heddle/nvshmem/names.h>
 
 #include <heddle/nvshmem/collectives.cuh>
+#include <heddle/nvshmem/counted_signals.cuh>
 #include <heddle/nvshmem/one_sided.cuh>
+#include <heddle/nvshmem/ordering.cuh>
 #include <heddle/nvshmem/queries.cuh>
+#include <heddle/nvshmem/regions.cuh>
 
 // clang-format off
 
 // The names that do not fit the table: X(sides, Result, name, (parameters), (arguments), call in a kernel).
+#define HEDDLE_ORDERING_NAMES(X, suffix, Group)                                                               \
+  X(KERNEL, void, nvshmemx_qp_fence##suffix, (int, nvshmemx_qp_handle_t*, int), (),                           \
+    heddle::nvshmem::fence(heddle::Group{}))                                                                  \
+  X(KERNEL, void, nvshmemx_qp_quiet##suffix, (int, nvshmemx_qp_handle_t*, int), (),                           \
+    heddle::nvshmem::quiet(heddle::Group{}))
+#define HEDDLE_GROUP_ORDERING_NAMES(X, suffix, Group)                                                         \
+  HEDDLE_ORDERING_NAMES(X, suffix, Group)                                                                     \
+  X(KERNEL, void, nvshmemx_fence##suffix, (), (), heddle::nvshmem::fence(heddle::Group{}))                    \
+  X(KERNEL, void, nvshmemx_quiet##suffix, (), (), heddle::nvshmem::quiet(heddle::Group{}))                    \
+  X(KERNEL, void, nvshmemx_flush##suffix, (), (), heddle::nvshmem::flush(heddle::Group{}))
 #define HEDDLE_SINGULAR_NAMES(X)                                                                              \
   X(BOTH, int, nvshmem_my_pe, (), (), heddle::my_pe())                                                        \
   X(BOTH, int, nvshmem_n_pes, (), (), heddle::n_pes())                                                        \
@@ -36,6 +49,29 @@
   X(BOTH, void, nvshmem_global_exit, (int status), (status), heddle::global_exit(status))                     \
   X(BOTH, void, nvshmem_fence, (), (), heddle::fence())                                                       \
   X(BOTH, void, nvshmem_quiet, (), (), heddle::quiet())                                                       \
+  X(BOTH, void, nvshmemx_flush, (), (), heddle::nvshmem::flush(heddle::Thread{}))                             \
+  HEDDLE_ORDERING_NAMES(X, , Thread)                                                                          \
+  HEDDLE_GROUP_ORDERING_NAMES(X, _warp, Warp) HEDDLE_GROUP_ORDERING_NAMES(X, _block, Block)                   \
+  X(BOTH, int, nvshmemx_ask_smem, (nvshmemx_smem_amount_t amount), (amount),                                  \
+    heddle::nvshmem::shared_bytes_for(amount))                                                                \
+  X(KERNEL, void, nvshmemx_give_smem, (void*, size_t), (), void()) /* as NVSHMEM does by default */           \
+  X(KERNEL, void, nvshmemx_release_smem, (), (), void())                                                      \
+  X(KERNEL, int, nvshmemx_region_start_block,                                                                 \
+    (nvshmemx_region_handle_t* handle, const nvshmemx_region_attrs_t* attrs), (),                             \
+    heddle::nvshmem::start_region(handle, attrs))                                                             \
+  X(KERNEL, int, nvshmemx_region_stop_block, (nvshmemx_region_handle_t handle), (),                           \
+    heddle::nvshmem::stop_region(handle))                                                                     \
+  X(BOTH, int, nvshmemx_region_is_active, (uint32_t hints, int* active), (hints, active),                     \
+    heddle::nvshmem::ask_region(hints, active))                                                               \
+  X(KERNEL, int, nvshmemx_putmem_signal_counted_nbi_block,                                                    \
+    (void* dest, const void* source, size_t bytes, uint64_t* counter, int pe), (),                            \
+    heddle::nvshmem::put_counted(heddle::Block{}, dest, source, bytes, counter, pe))                          \
+  X(KERNEL, void, nvshmemx_signal_counted_wait_until, (const uint64_t* counter, uint64_t expected), (),       \
+    heddle::nvshmem::await_count(counter, expected))                                                          \
+  X(KERNEL, uint64_t, nvshmemx_signal_counted_load, (const uint64_t* counter), (),                            \
+    heddle::get_value(counter, heddle::my_pe()))                                                              \
+  X(BOTH, void, nvshmemx_signal_counted_reset, (uint64_t* counter), (counter),                                \
+    heddle::put_value(counter, 0, heddle::my_pe()))                                                           \
   X(BOTH, void, nvshmem_barrier_all, (), (), heddle::barrier(heddle::Thread{}, heddle::Team::world()))        \
   X(KERNEL, void, nvshmemx_barrier_all_warp, (), (), heddle::barrier(heddle::Warp{}, heddle::Team::world()))  \
   X(KERNEL, void, nvshmemx_barrier_all_block, (), (), heddle::barrier(heddle::Block{}, heddle::Team::world())) \

@@ -64,6 +64,31 @@
   HEDDLE_RMA_TYPES(HEDDLE_TYPED_TRANSFER_NAMES, S) HEDDLE_WIDTHS(HEDDLE_SIZED_TRANSFER_NAMES, S) \
   HEDDLE_CONTIGUOUS_NAMES(S, _putmem, _getmem, void, 1)
 
+// Queue pairs. A PE has one queue to each other, in which all keeps its order, so the handle is left out.
+#define HEDDLE_QUEUED_AT(S, R, name, params, args, op, Group) \
+  S##_DEVICE(R, nvshmemx_qp##name, (HEDDLE_UNPACK params, nvshmemx_qp_handle_t), args, op, Group)
+#define HEDDLE_QUEUED_AT_GROUPS(S, name, params, args, op)                                                  \
+  HEDDLE_QUEUED_AT(S, void, name, params, args, op, Thread)                                                 \
+  HEDDLE_QUEUED_AT(S, void, name##_warp, params, args, op, Warp)                                            \
+  HEDDLE_QUEUED_AT(S, void, name##_block, params, args, op, Block)
+#define HEDDLE_QUEUED_COPY_NAMES(S, t, T, suffix)                                                           \
+  HEDDLE_QUEUED_AT_GROUPS(S, t##_put##suffix, (T* dest, const T* source, size_t nelems, int pe),            \
+                          (dest, source, nelems, pe), put<sizeof(T)>)                                       \
+  HEDDLE_QUEUED_AT_GROUPS(S, t##_get##suffix, (T* dest, const T* source, size_t nelems, int pe),            \
+                          (dest, source, nelems, pe), get<sizeof(T)>)                                       \
+  HEDDLE_QUEUED_AT_GROUPS(S, t##_put_signal##suffix,                                                        \
+                          (T* dest, const T* source, size_t nelems, uint64_t* sig_addr, uint64_t sig_value, \
+                           int sig_op, int pe),                                                             \
+                          (dest, source, nelems, sig_addr, sig_value, sig_op, pe), put_signal<sizeof(T)>)
+#define HEDDLE_TYPED_QUEUED_NAMES(t, T, S)                                                                  \
+  HEDDLE_QUEUED_AT(S, void, _##t##_p, (T* dest, T value, int pe), (dest, value, pe), put_value, Thread)     \
+  HEDDLE_QUEUED_AT(S, T, _##t##_g, (const T* source, int pe), (source, pe), get_value, Thread)              \
+  HEDDLE_QUEUED_COPY_NAMES(S, _##t, T, ) HEDDLE_QUEUED_COPY_NAMES(S, _##t, T, _nbi)
+#define HEDDLE_QUEUED_NAMES(S)                                                                              \
+  HEDDLE_RMA_TYPES(HEDDLE_TYPED_QUEUED_NAMES, S)                                                            \
+  HEDDLE_QUEUED_AT(S, void, _signal_op, (uint64_t* sig_addr, uint64_t sig_value, int sig_op, int pe),       \
+                   (sig_addr, sig_value, sig_op, pe), signal_op, Thread)
+
 // Signals.
 #define HEDDLE_SIGNAL_NAMES(S)                                                                             \
   S##_SHARED(void, nvshmemx_signal_op, (uint64_t* sig_addr, uint64_t sig_value, int sig_op, int pe),       \
@@ -92,7 +117,13 @@
   HEDDLE_AT_HOST_AND_THREAD(S, T, _##t##_atomic_fetch, (const T* source, int pe), (source, pe), fetch) \
   HEDDLE_UPDATE_NAME(S, void, _##t##_atomic_set, T, update<::heddle::abi::Update::set>)                \
   HEDDLE_UPDATE_NAME(S, T, _##t##_atomic_swap, T, fetch_update<::heddle::abi::Update::set>)
+#define HEDDLE_FLOAT_ADD_NAMES(t, T, S)                                                              \
+  S##_SHARED(void, nvshmemx_##t##_atomic_add, (T* dest, T value, int pe), (dest, value, pe),         \
+             update<::heddle::abi::Update::float_add>)                                               \
+  S##_SHARED(T, nvshmemx_##t##_atomic_fetch_add, (T* dest, T value, int pe), (dest, value, pe),      \
+             fetch_update<::heddle::abi::Update::float_add>)
 #define HEDDLE_ATOMIC_NAMES(S)                                       \
+  HEDDLE_FLOAT_ATOMIC_TYPES(HEDDLE_FLOAT_ADD_NAMES, S)               \
   HEDDLE_STANDARD_ATOMIC_TYPES(HEDDLE_STANDARD_ATOMIC_NAMES, S)      \
   HEDDLE_EXTENDED_ATOMIC_TYPES(HEDDLE_EXTENDED_ATOMIC_NAMES, S)      \
   HEDDLE_BITWISE_ATOMIC_TYPES(HEDDLE_UPDATE_NAMES, S, _and, bit_and) \
@@ -157,7 +188,7 @@
 
 #define HEDDLE_ONE_SIDED_NAMES(S)                                      \
   HEDDLE_TRANSFER_NAMES(S) HEDDLE_SIGNAL_NAMES(S) HEDDLE_ATOMIC_NAMES(S) \
-  HEDDLE_WAIT_TYPES(HEDDLE_TYPED_WAIT_NAMES, S)
+  HEDDLE_WAIT_TYPES(HEDDLE_TYPED_WAIT_NAMES, S) HEDDLE_QUEUED_NAMES(S)
 
 #define HEDDLE_NVSHMEM_NAMES(S) HEDDLE_ONE_SIDED_NAMES(S) HEDDLE_TEAM_NAMES(S)
 

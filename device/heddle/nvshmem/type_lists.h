@@ -5,8 +5,10 @@
 
 // CUDA defines its 16-bit floats for C++ only.
 #ifdef __cplusplus
-#define HEDDLE_HALF_TYPES(X, ...) X(half, __half, __VA_ARGS__) X(bfloat16, __nv_bfloat16, __VA_ARGS__)
+#define HEDDLE_HALF_TYPE(X, ...) X(half, __half, __VA_ARGS__)
+#define HEDDLE_HALF_TYPES(X, ...) HEDDLE_HALF_TYPE(X, __VA_ARGS__) X(bfloat16, __nv_bfloat16, __VA_ARGS__)
 #else
+#define HEDDLE_HALF_TYPE(X, ...)
 #define HEDDLE_HALF_TYPES(X, ...)
 #endif
 
@@ -25,8 +27,10 @@
   HEDDLE_BITWISE_ATOMIC_TYPES(X, __VA_ARGS__) HEDDLE_SIGNED_WORD_TYPES(X, __VA_ARGS__) \
   X(size, size_t, __VA_ARGS__) X(ptrdiff, ptrdiff_t, __VA_ARGS__)
 
+#define HEDDLE_FLOAT_ATOMIC_TYPES(X, ...) HEDDLE_HALF_TYPE(X, __VA_ARGS__) HEDDLE_FLOAT_TYPES(X, __VA_ARGS__)
+
 #define HEDDLE_EXTENDED_ATOMIC_TYPES(X, ...) \
-  HEDDLE_STANDARD_ATOMIC_TYPES(X, __VA_ARGS__) HEDDLE_FLOAT_TYPES(X, __VA_ARGS__)
+  HEDDLE_STANDARD_ATOMIC_TYPES(X, __VA_ARGS__) HEDDLE_FLOAT_ATOMIC_TYPES(X, __VA_ARGS__)
 
 #define HEDDLE_WAIT_TYPES(X, ...)              \
   HEDDLE_STANDARD_ATOMIC_TYPES(X, __VA_ARGS__) \

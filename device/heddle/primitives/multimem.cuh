@@ -24,8 +24,8 @@ class Multicast {
 
   [[nodiscard]] __host__ __device__ constexpr T* get() const { return address_; }
   __host__ __device__ explicit constexpr operator bool() const { return address_ != nullptr; }
-  template <class Integer>
-  __host__ __device__ constexpr Multicast operator+(Integer elements) const {
+  template <class Distance>
+  __host__ __device__ constexpr Multicast operator+(Distance elements) const {
     return Multicast(address_ + elements);
   }
   /// The same address with another element type.

@@ -1,8 +1,9 @@
-// Atomics on a symmetric word of 4 or 8 bytes on any PE. They are atomic against each other across the job,
-// and order nothing else: use `fence` or `quiet` before one that publishes data. One that returns a value
-// costs a round trip. Each takes Routes as an optional last argument.
+// Atomics on a symmetric word of 2, 4 or 8 bytes on any PE. They are atomic against each other across the
+// job, and order nothing else: use `fence` or `quiet` before one that publishes data. One that returns a
+// value costs a round trip. Each takes Routes as an optional last argument.
 #pragma once
 
+#include <heddle/abi/type_of.hpp>
 #include <heddle/abi/update.hpp>
 #include <heddle/rma/checks.cuh>
 #include <heddle/routes/network_ring.cuh>
@@ -17,6 +18,8 @@ __host__ __device__ constexpr instr::Atomic instruction_of(Update update) {
   switch (update) {
     case Update::add:
       return instr::Atomic::add;
+    case Update::float_add:
+      return instr::Atomic::float_add;
     case Update::bit_and:
       return instr::Atomic::bit_and;
     case Update::bit_or:
@@ -45,23 +48,29 @@ HEDDLE_DEVICE Bits apply_mapped(Bits* remote, Bits value, Bits expected) {
 
 /// A proxy cannot be atomic against a GPU, so where any proxy serves atomics, proxies serve them all.
 HEDDLE_DEVICE bool proxies_serve_atomics() { return state().network != nullptr; }
+/// No proxy touches a word outside the heap.
+HEDDLE_DEVICE bool proxies_serve(const void* word) { return proxies_serve_atomics() && is_symmetric(word); }
 
 template <Update kUpdate, bool kFetch, class RouteSet, class Bits>
 HEDDLE_DEVICE Bits apply_anywhere(Bits* symmetric, Bits value, Bits expected, int pe) {
   check(word_access(abi::Kind::atomic, symmetric, pe));
-  if (!proxies_serve_atomics() && is_mapped(pe))
+  if (!proxies_serve(symmetric) && is_mapped(pe))
     return apply_mapped<kUpdate, kFetch>(on_pe(symmetric, pe), value, expected);
   require_network<RouteSet>(abi::Kind::atomic, abi::Scope::thread, pe);
   return static_cast<Bits>(
       network::atomic(pe, offset_of(symmetric), kUpdate, sizeof(Bits), value, expected, kFetch));
 }
 
-template <Update kUpdate, bool kFetch, class RouteSet, class T>
+template <Update kAsked, bool kFetch, class RouteSet, class T>
 HEDDLE_DEVICE T checked_apply(const T* symmetric, T value, T expected, int pe) {
-  static_assert(sizeof(T) == 4 || sizeof(T) == 8, "atomics take types of 4 or 8 bytes");
-  static_assert(meta::is_integral_v<T> || kUpdate == Update::fetch || kUpdate == Update::set ||
-                    kUpdate == Update::compare_swap,
-                "arithmetic and bitwise atomics take integers");
+  constexpr bool kAddsFloats = type_of<T> == abi::Type::f16 || meta::is_floating_point_v<T>;
+  constexpr Update kUpdate = kAsked == Update::add && kAddsFloats ? Update::float_add : kAsked;
+  constexpr bool kOnlyMoves =
+      kUpdate == Update::fetch || kUpdate == Update::set || kUpdate == Update::compare_swap;
+  static_assert(sizeof(T) == 2 || sizeof(T) == 4 || sizeof(T) == 8, "atomics take types of 2, 4 or 8 bytes");
+  static_assert(
+      kOnlyMoves || (kUpdate == Update::float_add ? kAddsFloats : meta::is_integral_v<T> && sizeof(T) > 2),
+      "arithmetic and bitwise atomics take integers of 4 or 8 bytes; add also takes half, float and double");
   using Bits = instr::Word<sizeof(T)>;
   auto* const word = reinterpret_cast<Bits*>(const_cast<T*>(symmetric));
   const auto operand = instr::bit_cast<Bits>(value);
@@ -74,7 +83,8 @@ HEDDLE_DEVICE T checked_apply(const T* symmetric, T value, T expected, int pe) {
 
 }  // namespace detail
 
-/// Applies Update::set, add, bit_and, bit_or or bit_xor, and does not wait for it.
+/// Applies Update::set, add, bit_and, bit_or or bit_xor, and does not wait for it. Adding floats may flush
+/// subnormals, as CUDA's atomicAdd does.
 template <Update kUpdate, class T, class RouteSet = FileRoutes>
 HEDDLE_DEVICE void atomic_update(T* dst, meta::remove_cv_t<T> value, int pe, RouteSet /*routes*/ = {}) {
   detail::checked_apply<kUpdate, false, RouteSet>(dst, value, T{}, pe);

@@ -22,6 +22,15 @@ struct Access {
     return all_of(pe == state().my_pe, dst != nullptr, src != nullptr, dst != src,
                   abi::overlap(number_of(dst), bytes, number_of(src), bytes));
   }
+  HEDDLE_DEVICE bool is_well_formed() const { return all_of(is_aligned(), !overlaps_itself()); }
+  /// Whether it stays on this PE, in global memory apart from the heap. A program for one GPU may do that.
+  HEDDLE_DEVICE bool is_private() const {
+    constexpr uint64_t kNearNull = 1 << 22;
+    const uint64_t address = number_of(symmetric());
+    return all_of(pe == state().my_pe, address >= kNearNull, instr::lies_in_global(address),
+                  bytes < kBeyondAnyHeap,
+                  !abi::overlap(address, bytes, number_of(state().local), state().span));
+  }
 };
 
 [[noreturn]] HEDDLE_DEVICE void refuse(abi::Fault fault, const Access& access, uint64_t value) {
@@ -37,23 +46,25 @@ struct Access {
   using abi::Fault;
   const Fault outside = access.kind == abi::Kind::get ? Fault::src_outside_heap : Fault::dst_outside_heap;
   // Before init there are no PEs.
-  const Fault fault = !is_pe(access.pe)                            ? Fault::pe_out_of_range
-                      : !in_heap(access.symmetric(), access.bytes) ? outside
-                      : !access.is_aligned()                       ? Fault::misaligned
-                                                                   : Fault::overlap;
+  const Fault fault = !is_pe(access.pe) ? Fault::pe_out_of_range
+                      : !access.is_private() && !in_heap(access.symmetric(), access.bytes) ? outside
+                      : !access.is_aligned()                                               ? Fault::misaligned
+                                                                                           : Fault::overlap;
   refuse(fault, access,
          fault == Fault::pe_out_of_range ? static_cast<uint64_t>(state().n_pes)
          : fault == Fault::misaligned    ? access.alignment
                                          : access.bytes);
 }
 
+HEDDLE_DEVICE bool is_valid(const Access& access) {
+  if (HEDDLE_UNLIKELY(!is_pe(access.pe))) return false;
+  return access.bytes == 0 ||
+         heap_reaches(heap_end(access.symmetric(), access.bytes, access.is_well_formed())) ||
+         all_of(access.is_private(), access.is_well_formed());
+}
+
 HEDDLE_DEVICE void check(const Access& access) {
-  if constexpr (!kChecks) return;
-  const bool well_formed = all_of(access.is_aligned(), !access.overlaps_itself());
-  if (HEDDLE_UNLIKELY(
-          !is_pe(access.pe) ||
-          (access.bytes != 0 && !heap_reaches(heap_end(access.symmetric(), access.bytes, well_formed)))))
-    end_in<explain>(access);
+  if (kChecks && HEDDLE_UNLIKELY(!is_valid(access))) end_in<explain>(access);
 }
 
 /// The one inline test of a call on a word: it is valid, and a load or store reaches it. All else, a fault

@@ -41,7 +41,8 @@ HEDDLE_DEVICE void raise_anywhere(uint64_t* symmetric, uint64_t value, Signal::O
   check(access);
   if (kChecks && op != Signal::kSet && op != Signal::kAdd)
     refuse(abi::Fault::invalid_operator, access, static_cast<uint64_t>(int64_t{op}));
-  if (needs_no_proxy(op) && is_mapped(pe)) return raise_mapped(on_pe(symmetric, pe), value, op);
+  if ((op == Signal::kSet || !proxies_serve(symmetric)) && is_mapped(pe))
+    return raise_mapped(on_pe(symmetric, pe), value, op);
   require_network<RouteSet>(abi::Kind::atomic, abi::Scope::thread, pe);
   network::atomic(pe, offset_of(symmetric), op == Signal::kAdd ? Update::add : Update::set, sizeof value,
                   value, 0, false);

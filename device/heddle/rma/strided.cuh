@@ -2,6 +2,7 @@
 // They keep the promises of transfer.cuh, at one access for each element.
 #pragma once
 
+#include <heddle/primitives/tile.cuh>
 #include <heddle/rma/transfer.cuh>
 
 namespace heddle {
@@ -23,10 +24,7 @@ HEDDLE_DEVICE T* step(T* first, ptrdiff_t stride, uint64_t index) {
 template <class T>
 HEDDLE_DEVICE void check_strided(abi::Kind kind, abi::Scope scope, const T* first, ptrdiff_t stride,
                                  uint64_t count, int pe) {
-  const uint64_t distance = stride < 0 ? 0 - static_cast<uint64_t>(stride) : static_cast<uint64_t>(stride);
-  // Floats tell whether the product is huge without overflowing.
-  const bool huge = static_cast<float>(distance) * static_cast<float>(count) > 0x1p52F;
-  const uint64_t elements = count == 0 ? 0 : (huge && count > 1 ? ~uint64_t{0} : (count - 1) * distance + 1);
+  const uint64_t elements = count == 0 ? 0 : distance_to_last(count, stride) + 1;
   Access access = word_access(kind, stride < 0 ? step(first, stride, count - 1) : first, pe, elements);
   access.scope = scope;
   access.alignment = 1;

@@ -11,6 +11,8 @@ bool in_kernel();
 void yield();
 /// `bar.sync id, threads`.
 void named_barrier(int id, int threads);
+/// `%gridid`.
+uint64_t launch_id();
 uint64_t nanoseconds();
 /// A failed device assert: ends the kernel and leaves cudaErrorAssert behind.
 [[noreturn]] void assert_fail(const char* message, const char* file, unsigned line, const char* function);

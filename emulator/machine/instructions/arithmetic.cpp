@@ -122,13 +122,13 @@ Fold fold_for(Arithmetic arithmetic) {
 template <class Word>
 Word without_subnormal_floats(Word word) {
   for (size_t shift = 0; shift < 8 * sizeof(Word); shift += 32) {
-    if ((word >> shift & 0x7f800000) == 0) word &= ~(Word{0x007fffff} << shift);
+    if ((word >> shift & 0x7f800000) == 0) word &= ~(uint64_t{0x007fffff} << shift);
   }
   return word;
 }
 
 template <class Word>
-void reduce_word(Word* address, Word operand, Arithmetic arithmetic) {
+Word reduce_word(Word* address, Word operand, Arithmetic arithmetic) {
   const auto flushed = [&](Word word) {
     return arithmetic.element == f32 ? without_subnormal_floats(word) : word;
   };
@@ -141,6 +141,7 @@ void reduce_word(Word* address, Word operand, Arithmetic arithmetic) {
     combine(&result, sources, sizeof(Word), arithmetic);
   } while (!__atomic_compare_exchange_n(address, &seen, flushed(result), true, __ATOMIC_SEQ_CST,
                                         __ATOMIC_RELAXED));
+  return seen;
 }
 
 }  // namespace
@@ -172,12 +173,11 @@ void combine(void* result, std::span<const char* const> sources, size_t bytes, A
   fold_for(arithmetic)(result, sources, bytes, arithmetic.reduction);
 }
 
-void reduce_in_memory(char* address, uint64_t operand, size_t bytes, Arithmetic arithmetic) {
-  if (bytes == 8) {
-    reduce_word(reinterpret_cast<uint64_t*>(address), operand, arithmetic);
-  } else {
-    reduce_word(reinterpret_cast<uint32_t*>(address), static_cast<uint32_t>(operand), arithmetic);
-  }
+uint64_t reduce_in_memory(char* address, uint64_t operand, size_t bytes, Arithmetic arithmetic) {
+  if (bytes == 8) return reduce_word(reinterpret_cast<uint64_t*>(address), operand, arithmetic);
+  if (bytes == 4)
+    return reduce_word(reinterpret_cast<uint32_t*>(address), static_cast<uint32_t>(operand), arithmetic);
+  return reduce_word(reinterpret_cast<uint16_t*>(address), static_cast<uint16_t>(operand), arithmetic);
 }
 
 }  // namespace heddle::emulator::machine

@@ -28,8 +28,8 @@ void check_form(const char* instruction, Family family, Arithmetic arithmetic);
 
 /// Combines `bytes` from each source, element by element, in the order of `sources`.
 void combine(void* result, std::span<const char* const> sources, size_t bytes, Arithmetic arithmetic);
-/// `*address = *address OP operand` for the elements in 4 or 8 aligned bytes, indivisibly.
-/// Like the hardware's `red`, an f32 add flushes subnormals.
-void reduce_in_memory(char* address, uint64_t operand, size_t bytes, Arithmetic arithmetic);
+/// `*address = *address OP operand` for the elements in 2, 4 or 8 aligned bytes, indivisibly.
+/// Like the hardware's `red`, an f32 add flushes subnormals. Gives the old bits.
+uint64_t reduce_in_memory(char* address, uint64_t operand, size_t bytes, Arithmetic arithmetic);
 
 }  // namespace heddle::emulator::machine

@@ -4,6 +4,7 @@
 #include <heddle_emulator/async_hooks.hpp>
 #include <heddle_emulator/memory_hooks.hpp>
 
+#include "emulator/machine/instructions/arithmetic.hpp"
 #include "emulator/machine/instructions/block.hpp"
 #include "emulator/machine/instructions/places.hpp"
 
@@ -18,6 +19,13 @@ Word apply(Atomic op, Word* address, Word value, Word expected) {
   switch (op) {
     case Atomic::add:
       return word.fetch_add(value);
+    case Atomic::float_add: {
+      const Element element = sizeof(Word) == 2   ? Element::f16
+                              : sizeof(Word) == 4 ? Element::f32
+                                                  : Element::f64;
+      return static_cast<Word>(
+          reduce_in_memory(reinterpret_cast<char*>(address), value, sizeof(Word), {element, Reduction::add}));
+    }
     case Atomic::bit_and:
       return word.fetch_and(value);
     case Atomic::bit_or:
@@ -114,7 +122,8 @@ void store(void* address, const void* value, size_t bytes, Order order) {
 }
 
 uint64_t atomic(Atomic op, void* address, size_t bytes, uint64_t value, uint64_t expected) {
-  check(bytes == 4 || bytes == 8, Trap::instruction, "atom", "there is no atomic of ", bytes, " bytes");
+  check(bytes == 2 || bytes == 4 || bytes == 8, Trap::instruction, "atom", "there is no atomic of ", bytes,
+        " bytes");
   check_aligned("atom", address, bytes);
   Block* block = current_block;
   const Place place = place_of("atom", address, block != nullptr ? block->device : -1, true);
@@ -124,9 +133,12 @@ uint64_t atomic(Atomic op, void* address, size_t bytes, uint64_t value, uint64_t
     if (place.remote_device >= 0)
       block->traffic.add(Path::peer, true, Flow::to_peer, place.remote_device, bytes);
   }
-  const uint64_t old = bytes == 8 ? apply(op, static_cast<uint64_t*>(address), value, expected)
-                                  : apply(op, static_cast<uint32_t*>(address), static_cast<uint32_t>(value),
-                                          static_cast<uint32_t>(expected));
+  const auto apply_as = [&]<class Word>(Word word) -> uint64_t {
+    return apply(op, static_cast<Word*>(address), word, static_cast<Word>(expected));
+  };
+  const uint64_t old = bytes == 8   ? apply_as(value)
+                       : bytes == 4 ? apply_as(static_cast<uint32_t>(value))
+                                    : apply_as(static_cast<uint16_t>(value));
   // An atomic that changes nothing is a poll.
   if (block != nullptr && read_word(static_cast<const char*>(address), bytes) != old) note_progress();
   return old;

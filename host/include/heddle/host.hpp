@@ -10,6 +10,9 @@
 // with the NVSHMEM calls. Needs C++17 and no CUDA compiler.
 #pragma once
 
+#include <heddle/abi/hide_macros.h>
+// The program's macros do not reach what follows.
+
 #include <array>
 #include <cstddef>
 #include <heddle/abi/call.hpp>
@@ -114,3 +117,6 @@ class Buffer {
 };
 
 }  // namespace heddle::host
+
+// The program's macros hold again from here on.
+#include <heddle/abi/restore_macros.h>

@@ -1,4 +1,4 @@
-// One of NVSHMEM's header paths. Each gives the whole API.
+// One of NVSHMEM's header paths.
 #pragma once
 
-#include <nvshmem.h>
+#include <heddle/nvshmem.h>

@@ -133,6 +133,27 @@ TEST_F(Heap, ARegisteredBufferIsSymmetricAndKeepsItsMemory) {
   expect_large_sum(registered);
 }
 
+TEST_F(Heap, ABufferGetsItsPreferredAddressIfThatIsFreeOnAllPes) {
+  const OwnMemory first(4 * kMiB);
+  const OwnMemory second(2 * kMiB);
+  char* const hole = static_cast<char*>(nvshmemx_buffer_register_symmetric(first.data(), 4 * kMiB, 0));
+  void* const after = nvshmem_malloc(kMiB);
+  ASSERT_EQ(nvshmemx_buffer_unregister_symmetric(hole, 4 * kMiB), 0);
+  const auto address_for = [&](void* preferred) {
+    void* got =
+        nvshmemx_buffer_register_symmetric_at_preferred_address(second.data(), 2 * kMiB, preferred, 0);
+    expect_symmetric(got, 2 * kMiB);
+    nvshmemx_buffer_unregister_symmetric(got, 2 * kMiB);
+    return got;
+  };
+  EXPECT_EQ(address_for(hole + 2 * kMiB), hole + 2 * kMiB);
+  void* const otherwise = address_for(nullptr);
+  for (void* const refused : {after, static_cast<void*>(hole + 4096), static_cast<void*>(first.data()),
+                              static_cast<void*>(hole + (me == 0 && n > 1 ? 2 * kMiB : 1))}) {
+    EXPECT_EQ(address_for(refused), otherwise);
+  }
+}
+
 TEST_F(Heap, AnUnfitBufferOnOnePeIsRefusedOnAll) {
   const OwnMemory fit(4 * kMiB);
   const OwnMemory unshareable(4 * kMiB, false);

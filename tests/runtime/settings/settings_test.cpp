@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint64_t kGiB = uint64_t{1} << 30;
 
-std::string refusal(const Environment& environment) {
+std::string refusal(const Configuration& environment) {
   try {
     read_settings(environment);
     return "";
@@ -69,36 +69,36 @@ TEST(Settings, ARefusalNamesTheVariableItsTextAndWhatItTakes) {
             "HEDDLE_FLAG_BITS=\"2\" is not valid. It takes a number from 3 to 16.");
   EXPECT_EQ(refusal({{"NVSHMEM_CUMEM_GRANULARITY", "big"}}),
             "NVSHMEM_CUMEM_GRANULARITY=\"big\" is not valid. It takes a size from 1 to 4T.");
-  for (const auto& [name, text] : Environment{{"HEDDLE_ROUTE", "nvlink"},
-                                              {"HEDDLE_DOMAINS", "2,,2"},
-                                              {"HEDDLE_HEAP_STEP", "0"},
-                                              {"HEDDLE_ONE_SHOT_LIMIT", "1,2"},
-                                              {"HEDDLE_TIMEOUT", "on"},
-                                              {"HEDDLE_MAX_BLOCKS", "257"}}) {
+  for (const auto& [name, text] : Configuration::Variables{{"HEDDLE_ROUTE", "nvlink"},
+                                                           {"HEDDLE_DOMAINS", "2,,2"},
+                                                           {"HEDDLE_HEAP_STEP", "0"},
+                                                           {"HEDDLE_ONE_SHOT_LIMIT", "1,2"},
+                                                           {"HEDDLE_TIMEOUT", "on"},
+                                                           {"HEDDLE_MAX_BLOCKS", "257"}}) {
     EXPECT_TRUE(refusal({{name, text}}).starts_with(name)) << name;
   }
 }
 
 TEST(Settings, NvshmemVariablesAreHonouredOrTolerated) {
-  const Environment environment{{"NVSHMEM_DISABLE_P2P", "1"},         {"NVSHMEM_DISABLE_NVLS", "enabled"},
-                                {"NVSHMEM_DISABLE_MNNVL", "FALSE"},   {"NVSHMEM_MAX_MEMORY_PER_GPU", "2g"},
-                                {"NVSHMEM_REMOTE_TRANSPORT", "None"}, {"NVSHMEM_DEBUG", "INFO"},
-                                {"NVSHMEM_BOOTSTRAP", "plugin"},      {"NVSHMEM_MAX_TEAMS", "7"},
-                                {"NVSHMEM_IB_ENABLE_IBGDA", "1"},     {"NVSHMEM_SYMMETRIC_SIZE", "1M"}};
+  const Configuration environment{{"NVSHMEM_DISABLE_P2P", "1"},         {"NVSHMEM_DISABLE_NVLS", "enabled"},
+                                  {"NVSHMEM_DISABLE_MNNVL", "FALSE"},   {"NVSHMEM_MAX_MEMORY_PER_GPU", "2g"},
+                                  {"NVSHMEM_REMOTE_TRANSPORT", "None"}, {"NVSHMEM_DEBUG", "INFO"},
+                                  {"NVSHMEM_BOOTSTRAP", "plugin"},      {"NVSHMEM_MAX_TEAMS", "7"},
+                                  {"NVSHMEM_IB_ENABLE_IBGDA", "1"},     {"NVSHMEM_SYMMETRIC_SIZE", "1M"}};
   const Settings settings = read_settings(environment);
   EXPECT_FALSE(settings.map_peers || settings.multicast || settings.network);
   EXPECT_TRUE(settings.fabric_handles);
   EXPECT_EQ(settings.heap_limit, 2 * kGiB);
   EXPECT_EQ(settings.log_level, log::Level::info);
-  EXPECT_TRUE(misspelt_settings(environment).empty());
+  EXPECT_TRUE(ignored_settings(environment).empty());
   EXPECT_TRUE(read_settings({{"NVSHMEM_DISABLE_P2P", "1"}, {"HEDDLE_MAP_PEERS", "on"}}).map_peers);
 }
 
 TEST(Settings, AMisspeltNameIsPointedOut) {
-  EXPECT_EQ(misspelt_settings({{"HEDDLE_TIMOUT", "1"}, {"HEDDLE_ROUTE", "peer"}, {"HEDDLE_EMULATE", "pcie"}}),
+  EXPECT_EQ(ignored_settings({{"HEDDLE_TIMOUT", "1"}, {"HEDDLE_ROUTE", "peer"}, {"HEDDLE_EMULATE", "pcie"}}),
             std::vector<std::string>{
                 "HEDDLE_TIMOUT is not a setting and is ignored. Did you mean HEDDLE_TIMEOUT?"});
-  EXPECT_EQ(misspelt_settings({{"HEDDLE_route", "peer"}}).size(), 1U);
+  EXPECT_EQ(ignored_settings({{"HEDDLE_route", "peer"}}).size(), 1U);
 }
 
 TEST(Settings, AnyTextIsRefusedOrReadsBackAsShown) {
@@ -137,7 +137,7 @@ TEST(Settings, ThePageIsInStepWithTheTable) {
 }
 
 TEST(Settings, LimitsWithoutAStreamsGiveItTheBlocksAndNoPull) {
-  const auto tuning = [](const Environment& environment) {
+  const auto tuning = [](const Configuration& environment) {
     return parse_settings(environment).settings.tuning();
   };
   const abi::Tuning three = tuning({{"HEDDLE_TWO_SHOT_LIMIT", "1,2,3"}});
@@ -148,7 +148,7 @@ TEST(Settings, LimitsWithoutAStreamsGiveItTheBlocksAndNoPull) {
 }
 
 TEST(Settings, APairTakesOneShotForLongerUnlessItsLimitsAreSet) {
-  const auto one_shot = [](int members, const Environment& environment) {
+  const auto one_shot = [](int members, const Configuration& environment) {
     return parse_settings(environment).settings.stream_tuning(members).one_shot[3];
   };
   EXPECT_EQ(one_shot(2, {}), 512U << 10);

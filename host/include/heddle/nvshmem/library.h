@@ -49,6 +49,8 @@ int nvshmemx_buffer_register(void* addr, size_t length);
 int nvshmemx_buffer_unregister(void* addr);
 void nvshmemx_buffer_unregister_all(void);
 void* nvshmemx_buffer_register_symmetric(void* buffer, size_t size, int flags);
+void* nvshmemx_buffer_register_symmetric_at_preferred_address(void* buffer, size_t size, void* preferred,
+                                                              int flags);
 int nvshmemx_buffer_unregister_symmetric(void* ptr, size_t size);
 
 // Teams.
@@ -63,6 +65,11 @@ int nvshmemx_team_get_uniqueid(nvshmemx_team_uniqueid_t* id);
 int nvshmemx_team_init(nvshmem_team_t* team, nvshmem_team_config_t* config, long config_mask, int npes,
                        int my_index);
 
+// Hints.
+int nvshmemx_qp_create(int num_qps, nvshmemx_qp_handle_t** handles);
+int nvshmemx_region_start(nvshmemx_region_handle_t* handle, const nvshmemx_region_attrs_t* attrs);
+int nvshmemx_region_stop(nvshmemx_region_handle_t handle);
+
 // Code loaded at run time.
 int nvshmemx_cumodule_init(CUmodule module);
 int nvshmemx_cumodule_finalize(CUmodule module);
@@ -73,6 +80,7 @@ int nvshmemx_culibrary_finalize(CUlibrary library);
 void nvshmemx_barrier_all_on_stream(cudaStream_t stream);
 void nvshmemx_sync_all_on_stream(cudaStream_t stream);
 void nvshmemx_quiet_on_stream(cudaStream_t stream);
+void nvshmemx_flush_on_stream(cudaStream_t stream);
 HEDDLE_NVSHMEM_NAMES(HEDDLE_DECLARE_HOST)
 
 // The library's half of nvshmemx_collective_launch: finishing init, sizing the grid, and naming a failure.
@@ -111,6 +119,10 @@ void nvshmem_barrier_all(void);
 void nvshmem_sync_all(void);
 void nvshmem_fence(void);
 void nvshmem_quiet(void);
+void nvshmemx_flush(void);
+int nvshmemx_ask_smem(nvshmemx_smem_amount_t amount);
+int nvshmemx_region_is_active(uint32_t hints, int* active);
+void nvshmemx_signal_counted_reset(uint64_t* counter);
 HEDDLE_NVSHMEM_NAMES(HEDDLE_DECLARE_BOTH)
 
 #ifdef __cplusplus

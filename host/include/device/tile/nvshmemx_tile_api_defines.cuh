@@ -1,0 +1,4 @@
+// One of NVSHMEM's header paths.
+#pragma once
+
+#include <nvshmem.h>

@@ -1,0 +1,63 @@
+// NVSHMEM's macros that call a program's own macro F once for each type of a list, and those that its headers
+// put before functions. Valid C.
+#pragma once
+
+#include <heddle/nvshmem/names.h>
+
+// clang-format off
+#ifdef __CUDACC__
+#define NVSHMEMI_DEVICE_PREFIX __device__
+#define NVSHMEMI_HOSTDEVICE_PREFIX __host__ __device__
+#else
+#define NVSHMEMI_DEVICE_PREFIX
+#define NVSHMEMI_HOSTDEVICE_PREFIX
+#endif
+#define NVSHMEMI_DEVICE_INLINE inline
+#define NVSHMEMI_DEVICE_ALWAYS_INLINE inline
+#define NVSHMEMI_DEVICE_ALWAYS_FORCE_INLINE __forceinline__
+#define NVSHMEMI_STATIC static
+#define NVSHMEM_ALWAYS_STATIC static
+#define NVSHMEMI_WARP_SIZE 32
+
+// `scope` is the arguments that F takes before the type, each with its comma, in parentheses.
+#define HEDDLE_APPLY(F, ...) F(__VA_ARGS__)
+#define HEDDLE_WITH_TYPE(name, type, F, scope) HEDDLE_APPLY(F, HEDDLE_UNPACK scope name, type)
+#define HEDDLE_WITH_OP(name, type, op, F, scope) HEDDLE_APPLY(F, HEDDLE_UNPACK scope name, type, op)
+#define HEDDLE_WITH_BITS(bits, bytes, F, scope) HEDDLE_APPLY(F, HEDDLE_UNPACK scope bits)
+#define HEDDLE_AT_EACH_SCOPE(LIST, F) LIST(F, thread, , ) LIST(F, warp, _warp, x) LIST(F, block, _block, x)
+#define HEDDLE_EACH_REDUCTION(F, scope)                                                                       \
+  HEDDLE_BITWISE_REDUCE_TYPES(HEDDLE_WITH_OP, and, F, scope) HEDDLE_BITWISE_REDUCE_TYPES(HEDDLE_WITH_OP, or, F, scope) \
+  HEDDLE_BITWISE_REDUCE_TYPES(HEDDLE_WITH_OP, xor, F, scope)                                                  \
+  HEDDLE_REDUCE_TYPES(HEDDLE_WITH_OP, min, F, scope) HEDDLE_REDUCE_TYPES(HEDDLE_WITH_OP, max, F, scope)       \
+  HEDDLE_REDUCE_TYPES(HEDDLE_WITH_OP, prod, F, scope) HEDDLE_REDUCE_TYPES(HEDDLE_WITH_OP, sum, F, scope)
+
+#define NVSHMEMI_REPT_FOR_STANDARD_RMA_TYPES(F) HEDDLE_RMA_TYPES(HEDDLE_WITH_TYPE, F, ())
+#define NVSHMEMI_REPT_FOR_STANDARD_RMA_TYPES_WITH_SCOPE(F, scope) HEDDLE_RMA_TYPES(HEDDLE_WITH_TYPE, F, (scope,))
+#define NVSHMEMI_REPT_FOR_STANDARD_RMA_TYPES_WITH_SCOPE2(F, scope, suffix, prefix) \
+  HEDDLE_RMA_TYPES(HEDDLE_WITH_TYPE, F, (scope, suffix, prefix,))
+#define NVSHMEMI_REPT_FOR_STANDARD_RMA_TYPES_AND_SCOPES2(F) \
+  HEDDLE_AT_EACH_SCOPE(NVSHMEMI_REPT_FOR_STANDARD_RMA_TYPES_WITH_SCOPE2, F)
+#define NVSHMEMI_REPT_FOR_WAIT_TYPES(F) HEDDLE_WAIT_TYPES(HEDDLE_WITH_TYPE, F, ())
+
+#define NVSHMEMI_REPT_FOR_SIZES(F) HEDDLE_WIDTHS(HEDDLE_WITH_BITS, F, ())
+#define NVSHMEMI_REPT_FOR_SIZES_WITH_SCOPE2(F, scope, suffix, prefix) HEDDLE_WIDTHS(HEDDLE_WITH_BITS, F, (scope, suffix, prefix,))
+#define NVSHMEMI_REPT_FOR_SIZES_WITH_TYPE(F) F(8, int8_t) F(16, int16_t) F(32, int32_t) F(64, int64_t) F(128, int4)
+
+#define NVSHMEMI_REPT_FOR_BITWISE_REDUCE_TYPES(F, op) HEDDLE_BITWISE_REDUCE_TYPES(HEDDLE_WITH_OP, op, F, ())
+#define NVSHMEMI_REPT_FOR_BITWISE_REDUCE_TYPES_WITH_SCOPE(F, scope, op) HEDDLE_BITWISE_REDUCE_TYPES(HEDDLE_WITH_OP, op, F, (scope,))
+#define NVSHMEMI_REPT_FOR_BITWISE_REDUCE_TYPES_WITH_SCOPE2(F, scope, suffix, prefix, op) \
+  HEDDLE_BITWISE_REDUCE_TYPES(HEDDLE_WITH_OP, op, F, (scope, suffix, prefix,))
+#define NVSHMEMI_REPT_FOR_STANDARD_REDUCE_TYPES(F, op) HEDDLE_REDUCE_TYPES(HEDDLE_WITH_OP, op, F, ())
+#define NVSHMEMI_REPT_FOR_STANDARD_REDUCE_TYPES_WITH_SCOPE(F, scope, op) HEDDLE_REDUCE_TYPES(HEDDLE_WITH_OP, op, F, (scope,))
+#define NVSHMEMI_REPT_FOR_STANDARD_REDUCE_TYPES_WITH_SCOPE2(F, scope, suffix, prefix, op) \
+  HEDDLE_REDUCE_TYPES(HEDDLE_WITH_OP, op, F, (scope, suffix, prefix,))
+#define NVSHMEMI_REPT_FOR_ARITH_REDUCE_TYPES NVSHMEMI_REPT_FOR_STANDARD_REDUCE_TYPES
+#define NVSHMEMI_REPT_FOR_ARITH_REDUCE_TYPES_WITH_SCOPE NVSHMEMI_REPT_FOR_STANDARD_REDUCE_TYPES_WITH_SCOPE
+#define NVSHMEMI_REPT_FOR_ARITH_REDUCE_TYPES_WITH_SCOPE2 NVSHMEMI_REPT_FOR_STANDARD_REDUCE_TYPES_WITH_SCOPE2
+
+#define NVSHMEMI_REPT_TYPES_AND_OPS_FOR_REDUCE(F) HEDDLE_EACH_REDUCTION(F, ())
+#define NVSHMEMI_REPT_TYPES_AND_OPS_FOR_REDUCE_WITH_SCOPE2(F, scope, suffix, prefix) \
+  HEDDLE_EACH_REDUCTION(F, (scope, suffix, prefix,))
+#define NVSHMEMI_REPT_TYPES_AND_OPS_AND_SCOPES2_FOR_REDUCE(F) \
+  HEDDLE_AT_EACH_SCOPE(NVSHMEMI_REPT_TYPES_AND_OPS_FOR_REDUCE_WITH_SCOPE2, F)
+// clang-format on

@@ -1,0 +1,21 @@
+add_library(tile_kernels STATIC)
+heddle_cuda_sources(tile_kernels kernels.cu nvshmem_kernels.cu older_names.cu)
+target_link_libraries(tile_kernels PUBLIC heddle_test_support)
+heddle_test_program(tiles_test SOURCES nvshmem_test.cpp tiles_test.cpp LIBRARIES tile_kernels heddle_test_main)
+heddle_test_program(tile_refusals SOURCES refusals_test.cpp LIBRARIES tile_kernels heddle_test_jobs)
+if(NOT HEDDLE_SLOW_TEST_BUILDS)
+  set_target_properties(tile_kernels tiles_test tile_refusals PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
+
+heddle_test(NAME tiles COMMAND tiles_test PES 1 2 3 8 SAMPLE_PES 3 ENV HEDDLE_EMULATE=pcie)
+heddle_test(NAME tiles.nvswitch COMMAND tiles_test PES 2 3 8 SAMPLE_PES 3 EMULATOR_ONLY
+            ENV HEDDLE_EMULATE=nvswitch HEDDLE_TEST_ROUTE=multimem)
+heddle_test(NAME tiles.bulk COMMAND tiles_test --gtest_filter=StagedTiles.* PES 3
+            ENV HEDDLE_ROUTE=bulk HEDDLE_TEST_ROUTE=bulk)
+heddle_test(NAME tiles.fabric COMMAND tiles_test --gtest_filter=StagedTiles.* PES 3 EMULATOR_ONLY
+            ENV HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric HEDDLE_MAP_PEERS=off HEDDLE_TEST_ROUTE=fabric)
+if(TARGET heddle_ucx)
+  heddle_test(NAME tiles.network COMMAND tiles_test PES 3 TIMEOUT 300
+              ENV HEDDLE_DOMAINS=2,1 UCX_TLS=tcp UCX_NET_DEVICES=lo HEDDLE_TEST_ROUTE=network)
+endif()
+heddle_test(NAME tiles.refusals COMMAND tile_refusals)
