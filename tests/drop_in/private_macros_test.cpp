@@ -34,7 +34,7 @@ TEST(Lists, SpellEachScope) {
   EXPECT_EQ(names.size(), 414U);
   EXPECT_TRUE(names.contains("thread nvshmem_uchar_and_reduce") &&
               names.contains("warp nvshmemx_half_sum_reduce_warp"));
-#define SIZED(scope, suffix, prefix, bits) #prefix #bits #suffix,
+#define SIZED(scope, suffix, prefix, bits) std::string(#prefix) + #bits + #suffix,
   EXPECT_EQ((Names{NVSHMEMI_REPT_FOR_SIZES_WITH_SCOPE2(SIZED, block, _block, x)}),
             (Names{"x8_block", "x16_block", "x32_block", "x64_block", "x128_block"}));
 }

@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 #include <nvshmem_host.h>
 
-#include <cstring>
+#include <algorithm>
 #include <heddle/host.hpp>
 #include <span>
 
@@ -103,10 +103,9 @@ class Trial {
       make_({verb, dst_.data(), src_.data(), dst, src, team.handle(), with_one_pe ? next : root, threads});
     if (verb < TileVerb::broadcast) nvshmem_barrier_all();
     const std::vector<T> found = dst_.read();
-    size_t first_wrong = 0;
-    while (first_wrong < found.size() &&
-           std::memcmp(&found[first_wrong], &expected[first_wrong], sizeof(T)) == 0)
-      ++first_wrong;
+    const auto bytes = std::as_bytes(std::span(found));
+    const size_t first_wrong =
+        (std::ranges::mismatch(bytes, std::as_bytes(std::span(expected))).in1 - bytes.begin()) / sizeof(T);
     ASSERT_TRUE(first_wrong == found.size() && dst_.guards_intact())
         << "element " << first_wrong << " after verb " << static_cast<int>(verb) << " of " << src.rows
         << " by " << src.columns << " in round " << round_;
