@@ -40,11 +40,7 @@ heddle_test_program(collective_types_test
   LIBRARIES collectives_core collectives_driver)
 set_property(SOURCE fast_math.cu APPEND PROPERTY COMPILE_OPTIONS $<$<COMPILE_LANGUAGE:CUDA>:--use_fast_math>)
 
-option(HEDDLE_SLOW_TEST_BUILDS "Build the programs that take nvcc minutes, though only a GPU can run them" ON)
-if(NOT HEDDLE_SLOW_TEST_BUILDS)
-  set_target_properties(collectives_core collectives_test staged_collectives_test collective_types_test
-                        PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()
+heddle_slow_to_build(collectives_core collectives_test staged_collectives_test collective_types_test)
 
 heddle_test_program(collective_names_test
   SOURCES names_test.cpp device_names.cu

@@ -7,6 +7,7 @@ heddle_test_program(errors_test
   SOURCES errors_test.cpp jobs.cpp judgement_test.cpp
   LIBRARIES heddle_test_jobs heddle_test_basics heddle_runtime heddle::heddle)
 add_dependencies(errors_test errors_program)
+heddle_slow_to_build(errors_program errors_test)
 
 find_program(HEDDLE_MPIRUN NAMES mpirun.openmpi mpirun)
 find_program(HEDDLE_HYDRA mpiexec.hydra)

@@ -3,9 +3,7 @@ heddle_cuda_sources(tile_kernels kernels.cu nvshmem_kernels.cu older_names.cu)
 target_link_libraries(tile_kernels PUBLIC heddle_test_support)
 heddle_test_program(tiles_test SOURCES nvshmem_test.cpp tiles_test.cpp LIBRARIES tile_kernels heddle_test_main)
 heddle_test_program(tile_refusals SOURCES refusals_test.cpp LIBRARIES tile_kernels heddle_test_jobs)
-if(NOT HEDDLE_SLOW_TEST_BUILDS)
-  set_target_properties(tile_kernels tiles_test tile_refusals PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()
+heddle_slow_to_build(tile_kernels tiles_test tile_refusals)
 
 heddle_test(NAME tiles COMMAND tiles_test PES 1 2 3 8 SAMPLE_PES 3 ENV HEDDLE_EMULATE=pcie)
 heddle_test(NAME tiles.nvswitch COMMAND tiles_test PES 2 3 8 SAMPLE_PES 3 EMULATOR_ONLY
