@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <system_error>
 
 namespace heddle::log {
 namespace {
@@ -14,16 +15,30 @@ std::atomic<int> this_pe{-1};
 std::atomic<Level> threshold{Level::warning};
 std::atomic<int> detail_file{STDERR_FILENO};
 
-void write_line(int fd, int pe, std::string_view label, std::string_view message) {
+/// False if the file takes no more.
+bool write_line(int fd, int pe, std::string_view label, std::string_view message) {
   std::string line = "heddle: ";
   if (pe >= 0) line += "PE " + std::to_string(pe) + ": ";
   line.append(label).append(message);
   if (line.back() != '\n') line += '\n';
   for (std::string_view rest = line; !rest.empty();) {
     const ssize_t written = ::write(fd, rest.data(), rest.size());
-    if (written < 0 && errno != EINTR) return;
+    if (written < 0 && errno != EINTR) return false;
     if (written > 0) rest.remove_prefix(static_cast<size_t>(written));
   }
+  return true;
+}
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+void write_detail(std::string_view message) {
+  const int fd = detail_file;
+  if (write_line(fd, this_pe, "", message) || fd == STDERR_FILENO) return;
+  const std::string cause = last_error();
+  // The file stays open, since another thread may be about to write to it.
+  if (detail_file.exchange(STDERR_FILENO) == fd)
+    warning("cannot write the log file: " + cause + ". Logging to stderr.");
+  write_line(STDERR_FILENO, this_pe, "", message);
 }
 
 std::string expand(std::string_view pattern) {
@@ -53,12 +68,15 @@ void set_file(std::string_view path) {
   int fd = STDERR_FILENO;
   if (!path.empty()) fd = ::open(expand(path).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
   if (fd < 0) {
-    warning("cannot open the log file " + expand(path) + "; logging to stderr");
+    const std::string cause = last_error();
+    warning("cannot open the log file " + expand(path) + ": " + cause + ". Logging to stderr.");
     fd = STDERR_FILENO;
   }
   const int previous = detail_file.exchange(fd);
   if (previous != STDERR_FILENO) ::close(previous);
 }
+
+void discard_stderr() { ::dup2(::open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO); }
 
 void error(std::string_view message) { error_of(this_pe, message); }
 void error_of(int pe, std::string_view message) { write_line(STDERR_FILENO, pe, "", message); }
@@ -68,11 +86,11 @@ void warning(std::string_view message) {
 }
 
 void info(std::string_view message) {
-  if (enabled(Level::info)) write_line(detail_file, this_pe, "", message);
+  if (enabled(Level::info)) write_detail(message);
 }
 
 void trace(std::string_view message) {
-  if (enabled(Level::trace)) write_line(detail_file, this_pe, "", message);
+  if (enabled(Level::trace)) write_detail(message);
 }
 
 std::string name_pes(std::span<const int> pes) {

@@ -17,6 +17,8 @@ void set_level(Level level);
 /// Appends info and trace lines to `path`, in which %h and %p stand for the host and the process.
 /// An empty path means stderr, where errors and warnings always go.
 void set_file(std::string_view path);
+/// For the last moments of the process: whatever anybody writes to stderr from now on is lost.
+void discard_stderr();
 [[nodiscard]] bool enabled(Level level);
 
 void error(std::string_view message);

@@ -27,6 +27,8 @@ struct SocketOptions {
   std::string family;      ///< AF_INET or AF_INET6; empty prefers AF_INET
   std::string rendezvous;  ///< "host:port" at which new unique ids listen
   std::string session;     ///< the same, unless that is set, for ids that are equal in all processes
+  std::string preferred_interface{};                 ///< written as `interface`, but no error if none matches
+  std::chrono::milliseconds longest_outage{10'000};  ///< of a link, before its PE counts as lost. Zero: any
 };
 
 struct Options {

@@ -34,7 +34,7 @@ configure_file("${templates}/heddle.pc.in" "${generated}/heddle.pc" @ONLY)
 install(FILES "${generated}/heddle.pc" DESTINATION lib/pkgconfig)
 
 # NVSHMEM's names. Its SONAME, libnvshmem_host.so.3, is left out: a binary built against it must not load us.
-write_basic_package_version_file("${generated}/Newest.cmake" VERSION 3.6.5 COMPATIBILITY AnyNewerVersion)
+write_basic_package_version_file("${generated}/Newest.cmake" VERSION 3.9.1 COMPATIBILITY AnyNewerVersion)
 write_basic_package_version_file("${generated}/Oldest.cmake" VERSION 3.4.5 COMPATIBILITY AnyNewerVersion)
 install(FILES "${templates}/NVSHMEMConfig.cmake" "${templates}/NVSHMEMConfigVersion.cmake" "${generated}/Newest.cmake"
               "${generated}/Oldest.cmake"

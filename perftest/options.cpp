@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <filesystem>
 #include <map>
 #include <span>
 
@@ -25,6 +26,16 @@ constexpr auto kTypeNames = [] {
   for (size_t type = 0; type < kTypeCount; ++type) names[type] = name(static_cast<abi::Type>(type));
   return names;
 }();
+
+/// Neither file need exist. An empty name is standard output.
+bool is_same_place(const std::string& a, const std::string& b) {
+  namespace files = std::filesystem;
+  if (a.empty() || b.empty() || a == b) return a == b;
+  std::error_code unreadable;  // opening the file will say so
+  const files::path first = files::weakly_canonical(files::absolute(a), unreadable);
+  return files::equivalent(a, b, unreadable) ||
+         (!first.empty() && first == files::weakly_canonical(files::absolute(b), unreadable));
+}
 
 /// The command line as typed.
 struct Texts {
@@ -183,9 +194,19 @@ Options parse_options(int argc, const char* const* argv) {
       app.add_option("-b,--minbytes", texts.first, "the first size: count times element size (8)");
   CLI::Option* last = app.add_option("-e,--maxbytes", texts.last, "the last size (1M)");
   CLI::Option* factor = app.add_option("-f,--stepfactor", texts.factor, "from one size to the next (2)");
-  const auto number = [&](const std::string& flags, auto& value, const std::string& help, int least,
-                          int most) {
-    app.add_option(flags, value, help)->check(CLI::Range(least, most).description(""))->type_name("N");
+  // Not CLI11's own reading, which takes 010 for 8.
+  const auto number = [&]<class T>(const std::string& flags, T& value, const std::string& help,
+                                   uint64_t least, uint64_t most) {
+    const auto read = [=, &value](const std::string& text) {
+      const auto typed = parse_count(text);
+      if (!typed || *typed < least || *typed > most) {
+        throw std::invalid_argument(flags.substr(flags.rfind("--")) +
+                                    " takes a whole number in digits, from " + std::to_string(least) +
+                                    " to " + std::to_string(most) + ", not '" + text + "'");
+      }
+      value = static_cast<T>(*typed);
+    };
+    app.add_option_function<std::string>(flags, read, help)->type_name("N");
   };
   number("-t,--threads", options.threads, "threads of a block, for block and grid scope (512)", 1, 1024);
   number("--blocks", options.blocks, "blocks, for grid scope (8)", 1, 256);
@@ -212,7 +233,7 @@ Options parse_options(int argc, const char* const* argv) {
 
   if (app.count("--csv") != 0) options.csv = csv == "-" ? "" : csv;
   if (app.count("--json") != 0) options.json = json == "-" ? "" : json;
-  if (options.csv && options.csv == options.json) {
+  if (options.csv && options.json && is_same_place(*options.csv, *options.json)) {
     throw std::invalid_argument("--csv and --json cannot write to the same place; name a file for each");
   }
   options.staging = static_cast<uint32_t>(size_of("--staging", texts.staging, kLargestStaging));

@@ -1,5 +1,5 @@
 # The job's life cycle. Each folder adds its sources to this library.
-add_library(heddle_runtime STATIC job.cpp lifecycle.cpp resources.cpp session.cpp)
+add_library(heddle_runtime STATIC job.cpp lifecycle.cpp resources.cpp session.cpp unwinding.cpp)
 target_link_libraries(heddle_runtime
   PUBLIC heddle_bootstrap heddle_cuda_headers
   PRIVATE fmt::fmt PkgConfig::hwloc)

@@ -48,7 +48,13 @@ bootstrap::Options with_settings(bootstrap::Options options, const Settings& set
 }  // namespace
 
 bootstrap::SocketOptions socket_options(const Settings& settings) {
-  return {settings.socket_interface, settings.socket_family, settings.rendezvous, settings.session_id};
+  const char* const of_nccl = std::getenv("NCCL_SOCKET_IFNAME");
+  return {settings.socket_interface,
+          settings.socket_family,
+          settings.rendezvous,
+          settings.session_id,
+          of_nccl != nullptr ? of_nccl : "",
+          milliseconds(settings.longest_outage)};
 }
 
 Job::Job(Settings settings, const bootstrap::Options& options, diagnosis::HostActivity& host_activity)
@@ -78,6 +84,12 @@ void Job::check_settings(const Configuration& configuration) {
   }
   if (my_pe() == 0) {
     for (const std::string& remark : ignored_settings(configuration)) log::warning(remark);
+    for (const auto& [name, seconds] :
+         {std::pair{"HEDDLE_STALL_REPORT", settings_.stall_report}, {"HEDDLE_TIMEOUT", settings_.timeout}}) {
+      if (seconds == 0 || milliseconds(seconds).count() >= abi::kQuietWaitMs) continue;
+      log::warning(fmt::format("{} is {} ms, but acts as {} ms in kernels, which tell of no shorter wait.",
+                               name, milliseconds(seconds).count(), abi::kQuietWaitMs));
+    }
     if (settings_.print_settings) fmt::print(stderr, "heddle: {}\n", listing);
   }
 

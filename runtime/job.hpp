@@ -12,7 +12,17 @@
 namespace heddle::runtime {
 
 /// The handles of NVSHMEM's predefined teams.
-enum PredefinedTeam : int { kWorldTeam, kSharedTeam, kNodeTeam, kSameLocalRankTeam, kPredefinedTeams };
+enum PredefinedTeam : int {
+  kWorldTeam,
+  kSharedTeam,
+  kNodeTeam,
+  kSameLocalRankTeam,
+  kFirstTeams,  ///< how many of them are made before any route is known
+  kMulticastTeam = 6,
+  kEndpointTeam,
+  kMulticastEndpointTeam,
+};
+static_assert(kMulticastEndpointTeam < abi::kFirstUserTeam);
 
 class Job {
  public:

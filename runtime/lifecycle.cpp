@@ -1,12 +1,16 @@
 #include "runtime/lifecycle.hpp"
 
 #include <fmt/core.h>
+#include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 
+#include "bootstrap/launchers/launcher.hpp"
 #include "runtime/cuda/context_scope.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/resources.hpp"
+#include "runtime/unwinding.hpp"
 
 namespace heddle::runtime {
 namespace {
@@ -18,6 +22,7 @@ struct Process {
   std::unique_ptr<Session> session;
   int references = 0;
   bool was_finalized = false;
+  bool is_forked_child = false;
 };
 
 /// Never destroyed: at exit, CUDA may be gone and kernels may still be running.
@@ -31,6 +36,30 @@ void leave_job(std::string_view call) {
   process().job.reset();
 }
 
+/// The rank and size that `options` name, if they name any. Programs leave a repeated init's arguments unset.
+std::optional<std::pair<int, int>> place_named_by(const bootstrap::Options& options) {
+  using bootstrap::LauncherKind;
+  if (options.launcher == LauncherKind::unique_id && options.rank >= 0 && options.rank < options.size)
+    return {{options.rank, options.size}};
+  if (options.launcher != LauncherKind::mpi || options.mpi_comm == nullptr) return {};
+  try {
+    const auto mpi = bootstrap::open_launcher(options);
+    return {{mpi->rank, mpi->size}};
+  } catch (const Error&) {
+    return {};  // this job has no need of that MPI
+  }
+}
+
+void check_nested_init(const Job& job, const bootstrap::Options& options) {
+  const auto place = place_named_by(options);
+  if (!place || *place == std::pair(job.my_pe(), job.n_pes())) return;
+  throw Error(
+      Status::invalid_value,
+      fmt::format("this process is PE {} of {} already, and cannot be PE {} of {} too. Finalize first, or "
+                  "make a team for the other group.",
+                  job.my_pe(), job.n_pes(), place->first, place->second));
+}
+
 }  // namespace
 
 bootstrap::UniqueId make_unique_id() {
@@ -40,11 +69,15 @@ bootstrap::UniqueId make_unique_id() {
 void initialize(const bootstrap::Options& options, const SessionHooks& hooks,
                 const std::function<void()>& choose_gpu) {
   Process& self = process();
+  unwinding::catch_up();
   if (self.references > 0) {
+    check_nested_init(*self.job, options);
     ++self.references;
     return;
   }
 
+  [[maybe_unused]] static const int registered =
+      ::pthread_atfork(nullptr, nullptr, [] { process().is_forked_child = process().job != nullptr; });
   self.hooks = hooks;
   // A PE with a bad setting joins all the same, in the way that its good ones say, so that none waits for it.
   const Configuration configuration = process_configuration();
@@ -72,6 +105,10 @@ void initialize(const bootstrap::Options& options, const SessionHooks& hooks,
 
 void finalize() {
   Process& self = process();
+  const diagnosis::AwaitingTeam awaiting(self.host_activity, is_last_reference()
+                                                                 ? diagnosis::HostActivity::kEveryTeam
+                                                                 : diagnosis::HostActivity::kNoTeam);
+  unwinding::catch_up();
   if (self.references == 0) {
     log::warning("nvshmem_finalize: there is no init left to match, so this call does nothing.");
     return;
@@ -86,6 +123,9 @@ void finalize() {
   leave_job("nvshmem_finalize()");
   self.was_finalized = true;
 }
+
+bool is_last_reference() { return process().references == 1; }
+bool is_forked_child() { return process().is_forked_child; }
 
 diagnosis::HostActivity& host_activity() { return process().host_activity; }
 
@@ -103,6 +143,7 @@ Session* session_if_ready() { return process().session.get(); }
 
 Session& ensure_session() {
   Process& self = process();
+  unwinding::catch_up();
   if (self.session) return *self.session;
   const HostCollective world = job().world("the end of nvshmem_init(), on the chosen GPU");
   std::optional<ContextScope> scope;
@@ -113,8 +154,9 @@ Session& ensure_session() {
 
 void end_job(int status, std::string_view message) {
   host_activity().program_stopped = true;
-  if (Job* joined = job_if_joined()) joined->control().end_job(status, message);
+  if (Job* joined = job_if_joined(); joined && !is_forked_child()) joined->control().end_job(status, message);
   if (!message.empty()) log::error(message);
+  if (is_forked_child()) ::_exit(status);  // it may be in a handler of exit already
   std::exit(status);
 }
 

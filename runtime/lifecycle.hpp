@@ -14,13 +14,18 @@ namespace heddle::runtime {
 bootstrap::UniqueId make_unique_id();
 
 /// Collective. Joins the job, and makes the session too if every PE has chosen its GPU. Calls after the
-/// first only count. A failure leaves things as they were; one that all PEs share is printed here, once.
-/// `choose_gpu` runs once the PEs have met, so that all learn of its failure.
+/// first only count, and must not name another rank or size. A failure leaves things as they were; one that
+/// all PEs share is printed here, once. `choose_gpu` runs once the PEs have met, so that all learn of its
+/// failure.
 void initialize(
     const bootstrap::Options& options, const SessionHooks& hooks,
     const std::function<void()>& choose_gpu = [] {});
 /// The call that matches the first `initialize` is collective, and waits for this PE's kernels.
 void finalize();
+/// Whether the next `finalize` is that call.
+bool is_last_reference();
+/// Whether this process is a fork of a PE. It has the PE's objects, but neither its threads nor its GPU.
+bool is_forked_child();
 
 /// Throws before init and after finalize.
 Job& job();

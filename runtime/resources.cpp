@@ -82,6 +82,7 @@ void Resources::describe_to_device() {
   state.area_cells = layout.area_bytes / abi::kCellBytes;
   state.epoch_mask = (1U << settings.flag_bits) - 1;
   state.deterministic = settings.deterministic;
+  state.takes_loans = settings.lent_memory && settings.route != RouteChoice::peer;
   state.tuning = settings.tuning();
   if (const UnicastEndpoints* endpoints = routes.endpoints()) {
     state.first_endpoint = endpoints->first_id();

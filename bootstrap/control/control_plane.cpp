@@ -35,6 +35,7 @@ void leave_open_jobs() {
 
 /// Gives the job open.
 std::shared_ptr<Membership> join(const Options& options) {
+  set_longest_outage(options.sockets.longest_outage);
   const LauncherKind kind = resolve(options.launcher);
   const bool keep = kind == LauncherKind::pmix || kind == LauncherKind::pmi;
   std::shared_ptr<Membership>& kept = registry().kept;
@@ -84,6 +85,8 @@ void ControlPlane::close(std::string_view call) {
   registry().open.erase(membership_.get());
 }
 
+void ControlPlane::excuse_leaving(const char* sentence) { membership_->excuse = sentence; }
+
 int ControlPlane::rank() const { return membership_->mesh.rank(); }
 int ControlPlane::size() const { return membership_->mesh.size(); }
 Members ControlPlane::world() const { return membership_->world; }
@@ -131,7 +134,7 @@ void ControlPlane::on_tick(std::function<void()> tick) {
   membership_->change_callbacks([&](Callbacks& callbacks) { callbacks.tick = std::move(tick); });
 }
 
-void ControlPlane::on_end(std::function<void()> hook) {
+void ControlPlane::on_end(std::function<void(int status)> hook) {
   membership_->change_callbacks([&](Callbacks& callbacks) { callbacks.end = std::move(hook); });
 }
 

@@ -51,6 +51,9 @@ class ControlPlane {
   /// Leaves the job: a barrier, after which no callback runs and PEs may exit or join again.
   void close(std::string_view call = "nvshmem_finalize()");
 
+  /// What the others are told if this PE exits without `close`: a literal, or "" for nothing in particular.
+  void excuse_leaving(const char* sentence);
+
   [[nodiscard]] int rank() const;
   [[nodiscard]] int size() const;
   [[nodiscard]] Members world() const;
@@ -87,7 +90,7 @@ class ControlPlane {
   static constexpr std::chrono::milliseconds kTickPeriod{50};
   /// Runs on every PE when the job is ended, after the message is out and before the process exits.
   /// It may wait a few seconds, for kernels to stop.
-  void on_end(std::function<void()> hook);
+  void on_end(std::function<void(int status)> hook);
 
   [[nodiscard]] std::optional<Waiting> waiting() const;
   /// The description of the last collective call that this PE entered.

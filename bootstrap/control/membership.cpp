@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <numeric>
+#include <system_error>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
@@ -60,7 +61,7 @@ void Membership::close(std::string_view call) {
 void Membership::leave() {
   if (phase_.exchange(Phase::closed) == Phase::closed) return;
   for (int pe = 0; pe < (mesh.rank() == 0 ? mesh.size() : 1); ++pe) {
-    if (pe != mesh.rank()) mesh.send(pe, {kLeaving, ""});
+    if (pe != mesh.rank()) mesh.send(pe, {kLeaving, excuse.load()});
   }
   flush();
 }
@@ -131,15 +132,20 @@ void Membership::dispatch(Delivery delivery) {
 
 void Membership::note_loss(const Delivery& delivery) {
   const bool first_hand = mesh.rank() == 0 || delivery.from == 0;
-  Loss loss{"left without calling nvshmem_finalize. Call it on every PE before exit.",
+  const std::string& excuse = delivery.frame.payload;
+  Loss loss{"left without calling nvshmem_finalize. " +
+                (excuse.empty() ? "Call it on every PE before exit." : excuse),
             Clock::now() + kLeavingGrace};
   if (delivery.frame.tag == kLinkLost) {
     const Address& address = mesh.peer(delivery.from).address;
-    loss.how =
-        address.family == Address::local
-            ? "has died or exited. Look for the cause in its output, or in dmesg if memory ran out."
-            : "has died or cannot be reached at " + address.text() + " (" + delivery.frame.payload +
-                  "). Check its output and the network; HEDDLE_SOCKET_INTERFACE chooses the interface.";
+    // A connection that the other host has ended shows that the network works.
+    const std::string& cause = delivery.frame.payload;
+    const bool hung_up = cause == kHungUp || cause == std::generic_category().message(ECONNRESET);
+    loss.how = address.family == Address::local || hung_up
+                   ? "has died or exited. Look for the cause in its output, or in dmesg if memory ran out."
+                   : "has died or cannot be reached at " + address.text() + " (" + cause +
+                         "). Check its output and the network; HEDDLE_SOCKET_INTERFACE chooses the "
+                         "interface, and HEDDLE_LONGEST_OUTAGE how long to wait for it.";
     loss.fatal_at = Clock::now() + (first_hand ? 0s : kBystanderGrace);
   }
   losses_.try_emplace(delivery.from, std::move(loss));
@@ -183,7 +189,7 @@ void Membership::exit_process(int status) {
   std::fflush(stdout);
   try {
     const std::lock_guard lock(callbacks_mutex_);
-    if (callbacks_.end) callbacks_.end();
+    if (callbacks_.end) callbacks_.end(status);
   } catch (const std::exception& error) {
     log::error(error.what());
   }

@@ -12,7 +12,7 @@ namespace heddle::bootstrap {
 struct Callbacks {
   std::map<uint16_t, std::function<void(int, std::string_view)>> handlers;
   std::function<void()> tick;
-  std::function<void()> end;
+  std::function<void(int)> end;
 };
 
 /// Open from `open` to `close`, and may be opened again. Only then does the loss of a PE end the job.
@@ -35,6 +35,7 @@ class Membership {
   Mesh mesh;
   Agreements agreements;
   std::vector<int> world;
+  std::atomic<const char*> excuse{""};  ///< see ControlPlane::excuse_leaving
 
  private:
   enum class Phase { closed, opening, open, closing };

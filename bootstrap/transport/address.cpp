@@ -11,9 +11,12 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <atomic>
 #include <cerrno>
 #include <charconv>
+#include <climits>
 #include <cstring>
+#include <memory>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -80,15 +83,18 @@ int domain_of(int socket) {
   return domain;
 }
 
-/// A host that vanishes sends no reset, so the kernel probes it and gives up after ten seconds.
+std::atomic<std::chrono::milliseconds> longest_outage{SocketOptions{}.longest_outage};
+
+/// A host that vanishes sends no reset, so the kernel probes it, and gives up after the longest outage.
 void tune(int socket) {
   if (domain_of(socket) == AF_UNIX) return;
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  const auto limit = static_cast<int>(std::min<int64_t>(longest_outage.load().count(), INT_MAX));
+  if (limit == 0) return;
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 2);
   set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 1);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 8);
-  set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, 10'000);
+  set_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, limit);  // also stands in for a count of probes
 }
 
 Descriptor open_socket(const NativeAddress& native) {
@@ -104,11 +110,38 @@ Address::Family parse_family(std::string_view text) {
                                          name + "'. Set it to AF_INET or AF_INET6.");
 }
 
-/// Lower is better.
-int preference(const ifaddrs& interface, Address::Family family) {
-  int kind = interface_matches("docker,virbr,br-,cni,podman", interface.ifa_name) ? 1 : 0;
-  if ((interface.ifa_flags & IFF_LOOPBACK) != 0) kind = 2;
-  return 2 * kind + (family == Address::ipv6 ? 1 : 0);
+/// What an interface is, from the best for a job to the worst.
+enum class Standing : uint8_t { preferred, infiniband, ordinary, bridge, link_local, loopback, dead };
+
+Standing standing_of(const Interface& interface, const SocketOptions& options) {
+  const Address& address = interface.address;
+  if (!interface.has_carrier) return Standing::dead;
+  if (interface.is_loopback) return Standing::loopback;
+  // Such as the link to a server's management controller, which has the same address on every host.
+  if (address.family == Address::ipv4 && address.bytes[0] == 169 && address.bytes[1] == 254)
+    return Standing::link_local;
+  // A list of exclusions says only what is worse.
+  const std::string_view wish = trimmed(options.preferred_interface);
+  const bool matches = interface_matches(wish, interface.name);
+  if (!wish.empty() && !wish.starts_with('^') && matches) return Standing::preferred;
+  if ((wish.starts_with('^') && !matches) || interface_matches("docker,virbr,br-,cni,podman", interface.name))
+    return Standing::bridge;
+  return interface.name.starts_with("ib") ? Standing::infiniband : Standing::ordinary;
+}
+
+std::vector<Interface> interfaces_that_are_up() {
+  ifaddrs* first = nullptr;
+  if (::getifaddrs(&first) != 0) throw_errno("listing the network interfaces");
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
+  std::vector<Interface> interfaces;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr == nullptr || (entry->ifa_flags & IFF_UP) == 0) continue;
+    const Address address = from_native(entry->ifa_addr);
+    if (address.family == Address::none) continue;
+    interfaces.push_back({entry->ifa_name, address, (entry->ifa_flags & IFF_RUNNING) != 0,
+                          (entry->ifa_flags & IFF_LOOPBACK) != 0});
+  }
+  return interfaces;
 }
 
 }  // namespace
@@ -159,28 +192,27 @@ bool interface_matches(std::string_view filter, std::string_view name) {
   }
 }
 
+void set_longest_outage(std::chrono::milliseconds limit) { longest_outage = limit; }
+
 Address interface_address(const SocketOptions& options) {
+  return choose_address(interfaces_that_are_up(), options);
+}
+
+Address choose_address(const std::vector<Interface>& interfaces, const SocketOptions& options) {
   const Address::Family family = parse_family(options.family);
-  ifaddrs* interfaces = nullptr;
-  if (::getifaddrs(&interfaces) != 0) throw_errno("listing the network interfaces");
-  Address best;
-  int best_preference = 0;
+  const auto rank = [&](const Interface& interface) {
+    return std::pair(standing_of(interface, options), interface.address.family);
+  };
+  const Interface* best = nullptr;
   std::string offered;
-  for (const ifaddrs* interface = interfaces; interface != nullptr; interface = interface->ifa_next) {
-    if (interface->ifa_addr == nullptr || (interface->ifa_flags & IFF_UP) == 0) continue;
-    const Address address = from_native(interface->ifa_addr);
-    if (address.family == Address::none) continue;
-    offered.append(offered.empty() ? "" : ", ").append(interface->ifa_name);
-    offered += address.family == Address::ipv4 ? " (AF_INET)" : " (AF_INET6)";
-    if (family != Address::none && address.family != family) continue;
-    if (!interface_matches(options.interface, interface->ifa_name)) continue;
-    if (best.family == Address::none || preference(*interface, address.family) < best_preference) {
-      best = address;
-      best_preference = preference(*interface, address.family);
-    }
+  for (const Interface& interface : interfaces) {
+    offered.append(offered.empty() ? "" : ", ").append(interface.name);
+    offered += interface.address.family == Address::ipv4 ? " (AF_INET)" : " (AF_INET6)";
+    if (family != Address::none && interface.address.family != family) continue;
+    if (!interface_matches(options.interface, interface.name)) continue;
+    if (best == nullptr || rank(interface) < rank(*best)) best = &interface;
   }
-  ::freeifaddrs(interfaces);
-  if (best.family != Address::none) return best;
+  if (best != nullptr) return best->address;
   throw Error(
       Status::invalid_value,
       "no network interface matches '" + options.interface + "'" +

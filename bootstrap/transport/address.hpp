@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/descriptor.hpp"
 #include "bootstrap/options.hpp"
@@ -31,13 +32,25 @@ struct Listener {
 /// TCP, at any free port if `address` names none.
 [[nodiscard]] Listener listen_at(const Address& address);
 
-/// The address of the interface that `options` selects: by default the first that is up and neither a
-/// container bridge nor loopback, and failing that one of those.
+/// One address of a network interface that is up.
+struct Interface {
+  std::string name;
+  Address address;
+  bool has_carrier = true;
+  bool is_loopback = false;
+};
+
+/// The address of the likeliest to reach other hosts, among those that `options` allow; the first of equals.
+[[nodiscard]] Address choose_address(const std::vector<Interface>& interfaces, const SocketOptions& options);
+/// The same among this host's.
 [[nodiscard]] Address interface_address(const SocketOptions& options);
 /// Whether `name` passes a filter written as SocketOptions::interface.
 [[nodiscard]] bool interface_matches(std::string_view filter, std::string_view name);
 /// "host:port" or "[ipv6]:port".
 [[nodiscard]] Address parse_address(std::string_view text);
+
+/// For the TCP connections that this process makes or accepts from now on.
+void set_longest_outage(std::chrono::milliseconds limit);
 
 /// These two give non-blocking sockets, or an empty descriptor with errno set.
 /// A TCP connection may still be under way.

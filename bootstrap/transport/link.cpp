@@ -115,7 +115,7 @@ bool Link::receive_some() {
   Message message(buffer.data(), buffer.size(), step_ == Step::welcome || proved());
   const ssize_t received = ::recvmsg(socket_.get(), &message.header, MSG_CMSG_CLOEXEC);
   if (received <= 0) {
-    if (received == 0) fail(step_ == Step::welcome ? "the secret was refused" : "the connection was closed");
+    if (received == 0) fail(step_ == Step::welcome ? "the secret was refused" : kHungUp);
     if (received < 0 && errno != EAGAIN && errno != EINTR) fail(std::generic_category().message(errno));
     return false;
   }

@@ -16,6 +16,9 @@
 
 namespace heddle::bootstrap {
 
+/// The failure of a link that the other end has closed.
+inline constexpr const char* kHungUp = "the connection was closed";
+
 inline constexpr size_t kMaxFrameBytes = size_t{65} << 20;
 
 struct Frame {

@@ -11,6 +11,7 @@ set(NVSHMEM_BIN_DIR "${heddle_PREFIX}/bin")
 if(NVSHMEM_FIND_VERSION_EXACT AND NVSHMEM_FIND_VERSION VERSION_EQUAL 3.4.5)
   set(NVSHMEM_VERSION 3.4.5)
   set(NVSHMEM_VERSION_MINOR 4)
+  set(NVSHMEM_VERSION_PATCH 5)
 endif()
 
 # Each name brings all of Heddle, so any choice and order of them links.

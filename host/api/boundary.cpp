@@ -44,6 +44,8 @@ struct Caught {
 }  // namespace
 
 CallScope::CallScope(const char* call) {
+  if (runtime::is_forked_child())
+    throw Error(Status::invalid_value, "called in a forked child, which is no PE. Call it in the parent.");
   if (const runtime::Session* session = runtime::session_if_ready()) {
     context_.emplace(session->resources().gpu.context());
     runtime::state_blocks::fill_pending();

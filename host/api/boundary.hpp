@@ -55,6 +55,12 @@ decltype(auto) or_end_job(const char* call, Body&& body) noexcept {
   }
 }
 
+/// For calls that give something back. A forked child runs them as it exits, and has nothing to give back.
+template <class Body>
+void release(const char* call, Body&& body) noexcept {
+  if (!runtime::is_forked_child()) or_end_job(call, body);
+}
+
 /// For the C++ API: gives the body's result, or throws heddle::host::Exception.
 template <class Body>
 decltype(auto) or_throw(const char* call, Body&& body) {

@@ -6,8 +6,10 @@
 
 #include "host/api/boundary.hpp"
 #include "host/api/initialize.hpp"
+#include "runtime/diagnosis/device_probe.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/resources.hpp"
+#include "runtime/unwinding.hpp"
 
 namespace heddle::host {
 namespace {
@@ -16,6 +18,22 @@ runtime::Resources& ensure_resources() { return runtime::ensure_session().resour
 
 void join(const bootstrap::Options& options) {
   or_throw("heddle::host::Session", [&] { initialize(options); });
+}
+
+bool is_put_off() { return std::uncaught_exceptions() > 0 && !runtime::is_forked_child(); }
+
+/// A team that is destroyed late must not wait for later kernels, since those may wait for PEs in its
+/// destructor.
+bool kernels_end_soon() {
+  namespace diagnosis = runtime::diagnosis;
+  const runtime::Session* session = runtime::session_if_ready();
+  return session != nullptr && diagnosis::await_kernels(session->resources().gpu.context(),
+                                                        std::chrono::seconds(1)) == diagnosis::GpuState::idle;
+}
+
+void destruct(const char* call, std::function<void()> body, bool of_last_session = false) noexcept {
+  if (!is_put_off()) return release(call, body);
+  runtime::unwinding::put_off([call, body = std::move(body)] { release(call, body); }, of_last_session);
 }
 
 const std::vector<int>& members_of(int team) {
@@ -47,15 +65,17 @@ Session::Session(const void* mpi_communicator) {
   join(options);
 }
 
-Session::~Session() { or_end_job("heddle::host::~Session", runtime::finalize); }
+Session::~Session() { destruct("heddle::host::~Session", runtime::finalize, runtime::is_last_reference()); }
 
 int Session::my_pe() const { return Team::world().rank(); }
 int Session::n_pes() const { return Team::world().size(); }
 int Session::local_rank() const { return Team::node().rank(); }
 
 Team::~Team() {
-  if (owns_ && handle_ >= runtime::kPredefinedTeams)
-    or_end_job("heddle::host::~Team", [&] { ensure_resources().teams.destroy(handle_); });
+  if (!owns_ || handle_ < abi::kFirstUserTeam) return;
+  destruct("heddle::host::~Team", [handle = handle_, ended = is_put_off() && kernels_end_soon()] {
+    ensure_resources().teams.destroy(handle, ended);
+  });
 }
 
 Team Team::world() { return Team(runtime::kWorldTeam); }
@@ -112,7 +132,7 @@ void* buffers::allocate(size_t count, size_t element_bytes, size_t alignment) {
 }
 
 void buffers::release(void* block) noexcept {
-  if (block != nullptr) or_end_job("heddle::host::~Buffer", [&] { ensure_resources().heap.free(block); });
+  if (block != nullptr) destruct("heddle::host::~Buffer", [block] { ensure_resources().heap.free(block); });
 }
 
 void* buffers::on_peer(const void* block, int pe) {

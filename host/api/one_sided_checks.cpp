@@ -34,10 +34,16 @@ bool is_private(const runtime::Session& session, const void* address, int pe) {
          kernels_reach(session, address);
 }
 
+void check_remote_range(const runtime::Session& session, const char* argument, const void* address,
+                        size_t count, size_t width, int pe) {
+  if (count >= detail::kBeyondAnyHeap / width || !is_private(session, address, pe))
+    session.check_heap_range(argument, address, count, width);
+}
+
 void check_words(const runtime::Session& session, abi::Kind kind, const void* address, size_t count,
                  size_t width, int pe) {
-  if (count >= detail::kBeyondAnyHeap / width || !is_private(session, address, pe))
-    session.check_heap_range(kind == abi::Kind::signal ? "sig_addr" : "the variable", address, count, width);
+  check_remote_range(session, kind == abi::Kind::signal ? "sig_addr" : "the variable", address, count, width,
+                     pe);
   if (number(address) % width != 0)
     refuse(session, abi::Fault::misaligned, kind, static_cast<int64_t>(width), address);
 }
@@ -89,8 +95,7 @@ void check(const runtime::Session& session, const Transfer& transfer) {
                         transfer);
     return;
   }
-  if (transfer.count >= detail::kBeyondAnyHeap / transfer.width || !is_private(session, remote, transfer.pe))
-    session.check_heap_range(remote_name, remote, transfer.count, transfer.width);
+  check_remote_range(session, remote_name, remote, transfer.count, transfer.width, transfer.pe);
   if (transfer.pe == session.state().my_pe) check_overlap(session, transfer);
 }
 

@@ -37,6 +37,10 @@ start_mps() {
     # shellcheck disable=SC2016
     setsid -f bash -c 'source "$1"; clean_up_after "$2" "$3"' - "${BASH_SOURCE[0]}" $$ "$private_mps" \
       </dev/null >/dev/null 2>&1
+    # The daemon serves only the visible GPUs, and numbers them from 0 for its clients.
+    if [[ ${CUDA_VISIBLE_DEVICES:-} =~ ^[[:space:]]*[0-9] ]]; then
+      CUDA_VISIBLE_DEVICES=$(seq -s, 0 $(($(count_gpus) - 1)))
+    fi
     return 0
   fi
   rm -rf "$private_mps"

@@ -112,7 +112,9 @@ int run(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
 
   if (pes != 0) {
-    print_binding(load_topology(xml_file), pes, gpus);
+    Topology topology = load_topology(xml_file);
+    if (xml_file.empty()) topology.keep_only(runtime::cpus_of_this_thread());
+    print_binding(topology, pes, gpus);
     return 0;
   }
   fmt::print("Heddle {}, built for {}\n", HEDDLE_VERSION, HEDDLE_BUILT_FOR);

@@ -38,13 +38,6 @@ struct AnyOperator {
   }
 
   HEDDLE_DEVICE bool is_signed() const { return static_cast<int>(type) % 2 != 0; }
-  /// An average is divided before it is rounded, which the switch cannot do.
-  template <class T>
-  HEDDLE_DEVICE bool fits_switch() const {
-    bool fits = false;
-    visit<T>([&](auto element, auto op) { fits = kSwitchReduces<decltype(element), decltype(op)>; });
-    return fits && id != abi::Operator::average;
-  }
 };
 static_assert(static_cast<int>(abi::Type::i8) % 2 != 0 && static_cast<int>(abi::Type::i64) % 2 != 0);
 

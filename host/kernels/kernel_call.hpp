@@ -57,5 +57,6 @@ Kernel copy_kernel(Form form, abi::Kind kind, size_t width);
 Kernel sum_kernel(Form form, abi::Kind kind, abi::Type type);
 Kernel float_kernel(Form form, abi::Type type);
 Kernel integer_kernel(Form form, size_t width);
+Kernel complex_product_kernel(Form form, abi::Type type);
 
 }  // namespace heddle::host

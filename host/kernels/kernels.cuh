@@ -52,7 +52,7 @@ HEDDLE_DEVICE abi::Route route_of(const Rounds& rounds, const C& c, abi::Algorit
   detail::Demand demand = detail::demand_of<T, Op>(arguments_of(c), rounds.size(), abi::Scope::stream);
   if (algorithm == abi::Algorithm::through_scratch) demand.end = 0;
   if constexpr (meta::is_same_v<Op, detail::AnyOperator>)
-    demand.fits_switch &= c.op.template fits_switch<T>();
+    demand.fits_switch &= abi::switch_reduces(c.op.type, c.op.id);
   if constexpr (meta::is_same_v<decltype(rounds.routes()), const MappedRoutes&>) {
     return detail::mapped_route<MappedRoutes>(rounds.members(), demand);
   } else {
@@ -110,7 +110,7 @@ HEDDLE_STREAM_KERNEL scratch_kernel(const __grid_constant__ KernelCall call) {
   const auto c = collective_of<kKind, T, Op>(call);
   if constexpr (kKind == abi::Kind::reduce) {
     // A pair pulls as few bytes as it would send, and so spares a release and the copy out.
-    if (call.shape.size == 2 && (call.shape.routes & abi::kMulticast) == 0)
+    if (call.shape.size == 2 && (call.shape.routes & abi::kMulticastData) == 0)
       return run_direct<Pull>(call, MappedRoutes{}, c);
   }
   run_direct<Direct>(call, MappedRoutes{}, c);

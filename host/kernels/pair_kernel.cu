@@ -26,7 +26,7 @@ static_assert(sizeof(Lane) == abi::kCellBytes);
 
 /// A label holds the message's bytes, its team, and the low bits of the piece's number.
 constexpr int kTeamShift = 40;
-constexpr int kNumberShift = 50;
+constexpr int kNumberShift = kTeamShift + abi::kTeamBits;
 HEDDLE_DEVICE uint64_t label_of(uint64_t piece, int team, uint64_t bytes) {
   return (piece + 1) << kNumberShift | static_cast<uint64_t>(team) << kTeamShift | bytes;
 }
@@ -96,7 +96,7 @@ HEDDLE_DEVICE void receive_piece(const PairCall& call, uint32_t index, uint64_t 
         [&] { return detail::WaitFor<abi::Awaited::sender>{Team::world(), pe}; });
     if ((label ^ wanted) >> kTeamShift != 0) {
       refuse(abi::Fault::sent_on_other_team, abi::Kind::receive, call, call.received,
-             (label >> kTeamShift) % abi::kMaxTeams);
+             (label >> kTeamShift) % (1 << abi::kTeamBits));
     }
     if (label != wanted)
       refuse(abi::Fault::sent_other_size, abi::Kind::receive, call, call.received, label & kMostPairBytes);

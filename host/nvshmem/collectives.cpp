@@ -1,5 +1,6 @@
 // NVSHMEM's host and stream collectives. Each operation erases its types and hands over to host/streams.
 #include <heddle/abi/collectives.hpp>
+#include <heddle/abi/helpers.hpp>
 #include <heddle/abi/type_of.hpp>
 #include <heddle/abi/types.hpp>
 
@@ -21,6 +22,8 @@ void run(const Site& site, const calls::Collective& call) {
   // NVSHMEM's reductions often work on private buffers, and programs rely on that.
   const bool reduces = abi::row_of(call.kind).has(abi::CollectiveRow::kReduces);
   enqueue_collective(call, site.stream(session), reduces ? Buffers::any : Buffers::symmetric);
+  if (site.on_stream) return;
+  const runtime::diagnosis::AwaitingTeam awaiting(runtime::host_activity(), call.team);
   site.finish(session);
 }
 
@@ -71,6 +74,26 @@ template <Operator kOp, class T>
 int reducescatter(Site site, int team, T* dest, const T* source, size_t count) {
   return collective(site, Kind::reducescatter, team, dest, source, count, type_of<T>, kOp);
 }
+
+/// Reductions of complex numbers whose parts are `Part`. A sum is one of twice as many parts.
+template <class Part>
+struct OfComplex {
+  template <Operator kOp>
+  struct With {
+    static int reduce(Site site, int team, void* dest, const void* source, size_t count) {
+      return combine(site, Kind::reduce, team, dest, source, count);
+    }
+    static int reducescatter(Site site, int team, void* dest, const void* source, size_t count) {
+      return combine(site, Kind::reducescatter, team, dest, source, count);
+    }
+    static int combine(Site site, Kind kind, int team, void* dest, const void* source, size_t count) {
+      constexpr Type kComplex = type_of<Part> == Type::f32 ? Type::complex_f32 : Type::complex_f64;
+      return kOp == Operator::sum ? collective(site, kind, team, dest, source,
+                                               detail::saturated_bytes(count, 2), type_of<Part>, kOp)
+                                  : collective(site, kind, team, dest, source, count, kComplex, kOp);
+    }
+  };
+};
 
 }  // namespace
 }  // namespace heddle::host::nvshmem

@@ -1,4 +1,4 @@
-// NVSHMEM's queue pairs, regions and lent shared memory on the host. They are hints, which no route needs.
+// NVSHMEM's queue pairs, regions and amounts of shared memory on the host.
 #include <fmt/core.h>
 #include <heddle/nvshmem.h>
 

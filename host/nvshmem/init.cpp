@@ -7,6 +7,7 @@
 #include "host/api/initialize.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/resources.hpp"
+#include "runtime/unwinding.hpp"
 
 using namespace heddle;
 using host::required;
@@ -26,18 +27,22 @@ static_assert(Status::success == Status{NVSHMEMX_SUCCESS} &&
 /// Reads only the fields that `flags` select, since programs leave the others uninitialised.
 bootstrap::Options options_from(unsigned flags, const nvshmemx_init_attr_t* attr) {
   bootstrap::Options options;
-  if (runtime::job_if_joined() != nullptr) return options;  // a repeated init ignores its arguments
+  runtime::unwinding::catch_up();
+  // A repeated init only compares the rank and the size, if it is given any.
+  const bool is_repeated = runtime::job_if_joined() != nullptr;
+  if (is_repeated && attr == nullptr) return options;
   if (flags == NVSHMEMX_INIT_WITH_MPI_COMM) {
     options.launcher = bootstrap::LauncherKind::mpi;
     options.mpi_comm = required(attr, "attr").mpi_comm;
   } else if (flags == NVSHMEMX_INIT_WITH_UNIQUEID) {
     const nvshmemx_uniqueid_args_t& arguments = required(attr, "attr").args.uid_args;
     options.launcher = bootstrap::LauncherKind::unique_id;
-    std::memcpy(options.id.data(), required(arguments.id, "the unique id in attr").internal,
-                options.id.size());
+    if (!is_repeated)
+      std::memcpy(options.id.data(), required(arguments.id, "the unique id in attr").internal,
+                  options.id.size());
     options.rank = arguments.myrank;
     options.size = arguments.nranks;
-  } else if (flags != 0) {
+  } else if (flags != 0 && !is_repeated) {
     throw Error(Status::not_supported, fmt::format("the flags are {}. Pass 0, NVSHMEMX_INIT_WITH_MPI_COMM or "
                                                    "NVSHMEMX_INIT_WITH_UNIQUEID.",
                                                    flags));
@@ -78,8 +83,8 @@ int nvshmemx_hostlib_init_attr(unsigned flags, nvshmemx_init_attr_t* attr) {
   return host::status_of(__func__, [&] { host::initialize(options_from(flags, attr), gpu_from(attr)); });
 }
 
-void nvshmem_finalize() { host::or_end_job(__func__, runtime::finalize); }
-void nvshmemx_hostlib_finalize() { host::or_end_job(__func__, runtime::finalize); }
+void nvshmem_finalize() { host::release(__func__, runtime::finalize); }
+void nvshmemx_hostlib_finalize() { host::release(__func__, runtime::finalize); }
 
 void nvshmem_global_exit(int status) {
   std::fflush(nullptr);
@@ -87,6 +92,7 @@ void nvshmem_global_exit(int status) {
 }
 
 int nvshmemx_init_status() {
+  if (!runtime::is_forked_child()) runtime::unwinding::catch_up();
   if (runtime::job_if_joined() == nullptr) return NVSHMEM_STATUS_NOT_INITIALIZED;
   const runtime::Session* session = runtime::session_if_ready();
   if (session == nullptr) return NVSHMEM_STATUS_IS_BOOTSTRAPPED;

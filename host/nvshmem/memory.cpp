@@ -71,7 +71,7 @@ void* nvshmem_realloc(void* ptr, size_t size) {
 }
 
 void nvshmem_free(void* ptr) {
-  if (ptr != nullptr) host::or_end_job(__func__, [&] { ensure_heap().free(ptr); });
+  if (ptr != nullptr) host::release(__func__, [&] { ensure_heap().free(ptr); });
 }
 
 void* nvshmem_ptr(const void* ptr, int pe) {

@@ -48,6 +48,13 @@ void get(Site site, void* dest, const void* source, size_t count, int pe) {
   call_or_end<transfer>(site, Transfer{Kind::get, dest, source, count, kWidth, pe});
 }
 
+// NOLINTBEGIN(readability-identifier-naming): stand for functions. Only a kernel's calls can return early.
+template <size_t kWidth>
+constexpr auto put_nbi = put<kWidth>;
+template <size_t kWidth>
+constexpr auto get_nbi = get<kWidth>;
+// NOLINTEND(readability-identifier-naming)
+
 template <size_t kWidth>
 void put_strided(Site site, void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst, size_t count,
                  int pe) {

@@ -16,15 +16,20 @@ namespace {
 static_assert(NVSHMEM_TEAM_INVALID == runtime::kNoTeam && int{NVSHMEM_TEAM_WORLD} == runtime::kWorldTeam &&
               int{NVSHMEM_TEAM_SHARED} == runtime::kSharedTeam &&
               int{NVSHMEMX_TEAM_NODE} == runtime::kNodeTeam &&
-              int{NVSHMEMX_TEAM_SAME_MYPE_NODE} == runtime::kSameLocalRankTeam);
+              int{NVSHMEMX_TEAM_SAME_MYPE_NODE} == runtime::kSameLocalRankTeam &&
+              int{NVSHMEM_TEAM_MC_SHARED} == runtime::kMulticastTeam &&
+              int{NVSHMEM_TEAM_CFT_SHARED} == runtime::kEndpointTeam &&
+              int{NVSHMEM_TEAM_CFT_MC_SHARED} == runtime::kMulticastEndpointTeam &&
+              NVSHMEM_TEAMS_MIN == abi::kFirstUserTeam);
 
 runtime::Teams& ensure_teams() { return runtime::ensure_session().resources().teams; }
 
-/// Null unless this PE is a member. Programs ask before they have chosen a GPU, so only the team that depends
-/// on the GPUs finishes init.
+/// Null unless this PE is a member. Programs ask before they have chosen a GPU, so only the teams that
+/// depend on the GPUs finish init.
 const std::vector<int>* members_of(nvshmem_team_t team) {
   if (const auto* members = runtime::job().launch_team(team)) return members;
-  if (team != NVSHMEM_TEAM_SHARED && runtime::session_if_ready() == nullptr) return nullptr;
+  const bool is_predefined = team >= 0 && team < abi::kFirstUserTeam;
+  if (!is_predefined && runtime::session_if_ready() == nullptr) return nullptr;
   const runtime::Team* found = ensure_teams().find(team);
   return found == nullptr ? nullptr : &found->members;
 }
@@ -130,5 +135,5 @@ void nvshmem_team_get_config(nvshmem_team_t team, nvshmem_team_config_t* config)
 }
 
 void nvshmem_team_destroy(nvshmem_team_t team) {
-  if (team != NVSHMEM_TEAM_INVALID) host::or_end_job(__func__, [&] { ensure_teams().destroy(team); });
+  if (team != NVSHMEM_TEAM_INVALID) host::release(__func__, [&] { ensure_teams().destroy(team); });
 }

@@ -40,6 +40,7 @@ Kernel kernel_for(Form form, const calls::Collective& call) {
   const Operator op = call.reduction.op;
   if (!abi::row_of(call.kind).has(Row::kReduces))
     return copy_kernel(form, call.kind, call.kind == Kind::alltoallv ? call.split_bytes : call.element_bytes);
+  if (abi::is_complex(call.type)) return complex_product_kernel(form, call.type);
   if (const Kernel quick = op == Operator::sum ? sum_kernel(form, call.kind, call.type) : nullptr)
     return quick;
   if (abi::is_integer(call.type)) return integer_kernel(form, abi::is_bitwise(op) ? 1 : call.element_bytes);
@@ -54,7 +55,7 @@ detail::Arguments arguments_of(const calls::Collective& call) {
           {call.src, true, call.src_stride},
           detail::saturated_bytes(call.count, size),
           size,
-          moves_bytes ? 1 : size,
+          moves_bytes ? 1 : (abi::is_complex(call.type) ? size / 2 : size),
           call.root};
 }
 
@@ -65,6 +66,7 @@ void check_types(const calls::Collective& call) {
     refuse(fmt::format("the elements have {} bytes. Use elements of 1, 2, 4 or 8.", call.element_bytes));
   if (!abi::row_of(call.kind).has(Row::kReduces)) return;
   const Operator op = call.reduction.op;
+  if (abi::is_complex(call.type) && op == Operator::prod && call.kind != Kind::reduce_to_root) return;
   const bool is_integer = abi::is_integer(call.type);
   const char* const type = abi::row_of(call.type).name;
   if (op == Operator::none || op == Operator::maxloc || op >= Operator::other || call.type == Type::bytes ||
@@ -129,7 +131,22 @@ bool check_buffers(const runtime::Session& session, const calls::Collective& cal
 bool may_be_staged(const abi::TeamShape& team, const detail::Arguments& a, const abi::Tuning& tuning) {
   const bool worth_fabric = a.has(Row::kPayload) && a.bytes >= tuning.fabric;
   return (team.routes & (abi::kForceBulk | abi::kForceFabric)) != 0 ||
-         ((team.routes & abi::kEndpoints) != 0 && worth_fabric);
+         ((team.routes & abi::kLargeByFabric) != 0 && worth_fabric);
+}
+
+/// Whether the switch would carry the data of a direct call, as the kernel will find.
+bool is_on_switch(const runtime::Session& session, const calls::Collective& call,
+                  const detail::Arguments& a) {
+  const abi::TeamState& team = session.team(call.team);
+  if ((team.routes & abi::kMulticastData) == 0) return false;
+  const auto is_covered = [&](const void* buffer, uint64_t extent) {
+    return session.multicast_pointer(call.team, buffer, extent) != nullptr;
+  };
+  if (abi::shares_dst(call.kind, Algorithm::direct) && !is_covered(call.dst, a.dst_extent(team.size)))
+    return false;
+  if (!a.has(Row::kReduces)) return !a.has(Row::kSrcPerMember);
+  return is_covered(call.src, a.src_extent(team.size)) && abi::switch_reduces(call.type, call.reduction.op) &&
+         (abi::is_integer(call.type) || !session.state().deterministic);
 }
 
 Kernel kernel_for(Algorithm algorithm, const calls::Collective& call, bool quick) {
@@ -163,7 +180,8 @@ void launch(void (*kernel)(Call), Call call, const Plan& plan, uint32_t shared_b
 }  // namespace
 
 void load_collective_kernels() {
-  std::set<Kernel> kernels;
+  std::set<Kernel> kernels{complex_product_kernel(Form::any_route, Type::complex_f32),
+                           complex_product_kernel(Form::any_route, Type::complex_f64)};
   std::set<ShortKernel> short_kernels;
   for (auto kind = static_cast<int>(Kind::sync); kind <= static_cast<int>(Kind::reduce_to_root); ++kind) {
     for (auto type = static_cast<int>(Type::i8); type < static_cast<int>(Type::other); ++type) {
@@ -212,6 +230,7 @@ void enqueue_collective(const calls::Collective& call, const OnStream& on, Buffe
       .lines_serve = mapped && !multiplies && kernel_for(Form::one_shot, call) != nullptr,
       .pull_serves = !any_private && can_pull(call, team, arguments.bytes),
       .needs_scratch = any_private || multiplies,
+      .on_switch = mapped && is_on_switch(session, call, arguments),
       .first_rows = first_rows,
       .stream_rows = share.area.stream_rows,
       .scratch_bytes = share.area.scratch_per_channel * channels,

@@ -75,7 +75,10 @@ Plan plan_for(const Circumstances& c) {
 
   // Few threads on many multiprocessors, while there are any left.
   const uint64_t useful = std::max<uint64_t>(useful_threads(c.message, algorithm), 1);
-  const uint64_t multiprocessors = std::clamp(c.most_threads / kStreamThreads, 1U, c.most_blocks);
+  const uint32_t most_blocks = c.on_switch && algorithm == Algorithm::direct
+                                   ? std::min(c.most_blocks, kMostBlocksOnSwitch)
+                                   : c.most_blocks;
+  const uint64_t multiprocessors = std::clamp(c.most_threads / kStreamThreads, 1U, most_blocks);
   uint64_t threads = std::clamp<uint64_t>(std::bit_ceil(divide_up(useful, multiprocessors)), kLeastThreads,
                                           std::min(kStreamThreads, c.most_threads));
   // Each thread of a pull loads from every member, so in a large team half as many keep a block busy.
@@ -86,7 +89,7 @@ Plan plan_for(const Circumstances& c) {
     threads = std::min({threads, divide_up(useful, blocks * kWarp) * kWarp,
                         std::max(c.most_threads / blocks / kWarp, uint64_t{1}) * kWarp});
   }
-  blocks = std::min<uint64_t>(blocks, c.most_blocks);
+  blocks = std::min<uint64_t>(blocks, most_blocks);
   // The last thread keeps the channel's records, which must not hold up a thread with data.
   if (algorithm == Algorithm::one_shot && threads + kWarp <= kStreamThreads &&
       blocks * (threads + kWarp) <= c.most_threads)

@@ -14,6 +14,7 @@ struct Circumstances {
   bool lines_serve;        ///< the members map each other, and no staged route is due
   bool pull_serves;        ///< there is a kernel, and the buffers are symmetric and apart
   bool needs_scratch;      ///< a buffer that a direct call shares is not symmetric, or is to be multiplied
+  bool on_switch;          ///< the switch would carry the data of a direct call
   uint32_t first_rows;     ///< of the mailbox of block 0
   uint32_t stream_rows;    ///< and of each other
   uint64_t scratch_bytes;  ///< for all blocks together
@@ -28,6 +29,10 @@ struct Plan {
   uint64_t part_bytes;     ///< of the message, for each block; the last may get fewer
   uint32_t scratch_bytes;  ///< for each block
 };
+
+/// The switch does the work of all members' loads or stores, so these keep a link busy: 512 KiB in flight at
+/// 64 bytes a thread. That leaves the other multiprocessors to the program. Reckoned, not measured.
+inline constexpr uint32_t kMostBlocksOnSwitch = 16;
 
 Plan plan_for(const Circumstances& circumstances);
 

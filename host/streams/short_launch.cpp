@@ -22,7 +22,7 @@ bool is_sum_or_copy(abi::Operator op) { return op == abi::Operator::sum || op ==
 /// As a kernel's `mapped_route` finds it, unless the team has outgrown its multicast object.
 bool takes_switch(const KernelCall& call, Algorithm algorithm, const abi::State& state) {
   const Row row = abi::row_of(call.kind);
-  if ((call.shape.routes & abi::kMulticast) == 0) return false;
+  if ((call.shape.routes & abi::kMulticastData) == 0) return false;
   if (algorithm == Algorithm::one_shot) return !row.has(Row::kSrcPerMember);
   return !(row.has(Row::kReduces) && state.deterministic);
 }
@@ -57,7 +57,7 @@ void keep_own_part(ShortCall& call, Kind kind, Algorithm algorithm) {
 
 bool can_pull(const calls::Collective& call, const abi::TeamShape& team, uint64_t bytes) {
   return call.kind == Kind::reduce && call.reduction.op == abi::Operator::sum && call.dst != call.src &&
-         (team.routes & (abi::kSmall | abi::kMulticast)) == abi::kSmall &&
+         (team.routes & (abi::kSmall | abi::kMulticastData)) == abi::kSmall &&
          is_made_of(kPackBytes, call.dst, call.src, bytes) &&
          short_direct_kernel(call.kind, call.type, team.size) != nullptr;
 }

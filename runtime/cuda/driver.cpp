@@ -37,6 +37,11 @@ Diagnosis diagnose(CUresult result) {
     case CUDA_ERROR_INVALID_CONTEXT:
     case CUDA_ERROR_CONTEXT_IS_DESTROYED:
       return {Status::internal, "Do not reset the device before nvshmem_finalize."};
+    case CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED:
+      return {
+          Status::invalid_value,
+          "This call waits for the whole GPU, which CUDA forbids while a graph is captured. Make it before "
+          "or after the capture."};
     case CUDA_ERROR_ASSERT:
     case CUDA_ERROR_ILLEGAL_ADDRESS:
     case CUDA_ERROR_MISALIGNED_ADDRESS:

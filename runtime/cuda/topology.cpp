@@ -93,6 +93,11 @@ Topology Topology::from_xml(const std::string& xml) {
   return result;
 }
 
+void Topology::keep_only(const std::string& cpus) {
+  if (hwloc_topology_restrict(topology_.get(), CpuSet(cpus).get(), HWLOC_RESTRICT_FLAG_ADAPT_IO) != 0)
+    throw_errno("keeping to CPUs " + cpus);
+}
+
 Topology::Summary Topology::summary() const {
   const auto count = [&](hwloc_obj_type_t type) { return hwloc_get_nbobjs_by_type(topology_.get(), type); };
   return {count(HWLOC_OBJ_PACKAGE), count(HWLOC_OBJ_NUMANODE), count(HWLOC_OBJ_CORE), count(HWLOC_OBJ_PU)};

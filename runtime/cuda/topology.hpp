@@ -16,6 +16,8 @@ class Topology {
   /// Limited to the CPUs that this process may use. Takes tens of milliseconds.
   static Topology of_this_machine();
   static Topology from_xml(const std::string& xml);
+  /// Forgets all other CPUs. A device is then near the closest that remain.
+  void keep_only(const std::string& cpus);
 
   struct Summary {
     int packages, numa_nodes, cores, threads;

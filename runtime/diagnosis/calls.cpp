@@ -25,7 +25,8 @@ constexpr std::array kAlgorithms{"flags", "one_shot", "two_shot", "direct", "pul
     "direct through scratch", "custom"};
 constexpr std::array kRoutes{"peer", "multimem", "fabric", "bulk", "network"};
 constexpr std::array kPredefinedTeams{
-    "NVSHMEM_TEAM_WORLD", "NVSHMEM_TEAM_SHARED", "NVSHMEMX_TEAM_NODE", "NVSHMEMX_TEAM_SAME_MYPE_NODE"};
+    "NVSHMEM_TEAM_WORLD", "NVSHMEM_TEAM_SHARED", "NVSHMEMX_TEAM_NODE", "NVSHMEMX_TEAM_SAME_MYPE_NODE",
+    "team 4", "team 5", "NVSHMEM_TEAM_MC_SHARED", "NVSHMEM_TEAM_CFT_SHARED", "NVSHMEM_TEAM_CFT_MC_SHARED"};
 // clang-format on
 static_assert(kOneSidedKinds.size() ==
               static_cast<size_t>(Kind::global_exit) - static_cast<size_t>(Kind::put) + 1);

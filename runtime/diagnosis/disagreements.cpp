@@ -131,6 +131,14 @@ struct Standoff {
   const KernelWait* wait;
 };
 
+/// A kernel's host is free to join another call meanwhile, unless that host waits for the kernel, or the call
+/// does.
+bool cannot_join(const Snapshot& kernel_side, int team, const Snapshot& host_side) {
+  if (kernel_side.host_has_backlog) return false;
+  return kernel_side.host_awaits == team || kernel_side.host_awaits == HostActivity::kEveryTeam ||
+         host_side.host_awaits == HostActivity::kEveryTeam;
+}
+
 std::vector<Standoff> find_standoffs(const JobSnapshot& job) {
   std::vector<Standoff> standoffs;
   for (int pe = 0; pe < std::ssize(job); ++pe) {
@@ -142,7 +150,8 @@ std::vector<Standoff> find_standoffs(const JobSnapshot& job) {
       const auto host_pe = std::ranges::find_if(wait.members, [&](int member) {
         const Snapshot* other = snapshot_of(job, member);
         return other != nullptr && other->kernel_waits.empty() && other->host_wait &&
-               other->host_wait->waited >= kStandoffAfter && other->host_wait->members == wait.members;
+               other->host_wait->waited >= kStandoffAfter && other->host_wait->members == wait.members &&
+               cannot_join(*job[pe], report.team, *other);
       });
       if (host_pe != wait.members.end()) standoffs.push_back({*host_pe, pe, &wait});
     }

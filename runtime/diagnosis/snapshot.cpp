@@ -39,7 +39,9 @@ std::string encode(const Snapshot& snapshot) {
   Writer writer;
   writer.value(snapshot.heap)
       .text(snapshot.host_call)
-      .value(snapshot.in_host_call)
+      .value(snapshot.open_host_calls)
+      .value(snapshot.host_awaits)
+      .value(snapshot.host_has_backlog)
       .value(snapshot.last_calls_known);
   write_list(writer.value(snapshot.gpu_drained), snapshot.last_calls);
   writer.value(static_cast<uint32_t>(snapshot.kernel_waits.size()));
@@ -57,7 +59,9 @@ Snapshot decode_snapshot(std::string_view bytes) {
   Snapshot snapshot;
   snapshot.heap = reader.value<uint64_t>();
   snapshot.host_call = reader.text();
-  snapshot.in_host_call = read_flag(reader);
+  snapshot.open_host_calls = reader.value<int>();
+  snapshot.host_awaits = reader.value<int>();
+  snapshot.host_has_backlog = read_flag(reader);
   snapshot.last_calls_known = read_flag(reader);
   snapshot.gpu_drained = read_flag(reader);
   snapshot.last_calls = read_list<LastCall>(reader);

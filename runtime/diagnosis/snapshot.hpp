@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "bootstrap/control/control_plane.hpp"
+#include "runtime/diagnosis/host_activity.hpp"
 #include "runtime/diagnosis/wait_tracker.hpp"
 
 namespace heddle::runtime::diagnosis {
@@ -20,9 +21,12 @@ struct KernelWait {
   /// Whether it waits for other PEs in a collective.
   [[nodiscard]] bool collective() const { return report.awaited == abi::Awaited::member && !members.empty(); }
   /// Teams without a common member may have the same handle.
-  [[nodiscard]] bool same_round(const KernelWait& other) const {
+  [[nodiscard]] bool same_team(const KernelWait& other) const {
     return collective() && other.collective() && report.team == other.report.team &&
-           members[0] == other.members[0] && report.channel == other.report.channel &&
+           members[0] == other.members[0];
+  }
+  [[nodiscard]] bool same_round(const KernelWait& other) const {
+    return same_team(other) && report.channel == other.report.channel &&
            report.call.epoch == other.report.call.epoch;
   }
 };
@@ -38,7 +42,9 @@ struct Snapshot {
   std::vector<KernelWait> kernel_waits;
   std::optional<bootstrap::Waiting> host_wait;
   std::string host_call;  ///< the last one entered
-  bool in_host_call = false;
+  int open_host_calls = 0;
+  int host_awaits = HostActivity::kNoTeam;  ///< see HostActivity::awaited_team
+  bool host_has_backlog = false;
   bool last_calls_known = false;
   bool gpu_drained = false;  ///< `last_calls` were read during `host_wait`, after all GPU work had ended
   std::vector<LastCall> last_calls;

@@ -56,6 +56,15 @@ std::string describe_value_wait(const abi::ValueWait& wait, uint64_t heap) {
                      kComparisons[wait.compare % kComparisons.size()], name_value(wait.wanted, wait.type));
 }
 
+/// Members may be in different rounds of one call, and each may have been heard from other blocks of a grid.
+bool is_same_call(const KernelWait& a, const KernelWait& b) {
+  const WaitReport& left = a.report;
+  const WaitReport& right = b.report;
+  const bool of_grid = left.call.last_block != 0 && right.call.last_block != 0;
+  return a.same_round(b) || (a.same_team(b) && (of_grid || left.channel == right.channel) &&
+                             name_call(left.call, left.team) == name_call(right.call, right.team));
+}
+
 class Report {
  public:
   explicit Report(const JobSnapshot& job) : job_(job) {}
@@ -95,14 +104,14 @@ class Report {
 
   std::string describe_collective_wait(const KernelWait& wait) {
     const WaitReport& report = wait.report;
-    const auto in_round = [&](const Snapshot& member) {
+    const auto in_call = [&](const Snapshot& member) {
       return std::ranges::any_of(member.kernel_waits,
-                                 [&](const KernelWait& other) { return wait.same_round(other); });
+                                 [&](const KernelWait& other) { return is_same_call(wait, other); });
     };
     const bool own_channel = report.channel != 0 && report.call.last_block == 0;
     return fmt::format("waiting in {}{}{}", name_call(report.call, report.team),
                        own_channel ? fmt::format(" on channel {}", report.channel) : "",
-                       absent(wait.members, report.team, in_round));
+                       absent(wait.members, report.team, in_call));
   }
 
   /// The blocks of a grid-wide call all wait; the first one that was heard speaks for them.
@@ -154,11 +163,16 @@ class Report {
       waits_.add(pe,
                  fmt::format("waiting on the host in {}{}", wait->call, absent(wait->members, -1, in_call)));
     }
+    if (snapshot.open_host_calls > 1) {
+      waits_.add(pe,
+                 "several host threads are in Heddle's calls at once. Such calls run in the order in which "
+                 "they begin, so the threads must make them in one order on all PEs");
+    }
   }
 
   static std::string describe_place(const std::optional<Snapshot>& snapshot, const std::set<int>& teams) {
     if (!snapshot) return "no answer; the process is stopped, swapped out or cut off";
-    std::string text = snapshot->in_host_call
+    std::string text = snapshot->open_host_calls > 0
                            ? "the host is in " + snapshot->host_call
                            : "the host is in the program's own code, after " + snapshot->host_call;
     if (!snapshot->last_calls_known) return text;

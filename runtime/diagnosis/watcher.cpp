@@ -65,7 +65,7 @@ class Watcher::Core {
         kQuestion, [this](int from, std::string_view bytes) { ask(from, Reader(bytes).value<Question>()); });
     control.on_message(kAnswer, [this](int from, std::string_view bytes) { collect(from, bytes); });
     control.on_message(kReported, [this](int, std::string_view) { reported_at_ = Clock::now(); });
-    control.on_end([this] { stop_kernels(); });
+    control.on_end([this](int status) { stop_kernels(status); });
     control.on_tick([this] { tick(); });
   }
 
@@ -145,7 +145,9 @@ class Watcher::Core {
     Snapshot mine;
     mine.host_wait = control_.waiting();
     mine.host_call = host_.last_call.load();
-    mine.in_host_call = host_.open_calls > 0;
+    mine.open_host_calls = host_.open_calls;
+    mine.host_has_backlog = host_.has_backlog;
+    mine.host_awaits = host_.awaited_team;
     if (const milliseconds waited = host_.network_wait; waited > 0ms) {
       const auto pe = static_cast<int16_t>(host_.network_wait_pe);
       const WaitReport report{
@@ -272,7 +274,7 @@ class Watcher::Core {
 
   /// A process that exits under a running kernel faults every client of its MPS server, so end the kernels
   /// first.
-  void stop_kernels() {
+  void stop_kernels(int exit_status) {
     host_.job_is_ending = true;
     const std::scoped_lock lock(mutex_);
     if (!device_) return;
@@ -280,6 +282,7 @@ class Watcher::Core {
     // An idle GPU stays so only if the program cannot launch again before the process exits.
     const bool stays_idle = gpu == GpuState::idle && (host_.program_stopped || control_.waiting());
     if (gpu == GpuState::failed || stays_idle || closing_kernel_ == nullptr) return;
+    if (exit_status == 0) log::discard_stderr();  // CUDA would print the assertion, and nothing has failed
     const std::future<void> closed = run_aside(device_->context, closing_kernel_);
     if (closed.wait_for(kAbortLimit) == std::future_status::ready) return;
     std::atomic_ref(device_->reports->must_exit).store(1);

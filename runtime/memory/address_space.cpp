@@ -57,34 +57,41 @@ AddressSpace::AddressSpace(Job& job, const HostCollective& world, const Gpu& gpu
 
 void AddressSpace::share_first_chunk(const HostCollective& world, HandleType type) {
   handle_type_ = type;
-  predefined_areas_ = {
-      .offset = 0, .bytes = layout_.area_offset(kPredefinedTeams), .memory = {}, .mappings = {}};
+  first_areas_ = {.offset = 0, .bytes = layout_.area_offset(kFirstTeams), .memory = {}, .mappings = {}};
   addresses_ = {};
   const auto offers = exchange_handles(world, type, [&] {
     const Capabilities& gpu = gpu_.capabilities();
     if (type == kFabric && !gpu.no_fabric_handles.empty())
       throw Error(Status::not_supported, gpu.no_fabric_handles);
-    predefined_areas_.memory = create_memory(gpu_.device(), type, predefined_areas_.bytes);
-    return &predefined_areas_.memory;
+    first_areas_.memory = create_memory(gpu_.device(), type, first_areas_.bytes);
+    return &first_areas_.memory;
   });
 
-  std::string first_refusal;
-  domain_of_ = form_domains(world.gather_bytes([&] { return map_first_chunk(offers, first_refusal); }));
+  Refusals refusals;
+  domain_of_ = form_domains(world.gather_bytes([&] { return map_first_chunk(offers, refusals); }));
   for (int pe = 0; pe < job_.n_pes(); ++pe) {
     if (domain_of_[pe] == domain_of_[job_.my_pe()]) domain_.push_back(pe);
-    if (!maps(pe)) predefined_areas_.mappings[pe] = {};
+    if (!maps(pe)) first_areas_.mappings[pe] = {};
   }
-  try {
-    world.together([&] {
-      if (!first_refusal.empty()) throw Error(Status::not_supported, first_refusal);
-    });
-  } catch (const SharedError& error) {
-    job_.note_fallback("some PEs of one node have only the network between them", error, true);
-  }
+  const auto tell = [&](const std::string& refusal, const char* consequence) {
+    try {
+      world.together([&] {
+        if (!refusal.empty()) throw Error(Status::not_supported, refusal);
+      });
+    } catch (const SharedError& error) {
+      job_.note_fallback(consequence, error, true);
+    }
+  };
+  tell(refusals.within_node, "some PEs of one node have only the network between them");
+  if (type != kFabric) return;
+  tell(refusals.across_nodes,
+       "some nodes have only the network between them. If they share an NVLink domain, check that one IMEX "
+       "domain "
+       "holds them; if not, list the domains in HEDDLE_DOMAINS");
 }
 
 /// Maps whatever can be mapped, one entry for each PE, and gives this PE's row for `form_domains`.
-std::string AddressSpace::map_first_chunk(const std::vector<Shareable>& offers, std::string& first_refusal) {
+std::string AddressSpace::map_first_chunk(const std::vector<Shareable>& offers, Refusals& refusals) {
   const int me = job_.my_pe();
   const bootstrap::ControlPlane& control = job_.control();
   std::vector<Handle> imported(job_.n_pes());
@@ -95,7 +102,8 @@ std::string AddressSpace::map_first_chunk(const std::vector<Shareable>& offers, 
       // Another node may well lie outside the NVLink domain. Within a node, descriptors may still work.
       const bool neighbour = control.descriptor_group(pe) == control.descriptor_group(me);
       if (error.status() == Status::out_of_memory || (neighbour && handle_type_ == kFabric)) throw;
-      if (neighbour && first_refusal.empty()) first_refusal = fmt::format("for PE {}, {}", pe, error.what());
+      std::string& first = neighbour ? refusals.within_node : refusals.across_nodes;
+      if (first.empty()) first = fmt::format("for PE {}, {}", pe, error.what());
       imported[pe] = {};
     }
   };
@@ -111,7 +119,7 @@ std::string AddressSpace::map_first_chunk(const std::vector<Shareable>& offers, 
   }
   addresses_ = reserve_addresses((highest_pe - lowest_pe_) * layout_.pe_distance + layout_.span_bytes);
 
-  Chunk& chunk = predefined_areas_;
+  Chunk& chunk = first_areas_;
   chunk.mappings.resize(job_.n_pes());
   chunk.mappings[me] = map(chunk.memory, {address(me, 0), chunk.bytes}, gpu_.device());
   std::string row;

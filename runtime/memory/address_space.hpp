@@ -19,12 +19,12 @@ struct Chunk {
 /// A *domain* is a set of PEs that can all import each other's memory.
 class AddressSpace {
  public:
-  /// Collective. Finds the handle type and the domains by really sharing the areas of the predefined teams.
+  /// Collective. Finds the handle type and the domains by really sharing the areas of the first teams.
   AddressSpace(Job& job, const HostCollective& world, const Gpu& gpu, const JobLayout& layout);
 
   [[nodiscard]] char* local() const { return as_pointer(address(job_.my_pe(), 0)); }
   [[nodiscard]] HandleType handle_type() const { return handle_type_; }
-  [[nodiscard]] const Chunk& predefined_areas() const { return predefined_areas_; }
+  [[nodiscard]] const Chunk& first_areas() const { return first_areas_; }
 
   /// This PE's domain, in PE order.
   [[nodiscard]] const std::vector<int>& domain() const { return domain_; }
@@ -39,11 +39,17 @@ class AddressSpace {
   [[nodiscard]] Chunk add(const HostCollective& collective, uint64_t offset, uint64_t bytes) const;
 
  private:
+  /// Why this PE could not import a peer's memory: the first cause of each kind, or nothing.
+  struct Refusals {
+    std::string within_node;
+    std::string across_nodes;
+  };
+
   [[nodiscard]] CUdeviceptr address(int pe, uint64_t offset) const {
     return addresses_->start + static_cast<uint64_t>(pe - lowest_pe_) * layout_.pe_distance + offset;
   }
   void share_first_chunk(const HostCollective& world, HandleType type);
-  [[nodiscard]] std::string map_first_chunk(const std::vector<Shareable>& offers, std::string& first_refusal);
+  [[nodiscard]] std::string map_first_chunk(const std::vector<Shareable>& offers, Refusals& refusals);
 
   Job& job_;
   const Gpu& gpu_;
@@ -53,7 +59,7 @@ class AddressSpace {
   std::vector<int> domain_;
   int lowest_pe_ = 0;
   Reservation addresses_;
-  Chunk predefined_areas_;
+  Chunk first_areas_;
 };
 
 /// `reaches[a][b]` is nonzero if PE a could use PE b's memory. Gives each PE's domain, by its lowest PE.

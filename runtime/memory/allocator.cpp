@@ -1,6 +1,11 @@
 #include "runtime/memory/allocator.hpp"
 
 namespace heddle::runtime {
+namespace {
+
+uint64_t padding_of(uint64_t offset, uint64_t alignment) { return -offset & (alignment - 1); }
+
+}  // namespace
 
 Allocator::Range Allocator::take(Ranges::iterator range) {
   const Range taken{range->first, range->second};
@@ -20,19 +25,31 @@ void Allocator::add(Range range) {
   free_by_size_.emplace(range.bytes, range.offset);
 }
 
-std::optional<uint64_t> Allocator::allocate(uint64_t bytes, uint64_t alignment) {
+std::optional<Allocator::Range> Allocator::find(uint64_t bytes, uint64_t alignment) const {
+  // Aligned blocks leave gaps that are large enough but start at the wrong place. After a few of those, a
+  // range that fits wherever it starts will do.
+  constexpr int kMostMisfits = 16;
+  const auto roomy = free_by_size_.lower_bound({bytes + alignment - 1, 0});
+  int misfits = 0;
   for (auto candidate = free_by_size_.lower_bound({bytes, 0}); candidate != free_by_size_.end();
        ++candidate) {
+    if (misfits++ == kMostMisfits && roomy != free_by_size_.end()) candidate = roomy;
     const auto [length, start] = *candidate;
-    const uint64_t padding = -start & (alignment - 1);
-    if (padding > length - bytes) continue;
-    take(free_.find(start));
-    add({start, padding});
-    add({start + padding + bytes, length - padding - bytes});
-    blocks_.emplace(start + padding, bytes);
-    return start + padding;
+    if (padding_of(start, alignment) <= length - bytes) return Range{start, length};
   }
   return {};
+}
+
+std::optional<uint64_t> Allocator::allocate(uint64_t bytes, uint64_t alignment) {
+  const std::optional<Range> range = find(bytes, alignment);
+  if (!range) return {};
+  const uint64_t padding = padding_of(range->offset, alignment);
+  const uint64_t start = range->offset + padding;
+  take(free_.find(range->offset));
+  add({range->offset, padding});
+  add({start + bytes, range->bytes - padding - bytes});
+  blocks_.emplace(start, bytes);
+  return start;
 }
 
 void Allocator::release(uint64_t offset) {

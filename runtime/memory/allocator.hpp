@@ -9,7 +9,7 @@
 
 namespace heddle::runtime {
 
-/// Best fit, with free neighbours merged.
+/// Best fit, or nearly so among many aligned blocks, with free neighbours merged.
 class Allocator {
  public:
   struct Range {
@@ -33,6 +33,7 @@ class Allocator {
  private:
   using Ranges = std::map<uint64_t, uint64_t>;  ///< offset to bytes
 
+  [[nodiscard]] std::optional<Range> find(uint64_t bytes, uint64_t alignment) const;
   Range take(Ranges::iterator range);
 
   Ranges blocks_;

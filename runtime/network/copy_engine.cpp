@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "runtime/cuda/driver.hpp"
 
 namespace heddle::runtime::network {
@@ -36,24 +37,32 @@ void destroy_context(const CUcontext& context) { HEDDLE_CU_UNDO(CtxDestroy, cont
 
 CopyEngine::CopyEngine() {
   CUdevice device{};
-  CUcontext created = nullptr;
   HEDDLE_CU(CtxGetDevice, &device);
-  if (const CUresult result = driver().CtxCreate(&created, CU_CTX_SCHED_YIELD, device);
-      result != CUDA_SUCCESS) {
-    throw Error(result == CUDA_ERROR_OUT_OF_MEMORY ? Status::out_of_memory : Status::internal,
-                "cuCtxCreate failed for the network proxy: " + describe(result) +
+  const CUresult made = driver().CtxCreate(&context_, CU_CTX_SCHED_YIELD, device);
+  if (made == CUDA_ERROR_DEVICE_UNAVAILABLE) {
+    log::warning(
+        "the GPU is in exclusive-process mode and refuses the network proxy a context of its own. So "
+        "calls that wait for the GPU, such as cudaFree, hold up the network while they wait.");
+    HEDDLE_CU(CtxGetCurrent, &context_);
+    HEDDLE_CU(StreamCreate, &stream_, CU_STREAM_NON_BLOCKING);
+    return;
+  }
+  if (made != CUDA_SUCCESS) {
+    throw Error(made == CUDA_ERROR_OUT_OF_MEMORY ? Status::out_of_memory : Status::internal,
+                "cuCtxCreate failed for the network proxy: " + describe(made) +
                     ". Leave room for a second CUDA context per PE, in GPU memory and among MPS's clients.");
   }
-  context_ = decltype(context_)(created);
+  own_context_ = decltype(own_context_)(context_);
   const CUresult result = driver().StreamCreate(&stream_, CU_STREAM_NON_BLOCKING);
-  HEDDLE_CU(CtxPopCurrent, &created);
+  CUcontext popped = nullptr;
+  HEDDLE_CU(CtxPopCurrent, &popped);
   check(result, "cuStreamCreate");
 }
 
 CopyEngine::~CopyEngine() { HEDDLE_CU_UNDO(StreamDestroy, stream_); }
 
 void CopyEngine::adopt() const {
-  HEDDLE_CU(CtxSetCurrent, *context_);
+  HEDDLE_CU(CtxSetCurrent, context_);
   // Otherwise the program's capture of a graph would forbid this thread's calls.
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
   HEDDLE_CU(ThreadExchangeStreamCaptureMode, &mode);

@@ -25,7 +25,8 @@ class CopyEngine {
   void finish() const;
 
  private:
-  Owned<CUcontext, destroy_context> context_;
+  Owned<CUcontext, destroy_context> own_context_;
+  CUcontext context_ = nullptr;  ///< that, or the program's where the GPU allows only one
   CUstream stream_ = nullptr;
 };
 

@@ -41,11 +41,11 @@ void LinkCheck::run(Clock::time_point now, const Origin& origin, const Engine& e
     saw_failure_ = false;
     return;
   }
-  // A connection that fails while nothing is owed is just a PE that has finished. One that fails because
-  // its PE died gets a period for the control plane to say so.
+  // A connection also fails when its PE exits. So the link is at fault only if the PE answers after that.
   for (const auto& [pe, cause] : engine.failures()) {
-    if (pe == debt->pe && std::exchange(saw_failure_, true))
-      give_up(pe, engine.name() + " reports '" + cause + "'");
+    if (pe != debt->pe) continue;
+    if (!std::exchange(saw_failure_, true)) times_running_ = 0;
+    if (times_running_ > 0) give_up(pe, engine.name() + " reports '" + cause + "'");
   }
   if (times_running_ >= kSilentPeriods) {
     give_up(debt->pe,

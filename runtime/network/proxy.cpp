@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "base/process.hpp"
+#include "runtime/cuda/gpu.hpp"
 #include "runtime/cuda/topology.hpp"
 
 namespace heddle::runtime::network {
@@ -39,6 +40,7 @@ Proxy::Proxy(const ProxySetup& setup)
     try {
       serve();
     } catch (const std::exception& error) {
+      if (driver_has_shut_down()) return;  // the process is exiting, which the control plane tells the others
       setup_.control.end_job(1, std::string("the network proxy stopped: ") + error.what());
     }
   });

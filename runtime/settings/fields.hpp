@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <functional>
 
 #include "base/quantities.hpp"
@@ -107,11 +108,17 @@ std::string list_text(const Values& values, std::string (*show)(uint64_t)) {
 
 inline constexpr uint32_t kLargestCrossover = 1U << 30;
 
+/// Such as the 024 in 1,024,000, which nobody writes for a size of its own.
+inline bool is_group_of_thousands(std::string_view part) {
+  return part.starts_with('0') && std::min(part.find_first_not_of("0123456789"), part.size()) == 3;
+}
+
 inline Field scope_sizes(ScopeSizes Settings::* member) {
-  return {"one size, or sizes for thread,warp,block[,stream], up to 1G",
+  return {"one size, or sizes for thread,warp,block[,stream], up to 1G and without thousands separators",
           [=](Settings& settings, std::string_view value) {
             const auto parts = split(value, ',');
             if (parts.empty() || parts.size() == 2 || parts.size() > abi::kTunedScopes) return false;
+            if (std::any_of(parts.begin() + 1, parts.end(), is_group_of_thousands)) return false;
             for (size_t scope = 0; scope < abi::kTunedScopes; ++scope) {
               const auto bytes = parse_size(parts[std::min(scope, parts.size() - 1)]);
               if (!bytes || *bytes > kLargestCrossover) return false;

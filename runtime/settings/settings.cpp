@@ -39,6 +39,7 @@ bool nvshmem_switch(std::string_view text) {
 std::string enables(std::string_view text) { return nvshmem_switch(text) ? "on" : "off"; }
 std::string disables(std::string_view text) { return nvshmem_switch(text) ? "off" : "on"; }
 std::string from_transport(std::string_view text) { return normalised(text) == "none" ? "off" : ""; }
+std::string from_policy(std::string_view text) { return normalised(text) == "disable" ? "off" : ""; }
 std::string from_bootstrap(std::string_view text) { return normalised(text) == "mpi" ? "mpi" : ""; }
 std::string from_debug(std::string_view text) {
   const std::string level = normalised(text);
@@ -67,6 +68,8 @@ std::vector<Section> make_table() {
       {"HEDDLE_NETWORK", "on", kEqual, on_off(&S::network),
        "Reaches other domains through UCX. Off makes a job that needs it fail at init.",
        {"NVSHMEM_REMOTE_TRANSPORT", from_transport}},
+      {"HEDDLE_LENT_MEMORY", "on", kEqual, on_off(&S::lent_memory),
+       "Uses the shared memory that kernels lend with `nvshmemx_give_smem`.", {"NVSHMEM_TMA_POLICY", from_policy}},
       {"HEDDLE_DOMAINS", "", kEqual, pe_counts(&S::domains),
        "Treats runs of PEs as NVLink domains, with only the network between them. The numbers add up to the "
        "job's PEs."},
@@ -97,7 +100,7 @@ std::vector<Section> make_table() {
        "A sum of floats on a stream pulls, in place of two shots or direct, while bytes times the other members is "
        "within this. If it is unset and `HEDDLE_TWO_SHOT_LIMIT` is set, it is 0."},
       {"HEDDLE_FABRIC_THRESHOLD", "64K", kEqual, size(&S::fabric_threshold, 0, kLargestCrossover),
-       "From this size on, `auto` uses endpoints for calls that have staging."},
+       "From this size on, `auto` uses endpoints for calls that have staging. If it is unset, a team with multicast keeps to that."},
       {"HEDDLE_MAX_BLOCKS", "256", kEqual, count(&S::max_blocks, 1, abi::kChannels),
        "Caps the blocks of a host or stream collective, which never takes over half of the PE's share of the GPU."},
       {"HEDDLE_EARLY_LAUNCH", "on", kPerPe, on_off(&S::early_launch),
@@ -129,6 +132,8 @@ std::vector<Section> make_table() {
       {"HEDDLE_SESSION_ID", "", kPerPe, text(&S::session_id, "host:port"),
        "The same, but every process makes the same ids, so none has to be sent. They hold no secret.",
        {"NVSHMEM_BOOTSTRAP_UID_SESSION_ID"}},
+      {"HEDDLE_LONGEST_OUTAGE", "10", kPerPe, seconds(&S::longest_outage),
+       "A host that the control channel cannot reach for this long counts as lost, which ends the job."},
       {"HEDDLE_IGNORE_MPS_SHARE", "off", kEqual, on_off(&S::ignore_mps_share),
        "Reports NVSHMEM_STATUS_FULL_MPG even if the MPS thread shares on a GPU add up to over 100%.",
        {"NVSHMEM_IGNORE_CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", enables}},
@@ -228,6 +233,7 @@ ParsedSettings parse_settings(const Configuration& configuration) {
   });
   // Whoever has placed the end of an algorithm means it to end there.
   const auto is_set = [&](const char* name) { return !lookup(configuration, name).empty(); };
+  parsed.settings.fabric_threshold_is_set = is_set("HEDDLE_FABRIC_THRESHOLD");
   if (is_set("HEDDLE_TWO_SHOT_LIMIT") && !is_set("HEDDLE_PULL_LIMIT")) parsed.settings.pull_limit = 0;
   if ((is_set("HEDDLE_MAILBOX_LIMIT") || is_set("HEDDLE_ONE_SHOT_LIMIT")) && !is_set("HEDDLE_PAIR_LIMIT"))
     parsed.settings.pair_limit = 0;

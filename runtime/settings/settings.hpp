@@ -30,6 +30,7 @@ struct Settings {
   bool multicast{};
   bool fabric_handles{};
   bool network{};
+  bool lent_memory{};
   std::vector<int> domains;  ///< empty: as the hardware has them
   uint64_t heap_limit{};     ///< 0: the memory of the smallest GPU
   uint64_t heap_step{};
@@ -41,6 +42,7 @@ struct Settings {
   uint32_t pair_limit{};
   uint32_t pull_limit{};
   uint32_t fabric_threshold{};
+  bool fabric_threshold_is_set{};
   uint32_t max_blocks{};
   bool early_launch{};
   double timeout{};       ///< seconds; 0: never
@@ -54,6 +56,7 @@ struct Settings {
   std::string socket_family;
   std::string rendezvous;
   std::string session_id;
+  double longest_outage{};  ///< seconds; 0: any
   uint32_t flag_bits{};
   uint32_t first_epoch{};
 

@@ -107,6 +107,13 @@ TeamLinks Routes::link(const HostCollective& team, const Chunk& chunk, uint64_t 
   }
   if ((links.routes & (abi::kMapped | abi::kEndpoints)) == 0) links.routes |= abi::kNetwork;
 
+  const bool has_switch = (links.routes & abi::kMulticast) != 0;
+  if (has_switch && (members.size() > 2 || forced(RouteChoice::multimem)))
+    links.routes |= abi::kMulticastData;
+  // Only the switch combines floats on the way, so endpoints replace it on request alone.
+  if ((links.routes & abi::kEndpoints) != 0 && (!has_switch || job_.settings().fabric_threshold_is_set))
+    links.routes |= abi::kLargeByFabric;
+
   // The world's entry also tells the fabric API what is forced, even if the world spans domains.
   const bool applies = offset == 0 || (links.routes & abi::kNetwork) == 0;
   if (applies && forced(RouteChoice::fabric)) links.routes |= abi::kForceFabric;

@@ -75,12 +75,21 @@ Teams::Teams(Job& job, const HostCollective& world, const Gpu& gpu, const JobLay
       teams_(abi::kMaxTeams) {
   const std::vector<int> shared =
       job.settings().map_peers ? address_space.domain() : std::vector{job.my_pe()};
-  for (int handle = 0; handle < kPredefinedTeams; ++handle) {
+  const auto predefine = [&](int handle, const std::vector<int>& members) -> const TeamLinks& {
     std::unique_ptr<Team> team;
-    world.together(
-        [&] { team = build(world, handle == kSharedTeam ? shared : *job.launch_team(handle), handle, 1); });
+    world.together([&] { team = build(world, members, handle, 1); });
     keep(std::move(team));
-  }
+    return teams_[handle]->links;
+  };
+  for (int handle = 0; handle < kFirstTeams; ++handle)
+    predefine(handle, handle == kSharedTeam ? shared : *job.launch_team(handle));
+
+  // A PE that lacks the hardware for one of these is alone in it.
+  const std::vector<int> alone{job.my_pe()};
+  const std::vector<int>& domain = address_space.domain();
+  predefine(kMulticastTeam, at(kSharedTeam).links.in_object ? shared : alone);
+  const TeamLinks& by_endpoints = predefine(kEndpointTeam, routes.endpoints() != nullptr ? domain : alone);
+  predefine(kMulticastEndpointTeam, by_endpoints.in_multicast_endpoint ? domain : alone);
 }
 
 Teams::~Teams() {
@@ -207,8 +216,8 @@ int Teams::join(uint64_t id, int size, int index, uint64_t mailbox_bytes) {
 int Teams::create(const HostCollective& everyone, std::vector<int> members, const Needs& needs) {
   const int handles =
       std::max(1, static_cast<int>((needs.mailbox_bytes + layout_.area_bytes - 1) / layout_.area_bytes));
-  int handle = 0;
-  for (int next = 0; next < handle + handles && next < abi::kMaxTeams; ++next) {
+  int handle = abi::kFirstUserTeam;
+  for (int next = handle; next < handle + handles && next < abi::kMaxTeams; ++next) {
     if (needs.taken[next]) handle = next + 1;
   }
   std::unique_ptr<Team> team;
@@ -216,7 +225,7 @@ int Teams::create(const HostCollective& everyone, std::vector<int> members, cons
     if (members.empty()) return;
     if (handle + handles > abi::kMaxTeams) {
       const std::string lack =
-          handles == 1 ? fmt::format("none of the {} team handles is free on all members.", abi::kMaxTeams)
+          handles == 1 ? fmt::format("none of the {} team handles is free on all members.", abi::kUserTeams)
                        : fmt::format(
                              "this mailbox takes the room of {} teams, and no {} team handles in a "
                              "row are free on all members.",
@@ -246,10 +255,9 @@ std::unique_ptr<Team> Teams::build(const HostCollective& everyone, std::vector<i
   const HostCollective collective = everyone.among(team->members);
   const uint64_t offset = layout_.area_offset(handle);
   team->area_bytes = layout_.area_offset(handle + handles) - offset;
-  const bool predefined = handle < kPredefinedTeams;
-  if (!predefined) team->area = address_space_.add(collective, offset, team->area_bytes);
-  team->links = routes_.link(collective, predefined ? address_space_.predefined_areas() : team->area, offset,
-                             team->area_bytes);
+  if (handle >= kFirstTeams) team->area = address_space_.add(collective, offset, team->area_bytes);
+  team->links = routes_.link(collective, handle < kFirstTeams ? address_space_.first_areas() : team->area,
+                             offset, team->area_bytes);
 
   abi::TeamState& state = team->state;
   state.size = collective.size();
@@ -291,16 +299,17 @@ void Teams::keep(std::unique_ptr<Team> team) {
   teams_[handle] = std::move(team);
 }
 
-void Teams::destroy(int handle) {
+void Teams::destroy(int handle, bool kernels_have_ended) {
   const Team& team = at(handle);
-  if (handle < kPredefinedTeams) {
+  if (handle < abi::kFirstUserTeam) {
     throw Error(Status::invalid_value,
                 fmt::format("team {} is predefined. Destroy only teams that the program made.", handle));
   }
+  const diagnosis::AwaitingTeam awaiting(job_.host_activity(), diagnosis::HostActivity::kEveryTeam);
   const HostCollective collective(job_.control(), team.members,
                                   fmt::format("nvshmem_team_destroy(team {})", handle));
   collective.together([&] {
-    HEDDLE_CU(CtxSynchronize);
+    if (!kernels_have_ended) HEDDLE_CU(CtxSynchronize);
     quiet_();
   });
   erase(handle);

@@ -19,7 +19,7 @@ struct Team {
   StreamShare stream_share{};
   int num_contexts = 0;  ///< only kept for nvshmem_team_get_config, as is the id
   uint64_t unique_id = 0;
-  Chunk area;  ///< empty for predefined teams, which share one
+  Chunk area;  ///< empty for the first teams, which share one
   TeamLinks links;
 };
 
@@ -56,8 +56,8 @@ class Teams {
                                uint64_t column_mailbox_bytes = 0);
   /// Called by the members only.
   int join(uint64_t id, int size, int index, uint64_t mailbox_bytes = 0);
-  /// Waits for this PE's kernels, which may still be using the team.
-  void destroy(int handle);
+  /// Waits for this PE's kernels, which may still be using the team, unless the caller has.
+  void destroy(int handle, bool kernels_have_ended = false);
 
   /// Tells the device how far each team's multicast object and endpoints now reach.
   void publish_ends();

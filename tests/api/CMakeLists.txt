@@ -13,7 +13,8 @@ heddle_test_program(api_test
 heddle_test(NAME api COMMAND api_test PES 1 2 3 4 8 SAMPLE_PES 3)
 heddle_test(NAME api.capture_first COMMAND api_test --gtest_filter=Streams.FirstCallsCanBeCaptured* PES 2)
 
-# names.txt lists the functions of NVSHMEM 3.4.5 and 3.9.1 but for their templates, each with the side that calls it.
+# names.txt lists the functions of NVSHMEM 3.4.5 and 3.9.1 but for their templates, and the complex reductions, each
+# with the side that calls it.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS names.txt)
 file(STRINGS names.txt names)
 list(TRANSFORM names REPLACE "^(.*) host$" "HOST(\\1)")

@@ -88,4 +88,7 @@ struct OddCollectives {
 };
 void run_odd_collectives(const OddCollectives& buffers);
 
+/// A product of complex doubles or a sum of complex floats, by a warp.
+void reduce_complex_in_kernel(bool multiplies, void* dst, const void* src, size_t count);
+
 }  // namespace heddle::test

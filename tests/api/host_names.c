@@ -21,7 +21,7 @@ static const volatile Function kFunctions[] = {
 static_assert(sizeof(nvshmemx_uniqueid_t) == 128, "an id travels as 128 raw bytes");
 static_assert(sizeof(nvshmemx_init_attr_t) == 144, "as in NVSHMEM");
 static_assert(sizeof(nvshmem_team_config_t) == 64, "as in NVSHMEM");
-#if NVSHMEM_VENDOR_VERSION != 30605
+#if NVSHMEM_VENDOR_VERSION != 30901
 #error "programs choose their calls by this number"
 #endif
 

@@ -36,6 +36,11 @@ __global__ void odd_collectives(OddCollectives b) {
   nvshmemx_fcollectmem_block(NVSHMEM_TEAM_WORLD, b.characters + 2, b.characters, 1);
 }
 
+__global__ void reduce_complex(bool multiplies, void* dst, const void* src, size_t count) {
+  if (multiplies) nvshmemx_complexd_prod_reduce_warp(NVSHMEM_TEAM_WORLD, dst, src, count);
+  if (!multiplies) nvshmemx_complexf_sum_reduce_warp(NVSHMEM_TEAM_WORLD, dst, src, count);
+}
+
 }  // namespace
 
 Answers ask(Scope scope, int team, void* symmetric, int pe) {
@@ -50,5 +55,9 @@ Answers ask(Scope scope, int team, void* symmetric, int pe) {
 }
 
 void run_odd_collectives(const OddCollectives& buffers) { run({.threads = 128}, odd_collectives, buffers); }
+
+void reduce_complex_in_kernel(bool multiplies, void* dst, const void* src, size_t count) {
+  run({.threads = 32}, reduce_complex, multiplies, dst, src, count);
+}
 
 }  // namespace heddle::test

@@ -1,4 +1,6 @@
 // Queries, and that each collective's name leads to the right type and operation.
+#include <complex>
+#include <functional>
 #include <string>
 
 #include "tests/api/fixture.hpp"
@@ -22,7 +24,7 @@ TEST_F(Teams, KernelsAndTheHostGiveTheSameAnswers) {
     EXPECT_EQ(a.peer, mapped ? static_cast<char*>(nvshmem_ptr(symmetric.data(), next)) + 9 : nullptr);
     EXPECT_EQ(a.outside, nullptr);
     EXPECT_EQ(a.multicast, nvshmemx_mc_ptr(even, symmetric.data() + 9));
-    EXPECT_EQ(std::vector(a.version, a.version + 5), (std::vector{1, 3, 3, 6, 5}));
+    EXPECT_EQ(std::vector(a.version, a.version + 5), (std::vector{1, 3, 3, 9, 1}));
     EXPECT_STREQ(a.name, NVSHMEM_VENDOR_STRING);
   }
   nvshmem_team_destroy(even);
@@ -115,6 +117,50 @@ TEST_F(Teams, EveryHostReductionHasItsTypeAndOperator) {
   HEDDLE_BITWISE_REDUCE_TYPES(VERIFY, _or, a | b)
   HEDDLE_BITWISE_REDUCE_TYPES(VERIFY, _xor, a ^ b)
   EXPECT_EQ(wrong, "");
+}
+
+/// The parts are small integers, so every order gives the same result.
+template <class Part, class Reduce>
+void expect_complex_reduction(bool multiplies, bool scatters, Memory source_memory, Reduce reduce) {
+  using Complex = std::complex<Part>;
+  const int me = nvshmem_my_pe();
+  const auto number = [](int pe, size_t i) {
+    return Complex(static_cast<Part>(noise(pe, i) % 5) - 2, static_cast<Part>(noise(pe, i, 1) % 3) + 1);
+  };
+  for (const size_t count : {1, 9001}) {
+    const Buffer<Complex> src(source_memory, count * (scatters ? nvshmem_n_pes() : 1));
+    const Zeros<Complex> dst(count);
+    std::vector<Complex> numbers(src.size());
+    for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = number(me, i);
+    src.write(numbers);
+    reduce(dst.data(), src.data(), count);
+    std::vector<Complex> wanted(count, multiplies ? 1 : 0);
+    for (size_t i = 0; i < count * nvshmem_n_pes(); ++i) {
+      const Complex next = number(static_cast<int>(i / count), i % count + (scatters ? me * count : 0));
+      wanted[i % count] = multiplies ? wanted[i % count] * next : wanted[i % count] + next;
+    }
+    EXPECT_TRUE(dst.read() == wanted && dst.guards_intact()) << count << " numbers, product: " << multiplies;
+  }
+}
+
+TEST_F(Teams, ComplexNumbersAreSummedAndMultipliedOnTheHost) {
+  const auto on_world = [](auto* name) {
+    return [=](void* dst, const void* src, size_t count) {
+      EXPECT_EQ(name(NVSHMEM_TEAM_WORLD, dst, src, count), 0);
+    };
+  };
+  expect_complex_reduction<float>(true, false, Memory::symmetric, on_world(nvshmem_complexf_prod_reduce));
+  expect_complex_reduction<float>(false, true, Memory::symmetric,
+                                  on_world(nvshmem_complexf_sum_reducescatter));
+  expect_complex_reduction<double>(true, true, Memory::local, on_world(nvshmem_complexd_prod_reducescatter));
+  expect_complex_reduction<double>(false, false, Memory::symmetric, on_world(nvshmem_complexd_sum_reduce));
+}
+
+TEST_F(Teams, ComplexNumbersAreSummedAndMultipliedInAKernelFromAnySource) {
+  for (const Memory source : {Memory::symmetric, Memory::local}) {
+    expect_complex_reduction<double>(true, false, source, std::bind_front(reduce_complex_in_kernel, true));
+    expect_complex_reduction<float>(false, false, source, std::bind_front(reduce_complex_in_kernel, false));
+  }
 }
 
 }  // namespace

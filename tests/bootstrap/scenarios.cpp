@@ -205,7 +205,7 @@ bool spoil_start(const std::string& name, Options& options) {
 }
 
 void ends(ControlPlane& control, int status) {
-  control.on_end([] { log::error("hook ran"); });
+  control.on_end([](int /*status*/) { log::error("hook ran"); });
   control.barrier(control.world(), "hooks are set");
   if (control.rank() == 0) sleep_for_good();
   if (control.rank() == 1) control.end_job(status, "the reason");

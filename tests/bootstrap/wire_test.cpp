@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <future>
 #include <random>
 
@@ -244,6 +245,38 @@ TEST(Address, ReadsSettingsAsPeopleTypeThem) {
   }
   EXPECT_THROW((void)interface_address({"=nosuch0", "", "", ""}), Error);
   EXPECT_THROW((void)interface_address({"", "AF_UNIX", "", ""}), Error);
+}
+
+TEST(Address, TheLikeliestInterfaceIsChosenInAnyOrder) {
+  const auto at = [](const char* host) { return parse_address(std::string(host) + ":0"); };
+  std::vector<Interface> best_first{
+      {"bond0", at("10.0.0.1")},           {"ib1", at("10.0.1.1")},       {"eno1", at("10.0.2.1")},
+      {"eno2", at("[fd00::1]")},           {"docker0", at("172.17.0.1")}, {"usb0", at("169.254.3.1")},
+      {"lo", at("127.0.0.1"), true, true}, {"ib0", at("10.0.3.1"), false}};
+  std::mt19937 random(1);
+  const auto chosen = [&](const char* preferred, const char* required = "") {
+    std::vector<Interface> shuffled = best_first;
+    std::ranges::shuffle(shuffled, random);
+    return choose_address(shuffled, {required, "", "", "", preferred}).text();
+  };
+  EXPECT_EQ(chosen("=nosuch0"), "10.0.1.1:0");
+  EXPECT_EQ(chosen("^ib,bond"), "10.0.2.1:0");
+  EXPECT_EQ(chosen("bond", "usb"), "169.254.3.1:0");
+  for (; !best_first.empty(); best_first.erase(best_first.begin()))
+    EXPECT_EQ(chosen("bond"), best_first[0].address.text());
+}
+
+TEST(Log, AFileThatCannotBeOpenedOrWrittenIsWarnedOfAndNoLineIsLost) {
+  log::set_level(log::Level::info);
+  for (const auto& [path, cause] :
+       {std::pair{"/dev/full", "No space left"}, {"/dev/null/log", "Not a directory"}}) {
+    testing::internal::CaptureStderr();
+    log::set_file(path);
+    log::info("a detail");
+    const std::string said = testing::internal::GetCapturedStderr();
+    EXPECT_TRUE(said.find(cause) != said.npos && said.ends_with("a detail\n")) << said;
+  }
+  log::set_level(log::Level::warning);
 }
 
 TEST(Log, NamesRunsOfPes) {

@@ -8,7 +8,7 @@ set_property(SOURCE file_policy_kernels.cu APPEND PROPERTY COMPILE_DEFINITIONS
 
 heddle_test(NAME channel COMMAND channel_test PES 1 2 3 5 8 SAMPLE_PES 3 ENV HEDDLE_EMULATE=pcie TIMEOUT 300)
 heddle_test(NAME channel.nvswitch COMMAND channel_test PES 1 2 3 5 8 SAMPLE_PES 2 EMULATOR_ONLY
-            ENV HEDDLE_EMULATE=nvswitch TIMEOUT 300)
+            ENV HEDDLE_EMULATE=nvswitch HEDDLE_ROUTE=multimem TIMEOUT 300)
 heddle_test(NAME channel.least_mailbox COMMAND channel_test PES 2 3 5 SAMPLE_PES 3 TIMEOUT 300
             ENV HEDDLE_FLAG_BITS=3 HEDDLE_WORLD_MAILBOX=0 HEDDLE_TEAM_MAILBOX=0)
 heddle_test(NAME channel.small_heap COMMAND channel_test --gtest_filter=ReversedTeam.* PES 2

@@ -68,7 +68,7 @@ heddle_test(NAME collectives.default_limits COMMAND collectives_test --gtest_fil
 heddle_test(NAME collectives.types COMMAND collective_types_test PES 2 3 8 SAMPLE_PES 3
             ENV HEDDLE_EMULATE=pcie ${limits} TIMEOUT 300)
 heddle_test(NAME collectives.types.nvswitch COMMAND collective_types_test PES 2 3 8 SAMPLE_PES 2 EMULATOR_ONLY
-            ENV HEDDLE_EMULATE=nvswitch ${limits} TIMEOUT 300)
+            ENV HEDDLE_EMULATE=nvswitch HEDDLE_ROUTE=multimem ${limits} TIMEOUT 300)
 if(HEDDLE_EMULATOR)
   foreach(machine pcie nvswitch)
     heddle_test(NAME collectives.names.${machine} COMMAND collective_names_test PES 3 8 SAMPLE_PES 3
@@ -106,7 +106,7 @@ foreach(machine pcie nvswitch)
     heddle_test(NAME collectives.wrap${bits}.${machine} COMMAND collectives_test --gtest_filter=Wrap.Epochs* PES 3
                 ${where} ${when} ENV HEDDLE_EMULATE=${machine} HEDDLE_FIRST_EPOCH=${first} ${limits})
   endforeach()
-  heddle_test(NAME collectives.narrow_flags.${machine} PES 2 3 SAMPLE_PES 2 ${where}
+  heddle_test(NAME collectives.narrow_flags.${machine} PES 2 3 SAMPLE_PES 3 ${where}
               COMMAND collectives_test --gtest_filter=Wrap.Old*:RandomPrograms.*
               ENV HEDDLE_EMULATE=${machine} HEDDLE_FLAG_BITS=4 HEDDLE_TEST_SEED=2 ${limits})
 endforeach()

@@ -16,8 +16,9 @@ using emulator::Path;
 /// What all PEs moved in one call. Payload is weak unless it travels with its flag.
 struct Traffic {
   explicit Traffic(const Case& c) {
-    const GuardedBytes src(Memory::symmetric, source_count(c) * size_of(c.type));
-    const GuardedBytes dst(Memory::symmetric, destination_count(c) * size_of(c.type));
+    const size_t size = size_of(c.type);
+    const GuardedBytes src(Memory::symmetric, source_count(c) * size, c.src_offset * size);
+    const GuardedBytes dst(Memory::symmetric, destination_count(c) * size, c.dst_offset * size);
     emulator::reset_traffic();
     call_once(c, dst.data(), src.data());
 
@@ -54,10 +55,11 @@ bool has_switch() { return variable("HEDDLE_EMULATE") != "pcie" && variable("HED
 
 /// The path that the settings give a large message.
 Path path_for(Kind kind) {
+  const bool is_pair = nvshmem_n_pes() == 2 && variable("HEDDLE_ROUTE").empty();
   if (variable("HEDDLE_ROUTE") == "fabric") return Path::fabric;
   if (variable("HEDDLE_ROUTE") == "bulk") return Path::bulk;
   const bool off_switch =
-      kind == Kind::alltoall || (reduces(kind) && !variable("HEDDLE_DETERMINISTIC").empty());
+      is_pair || kind == Kind::alltoall || (reduces(kind) && !variable("HEDDLE_DETERMINISTIC").empty());
   return has_switch() && !off_switch ? Path::multimem : Path::peer;
 }
 
@@ -90,6 +92,40 @@ TEST_F(Links, LargePayloadsTakeTheirRouteAndAtMostTwiceTheFewestBytes) {
       EXPECT_GE(traffic.busiest_link(), fewest_link_bytes(c));
       EXPECT_LE(traffic.busiest_link(), 2 * fewest_link_bytes(c) + flags);
     }
+  }
+}
+
+TEST_F(Links, OddCountsAndOffsetsReachTheSwitchInStores) {
+  if (path_for(Kind::fcollect) != Path::multimem) GTEST_SKIP() << "needs the multimem route";
+  for (const Form form : {Form::warp, Form::stream}) {
+    for (const Kind kind : {Kind::fcollect, Kind::broadcast, Kind::reduce}) {
+      if (path_for(kind) != Path::multimem) continue;
+      Case c = sized({.kind = kind, .form = form, .type = Type::bf16, .src_offset = 1}, Size::large);
+      c.count |= 1;
+      SCOPED_TRACE(describe(c));
+      const Traffic traffic(c);
+      // Only flags and the words at the ends of a part are atomics.
+      EXPECT_GE(traffic.on(Path::multimem, Access::weak), fewest_link_bytes(c));
+      EXPECT_LT(traffic.on(Path::multimem, Access::strong), traffic.on(Path::multimem, Access::weak) / 2);
+    }
+  }
+}
+
+TEST_F(Links, TheMinimumAndMaximumOfFloatsStayOffTheSwitch) {
+  for (const Operator op : {Operator::min, Operator::max}) {
+    const Case c = sized({.form = Form::stream, .type = Type::bf16, .op = op}, Size::large);
+    EXPECT_EQ(Traffic(c).on(Path::multimem, Access::weak), 0U) << describe(c);
+  }
+}
+
+TEST_F(Links, APairsBarrierTakesTheSwitchButNotItsMessages) {
+  if (nvshmem_n_pes() != 2 || !has_switch() || !variable("HEDDLE_ROUTE").empty())
+    GTEST_SKIP() << "needs a pair with a switch";
+  for (const Form form : {Form::block, Form::stream}) {
+    EXPECT_GT(Traffic({.kind = Kind::barrier, .form = form, .count = 0}).on(Path::multimem, Access::strong),
+              0U);
+    EXPECT_EQ(Traffic({.kind = Kind::reduce, .form = form, .count = 4}).on(Path::multimem, Access::strong),
+              0U);
   }
 }
 

@@ -36,6 +36,7 @@ TEST(PerftestOptions, SizesAndNamesWorkAsPeopleTypeThem) {
   EXPECT_EQ(counts, (std::vector<size_t>{256, 512, 1024, 0}));
   EXPECT_EQ(options.cases[0].type, abi::Type::bf16);
   EXPECT_EQ(options.cases[3].operation, Operation::sync);
+  EXPECT_EQ(parse({"-n", "010"}).iterations, 10);
   EXPECT_EQ(sizes_between(0, 5, 1.5), (std::vector<uint64_t>{0, 1, 2, 3, 5}));
 }
 
@@ -50,7 +51,9 @@ TEST(PerftestOptions, BadInputIsNamed) {
       {{"-f", "nan"}, "--stepfactor"},
       {{"-t", "1025"}, "--threads"},
       {{"-c", "reduce", "-o", "xor"}, "take integers"},
+      {{"-n", "1e3"}, "--iterations takes a whole number in digits, from 1 to 1000000, not '1e3'"},
       {{"--csv", "--json"}, "same place"},
+      {{"--csv", "a", "--json", "./b/../a"}, "same place"},
       {{"--tune", "--validate"}, "excludes"}};
   for (const auto& [words, message] : cases) {
     EXPECT_NE(refusal(words).find(message), std::string::npos) << refusal(words);

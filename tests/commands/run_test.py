@@ -34,7 +34,7 @@ class RunTest(CommandTest):
             "tools/nvidia-cuda-mps-control",
             f"""if [ "$1" = -d ]; then
                   [ -z "$BROKEN_MPS" ] || exit 1
-                  echo start >>{self.log}; touch "$CUDA_MPS_PIPE_DIRECTORY/control"
+                  echo start >>{self.log}; echo "$CUDA_VISIBLE_DEVICES" >"$CUDA_MPS_PIPE_DIRECTORY/control"
                 else
                   read -r word rest; [ "$word" != quit ] || echo quit >>{self.log}
                 fi""",
@@ -86,6 +86,11 @@ class RunTest(CommandTest):
     def test_only_visible_gpus_count(self) -> None:
         self.assertRegex(self.lines_of(2, SHOW_MPS, GPUS="4", CUDA_VISIBLE_DEVICES="3,9,1")[0], "^50 /")
 
+    def test_the_daemon_gets_the_visible_gpus_and_its_clients_their_new_numbers(self) -> None:
+        show = "echo $CUDA_VISIBLE_DEVICES $(cat $CUDA_MPS_PIPE_DIRECTORY/control)"
+        self.assertEqual(self.lines_of(3, show, GPUS="4", CUDA_VISIBLE_DEVICES="3,1"), ["0,1 3,1"] * 3)
+        self.assertEqual(self.lines_of(2, show, GPUS="4", CUDA_VISIBLE_DEVICES="GPU-a"), ["GPU-a GPU-a"] * 2)
+
     def test_no_daemon_is_started_where_none_is_needed(self) -> None:
         self.assertEqual(self.lines_of(2, SHOW_MPS, GPUS="2"), ["all none"] * 2)
         self.assertEqual(self.lines_of(2, SHOW_MPS, "--no-mps"), ["all none"] * 2)
@@ -100,8 +105,10 @@ class RunTest(CommandTest):
     def test_named_hosts_get_the_settings_and_no_daemon(self) -> None:
         launcher = self.write_script("launcher", 'echo "Open MPI: $*"')
         options = ["-n", "2", "--host", "localhost:2"]
-        shown = self.output_of(self.command, "--mpirun", launcher, *options, "true", NVSHMEM_DEBUG="INFO")
-        self.assertIn(" -x NVSHMEM_DEBUG ", shown)
+        settings = {"NVSHMEM_DEBUG": "INFO", "UCX_TLS": "tcp", "NCCL_SOCKET_IFNAME": "lo"}
+        shown = self.output_of(self.command, "--mpirun", launcher, *options, "true", **settings)
+        for name in settings:
+            self.assertIn(f" -x {name} ", shown)
         self.assertEqual(self.lines_of(2, SHOW_MPS, *options[2:]), ["all none"] * 2)
 
     def test_a_daemon_that_does_not_start_is_a_warning(self) -> None:

@@ -56,6 +56,9 @@
 #define Team 64
 #define Total 64
 #define Mask 64
+#define Stage 64
+#define Part 64
+#define File 64
 #define rows 64
 #define columns 64
 #define width 64
@@ -89,6 +92,7 @@ static_assert(Sum(Max(Block, 1), Min(rows, 2)) == 66 && sizeof(Real) == sizeof(T
 #endif
 
 __global__ void send_with_macros(Real* to, const Real* from) {
+  nvshmemx_give_smem(nullptr, 0);
   nvshmem_float_p(to, 1, 0);
   nvshmemx_float_put_block(to, from, count, 0);
 }

@@ -35,7 +35,7 @@ TEST(Arguments, InKernels) {
        {"PE 1: in a kernel, reduce(", "1099511627776 bytes runs past the end"}},
       {"kernel: past the end", kAllFail, {"with 1099511627776 bytes runs past the end"}},
       {"kernel: count overflows", kAllFail, {"fcollect(", "over 2^52 bytes runs past the end"}},
-      {"kernel: destroyed team", kAllFail, {"PE 1: in a kernel, barrier(team 4)", "it was destroyed"}},
+      {"kernel: destroyed team", kAllFail, {"PE 1: in a kernel, barrier(team 9)", "it was destroyed"}},
       {"kernel: no member", kAllFail, {"PE 2: ", "NVSHMEM_TEAM_INVALID is not a team", "skip the call"}},
       {"kernel: wild team", kAllFail, {"team 123456 is not a team"}},
       {"kernel: channel", kAllFail, {"channel 256 does not exist"}},
@@ -81,7 +81,7 @@ TEST(Streams, CallsThatNoOrderHoldsApartOrThatDoNotMatchAreNamed) {
        {"PE 1: ", "receive(pe=0", "another such call with that PE is running"}},
       {"pair: size", kAllFail, {"PE 0: ", "receive(pe=1, bytes=16)", "PE 1 sends 32 bytes"}},
       {"pair: many lanes", kAllFail, {"PE 0: ", "PE 1 sends 16 bytes"}},
-      {"pair: team", kAllFail, {"PE 0: ", "PE 1 sends on team 4"}},
+      {"pair: team", kAllFail, {"PE 0: ", "PE 1 sends on team 9"}},
       {"pair: no send", kAllFail, {"waiting in a receive for PE 1 to send"}, -1, {"HEDDLE_TIMEOUT=1"}},
       {"differ: memory on a stream",
        kAllFail,
@@ -113,7 +113,7 @@ TEST(Arguments, OnTheHost) {
        kAllFail,
        {"PE 1: nvshmemx_putmem_on_stream: dest", "outside the symmetric heap"}},
       {"host: past the end", kAllFail, {"nvshmem_getmem: source", "1099511627776", "runs past the end"}},
-      {"host: destroy twice", kAllFail, {"nvshmem_team_destroy: team 4", "it was destroyed"}},
+      {"host: destroy twice", kAllFail, {"nvshmem_team_destroy: team 9", "it was destroyed"}},
       {"host: double free", kAllFail, {"nvshmem_free: 0x", "double free"}},
       {"host: free inside", kAllFail, {"nvshmem_free: 0x", "4 bytes inside a block"}},
       // These return a status, and the job goes on.
@@ -123,7 +123,7 @@ TEST(Arguments, OnTheHost) {
        {"nvshmem_float_fcollect: dest", "outside the symmetric", invalid},
        3},
       {"host: overlap", kAllPass, {"nvshmemx_float_sum_reduce_on_stream: ", "overlap", invalid}, 3},
-      {"host: destroyed team", kAllPass, {"nvshmem_barrier: team 4", "it was destroyed", invalid}, 3},
+      {"host: destroyed team", kAllPass, {"nvshmem_barrier: team 9", "it was destroyed", invalid}, 3},
       {"host: launch too large",
        kAllPass,
        {"1048576 blocks is too large to be resident", "PE 1 got status 6"},
@@ -161,7 +161,7 @@ TEST(Disagreement, EndsTheJobWithBothSidesNamed) {
       {"differ: on the host", kAllFail, {"on the count", "PE 1: fcollect(", "from the host or on a stream"}},
       {"differ: late, in a subteam",
        kAllFail,
-       {"PE 1: reduce(team 4, count=8", "PE 2: reduce(team 4, count=4"}},
+       {"PE 1: reduce(team 9, count=8", "PE 2: reduce(team 9, count=4"}},
   });
 }
 
@@ -182,6 +182,18 @@ TEST(Stalls, AreReportedOnceAndTimeOutOnRequest) {
        1,
        report},
       {"slow: kernel before malloc", kAllPass, {}, 0},
+      {"slow: host beside its kernel", kAllPass, {}, 0},
+      {"none",
+       kAllPass,
+       {"HEDDLE_STALL_REPORT is 1 ms, but acts as 200 ms"},
+       -1,
+       {"HEDDLE_STALL_REPORT=1ms"}},
+      {"stuck: two threads", kAllFail, {"PEs 0-2: several host threads"}, 1, timeout},
+      {"stuck: wide grid",
+       kAllFail,
+       {"PEs 0, 2: waiting in reduce(", "at grid scope; PE 1 has not arrived"},
+       1,
+       {"HEDDLE_TIMEOUT=4"}},
 
       {"stuck: barrier",
        kAllFail,
@@ -196,7 +208,7 @@ TEST(Stalls, AreReportedOnceAndTimeOutOnRequest) {
        timeout},
       {"stuck: two teams",
        kAllFail,
-       {"PEs 0, 2: " + in_barrier, "PE 1: waiting in barrier(team 4)"},
+       {"PEs 0, 2: " + in_barrier, "PE 1: waiting in barrier(team 9)"},
        1,
        timeout},
   });
@@ -255,10 +267,39 @@ TEST(DeadPeer, EndsTheOthersAndTheirKernels) {
   expect_all(cases);
 }
 
-TEST(Teardown, AnExitThatInterruptsNothingIsSilent) {
-  const Outcome outcome = run_job({.command = {program("errors_program"), "3", "host: all exit 0"}});
-  EXPECT_TRUE(ended_with(outcome, 0, {"statuses: 0 0 0."}));
-  EXPECT_EQ(occurrences(outcome, "eddle"), 0U) << outcome.output;
+TEST(Teardown, AnExitWithZeroIsSilent) {
+  for (const char* exit : {"host: all exit 0", "host: exit 0 beside kernels"}) {
+    const Outcome outcome = run_job({.command = {program("errors_program"), "3", exit}});
+    EXPECT_TRUE(ended_with(outcome, 0, {"statuses: 0 0 0."}));
+    EXPECT_EQ(occurrences(outcome, "eddle"), 0U) << outcome.output;
+  }
+}
+
+TEST(Teardown, AnExceptionReachesItsHandlerAndThenEndsTheJobOrLetsItGoOn) {
+  const std::string handled = "PE 1 handles bad input";
+  expect_all({
+      {"throws: and exits", "1 6 1", {handled, "PE 1 (process ", "An exception had unwound past"}},
+      {"throws: and lingers", kAllFail, {handled, "PE 1: nvshmem_free("}},
+      {"throws: and finalizes", kAllFail, {handled, "PE 1: nvshmem_free("}},
+      {"throws: and goes on", kAllPass, {handled, "PE 1 finished"}, 0},
+      {"throws: past a team and goes on", kAllPass, {"bad input", "PE 1 finished"}, 0},
+      {"throws: all", kAllPass, {handled, "PE 1 finished"}, 0},
+      {"throws: all past the session", "6 6 6", {handled, "PE 1 got status 0"}, 0},
+  });
+}
+
+TEST(Teardown, ForksNestedInitsAndCapturesLeaveTheJobWholeOrAreNamed) {
+  expect_all({
+      {"fork: finalizes", kAllPass, {"PE 1 got status 0", "PE 1 finished"}, 0},
+      {"fork: communicates",
+       kAllPass,
+       {"nvshmem_barrier_all: called in a forked child", "PE 1 got status 1"}},
+      {"init: another rank",
+       kAllPass,
+       {"is PE 1 of 3 already, and cannot be PE 0 of 2", "PE 1 got status 1"}},
+      {"init: the same rank", kAllPass, {"PE 1 got status 0", "PE 1 finished"}, 0},
+      {"destroy while capturing", kAllFail, {"nvshmem_team_destroy: ", "while a graph is captured"}},
+  });
 }
 
 TEST(Teardown, AKernelAssertsOnceForAllItsThreads) {

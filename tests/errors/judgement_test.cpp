@@ -76,12 +76,30 @@ TEST(Judgement, AHostWaitBlocksAKernelOnlyOnceItsGpuIsIdleWithoutHavingJoined) {
   const abi::Call awaited = call_of(job, 1);
   job[0]->kernel_waits.clear();
   job[0]->host_wait = {"nvshmem_malloc(8)", {0, 1}, {1}, std::chrono::seconds(5)};
+  EXPECT_FALSE(host_may_block_kernel(job)) << "PE 1's host may yet allocate";
+  job[1]->host_awaits = 5;
+  EXPECT_FALSE(host_may_block_kernel(job));
+  job[1]->host_awaits = 0;
   EXPECT_TRUE(host_may_block_kernel(job));
   EXPECT_EQ(find_disagreement(job), std::nullopt);
   job[0]->gpu_drained = true;
   EXPECT_TRUE(says(find_disagreement(job), "PE 0: nvshmem_malloc(8)"));
   job[0]->last_calls = {{0, awaited}};
   EXPECT_EQ(find_disagreement(job), std::nullopt);
+}
+
+TEST(Judgement, AMemberInAnotherRoundOrBlockOfTheCallHasArrived) {
+  JobSnapshot job = waiting_job(3);
+  job[2]->kernel_waits.clear();
+  call_of(job, 1).epoch = 1;
+  const std::string report =
+      "PEs 0, 1: waiting in reduce(NVSHMEM_TEAM_WORLD, count=100, type=bytes) at thread scope; PE 2 has not";
+  EXPECT_TRUE(says(describe_stall(job), report.c_str())) << describe_stall(job);
+  call_of(job, 0).last_block = call_of(job, 1).last_block = 99;
+  job[1]->kernel_waits[0].report.channel = 64;
+  EXPECT_TRUE(says(describe_stall(job), report.c_str())) << describe_stall(job);
+  call_of(job, 1).count = 7;
+  EXPECT_TRUE(says(describe_stall(job), "PEs 1, 2 have not arrived"));
 }
 
 TEST(Judgement, ReportsStayShortInTheLargestJob) {

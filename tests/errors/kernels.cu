@@ -87,6 +87,8 @@ __global__ void call(Arguments a) {
       return reduce(Block{}, a.team, dst, src, a.count, Sum{}, OneShot{});
     case Call::pull_sum:
       return reduce(Block{}, a.team, dst, src, a.count, Sum{}, Pull{});
+    case Call::grid_sum:
+      return reduce(Grid{}, a.team, dst, src, a.count, Sum{}, Policy<Direct, Routes<route::peer>>{});
     case Call::mapped_barrier:
       return heddle::barrier(Block{}, a.team, Routes<route::mapped>{});
     case Call::alltoalls:

@@ -1,6 +1,7 @@
 // errors_program PES MISTAKE: a job of three PEs that makes the named mistake, mostly on PE 1.
 #include <heddle/nvshmem.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -8,7 +9,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <heddle/host.hpp>
+#include <optional>
 #include <string_view>
+#include <thread>
 
 #include "tests/errors/kernels.hpp"
 #include "tests/errors/pes.hpp"
@@ -83,12 +86,18 @@ void send_and_receive(size_t sent, size_t received, int senders_team = kWorld) {
   cudaDeviceSynchronize();
 }
 
+cudaStream_t new_stream() {
+  cudaStream_t stream = nullptr;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  return stream;
+}
+
 void replay_twice_at_once(void (*enqueue)(cudaStream_t)) {
   std::array<cudaStream_t, 2> streams{};
   for (cudaStream_t& stream : streams) {
     cudaGraph_t graph = nullptr;
     cudaGraphExec_t executable = nullptr;
-    cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+    stream = new_stream();
     cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed);
     enqueue(stream);
     cudaStreamEndCapture(stream, &graph);
@@ -107,6 +116,42 @@ void freeze_for(int milliseconds) {
     _exit(0);
   }
   (void)raise(SIGSTOP);
+}
+
+/// Owns the job and a buffer, and throws past them unless this PE is to go on with `others`.
+void throw_past_objects(bool throws, bool past_session, void (*others)(), void (*handler)()) {
+  try {
+    std::optional<host::Session> session;
+    if (past_session) {
+      session.emplace();
+      nvshmem_finalize();
+    }
+    const host::Team team = host::Team::world().split(0, 1, 3);
+    const host::Buffer<float> buffer(8);
+    if (throws) throw std::runtime_error("bad input");
+    others();
+  } catch (const std::runtime_error& error) {
+    std::printf("PE %d handles %s\n", nvshmem_my_pe(), error.what());
+    handler();
+  }
+}
+
+void barrier_in_kernel() { kernel({Call::barrier}); }
+
+void fork_and_exit(void (*at_exit)()) {
+  const pid_t child = fork();
+  if (child == 0) std::exit(std::atexit(at_exit));
+  int status = -1;
+  waitpid(child, &status, 0);
+  print_status(WIFEXITED(status) ? WEXITSTATUS(status) : -1);
+  nvshmem_barrier_all();
+}
+
+int init_again(int rank, int size) {
+  const nvshmemx_uniqueid_t id = NVSHMEMX_UNIQUEID_INITIALIZER;
+  nvshmemx_init_attr_t attributes = NVSHMEMX_INIT_ATTR_INITIALIZER;
+  nvshmemx_set_attr_uniqueid_args(rank, size, &id, &attributes);
+  return nvshmemx_init_attr(NVSHMEMX_INIT_WITH_UNIQUEID, &attributes);
 }
 
 struct Mistake {
@@ -224,6 +269,21 @@ constexpr Mistake kMistakes[] = {
        if (!odd) cudaDeviceSynchronize();
        nvshmem_malloc(8);
      }},
+    {"slow: host beside its kernel", [] {
+       cudaStream_t stream = new_stream();
+       if (odd) nvshmemx_barrier_on_stream(kWorld, stream), pause_for(5000);
+       nvshmem_malloc(8);
+       if (!odd) nvshmemx_barrier_on_stream(kWorld, stream);
+       cudaStreamSynchronize(stream);
+     }},
+    {"stuck: two threads", [] {
+       const std::array teams{split(), split()};
+       std::thread first(nvshmem_barrier, teams[odd ? 1 : 0]);
+       pause_for(300);
+       nvshmem_barrier(teams[odd ? 0 : 1]);
+       first.join();
+     }},
+    {"stuck: wide grid", [] { odd ? pause_for(60000) : kernel({.call = Call::grid_sum, .dst = a, .src = b, .count = kFloats, .blocks = 100}); }},
     {"slow: malloc", [] { if (odd) pause_for(3000); nvshmem_malloc(1024); }},
     {"slow: stopped PE 0", [] { if (pe == 0) freeze_for(7000); kernel({Call::barrier}); }},
     {"slow: stopped target", [] {
@@ -260,6 +320,30 @@ constexpr Mistake kMistakes[] = {
     {"leaves: before barrier", [] { if (odd) std::exit(0); kernel({Call::barrier}); }},
     {"leaves: all", [] { std::exit(0); }},
     {"leaves: all with 5", [] { std::exit(5); }},
+
+    {"throws: and exits", [] { throw_past_objects(odd, true, barrier_in_kernel, [] { std::exit(6); }); }},
+    {"throws: and lingers", [] { throw_past_objects(odd, true, barrier_in_kernel, [] { pause_for(60000); }); }},
+    {"throws: and finalizes", [] { throw_past_objects(odd, false, barrier_in_kernel, [] {}); }},
+    {"throws: and goes on", [] { throw_past_objects(odd, false, [] {}, [] {}); barrier_in_kernel(); }},
+    {"throws: past a team and goes on", [] {
+       try {
+         const host::Team team = host::Team::world().split(0, 1, 3);
+         if (odd) throw std::runtime_error("bad input");
+       } catch (const std::runtime_error& error) { std::puts(error.what()); }
+       barrier_in_kernel();
+     }},
+    {"throws: all", [] { throw_past_objects(true, false, [] {}, [] { nvshmem_free(nvshmem_malloc(8)); }); }},
+    {"throws: all past the session", [] { throw_past_objects(true, true, [] {}, [] { print_status(nvshmemx_init_status()); std::exit(6); }); }},
+    {"fork: finalizes", [] { fork_and_exit([] { nvshmem_free(a); nvshmem_finalize(); }); }},
+    {"fork: communicates", [] { odd ? fork_and_exit(nvshmem_barrier_all) : nvshmem_barrier_all(); }},
+    {"init: another rank", [] { if (odd) print_status(init_again(0, 2)); }},
+    {"init: the same rank", [] { print_status(init_again(pe, 3)); nvshmem_finalize(); nvshmem_barrier_all(); }},
+    {"destroy while capturing", [] {
+       const nvshmem_team_t team = split();
+       if (odd) cudaStreamBeginCapture(new_stream(), cudaStreamCaptureModeGlobal);
+       nvshmem_team_destroy(team);
+     }},
+    {"host: exit 0 beside kernels", [] { odd ? (pause_for(500), nvshmem_global_exit(0)) : barrier_in_kernel(); }},
 
     {"finalize twice", [] { nvshmem_finalize(); }},
     {"after finalize: host", [] { nvshmem_finalize(); nvshmem_malloc(8); }},

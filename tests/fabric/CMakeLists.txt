@@ -3,7 +3,8 @@ heddle_cuda_sources(fabric_staged_kernels staged_kernels.cu)
 target_link_libraries(fabric_staged_kernels PUBLIC heddle_test_support)
 
 heddle_test_program(fabric_test
-  SOURCES session_kernels.cu session_test.cpp staged_test.cpp $<$<BOOL:${HEDDLE_EMULATOR}>:engines_test.cpp>
+  SOURCES lent_kernels.cu lent_test.cpp session_kernels.cu session_test.cpp staged_test.cpp
+          $<$<BOOL:${HEDDLE_EMULATOR}>:engines_test.cpp>
   LIBRARIES fabric_staged_kernels heddle_test_main)
 target_include_directories(fabric_test PRIVATE ${PROJECT_SOURCE_DIR}/emulator/include)
 
@@ -12,9 +13,15 @@ heddle_test(NAME fabric.bulk COMMAND fabric_test PES 1 2 3 8 SAMPLE_PES 3 ENV HE
 heddle_test(NAME fabric.only_endpoints COMMAND fabric_test PES 1 2 3 8 SAMPLE_PES 3 EMULATOR_ONLY
             ENV ${only_endpoints})
 # Whatever engine the machine has. Collectives take it only from the threshold on, so they are left out.
-heddle_test(NAME fabric.native COMMAND fabric_test --gtest_filter=Session.* PES 2 GPU_ONLY)
-heddle_test(NAME fabric.auto COMMAND fabric_test --gtest_filter=Engines.* PES 2 EMULATOR_ONLY
+heddle_test(NAME fabric.native COMMAND fabric_test --gtest_filter=Session.*:Lent.* PES 2 GPU_ONLY)
+heddle_test(NAME fabric.auto COMMAND fabric_test --gtest_filter=Engines.*:Lent.* PES 2 EMULATOR_ONLY
             ENV HEDDLE_EMULATE=nvl72)
+heddle_test(NAME fabric.threshold COMMAND fabric_test --gtest_filter=Engines.Auto* PES 3 EMULATOR_ONLY
+            ENV HEDDLE_EMULATE=nvl72 HEDDLE_FABRIC_THRESHOLD=64K)
+heddle_test(NAME fabric.no_switch COMMAND fabric_test --gtest_filter=Engines.Auto* PES 2 EMULATOR_ONLY
+            ENV HEDDLE_EMULATE=nvl72 HEDDLE_MULTICAST=off)
+heddle_test(NAME fabric.no_loans COMMAND fabric_test --gtest_filter=Engines.Lent* PES 2 EMULATOR_ONLY
+            ENV HEDDLE_ROUTE=bulk NVSHMEM_TMA_POLICY=DISABLE)
 heddle_test(NAME fabric.mapped_endpoints COMMAND fabric_test PES 3 EMULATOR_ONLY FULL_ONLY
             ENV HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric)
 # Without a multicast endpoint, and with a heap too large for counted writes: those forms run in software.

@@ -1,6 +1,7 @@
 // Which engine carries the bytes, and what an error report does, by the emulator's counts and injections.
 #include <heddle_emulator/inspection.hpp>
 
+#include "tests/fabric/lent_kernels.hpp"
 #include "tests/fabric/session_fixture.hpp"
 #include "tests/fabric/staged_kernels.hpp"
 
@@ -79,17 +80,57 @@ TEST_F(Engines, CollectivesLetTheSwitchCombineIntegersOnly) {
   EXPECT_EQ(into_switch(Elements::halves, 512), flags);
 }
 
-TEST_F(Engines, AutoTakesEndpointsFromTheThresholdOnGivenStaging) {
+TEST_F(Engines, AutoTakesEndpointsFromTheThresholdOnGivenStagingUnlessItHasTheSwitch) {
   if (!has_endpoints() || !variable("HEDDLE_ROUTE").empty())
     GTEST_SKIP() << "needs nvl72 and no forced route";
   constexpr size_t kThreshold = 64 << 10;
   const Buffer<unsigned char> src(Memory::local, kThreshold);
   const Buffer<unsigned char> dst(Memory::symmetric, kThreshold * pes);
   StagedCall call{abi::Kind::fcollect, Elements::ints, dst.data(), src.data(), kThreshold, 0, 8192};
-  EXPECT_GE(Moved(staged_block_kernel(), call, 8192).fabric, kThreshold);
+  const bool is_due = !variable("HEDDLE_FABRIC_THRESHOLD").empty() || !variable("HEDDLE_MULTICAST").empty();
+  EXPECT_EQ(Moved(staged_block_kernel(), call, 8192).fabric >= kThreshold, is_due);
   EXPECT_EQ(Moved(unstaged_kernel(), call).fabric, 0U);
   call.count = kThreshold - 1;
   EXPECT_EQ(Moved(staged_block_kernel(), call, 8192).fabric, 0U);
+}
+
+TEST_F(Engines, LentMemoryOpensAForcedRouteAndElseServesWhatNeedNotWait) {
+  const bool takes_loans = variable("NVSHMEM_TMA_POLICY").empty();
+  const bool by_fabric = variable("HEDDLE_ROUTE") == "fabric";
+  const bool is_forced = !variable("HEDDLE_ROUTE").empty();
+  for (const abi::Kind kind : {abi::Kind::put, abi::Kind::get}) {
+    for (const bool blocking : {true, false}) {
+      for (const int shared_offset : {0, -1}) {
+        const LentTransfer t{kind, abi::Scope::warp, blocking, local.data(), symmetric.data(), 4096,
+                             next, shared_offset};
+        const Moved moved(lending_kernel(), t, kLendingSharedBytes);
+        const bool by_engine = takes_loans && (is_forced || (!blocking && shared_offset == 0));
+        EXPECT_EQ(moved.fabric, by_engine && by_fabric ? 4096U : 0U);
+        EXPECT_EQ(moved.bulk, by_engine && !by_fabric ? 4096U : 0U);
+      }
+    }
+  }
+  const LentTransfer sum{abi::Kind::reduce, abi::Scope::block, true, nullptr, symmetric.data(), 2048, me};
+  const Moved moved(lending_sum_kernel(), sum, kLendingSharedBytes);
+  EXPECT_EQ((by_fabric ? moved.fabric : moved.bulk) > 0, takes_loans && is_forced);
+}
+
+TEST_F(Engines, LentMemoryLetsAGetReturnBeforeItsData) {
+  const Buffer<int> arrived(Memory::local, 1);
+  symmetric.write(Bytes(64, 1));
+  for (const bool blocking : {true, false}) {
+    int early_returns = 0;
+    for (int round = 0; round < 20; ++round) {
+      local.poison();
+      nvshmem_barrier_all();
+      run({.threads = kLendingThreads, .shared_bytes = kLendingSharedBytes}, lending_kernel(),
+          LentTransfer{abi::Kind::get, abi::Scope::thread, blocking, local.data(), symmetric.data(), 64, next,
+                       0, kMostLentBytes, nullptr, arrived.data()});
+      early_returns += 1 - arrived.read()[0];
+    }
+    EXPECT_EQ(early_returns > 0, !blocking && variable("NVSHMEM_TMA_POLICY").empty());
+  }
+  nvshmem_barrier_all();
 }
 
 TEST_F(Engines, AnErrorReportReachesEveryThreadOnceAndThenClears) {

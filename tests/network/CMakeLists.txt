@@ -32,6 +32,12 @@ heddle_test(NAME network.namespaces COMMAND ${between_namespaces} run)
 heddle_test(NAME network.dead_peer COMMAND ${between_namespaces} kill EMULATOR_ONLY)
 heddle_test(NAME network.cut_link COMMAND ${between_namespaces} cut-data EMULATOR_ONLY)
 heddle_test(NAME network.cut_host COMMAND ${between_namespaces} cut-all EMULATOR_ONLY FULL_ONLY)
+heddle_test(NAME network.outage COMMAND ${between_namespaces} outage ENV HEDDLE_LONGEST_OUTAGE=2min
+            EMULATOR_ONLY FULL_ONLY)
+heddle_test(NAME network.refused_import COMMAND ${between_namespaces} refused EMULATOR_ONLY
+            ENV HEDDLE_EMULATE=nvl72 HEDDLE_EMULATE_FAIL=cuMemImportFromShareableHandle,error=NOT_PERMITTED)
+heddle_test(NAME network.one_context COMMAND network_test ${few} PES 3 EMULATOR_ONLY
+            ENV HEDDLE_EMULATE_FAIL=cuCtxCreate,error=DEVICE_UNAVAILABLE HEDDLE_DOMAINS=2,1 ${loopback})
 
 # The suites of the other folders, across domains.
 set(limits "")

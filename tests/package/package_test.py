@@ -104,7 +104,7 @@ class PackageTest(OutsideTest):
 
     def versions(self) -> None:
         oldest = "found=3.4.5 macros=HEDDLE_NVSHMEM_3_4_5."
-        answers = {"3.4.5": "found=3.6.5 macros=.", "3.4.5;EXACT": oldest, "3.4...<3.5": oldest}
+        answers = {"3.4.5": "found=3.9.1 macros=.", "3.4.5;EXACT": oldest, "3.4...<3.5": oldest}
         for request, answer in {**answers, "4": "found= macros=."}.items():
             options = [*TOOLS, f"-DNVSHMEM_ROOT={self.prefix}", f"-DREQUEST={request}"]
             self.assertIn(answer, self.output_of(CMAKE, "-S", "versions", "-B", "versions/build", *options))

@@ -12,7 +12,7 @@
 namespace heddle::abi {
 namespace {
 
-constexpr uint32_t kPinnedProtocol = 5;
+constexpr uint32_t kPinnedProtocol = 6;
 constexpr const char* kRaiseIt =
     " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
     "new numbers here.";
@@ -80,11 +80,11 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                          {&Tuning::two_shot, 32},
                          {&Tuning::fabric, 48},
                          {&Tuning::pull, 52}});
-  expect_layout<Live>("Live", 3146256,
+  expect_layout<Live>("Live", 3161616,
                       {{&Live::heap_bytes, 0},
                        {&Live::failure_claimed, 8},
                        {&Live::wait_ticks, 12},
-                       {&Live::staging_locks, 268},
+                       {&Live::staging_locks, 272},
                        {&Live::progress, 528}});
   expect_layout<Progress>("Progress", 8, {{&Progress::epoch, 0}, {&Progress::opens, 4}});
   expect_layout<State>("State", 208,
@@ -111,6 +111,7 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                         {&State::all_mapped, 140},
                         {&State::deterministic, 141},
                         {&State::counted_endpoints, 142},
+                        {&State::takes_loans, 143},
                         {&State::tuning, 144}});
   expect_layout<StateBlock>("StateBlock", 16, {{&StateBlock::protocol, 0}, {&StateBlock::upload, 8}});
   expect_layout<ValueWait>("ValueWait", 32,
@@ -126,7 +127,7 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                                 {&FailureReport::team, 4},
                                 {&FailureReport::value, 8},
                                 {&FailureReport::call, 16}});
-  expect_layout<Reports>("Reports", 6208,
+  expect_layout<Reports>("Reports", 6304,
                          {{&Reports::must_exit, 0}, {&Reports::failure, 8}, {&Reports::waits, 64}});
   expect_layout<RingEntry>("RingEntry", 64,
                            {{&RingEntry::stage, 0},
@@ -150,7 +151,7 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
 TEST(Protocol, PinsTheNumbersThatKernelsWrite) {
   // The last of each list moves when one is added before it.
   EXPECT_EQ(static_cast<int>(Kind::global_exit), 23) << "Kind" << kRaiseIt;
-  EXPECT_EQ(static_cast<int>(Type::other), 15) << "Type" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Type::complex_f64), 17) << "Type" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Operator::other), 11) << "Operator" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Algorithm::other), 7) << "Algorithm" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Update::float_add), 7) << "Update" << kRaiseIt;

@@ -40,6 +40,11 @@ int main(int argc, char** argv) {
   memset(&attr, 0xa5, sizeof attr);
   attr.mpi_comm = &half;
   bool right = nvshmemx_init_attr(NVSHMEMX_INIT_WITH_MPI_COMM, &attr) == 0 && matches(half, rank);
+  MPI_Comm world = MPI_COMM_WORLD;
+  right &= nvshmemx_init_attr(NVSHMEMX_INIT_WITH_MPI_COMM, &attr) == 0;
+  nvshmem_finalize();
+  attr.mpi_comm = &world;
+  right &= nvshmemx_init_attr(NVSHMEMX_INIT_WITH_MPI_COMM, &attr) == NVSHMEMX_ERROR_INVALID_VALUE;
   nvshmem_finalize();
   {
     const auto session = heddle::host::Session::from_mpi(MPI_COMM_WORLD);

@@ -29,6 +29,7 @@ Circumstances random_circumstances(std::mt19937_64& random) {
     *limit = static_cast<uint32_t>(up_to(30));
   c.lines_serve = random() % 4 != 0;
   c.needs_scratch = random() % 2 != 0;
+  c.on_switch = random() % 2 != 0;
   c.pull_serves = !c.needs_scratch && c.message.kind == Kind::reduce && c.message.members <= 8;
   c.scratch_bytes = c.most_blocks * (c.message.members + up_to(10)) * abi::kCellBytes;
   return c;
@@ -48,6 +49,7 @@ TEST(Plan, CoversTheMessageWithinTheCallsShare) {
     ASSERT_TRUE(plan.blocks == 1 || (plan.blocks - 1) * plan.part_bytes < c.message.bytes)
         << "an idle block, " << round;
     ASSERT_EQ(plan.part_bytes % abi::kCellBytes, 0U) << round;
+    ASSERT_TRUE(!c.on_switch || plan.algorithm != Algorithm::direct || plan.blocks <= 16) << round;
     ASSERT_TRUE(c.lines_serve || !by_lines) << round;
     ASSERT_TRUE(c.pull_serves || plan.algorithm != Algorithm::pull) << round;
     ASSERT_EQ(plan.algorithm == Algorithm::through_scratch, c.needs_scratch && !by_lines) << round;

@@ -7,7 +7,7 @@ heddle_slow_to_build(tile_kernels tiles_test tile_refusals)
 
 heddle_test(NAME tiles COMMAND tiles_test PES 1 2 3 8 SAMPLE_PES 3 ENV HEDDLE_EMULATE=pcie)
 heddle_test(NAME tiles.nvswitch COMMAND tiles_test PES 2 3 8 SAMPLE_PES 3 EMULATOR_ONLY
-            ENV HEDDLE_EMULATE=nvswitch HEDDLE_TEST_ROUTE=multimem)
+            ENV HEDDLE_EMULATE=nvswitch HEDDLE_ROUTE=multimem HEDDLE_TEST_ROUTE=multimem)
 heddle_test(NAME tiles.bulk COMMAND tiles_test --gtest_filter=StagedTiles.* PES 3
             ENV HEDDLE_ROUTE=bulk HEDDLE_TEST_ROUTE=bulk)
 heddle_test(NAME tiles.fabric COMMAND tiles_test --gtest_filter=StagedTiles.* PES 3 EMULATOR_ONLY

@@ -4,12 +4,13 @@
 #ifndef __CUDACC_RTC__  // which cannot restore a macro
 // clang-format off
 #define HEDDLE_EVERYDAY_NAMES(X) \
-  X(And) X(Bits) X(Block) X(Buffer) X(Bytes) X(C) X(Call) X(Compare) X(Copy) X(Count) X(Element) X(End) \
-  X(Function) X(G) X(Grid) X(Group) X(Kind) X(L) X(Limit) X(Line) X(Mask) X(Max) X(Message) X(Min) X(N) \
-  X(Number) X(Op) X(Or) X(Order) X(P) X(Pair) X(Range) X(Result) X(Row) X(Scalar) X(Set) X(Side) \
-  X(Single) X(Size) X(Source) X(Start) X(State) X(Step) X(Sum) X(T) X(Target) X(Team) X(Thread) X(Tile) \
-  X(Total) X(Type) X(U) X(Unit) X(Value) X(Warp) X(Word) X(Xor) X(block) X(blocks) X(bytes) X(columns) \
-  X(count) X(grid) X(height) X(index) X(rank) X(root) X(rows) X(step) X(threads) X(total) X(width)
+  X(And) X(Bits) X(Block) X(Buffer) X(Bytes) X(C) X(Call) X(Compare) X(Complex) X(Copy) X(Count) \
+  X(Element) X(End) X(File) X(Function) X(G) X(Grid) X(Group) X(Kind) X(L) X(Limit) X(Line) X(Mask) X(Max) \
+  X(Message) X(Min) X(N) X(Number) X(Op) X(Or) X(Order) X(P) X(Pair) X(Part) X(Range) X(Result) X(Row) \
+  X(Scalar) X(Set) X(Side) X(Single) X(Size) X(Source) X(Stage) X(Start) X(State) X(Step) X(Sum) X(T) \
+  X(Target) X(Team) X(Thread) X(Tile) X(Total) X(Type) X(U) X(Unit) X(Value) X(Warp) X(Word) X(Xor) \
+  X(block) X(blocks) X(bytes) X(columns) X(count) X(grid) X(height) X(index) X(rank) X(root) X(rows) \
+  X(step) X(threads) X(total) X(width)
 // clang-format on
 #define HEDDLE_PRAGMA(text) _Pragma(#text)
 #define HEDDLE_SAVE_MACRO(name) HEDDLE_PRAGMA(push_macro(#name))
@@ -24,10 +25,12 @@ HEDDLE_EVERYDAY_NAMES(HEDDLE_SAVE_MACRO)
 #undef C
 #undef Call
 #undef Compare
+#undef Complex
 #undef Copy
 #undef Count
 #undef Element
 #undef End
+#undef File
 #undef Function
 #undef G
 #undef Grid
@@ -47,6 +50,7 @@ HEDDLE_EVERYDAY_NAMES(HEDDLE_SAVE_MACRO)
 #undef Order
 #undef P
 #undef Pair
+#undef Part
 #undef Range
 #undef Result
 #undef Row
@@ -56,6 +60,7 @@ HEDDLE_EVERYDAY_NAMES(HEDDLE_SAVE_MACRO)
 #undef Single
 #undef Size
 #undef Source
+#undef Stage
 #undef Start
 #undef State
 #undef Step

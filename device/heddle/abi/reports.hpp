@@ -5,7 +5,11 @@
 
 namespace heddle::abi {
 
-inline constexpr int kWaitSlots = 64;
+/// Waits for members and other waits have this many slots each, and waits for a grid's blocks have the last
+/// one. So no kind hides another, however many threads are in it.
+inline constexpr uint32_t kSlotsEach = 32;
+inline constexpr int kWaitSlots = 2 * kSlotsEach + 1;
+static_assert(sizeof(Live::wait_ticks) == kWaitSlots * sizeof(uint32_t));
 /// Kernels tell the time in ticks of 2^20 ns, which pass for milliseconds in the limits below.
 inline constexpr int kTickShift = 20;
 /// A wait younger than this is neither published nor aborted.
@@ -22,12 +26,10 @@ enum class Awaited : uint8_t {
 };
 
 struct WaitHead {
-  uint32_t team : 10;    ///< only where members or blocks are awaited
-  uint32_t awaited : 3;  ///< Awaited
-  int32_t place : 19;    ///< there the channel; elsewhere the awaited PE, or -1
+  uint32_t team : kTeamBits;  ///< only where members or blocks are awaited
+  uint32_t awaited : 3;       ///< Awaited
+  int32_t place : 18;         ///< there the channel; elsewhere the awaited PE, or -1
 };
-
-static_assert(kMaxTeams == 1 << 10, "the field of WaitHead");
 
 struct ValueWait {
   uint64_t address;

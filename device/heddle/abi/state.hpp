@@ -14,10 +14,14 @@ struct Network;
 
 /// Kernels and the library work together only if this is equal. Raise it with any change to a struct of abi/
 /// or to what kernels write to each other.
-inline constexpr uint32_t kProtocol = 5;
+inline constexpr uint32_t kProtocol = 6;
 
 inline constexpr int kMaxPes = 1024;
-inline constexpr int kMaxTeams = 1024;
+inline constexpr int kFirstUserTeam = 9;  ///< NVSHMEM's predefined teams have handles below this
+inline constexpr int kUserTeams = 1020;
+inline constexpr int kMaxTeams = kFirstUserTeam + kUserTeams;
+inline constexpr int kTeamBits = 11;  ///< of a handle, where it shares a word
+static_assert(kMaxTeams <= 1 << kTeamBits);
 inline constexpr int kChannels = 256;
 inline constexpr int kWideChannels = 32;  ///< the first channels, which share most of a team's mailbox memory
 /// Behind the others, for the blocks of a stream call beyond its first.
@@ -54,13 +58,15 @@ inline constexpr uint32_t kLeastRows = 2;
 /// What the members of a team agreed that it may use.
 enum TeamRoutes : uint16_t {
   kMapped = 1,             ///< every member maps every other
-  kMulticast = 2,          ///< collectives use `TeamState::multicast`; implies kMapped
+  kMulticast = 2,          ///< barriers use `TeamState::multicast`; implies kMapped
   kEndpoints = 4,          ///< every member reaches every other's unicast endpoint
   kMulticastEndpoint = 8,  ///< `TeamState::multicast_endpoint` is valid; implies kEndpoints
   kNetwork = 16,           ///< some pair of members has only the network between them
   kForceFabric = 32,       ///< HEDDLE_ROUTE=fabric: every call with staging uses endpoints
   kForceBulk = 64,         ///< HEDDLE_ROUTE=bulk: every call with staging uses the bulk engine
   kSmall = 128,            ///< mapped, regular, and of at most kSmallTeam members
+  kMulticastData = 256,    ///< messages use the switch too. A pair's would cross more links than with peers
+  kLargeByFabric = 512,    ///< calls with staging use endpoints from `Tuning::fabric` on; implies kEndpoints
 };
 /// As many as one NVLink baseboard has, and as a thread polls at once.
 inline constexpr int kSmallTeam = 8;
@@ -104,7 +110,7 @@ struct Tuning {
 struct Live {
   uint64_t heap_bytes;       ///< mapped on this PE, from `State::heap`
   uint32_t failure_claimed;  ///< zero at init, as is the rest
-  uint32_t wait_ticks[64];   ///< when each slot of Reports::waits was last written
+  uint32_t wait_ticks[65];   ///< when each slot of Reports::waits was last written
   uint32_t staging_locks[64];
   /// Not in the areas, so that it may be read before the team is known to exist.
   Progress progress[kMaxTeams][kChannels + kStreamChannels];
@@ -139,6 +145,7 @@ struct State {
   bool all_mapped = false;         ///< this PE maps every PE
   bool deterministic = false;      ///< keep floating-point reductions off the switch
   bool counted_endpoints = false;  ///< the endpoints take counted writes
+  bool takes_loans = false;        ///< nvshmemx_give_smem has an effect
   Tuning tuning{};
 };
 

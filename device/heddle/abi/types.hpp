@@ -31,6 +31,8 @@ HEDDLE_ABI_FUNCTION TypeRow row_of(Type type) {
     case Type::e4m3:  return {"fp8_e4m3", "__nv_fp8_e4m3", 1};
     case Type::e5m2:  return {"fp8_e5m2", "__nv_fp8_e5m2", 1};
     case Type::other: return {"custom",   "",              0};
+    case Type::complex_f32: return {"complexf", "", 8};
+    case Type::complex_f64: return {"complexd", "", 16};
   }
   // clang-format on
   return {"unknown", "", 0};  // a faulty kernel may have written anything into a report

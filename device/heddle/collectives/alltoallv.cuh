@@ -72,7 +72,8 @@ struct DirectWithCounts : Unnamed {
     return received;
   }
 
-  /// Calls `visit(member, block, bytes)` for what this member sends to each.
+  /// Calls `visit(member, block, bytes)` for what this member sends to each. It starts at its right-hand
+  /// neighbour, so that no link takes all the traffic at once.
   template <class Rounds, class Count, class Visit>
   HEDDLE_DEVICE static void for_sent_blocks(const Rounds& rounds, const Alltoallv<Count>& c,
                                             uint64_t received, Visit visit) {
@@ -80,7 +81,12 @@ struct DirectWithCounts : Unnamed {
     const uint64_t size = c.given.element_bytes;
     uint64_t packed = 0;
     HEDDLE_NO_UNROLL
-    for (int member = 0; member < rounds.size(); ++member) {
+    for (int member = 0; member <= rounds.rank(); ++member)
+      packed += static_cast<uint64_t>(splits.send_counts[member]) * size;
+    HEDDLE_NO_UNROLL
+    for (int turn = 1; turn <= rounds.size(); ++turn) {
+      const int member = rounds.members().after(turn);
+      if (member == 0) packed = 0;
       const uint64_t bytes = static_cast<uint64_t>(splits.send_counts[member]) * size;
       const char* block = c.source + (splits.send_offsets ? splits.send_offsets[member] * size : packed);
       packed += bytes;
@@ -105,7 +111,8 @@ struct DirectWithCounts : Unnamed {
   HEDDLE_DEVICE static void deliver_notes(Rounds& rounds) {
     rounds.group().sync();  // the notes are written before other threads send them
     HEDDLE_NO_UNROLL
-    for (int member = 0; member < rounds.size(); ++member) {
+    for (int turn = 1; turn <= rounds.size(); ++turn) {
+      const int member = rounds.members().after(turn);
       const Mailbox mailbox = rounds.mailbox();
       rounds.mover().put(member, incoming(mailbox, rounds.rank()), outgoing(mailbox, member), sizeof(Note));
     }

@@ -70,7 +70,8 @@ template <class Rounds, class C>
 HEDDLE_DEVICE abi::Route mapped_route_of(const Rounds& rounds, const C& /*c*/, abi::Algorithm algorithm) {
   // The switch carries the lines that are the same for all members.
   const bool same_for_all = algorithm != abi::Algorithm::pull && !kHas<C::kKind, Row::kSrcPerMember>;
-  return mapped_route<meta::decay_t<decltype(rounds.routes())>>(rounds.members(), {0, same_for_all});
+  return mapped_route<meta::decay_t<decltype(rounds.routes())>>(
+      rounds.members(), {0, same_for_all, false, kHas<C::kKind, Row::kPayload>});
 }
 
 /// Makes the next rounds those of a call that is known to be right, and to take `route`.

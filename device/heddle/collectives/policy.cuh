@@ -68,9 +68,9 @@ HEDDLE_DEVICE Demand demand_of(const Arguments& a, int members, abi::Scope scope
       moves && abi::shares_src(a.kind, kDirect) ? offset_of(a.src.address) + a.src_extent(members) : 0;
   const bool fits_switch = !a.has(abi::CollectiveRow::kReduces) ||
                            (kSwitchReduces<T, Op> && !(is_float<T> && state().deterministic));
-  const bool worth_fabric =
-      a.has(abi::CollectiveRow::kPayload) && scope != abi::Scope::thread && a.bytes >= state().tuning.fabric;
-  return {dst_end > src_end ? dst_end : src_end, fits_switch, worth_fabric};
+  const bool has_payload = a.has(abi::CollectiveRow::kPayload);
+  const bool worth_fabric = has_payload && scope != abi::Scope::thread && a.bytes >= state().tuning.fabric;
+  return {dst_end > src_end ? dst_end : src_end, fits_switch, worth_fabric, has_payload};
 }
 
 /// Whether a buffer that the direct algorithm would share is a function, or lies apart from the heap.

@@ -46,6 +46,17 @@ HEDDLE_DEVICE void run_any(Rounds& rounds, const C& c) {
   }
 }
 
+/// Members that do not map each other have no mailbox for a source outside the heap. So a reduce copies that
+/// to its destination, and goes on in place.
+template <class Group, class C>
+HEDDLE_DEVICE void share_source(Group group, C& c) {
+  constexpr uint64_t kSize = sizeof(typename C::Element);
+  if (c.source == nullptr || is_symmetric(c.source) || !in_heap(c.sink, c.count * kSize)) return;
+  call<Build::lean, copy_bytes<Group::scope == abi::Scope::thread>>(
+      lanes_of(group), c.sink + c.part.first, c.source + c.part.first, c.part.count * kSize);
+  c.source = c.sink;
+}
+
 /// Where a call is made: alone, by one of the blocks of a grid, or on a channel that the caller holds.
 enum class Occasion : uint8_t { lone, in_grid, held };
 
@@ -60,6 +71,7 @@ HEDDLE_DEVICE uint32_t open_and_run_any(Group group, Team team, C c, RouteSet ro
                                          progress);
   assume_initialized();
   if constexpr (!kHeld) rounds.open();
+  if constexpr (kBuild != Build::in_line && C::kKind == abi::Kind::reduce) share_source(group, c);
   run_any<Algorithm>(rounds, c);
   if constexpr (kHeld) return rounds.progress().epoch;
   rounds.confirm_claim();

@@ -42,8 +42,7 @@ struct WaitFor {
        team.handle(), static_cast<uint64_t>(team.channel()));
 }
 
-/// Collectives and other waits have half the slots each, so that neither hides the other.
-inline constexpr uint32_t kSlotsEach = abi::kWaitSlots / 2;
+using abi::kSlotsEach;
 
 /// Writes the head of a report and calls `add_details(words)`, if this thread is the slot's first in this
 /// tick.
@@ -69,7 +68,9 @@ HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<kAwaited> s
   // Opaque, or the compiler works out this path's addresses ahead of the wait and holds them in registers.
   const uint32_t handle = instr::opaque(kCollective ? site.team.handle() : 0);
   const uint32_t channel = kCollective ? instr::opaque(site.team.channel()) : 0;
-  const uint32_t slot = kCollective ? (handle * 7 + channel) % kSlotsEach : kSlotsEach + handle;
+  const uint32_t slot = kAwaited == abi::Awaited::member   ? (handle * 7 + channel) % kSlotsEach
+                        : kAwaited == abi::Awaited::blocks ? 2 * kSlotsEach
+                                                           : kSlotsEach + handle;
   const Team team(static_cast<int>(handle), static_cast<int>(channel));
   // The count may still lack this group's own claim, if the thread that makes it has been held up.
   if (kAwaited == abi::Awaited::member && kChecks &&

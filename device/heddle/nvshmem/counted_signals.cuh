@@ -3,13 +3,14 @@
 
 #include <heddle/nvshmem/constants.h>
 
-#include <heddle/rma/signal.cuh>
+#include <heddle/nvshmem/lent_transfers.cuh>
 #include <heddle/rma/wait.cuh>
 
 namespace heddle::nvshmem {
+namespace {
 
 /// Refuses what NVSHMEM refuses, although only the fabric's own counters need the alignments.
-template <class Group, class RouteSet = FileRoutes>
+template <class Group>
 HEDDLE_DEVICE int put_counted(Group group, void* dest, const void* source, size_t bytes, uint64_t* counter,
                               int pe) {
   using detail::number_of;
@@ -22,13 +23,13 @@ HEDDLE_DEVICE int put_counted(Group group, void* dest, const void* source, size_
       !detail::in_heap(counter, sizeof *counter) ||
       abi::overlap(number_of(dest), bytes, number_of(counter), sizeof *counter))
     return NVSHMEMX_ERROR_INVALID_VALUE;
-  heddle::put_signal(group, static_cast<char*>(dest), static_cast<const char*>(source), bytes,
-                     Signal::add(counter, bytes), pe, RouteSet{});
+  put_and_signal(group, static_cast<char*>(dest), static_cast<const char*>(source), bytes,
+                 Signal::add(counter, bytes), pe);
   return NVSHMEMX_SUCCESS;
 }
 
 /// The counter may wrap.
-HEDDLE_DEVICE void await_count(const uint64_t* counter, uint64_t expected) {
+[[maybe_unused]] HEDDLE_DEVICE void await_count(const uint64_t* counter, uint64_t expected) {
   detail::check_wait(counter, 1, Compare::ge);
   uint64_t seen = 0;
   detail::wait_until(
@@ -40,4 +41,5 @@ HEDDLE_DEVICE void await_count(const uint64_t* counter, uint64_t expected) {
   instr::fence_acquire();  // pairs with the release before each sender's add
 }
 
+}  // namespace
 }  // namespace heddle::nvshmem

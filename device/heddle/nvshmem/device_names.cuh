@@ -30,6 +30,11 @@
   X(KERNEL, void, nvshmemx_fence##suffix, (), (), heddle::nvshmem::fence(heddle::Group{}))                    \
   X(KERNEL, void, nvshmemx_quiet##suffix, (), (), heddle::nvshmem::quiet(heddle::Group{}))                    \
   X(KERNEL, void, nvshmemx_flush##suffix, (), (), heddle::nvshmem::flush(heddle::Group{}))
+#define HEDDLE_WORLD_NAMES(X, sides, prefix, suffix, Group)                                                   \
+  X(sides, void, prefix##_barrier_all##suffix, (), (),                                                        \
+    void(heddle::nvshmem::barrier(typename Deferred::Group(), NVSHMEM_TEAM_WORLD)))                           \
+  X(sides, void, prefix##_sync_all##suffix, (), (),                                                           \
+    void(heddle::nvshmem::sync(typename Deferred::Group(), NVSHMEM_TEAM_WORLD)))
 #define HEDDLE_SINGULAR_NAMES(X)                                                                              \
   X(BOTH, int, nvshmem_my_pe, (), (), heddle::my_pe())                                                        \
   X(BOTH, int, nvshmem_n_pes, (), (), heddle::n_pes())                                                        \
@@ -47,15 +52,14 @@
   X(BOTH, void, nvshmemx_vendor_get_version_info, (int* major, int* minor, int* patch), (major, minor, patch), \
     heddle::nvshmem::vendor_version(major, minor, patch))                                                     \
   X(BOTH, void, nvshmem_global_exit, (int status), (status), heddle::global_exit(status))                     \
-  X(BOTH, void, nvshmem_fence, (), (), heddle::fence())                                                       \
-  X(BOTH, void, nvshmem_quiet, (), (), heddle::quiet())                                                       \
+  X(BOTH, void, nvshmem_fence, (), (), heddle::nvshmem::fence(heddle::Thread{}))                              \
+  X(BOTH, void, nvshmem_quiet, (), (), heddle::nvshmem::quiet(heddle::Thread{}))                              \
   X(BOTH, void, nvshmemx_flush, (), (), heddle::nvshmem::flush(heddle::Thread{}))                             \
   HEDDLE_ORDERING_NAMES(X, , Thread)                                                                          \
   HEDDLE_GROUP_ORDERING_NAMES(X, _warp, Warp) HEDDLE_GROUP_ORDERING_NAMES(X, _block, Block)                   \
   X(BOTH, int, nvshmemx_ask_smem, (nvshmemx_smem_amount_t amount), (amount),                                  \
     heddle::nvshmem::shared_bytes_for(amount))                                                                \
-  X(KERNEL, void, nvshmemx_give_smem, (void*, size_t), (), void()) /* as NVSHMEM does by default */           \
-  X(KERNEL, void, nvshmemx_release_smem, (), (), void())                                                      \
+  X(KERNEL, void, nvshmemx_release_smem, (), (), heddle::nvshmem::end_loan(typename Deferred::Block()))       \
   X(KERNEL, int, nvshmemx_region_start_block,                                                                 \
     (nvshmemx_region_handle_t* handle, const nvshmemx_region_attrs_t* attrs), (),                             \
     heddle::nvshmem::start_region(handle, attrs))                                                             \
@@ -72,12 +76,8 @@
     heddle::get_value(counter, heddle::my_pe()))                                                              \
   X(BOTH, void, nvshmemx_signal_counted_reset, (uint64_t* counter), (counter),                                \
     heddle::put_value(counter, 0, heddle::my_pe()))                                                           \
-  X(BOTH, void, nvshmem_barrier_all, (), (), heddle::barrier(heddle::Thread{}, heddle::Team::world()))        \
-  X(KERNEL, void, nvshmemx_barrier_all_warp, (), (), heddle::barrier(heddle::Warp{}, heddle::Team::world()))  \
-  X(KERNEL, void, nvshmemx_barrier_all_block, (), (), heddle::barrier(heddle::Block{}, heddle::Team::world())) \
-  X(BOTH, void, nvshmem_sync_all, (), (), heddle::sync(heddle::Thread{}, heddle::Team::world()))              \
-  X(KERNEL, void, nvshmemx_sync_all_warp, (), (), heddle::sync(heddle::Warp{}, heddle::Team::world()))        \
-  X(KERNEL, void, nvshmemx_sync_all_block, (), (), heddle::sync(heddle::Block{}, heddle::Team::world()))
+  HEDDLE_WORLD_NAMES(X, BOTH, nvshmem, , Thread)                                                              \
+  HEDDLE_WORLD_NAMES(X, KERNEL, nvshmemx, _warp, Warp) HEDDLE_WORLD_NAMES(X, KERNEL, nvshmemx, _block, Block)
 
 #ifdef __CUDACC_RTC__
 #define HEDDLE_SIDES_BOTH __device__

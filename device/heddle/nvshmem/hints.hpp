@@ -1,4 +1,4 @@
-// NVSHMEM's hints, which the host and kernels answer alike. No route of Heddle needs them.
+// NVSHMEM's hints, which the host and kernels answer alike.
 #pragma once
 
 #include <heddle/nvshmem/constants.h>

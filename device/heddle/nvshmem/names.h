@@ -30,7 +30,6 @@
   S##_DEVICE(R, nvshmemx##name##_block, params, args, op, Block)
 
 // Transfers. Only the width of an element matters, so typed and untyped names share an operation.
-// So do the non-blocking names: their operation is done when the blocking one is.
 #define HEDDLE_COPY_NAMES(S, name, T, op)                                                                  \
   HEDDLE_AT_ALL_SCOPES(S, void, name, (T* dest, const T* source, size_t nelems, int pe),                   \
                        (dest, source, nelems, pe), op)
@@ -45,9 +44,9 @@
                        (dest, source, nelems, sig_addr, sig_value, sig_op, pe), op)
 #define HEDDLE_CONTIGUOUS_NAMES(S, put_name, get_name, T, width)            \
   HEDDLE_COPY_NAMES(S, put_name, T, put<width>)                             \
-  HEDDLE_COPY_NAMES(S, put_name##_nbi, T, put<width>)                   \
+  HEDDLE_COPY_NAMES(S, put_name##_nbi, T, put_nbi<width>)                   \
   HEDDLE_COPY_NAMES(S, get_name, T, get<width>)                             \
-  HEDDLE_COPY_NAMES(S, get_name##_nbi, T, get<width>)                   \
+  HEDDLE_COPY_NAMES(S, get_name##_nbi, T, get_nbi<width>)                   \
   HEDDLE_PUT_SIGNAL_NAMES(S, put_name##_signal, T, put_signal<width>)       \
   HEDDLE_PUT_SIGNAL_NAMES(S, put_name##_signal_nbi, T, put_signal<width>)
 #define HEDDLE_TYPED_TRANSFER_NAMES(t, T, S)                                                                 \
@@ -73,9 +72,9 @@
   HEDDLE_QUEUED_AT(S, void, name##_block, params, args, op, Block)
 #define HEDDLE_QUEUED_COPY_NAMES(S, t, T, suffix)                                                           \
   HEDDLE_QUEUED_AT_GROUPS(S, t##_put##suffix, (T* dest, const T* source, size_t nelems, int pe),            \
-                          (dest, source, nelems, pe), put<sizeof(T)>)                                       \
+                          (dest, source, nelems, pe), put##suffix<sizeof(T)>)                               \
   HEDDLE_QUEUED_AT_GROUPS(S, t##_get##suffix, (T* dest, const T* source, size_t nelems, int pe),            \
-                          (dest, source, nelems, pe), get<sizeof(T)>)                                       \
+                          (dest, source, nelems, pe), get##suffix<sizeof(T)>)                               \
   HEDDLE_QUEUED_AT_GROUPS(S, t##_put_signal##suffix,                                                        \
                           (T* dest, const T* source, size_t nelems, uint64_t* sig_addr, uint64_t sig_value, \
                            int sig_op, int pe),                                                             \
@@ -170,6 +169,11 @@
 #define HEDDLE_REDUCTION_NAMES(t, T, S, verb, Op)                                        \
   HEDDLE_COLLECTIVE_NAMES(S, _##t##verb##_reduce, T, reduce<::heddle::abi::Operator::Op>) \
   HEDDLE_COLLECTIVE_NAMES(S, _##t##verb##_reducescatter, T, reducescatter<::heddle::abi::Operator::Op>)
+// Untyped, since C, C++ and CUDA each have their own complex types.
+#define HEDDLE_COMPLEX_NAMES(S, name, Part, Op)                                                             \
+  HEDDLE_COLLECTIVE_NAMES(S, name##_reduce, void, OfComplex<Part>::With<::heddle::abi::Operator::Op>::reduce) \
+  HEDDLE_COLLECTIVE_NAMES(S, name##_reducescatter, void,                                                    \
+                          OfComplex<Part>::With<::heddle::abi::Operator::Op>::reducescatter)
 #define HEDDLE_TEAM_NAMES(S)                                                                          \
   HEDDLE_AT_ALL_SCOPES(S, int, _barrier, (nvshmem_team_t team), (team), barrier)                      \
   HEDDLE_AT_ALL_SCOPES(S, int, _team_sync, (nvshmem_team_t team), (team), sync)                       \
@@ -182,6 +186,8 @@
   HEDDLE_BITWISE_REDUCE_TYPES(HEDDLE_REDUCTION_NAMES, S, _and, bit_and)                               \
   HEDDLE_BITWISE_REDUCE_TYPES(HEDDLE_REDUCTION_NAMES, S, _or, bit_or)                                 \
   HEDDLE_BITWISE_REDUCE_TYPES(HEDDLE_REDUCTION_NAMES, S, _xor, bit_xor)                               \
+  HEDDLE_COMPLEX_NAMES(S, _complexf_sum, float, sum) HEDDLE_COMPLEX_NAMES(S, _complexf_prod, float, prod)   \
+  HEDDLE_COMPLEX_NAMES(S, _complexd_sum, double, sum) HEDDLE_COMPLEX_NAMES(S, _complexd_prod, double, prod) \
   S##_DEVICE(int, nvshmemx_double2_maxloc_reduce_block,                                               \
              (nvshmem_team_t team, double2* dest, const double2* source, size_t nelems),              \
              (team, dest, source, nelems), reduce<::heddle::abi::Operator::maxloc>, Block)

@@ -3,6 +3,7 @@
 
 #include <heddle/nvshmem/constants.h>
 
+#include <heddle/nvshmem/lent_transfers.cuh>
 #include <heddle/rma/rma.cuh>
 
 namespace heddle::nvshmem {
@@ -21,12 +22,26 @@ HEDDLE_DEVICE detail::Bytes<kWidth>* elements(const void* address) {
 }
 
 template <size_t kWidth, class Group>
-HEDDLE_DEVICE void put(Group group, void* dest, const void* source, size_t count, int pe) {
-  heddle::put(group, elements<kWidth>(dest), elements<kWidth>(source), count, pe);
+HEDDLE_DEVICE void put(Group group, void* dest, const void* source, size_t count, int pe,
+                       Stage stage = Stage::delivered) {
+  if (!moved_through_loan<abi::Kind::put>(group, dest, source, detail::saturated_bytes(count, kWidth), pe,
+                                          stage))
+    heddle::put(group, elements<kWidth>(dest), elements<kWidth>(source), count, pe);
 }
 template <size_t kWidth, class Group>
-HEDDLE_DEVICE void get(Group group, void* dest, const void* source, size_t count, int pe) {
-  heddle::get(group, elements<kWidth>(dest), elements<kWidth>(source), count, pe);
+HEDDLE_DEVICE void get(Group group, void* dest, const void* source, size_t count, int pe,
+                       Stage stage = Stage::delivered) {
+  if (!moved_through_loan<abi::Kind::get>(group, dest, source, detail::saturated_bytes(count, kWidth), pe,
+                                          stage))
+    heddle::get(group, elements<kWidth>(dest), elements<kWidth>(source), count, pe);
+}
+template <size_t kWidth, class Group>
+HEDDLE_DEVICE void put_nbi(Group group, void* dest, const void* source, size_t count, int pe) {
+  put<kWidth>(group, dest, source, count, pe, Stage::started);
+}
+template <size_t kWidth, class Group>
+HEDDLE_DEVICE void get_nbi(Group group, void* dest, const void* source, size_t count, int pe) {
+  get<kWidth>(group, dest, source, count, pe, Stage::started);
 }
 template <size_t kWidth, class Group>
 HEDDLE_DEVICE void put_strided(Group group, void* dest, const void* source, ptrdiff_t dst, ptrdiff_t sst,
@@ -52,11 +67,12 @@ HEDDLE_DEVICE T get_value(Thread, const T* source, int pe) {
 template <size_t kWidth, class Group>
 HEDDLE_DEVICE void put_signal(Group group, void* dest, const void* source, size_t count, uint64_t* signal,
                               uint64_t value, int op, int pe) {
-  heddle::put_signal(group, elements<kWidth>(dest), elements<kWidth>(source), count,
-                     Signal{signal, value, static_cast<Signal::Op>(op)}, pe);
+  put_and_signal(group, elements<kWidth>(dest), elements<kWidth>(source), count,
+                 Signal{signal, value, static_cast<Signal::Op>(op)}, pe);
 }
-[[maybe_unused]] HEDDLE_DEVICE void signal_op(Thread, uint64_t* signal, uint64_t value, int op, int pe) {
-  send_signal({signal, value, static_cast<Signal::Op>(op)}, pe);
+template <class Group>
+HEDDLE_DEVICE void signal_op(Group group, uint64_t* signal, uint64_t value, int op, int pe) {
+  send_any_signal(group, {signal, value, static_cast<Signal::Op>(op)}, pe);
 }
 [[maybe_unused]] HEDDLE_DEVICE uint64_t signal_fetch(Thread, const uint64_t* signal) {
   return fetch_signal(signal);

@@ -4,6 +4,7 @@
 #include <heddle/nvshmem/constants.h>
 #include <heddle/nvshmem/names.h>
 
+#include <heddle/nvshmem/lent_transfers.cuh>
 #include <heddle/nvshmem/ordering.cuh>
 #include <heddle/rma/rma.cuh>
 
@@ -31,14 +32,15 @@ struct Transport {
   static constexpr bool kThreads = meta::is_same_v<Mover, nvshmemx::transport_policy::SM>;
   static constexpr bool kEngine = meta::is_same_v<Mover, nvshmemx::transport_policy::TMA>;
   static constexpr bool kNetwork = meta::is_same_v<Mover, nvshmemx::transport_policy::Network>;
+  static constexpr bool kEndpoints = kEngine && !kPointers && !kAnyAddress;
   static_assert(meta::is_same_v<Mover, nvshmemx::transport_policy::Auto> || kEngine ||
                     (kThreads && (kPointers || kAnyAddress)) || (kNetwork && kAnyAddress),
                 "there is no such pair of addressing and transport policy");
 
-  /// The engines would need lent shared memory, which Heddle does not take.
   HEDDLE_DEVICE static bool exists() {
     detail::require_initialized();
-    return !kEngine && !(kNetwork && (!FileRoutes::kNetwork || detail::state().network == nullptr));
+    if constexpr (kEngine) return kFileLends<Group> && Loan::of_block() != nullptr;
+    return !(kNetwork && (!FileRoutes::kNetwork || detail::state().network == nullptr));
   }
 
   HEDDLE_DEVICE static int status_of(const detail::Access& access, const void* local) {
@@ -48,13 +50,19 @@ struct Transport {
         (kNetwork && moves &&
          (!instr::lies_in_global(detail::number_of(local)) || !detail::is_symmetric(access.symmetric()))))
       return NVSHMEMX_ERROR_INVALID_VALUE;
-    return kPointers && kThreads && !detail::is_mapped(access.pe) ? NVSHMEMX_ERROR_NOT_SUPPORTED
-                                                                  : NVSHMEMX_SUCCESS;
+    if (kEngine && moves && !detail::is_symmetric(access.symmetric())) return NVSHMEMX_ERROR_INVALID_VALUE;
+    const bool reaches = kEndpoints ? endpoint_covers(access.pe, access.symmetric(), access.bytes)
+                                    : !(kEngine || (kPointers && kThreads)) || detail::is_mapped(access.pe);
+    return reaches ? NVSHMEMX_SUCCESS : NVSHMEMX_ERROR_NOT_SUPPORTED;
   }
   template <abi::Kind kKind>
   HEDDLE_DEVICE static int status_of_copy(const void* dest, const void* source, uint64_t bytes, int pe) {
-    return status_of({kKind, Group::scope, 1, pe, dest, source, bytes},
-                     kKind == abi::Kind::get ? dest : source);
+    const detail::Access access{kKind, Group::scope, 1, pe, dest, source, bytes};
+    const int status = status_of(access, local_side(access));
+    if (!kEngine || status != 0 || bytes == 0) return status;
+    if (!kEndpoints && !is_in_16s(access)) return NVSHMEMX_ERROR_INVALID_VALUE;
+    return engine_serves(Group{}, *Loan::of_block(), access) ? NVSHMEMX_SUCCESS
+                                                             : NVSHMEMX_ERROR_NOT_SUPPORTED;
   }
   HEDDLE_DEVICE static int status_of_signal(const uint64_t* signal, int op, int pe) {
     const int status = status_of(detail::word_access(abi::Kind::signal, signal, pe), signal);
@@ -62,7 +70,7 @@ struct Transport {
   }
 
   template <abi::Kind kKind, class T>
-  HEDDLE_DEVICE static int copy(T* dest, const T* source, size_t count, int pe) {
+  HEDDLE_DEVICE static int copy(T* dest, const T* source, size_t count, int pe, Stage stage) {
     const uint64_t bytes = detail::saturated_bytes(count, sizeof(T));
     if (const int status = status_of_copy<kKind>(dest, source, bytes, pe)) return status;
     if constexpr (kNetwork) {
@@ -72,10 +80,14 @@ struct Transport {
       if constexpr (kKind == abi::Kind::put)
         detail::network::put(Group{}, pe, detail::offset_of(dest), source, bytes);
       Group::sync();
-    } else if constexpr (kKind == abi::Kind::get) {
-      heddle::get(Group{}, dest, source, count, pe);
-    } else {
-      heddle::put(Group{}, dest, source, count, pe);
+    } else if constexpr (kEngine) {
+      if (bytes != 0)
+        move_by_engine(Group{}, Loan::of_block(), {kKind, Group::scope, 1, pe, dest, source, bytes},
+                       kEndpoints, stage);
+    } else if ((kPointers && kThreads) ||
+               !moved_through_loan<kKind>(Group{}, dest, source, bytes, pe, stage)) {
+      if constexpr (kKind == abi::Kind::get) heddle::get(Group{}, dest, source, count, pe);
+      if constexpr (kKind == abi::Kind::put) heddle::put(Group{}, dest, source, count, pe);
     }
     return NVSHMEMX_SUCCESS;
   }
@@ -88,7 +100,7 @@ struct Transport {
       detail::network::atomic(pe, detail::offset_of(address), op == Signal::kAdd ? Update::add : Update::set,
                               sizeof value, value, 0, false);
     } else if (Group::rank() == 0) {
-      send_signal({address, value, static_cast<Signal::Op>(op)}, pe);
+      send_any_signal(Group{}, {address, value, static_cast<Signal::Op>(op)}, pe);
     }
     Group::sync();
     return NVSHMEMX_SUCCESS;
@@ -98,7 +110,7 @@ struct Transport {
   HEDDLE_DEVICE static int put_signal(T* dest, const T* source, size_t count, uint64_t* address,
                                       uint64_t value, int op, int pe) {
     if (const int status = status_of_signal(address, op, pe)) return status;
-    if (const int status = copy<abi::Kind::put>(dest, source, count, pe)) return status;
+    if (const int status = copy<abi::Kind::put>(dest, source, count, pe, Stage::delivered)) return status;
     if (Group::rank() == 0) heddle::fence();
     return signal(address, value, op, pe);
   }
@@ -129,17 +141,17 @@ struct Transport {
 #define HEDDLE_POLICY_COPY(name, from, to, ...)                                                           \
   HEDDLE_POLICY_NAME((class T,), (, nvshmemx::memory_space::source = nvshmemx::memory_space::source::from, \
                                   nvshmemx::memory_space::dest = nvshmemx::memory_space::dest::to), name, __VA_ARGS__)
-#define HEDDLE_POLICY_COPIES(suffix)                                                                      \
+#define HEDDLE_POLICY_COPIES(suffix, stage)                                                               \
   HEDDLE_POLICY_COPY(nvshmemx_put##suffix, generic, global, (T* dest, const T* source, size_t nelems, int pe), \
-                     template copy<heddle::abi::Kind::put>(dest, source, nelems, pe))                     \
+                     template copy<heddle::abi::Kind::put>(dest, source, nelems, pe, heddle::nvshmem::Stage::stage)) \
   HEDDLE_POLICY_COPY(nvshmemx_get##suffix, global, generic, (T* dest, const T* source, size_t nelems, int pe), \
-                     template copy<heddle::abi::Kind::get>(dest, source, nelems, pe))                     \
+                     template copy<heddle::abi::Kind::get>(dest, source, nelems, pe, heddle::nvshmem::Stage::stage)) \
   HEDDLE_POLICY_COPY(nvshmemx_put_signal##suffix, generic, global,                                        \
                      (T* dest, const T* source, size_t nelems, uint64_t* sig_addr, uint64_t signal, int sig_op, int pe), \
                      put_signal(dest, source, nelems, sig_addr, signal, sig_op, pe))
 
-HEDDLE_POLICY_COPIES()
-HEDDLE_POLICY_COPIES(_nbi)
+HEDDLE_POLICY_COPIES(, delivered)
+HEDDLE_POLICY_COPIES(_nbi, started)
 HEDDLE_POLICY_NAME((), (), nvshmemx_signal_op, (uint64_t* sig_addr, uint64_t signal, int sig_op, int pe),
                    signal(sig_addr, signal, sig_op, pe))
 HEDDLE_POLICY_NAME((), (), nvshmemx_quiet, (), quiet())

@@ -51,6 +51,13 @@ HEDDLE_DEVICE P load_pack(Multicast<T> address, uint64_t at) {
   }
 }
 
+/// The switch writes whole words. Clearing and then setting the bits in `mask` leaves each replica's others
+/// as they are, whoever writes them meanwhile.
+HEDDLE_DEVICE void store_bits(Multicast<uint32_t> word, uint32_t bits, uint32_t mask) {
+  multimem_reduce<And>(word, ~mask);
+  multimem_reduce<Or>(word, bits);
+}
+
 template <class P, class T>
 HEDDLE_DEVICE void store_pack(Multicast<T> address, uint64_t at, const P& pack) {
   using Word = typename P::Word;
@@ -60,13 +67,11 @@ HEDDLE_DEVICE void store_pack(Multicast<T> address, uint64_t at, const P& pack) 
     if constexpr (sizeof(Word) >= 4) {
       multimem_store(Multicast<Word>(target), pack.words[i]);
     } else {
-      // The switch writes whole words. Clearing and then setting our bits leaves each replica's neighbours
-      // as they are, whoever writes them meanwhile.
       const auto inside = static_cast<uint32_t>(reinterpret_cast<uintptr_t>(target) % 4);
       const Multicast<uint32_t> word(
           reinterpret_cast<uint32_t*>(reinterpret_cast<uintptr_t>(target) - inside));
-      multimem_reduce<And>(word, ~(uint32_t{static_cast<Word>(~0U)} << (inside * 8)));
-      multimem_reduce<Or>(word, uint32_t{pack.words[i]} << (inside * 8));
+      store_bits(word, uint32_t{pack.words[i]} << (inside * 8),
+                 uint32_t{static_cast<Word>(~0U)} << (inside * 8));
     }
   }
 }

@@ -151,22 +151,54 @@ HEDDLE_DEVICE void move_packs(L lanes, const Sources& sources, const Destination
   }
 }
 
-/// One pack, with as little code and as few registers as can be.
-template <class T, class P, class Sources, class Destinations, class Op>
-HEDDLE_DEVICE void move_one(const Sources& sources, const Destinations& destinations, uint64_t at, Op& op) {
-  P element = load_pack<P, Op>(sources[0], at);
-  Accumulator<T, Op, P> total;
-  total.start(element);
-  if constexpr (!kIsSingle<Sources>) {
+/// One pack of every source, combined, with as little code and as few registers as can be. A lone source's
+/// bits stay as they are.
+template <class T, class P, class Sources, class Op>
+HEDDLE_DEVICE P combine_one(Accumulator<T, Op, P>& total, const Sources& sources, uint64_t at, Op& op) {
+  const P first = load_pack<P, Op>(sources[0], at);
+  total.start(first);
+  if constexpr (kIsSingle<Sources>) {
+    return first;
+  } else {
     HEDDLE_NO_UNROLL
     for (int s = 1; s < sources.size(); ++s) total.add(op, load_pack<P, Op>(sources[s], at));
-    element = total.result();
+    return total.result();
   }
+}
+
+template <class T, class P, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE void move_one(const Sources& sources, const Destinations& destinations, uint64_t at, Op& op) {
+  Accumulator<T, Op, P> total;
+  [[maybe_unused]] const P element = combine_one(total, sources, at, op);
   if constexpr (kIsFunction<Destinations>) {
     consume(destinations, at, total);
   } else {
     HEDDLE_NO_UNROLL
     for (int d = 0; d < destinations.size(); ++d) store_pack(destinations[d], at, element);
+  }
+}
+
+/// The switch writes whole words, and anything less costs it two atomics. So narrow elements that are out of
+/// step with their destination are gathered into its words.
+template <class T, class L, class Sources, class Op>
+HEDDLE_DEVICE void gather_words(L lanes, const Sources& sources, Multicast<T> destination, uint64_t bytes,
+                                Op& op) {
+  const uint32_t before = low_bits(destination) % 4;
+  const Multicast<uint32_t> words(word_at<uint32_t>(destination.get(), 0 - uint64_t{before}));
+  HEDDLE_NO_UNROLL
+  for (uint64_t word = lanes.rank; word * 4 < before + bytes; word += lanes.size) {
+    uint32_t bits = 0;
+    uint32_t mask = 0;
+    HEDDLE_UNROLL
+    for (uint32_t inside = 0; inside < 4; inside += sizeof(T)) {
+      const uint64_t at = word * 4 + inside - before;  // wraps in front of the first element
+      Accumulator<T, Op, ElementPack<T>> total;
+      if (at >= bytes) continue;
+      bits |= uint32_t{combine_one(total, sources, at, op).words[0]} << inside * 8;
+      mask |= ((1U << sizeof(T) * 8) - 1) << inside * 8;
+    }
+    if (mask == ~0U) multimem_store(words + word, bits);
+    if (mask != ~0U) store_bits(words + word, bits, mask);
   }
 }
 
@@ -217,7 +249,12 @@ HEDDLE_DEVICE void reduce_copy_on(L lanes, const Sources& sources, const Destina
       return move_as<T, Pack<16>, kUnroll>(lanes, sources, destinations, head, end, op);
     }
   }
-  move_as<T, ElementPack<T>, kUnroll>(lanes, sources, destinations, 0, bytes, op);
+  if constexpr (meta::is_same_v<Destinations, Single<Multicast<T>>> && sizeof(T) < 4 &&
+                alignof(T) == sizeof(T)) {
+    gather_words(lanes, sources, destinations[0], bytes, op);
+  } else {
+    move_as<T, ElementPack<T>, kUnroll>(lanes, sources, destinations, 0, bytes, op);
+  }
 }
 
 /// `copy_to` for one destination and any type.

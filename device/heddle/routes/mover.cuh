@@ -11,12 +11,9 @@
 
 namespace heddle::detail {
 
-/// Whether the switch reduces T. fp8 stays with peers: the switch cannot sum it in fp32, and only some
-/// targets have it, while all members must choose alike.
 template <class T, class Op>
 inline constexpr bool kSwitchReduces =
-    multimem_load_reduce_supported<T, Op, (sizeof(T) < 4 ? 4 : sizeof(T))> &&
-    !(is_narrow_float<T> && sizeof(T) == 1);
+    instr::kHasMultimem && abi::switch_reduces(type_of<T>, operator_of<Op>);
 
 /// The source that the switch combines. The stream kernels overload this.
 template <class T, class Op>

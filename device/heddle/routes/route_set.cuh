@@ -61,6 +61,7 @@ struct Demand {
   uint64_t end = 0;           ///< of the symmetric buffers, as an offset in the span
   bool fits_switch = true;    ///< the switch has the operation
   bool worth_fabric = false;  ///< it is large enough for endpoints where peers would do
+  bool has_payload = false;
 };
 
 /// The staged route that is due, or `peer` for none.
@@ -68,7 +69,8 @@ template <class RouteSet>
 HEDDLE_DEVICE abi::Route staged_route(const RouteSet& routes, const Members& members, Demand demand) {
   if (!routes.has_staging()) return abi::Route::peer;
   if (RouteSet::kBulk && members.has(abi::kForceBulk) && members.has(abi::kMapped)) return abi::Route::bulk;
-  const bool wanted = members.has(abi::kForceFabric) || !members.has(abi::kMapped) || demand.worth_fabric;
+  const bool wanted = members.has(abi::kForceFabric) || !members.has(abi::kMapped) ||
+                      (demand.worth_fabric && members.has(abi::kLargeByFabric));
   const bool possible = RouteSet::kFabric && members.has(abi::kEndpoints);
   return wanted && possible && demand.end <= members.team().entry().endpoint_end ? abi::Route::fabric
                                                                                  : abi::Route::peer;
@@ -77,7 +79,8 @@ HEDDLE_DEVICE abi::Route staged_route(const RouteSet& routes, const Members& mem
 /// The route between members that map each other.
 template <class RouteSet>
 HEDDLE_DEVICE abi::Route mapped_route(const Members& members, Demand demand) {
-  const bool on_switch = RouteSet::kMultimem && demand.fits_switch && members.has(abi::kMulticast) &&
+  const bool on_switch = RouteSet::kMultimem && demand.fits_switch &&
+                         members.has(demand.has_payload ? abi::kMulticastData : abi::kMulticast) &&
                          (demand.end == 0 || demand.end <= members.team().entry().multicast_end);
   return on_switch ? abi::Route::multimem : abi::Route::peer;
 }

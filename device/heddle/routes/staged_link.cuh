@@ -25,9 +25,12 @@ __host__ __device__ constexpr bool step_fits_phase(int members) {
 }
 static_assert(step_fits_phase(64) && step_fits_phase(abi::kMaxPes));
 
-/// Fails in the name of the collective that is under way on the channel.
+/// The channel of a one-sided move.
+inline constexpr int kNoChannel = -1;
+
+/// Fails in the name of the collective that is under way on the channel, if there is one.
 HEDDLE_OUTLINE void fail_collective(Team team, abi::Fault fault, uint64_t value) {
-  abi::Call call = team.last_call();
+  abi::Call call = team.channel() == kNoChannel ? abi::Call{} : team.last_call();
   if (fault == abi::Fault::misaligned)
     call.dst = value;  // the staging, where the report looks for the address
   fail(fault, call, team.handle(), fault == abi::Fault::misaligned ? 16 : value);

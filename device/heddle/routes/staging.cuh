@@ -43,16 +43,23 @@ template <class Group>
 HEDDLE_DEVICE Staging staging_for(Group /*group*/, Staging given) {
   return given;
 }
+
+/// The warps of a block may be in different calls at once, so each has a part of the block's memory. A wider
+/// group has its warps' parts. A lone thread has its warp's, and takes turns with the other lanes, move by
+/// move.
+template <class Group>
+HEDDLE_DEVICE Staging part_for(Group group, Staging whole) {
+  constexpr bool kAlone = Group::scope == abi::Scope::thread;
+  const uint32_t each = whole.bytes / ((Block::size() + kWarpSize - 1) / kWarpSize) / 16 * 16;
+  const uint32_t first_warp = (Block::rank() - (kAlone ? 0 : group.rank())) / kWarpSize;
+  if constexpr (Group::scope == abi::Scope::block) return whole;
+  return {static_cast<char*>(whole.base) + first_warp * each,
+          (group.size() + kWarpSize - 1) / kWarpSize * each};
+}
+
 template <class Group, uint32_t kBytes>
 HEDDLE_DEVICE Staging staging_for(Group group, StaticStaging<kBytes> /*file*/) {
-  // The warps of a block may be in different calls at once, so each has a part of its own. A wider group has
-  // its warps' parts. A lone thread has its warp's, and takes turns with the other lanes, move by move.
-  constexpr bool kAlone = Group::scope == abi::Scope::thread;
-  const uint32_t each = kBytes / ((Block::size() + kWarpSize - 1) / kWarpSize) / 16 * 16;
-  const uint32_t first_warp = (Block::rank() - (kAlone ? 0 : group.rank())) / kWarpSize;
-  if constexpr (Group::scope == abi::Scope::block) return {StaticStaging<kBytes>::buffer(), kBytes};
-  return {StaticStaging<kBytes>::buffer() + first_warp * each,
-          (group.size() + kWarpSize - 1) / kWarpSize * each};
+  return part_for(group, {StaticStaging<kBytes>::buffer(), kBytes});
 }
 
 }  // namespace detail

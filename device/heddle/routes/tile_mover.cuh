@@ -98,7 +98,8 @@ struct TileMove {
   /// Checks the symmetric sides and chooses their route, or fails in the name of `call`.
   template <class RouteSet>
   HEDDLE_DEVICE abi::Route route_among(const Members& members, RouteSet routes, abi::Call call) const {
-    Demand demand{0, !kReduces || (kSwitchReduces<T, Op> && !(is_float<T> && state().deterministic))};
+    Demand demand{0, !kReduces || (kSwitchReduces<T, Op> && !(is_float<T> && state().deterministic)), false,
+                  true};
     const auto share = [&](Stretch stretch, uint64_t& reported, abi::Fault outside) {
       if (stretch.bytes == 0) return;
       reported = number_of(stretch.lowest);

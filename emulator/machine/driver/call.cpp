@@ -40,6 +40,7 @@ constexpr std::array kStatuses{
     HEDDLE_STATUS(ERROR_ILLEGAL_INSTRUCTION, "an illegal instruction was encountered"),
     HEDDLE_STATUS(ERROR_MISALIGNED_ADDRESS, "misaligned address"),
     HEDDLE_STATUS(ERROR_LAUNCH_FAILED, "unspecified launch failure"),
+    HEDDLE_STATUS(ERROR_DEVICE_UNAVAILABLE, "CUDA-capable device(s) is/are busy or unavailable"),
     HEDDLE_STATUS(ERROR_NOT_PERMITTED, "operation not permitted"),
     HEDDLE_STATUS(ERROR_NOT_SUPPORTED, "operation not supported"),
     HEDDLE_STATUS(ERROR_SYSTEM_NOT_READY, "system not yet initialized"),

@@ -7,7 +7,8 @@
 //   if (evens) evens.reduce(data.data(), data.data(), data.size(), heddle::host::Reduction::sum(), stream);
 //
 // Making and destroying any of them is collective, so all PEs must do it in the same order. They mix freely
-// with the NVSHMEM calls. Needs C++17 and no CUDA compiler.
+// with the NVSHMEM calls. While an exception unwinds, destructors wait for nobody: they take effect in the
+// next call that needs the GPU, or after three seconds. Needs C++17 and no CUDA compiler.
 #pragma once
 
 #include <heddle/abi/hide_macros.h>

@@ -67,6 +67,12 @@ TEST(Topology, CountsAndNeighbourhoods) {
   EXPECT_THROW(Topology::from_xml("<html/>"), Error);
 }
 
+TEST(Topology, APlanKeepsToTheAllowedCpus) {
+  Topology topology = two_sockets();
+  topology.keep_only("2,5-6,13");
+  EXPECT_EQ(topology.binding_plan({kNearSecond, kNearFirst, kAlsoNearSecond}), (Lists{"5,13", "2", "6"}));
+}
+
 TEST(Topology, NeighboursGetDisjointWholeCoresWhileThereAreEnough) {
   const Topology topology = two_sockets();
   EXPECT_EQ(topology.binding_plan({kNearSecond, kNearFirst, kAlsoNearSecond}),

@@ -80,6 +80,19 @@ TEST(Allocator, AgreesWithAByteMapOnRandomPrograms) {
   }
 }
 
+TEST(Allocator, DoesNotSearchEveryGapThatAlignedBlocksLeave) {
+  constexpr uint64_t kBlocks = 1000;
+  Allocator allocator;
+  allocator.add({0, 4096 * (kBlocks + 2)});
+  for (uint64_t block = 0; block < kBlocks; ++block) ASSERT_EQ(allocator.allocate(512, 4096), block * 4096);
+  // Only a search through all the gaps would find this one, which is the largest.
+  allocator.add({4096 * (kBlocks + 10), 4000});
+  EXPECT_EQ(allocator.allocate(512, 4096), kBlocks * 4096);
+  EXPECT_EQ(allocator.allocate(512, 4096), (kBlocks + 1) * 4096);
+  EXPECT_EQ(allocator.allocate(512, 4096), (kBlocks + 10) * 4096)
+      << "but it is found when nothing else is left";
+}
+
 TEST(Allocator, NeverSpansAGapBetweenItsRanges) {
   Allocator allocator;
   allocator.add({0, 100});

@@ -73,6 +73,7 @@ TEST(Settings, ARefusalNamesTheVariableItsTextAndWhatItTakes) {
                                                            {"HEDDLE_DOMAINS", "2,,2"},
                                                            {"HEDDLE_HEAP_STEP", "0"},
                                                            {"HEDDLE_ONE_SHOT_LIMIT", "1,2"},
+                                                           {"HEDDLE_ONE_SHOT_LIMIT", "1,024,000"},
                                                            {"HEDDLE_TIMEOUT", "on"},
                                                            {"HEDDLE_MAX_BLOCKS", "257"}}) {
     EXPECT_TRUE(refusal({{name, text}}).starts_with(name)) << name;

@@ -80,6 +80,21 @@ TEST_F(Multicast, YieldsToTheSettings) {
   EXPECT_EQ(nvshmemx_mc_ptr(NVSHMEM_TEAM_WORLD, nvshmem_malloc(1)), nullptr);
 }
 
+TEST_F(Multicast, ThePredefinedTeamsHoldThePesThatShareTheirHardware) {
+  const auto sizes = [] {
+    return std::vector{nvshmem_team_n_pes(NVSHMEM_TEAM_MC_SHARED),
+                       nvshmem_team_n_pes(NVSHMEM_TEAM_CFT_SHARED),
+                       nvshmem_team_n_pes(NVSHMEM_TEAM_CFT_MC_SHARED)};
+  };
+  const int by_endpoints = variable("HEDDLE_EMULATE") == "nvl72" ? n : 1;
+  EXPECT_EQ(sizes(), (std::vector{n, by_endpoints, by_endpoints}));
+  expect_team(NVSHMEM_TEAM_MC_SHARED, pes(0, 1, n));
+  expect_team(NVSHMEM_TEAM_CFT_MC_SHARED, by_endpoints == n ? pes(0, 1, n) : std::vector{me});
+  restart({{"HEDDLE_MULTICAST", "off"}});
+  EXPECT_EQ(sizes(), (std::vector{1, by_endpoints, 1}));
+  expect_team(NVSHMEM_TEAM_MC_SHARED, {me});
+}
+
 TEST_F(Multicast, AFailureOnOnePeMakesTheWholeTeamUsePeers) {
   // The team's lowest PE creates the object. The first n - 1 maps are those of the team's areas.
   const std::pair<int, std::string> faults[] = {{1, "cuMulticastCreate"},
@@ -170,7 +185,7 @@ TEST_F(OutOfMemory, InOneOfTwoNewTeamsMakesNeither) {
   EXPECT_EQ(status, NVSHMEMX_ERROR_OUT_OF_MEMORY);
   EXPECT_EQ(team, NVSHMEM_TEAM_INVALID);
   EXPECT_TRUE(held() == before);
-  EXPECT_EQ(team_on_device(4).size, 0);
+  EXPECT_EQ(team_on_device(NVSHMEM_TEAMS_MIN).size, 0);
 }
 
 TEST_F(OutOfMemory, ForADescriptorOnOnePeFailsTheSplitOnAll) {
@@ -277,7 +292,8 @@ class Endpoints : public Faulty {
 
 TEST_F(Endpoints, CarryATeamWithNoMappedPeersThroughGrowthAndRegistration) {
   restart({{"HEDDLE_MAP_PEERS", "off"}, {"HEDDLE_HEAP_STEP", "4M"}});
-  EXPECT_EQ(team_on_device(NVSHMEM_TEAM_WORLD).routes, abi::kEndpoints | abi::kMulticastEndpoint);
+  EXPECT_EQ(team_on_device(NVSHMEM_TEAM_WORLD).routes,
+            abi::kEndpoints | abi::kMulticastEndpoint | abi::kLargeByFabric);
   EXPECT_EQ(state_on_device().network, nullptr);
   EXPECT_EQ(nvshmem_ptr(nvshmem_malloc(4 * kMiB), (me + 1) % n), nullptr);
   EXPECT_EQ(route_of_large_sum(nvshmem_malloc(4 * kMiB)), abi::Route::fabric);
@@ -298,7 +314,7 @@ TEST_F(Endpoints, AFailureOnOnePeMakesAllFallBack) {
     uint16_t routes_left;
     const char* says;
   };
-  constexpr uint16_t kWithoutEndpoints = abi::kMapped | abi::kMulticast;
+  constexpr uint16_t kWithoutEndpoints = abi::kMapped | abi::kMulticast | abi::kMulticastData;
   const Case cases[] = {
       {"cuMemCreate,handle=fabric,error=NOT_PERMITTED", kWithoutEndpoints, "shared by file descriptors"},
       {"cuMemImportFromShareableHandle,nth=1,error=NOT_PERMITTED", kWithoutEndpoints,

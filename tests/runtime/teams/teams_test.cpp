@@ -119,7 +119,7 @@ TEST_F(Teams, InvalidHandlesHaveNoRanks) {
 TEST_F(Teams, RunOutAtTheStatedLimit) {
   if (n != 1) GTEST_SKIP() << "all teams together take 8 GiB on each PE, so one PE shows this";
   nvshmem_team_t team = 0;
-  for (int handle = 4; handle < abi::kMaxTeams; ++handle)
+  for (int handle = NVSHMEM_TEAMS_MIN; handle < NVSHMEM_TEAMS_MIN + 1020; ++handle)
     ASSERT_EQ(split(NVSHMEM_TEAM_WORLD, 0, 1, 1), handle);
   EXPECT_EQ(nvshmem_team_split_strided(NVSHMEM_TEAM_WORLD, 0, 1, 1, nullptr, 0, &team),
             NVSHMEMX_ERROR_OUT_OF_MEMORY);
