@@ -1,5 +1,6 @@
 // The PMI wire protocol, over the socket that MPICH's mpiexec or srun --mpi=pmi2 leaves in PMI_FD.
 // The program's MPI may use that socket before and after us, and closes it in MPI_Finalize.
+#include <dlfcn.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "bootstrap/launchers/launcher.hpp"
 #include "bootstrap/launchers/pmi_wire.hpp"
 
@@ -38,6 +40,23 @@ int number_in_environment(const char* name) {
 ino_t socket_inode(int fd) {
   struct stat status{};
   return ::fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+}
+
+/// Slurm, unlike MPICH's launcher, leaves a task's second init unanswered: ours, or that of the program's
+/// MPI.
+void check_slurm_has_no_other_client() {
+  const bool is_slurms = std::getenv("SLURM_STEP_ID") != nullptr && std::getenv("MPI_LOCALRANKID") == nullptr;
+  const auto initialized = reinterpret_cast<int (*)(int*)>(::dlsym(RTLD_DEFAULT, "MPI_Initialized"));
+  if (!is_slurms || initialized == nullptr) return;
+  int has_started = 0;
+  initialized(&has_started);
+  const std::string remedy =
+      " Pass a communicator or a unique id to nvshmemx_init_attr, or start the job with mpiexec.";
+  if (has_started != 0)
+    throw Error(Status::not_supported,
+                "Slurm takes one PMI client a task, and the program's MPI is that." + remedy);
+  if (number_in_environment("PMI_RANK") == 0)
+    log::warning("Slurm takes one PMI client a task, so a later MPI_Init will hang." + remedy);
 }
 
 class Connection {
@@ -90,6 +109,7 @@ class Connection {
   static constexpr size_t kLongestAnswer = 1 << 16;
 
   Connection() {
+    check_slurm_has_no_other_client();
     (void)ask("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init");
     longest_value = number(pmi::field(ask("cmd=get_maxes", "maxes"), "vallen_max"), "vallen_max");
     store = pmi::field(ask("cmd=get_my_kvsname", "my_kvsname"), "kvsname");

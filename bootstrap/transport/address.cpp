@@ -111,12 +111,12 @@ Address::Family parse_family(std::string_view text) {
 }
 
 /// What an interface is, from the best for a job to the worst.
-enum class Standing : uint8_t { preferred, infiniband, ordinary, bridge, link_local, loopback, dead };
+enum class Standing : uint8_t { preferred, infiniband, ordinary, bridge, link_local, dead, loopback };
 
 Standing standing_of(const Interface& interface, const SocketOptions& options) {
   const Address& address = interface.address;
-  if (!interface.has_carrier) return Standing::dead;
   if (interface.is_loopback) return Standing::loopback;
+  if (!interface.has_carrier) return Standing::dead;
   // Such as the link to a server's management controller, which has the same address on every host.
   if (address.family == Address::ipv4 && address.bytes[0] == 169 && address.bytes[1] == 254)
     return Standing::link_local;

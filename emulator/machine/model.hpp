@@ -17,6 +17,7 @@ struct Model {
   bool multicast;
   bool fabric;  ///< fabric handles and logical endpoints
   bool own_endpoint;
+  bool peer_atomics;
   int driver_version;
   int devices;
   int multicast_slots;

@@ -119,17 +119,6 @@ CUdevice device_at(int ordinal) {
   return device;
 }
 
-std::string uuid_of(CUdevice device) {
-  CUuuid uuid{};
-  HEDDLE_CU(DeviceGetUuid, &uuid, device);
-  std::string text = "GPU";
-  for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
-    const bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
-    text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<uint8_t>(uuid.bytes[i]));
-  }
-  return text;
-}
-
 }  // namespace
 
 int visible_gpus() {
@@ -138,10 +127,28 @@ int visible_gpus() {
   return count;
 }
 
+std::string uuid_of(int ordinal) {
+  CUuuid uuid{};
+  HEDDLE_CU(DeviceGetUuid, &uuid, device_at(ordinal));
+  std::string text = "GPU";
+  for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
+    const bool starts_group = i == 0 || (i >= 4 && i <= 10 && i % 2 == 0);
+    text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<uint8_t>(uuid.bytes[i]));
+  }
+  return text;
+}
+
 std::string bus_id_of(int ordinal) {
   char id[32] = {};
   HEDDLE_CU(DeviceGetPCIBusId, id, sizeof id - 1, device_at(ordinal));
   return id;
+}
+
+bool has_native_atomics(int device, int peer) {
+  int native = 0;
+  HEDDLE_CU(DeviceGetP2PAttribute, &native, CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED, device,
+            device_at(peer));
+  return native != 0;
 }
 
 Capabilities probe_gpu(int ordinal) {
@@ -150,7 +157,7 @@ Capabilities probe_gpu(int ordinal) {
   char name[256] = {};
   HEDDLE_CU(DeviceGetName, name, sizeof name - 1, device);
   gpu.name = name;
-  gpu.uuid = uuid_of(device);
+  gpu.uuid = uuid_of(ordinal);
   gpu.bus_id = bus_id_of(ordinal);
   gpu.architecture = 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                      attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);

@@ -33,6 +33,9 @@ struct Capabilities {
 int visible_gpus();
 /// The PCI bus id of a visible GPU. Makes no context.
 std::string bus_id_of(int ordinal);
+std::string uuid_of(int ordinal);
+/// Whether atomics of one GPU on the memory of another are atomic against that one's own.
+bool has_native_atomics(int device, int peer);
 /// Makes no context. Throws if the GPU cannot hold a symmetric heap at all.
 Capabilities probe_gpu(int ordinal);
 

@@ -19,6 +19,7 @@
   X(DeviceGetUuid, 11040)                        \
   X(DeviceGetPCIBusId, 4010)                     \
   X(DeviceGetAttribute, 2000)                    \
+  X(DeviceGetP2PAttribute, 8000)                 \
   X(DeviceTotalMem, 3020)                        \
   X(DevicePrimaryCtxRetain, 7000)                \
   X(CtxCreate, 3020)                             \

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/quantities.hpp"
 #include "runtime/cuda/occupancy.hpp"
@@ -105,7 +106,7 @@ void JobLayout::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
     double total_share = 0;
     for (const int pe : pes) total_share += all[pe].mps_share;
     for (const int pe : pes) {
-      gpu_of_[pe] = pes.front();
+      gpu_of_[pe] = uuid;
       stream_threads_[pe] = half_of_resident_threads(all[pe].multiprocessors, total_share);
     }
     if (pes.size() == 1) continue;
@@ -127,13 +128,13 @@ void JobLayout::weigh_sharing(const Job& job, const std::vector<Facts>& all) {
   }
 }
 
+bool JobLayout::is_on_gpu(int pe, const std::string& uuid) const {
+  return gpu_of_[pe] == std::hash<std::string>{}(uuid);
+}
+
 bool JobLayout::share_a_gpu(bootstrap::Members pes) const {
-  std::vector<bool> taken(gpu_of_.size());
-  for (const int pe : pes) {
-    if (taken[gpu_of_[pe]]) return true;
-    taken[gpu_of_[pe]] = true;
-  }
-  return false;
+  std::set<size_t> taken;
+  return std::ranges::any_of(pes, [&](int pe) { return !taken.insert(gpu_of_[pe]).second; });
 }
 
 uint32_t JobLayout::stream_threads(bootstrap::Members pes) const {

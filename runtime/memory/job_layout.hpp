@@ -56,6 +56,7 @@ class JobLayout {
     return uint64_t{abi::kCellBytes} *
            abi::area_start(handle, world_area_bytes / abi::kCellBytes, area_bytes / abi::kCellBytes);
   }
+  [[nodiscard]] bool is_on_gpu(int pe, const std::string& uuid) const;
   [[nodiscard]] bool share_a_gpu(bootstrap::Members pes) const;
   [[nodiscard]] uint32_t stream_threads(bootstrap::Members pes) const;
   /// MPS caps the pairs of multiprocessors that a PE is on, and a block may take a pair to itself. A PE that
@@ -68,7 +69,7 @@ class JobLayout {
   void lay_out(const Settings& settings, const std::vector<Facts>& all);
   void weigh_sharing(const Job& job, const std::vector<Facts>& all);
 
-  std::vector<int> gpu_of_;  ///< for each PE, the lowest PE on its GPU
+  std::vector<size_t> gpu_of_;  ///< for each PE, the hash of its GPU's UUID
   std::vector<uint32_t> stream_threads_;
   std::vector<uint32_t> stream_places_;
 };

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "runtime/network/load_engine.hpp"
+
 namespace heddle::runtime {
 namespace {
 
@@ -57,6 +59,40 @@ Routes::Routes(Job& job, const HostCollective& world, const Gpu& gpu, const JobL
     world.fail(Status::not_supported,
                "some PEs have only the network between them, and HEDDLE_NETWORK or NVSHMEM_REMOTE_TRANSPORT "
                "turns it off. Turn it on, or keep the job within one NVLink domain.");
+  }
+  need_network_ = need_network_ || proxies_serve_atomics(world);
+}
+
+/// In a job with a network, the target's proxy carries out every atomic.
+bool Routes::proxies_serve_atomics(const HostCollective& world) const {
+  const auto lacking = world.gather<int>([&] {
+    const std::vector<int>& domain = address_space_.domain();
+    const auto is_apart = [&](int pe) { return !layout_.is_on_gpu(pe, gpu_.capabilities().uuid); };
+    if (!job_.settings().map_peers || std::ranges::none_of(domain, is_apart)) return -1;
+    for (int ordinal = 0; ordinal < visible_gpus(); ++ordinal) {
+      const std::string uuid = uuid_of(ordinal);
+      const auto peer = std::ranges::find_if(domain, [&](int pe) { return layout_.is_on_gpu(pe, uuid); });
+      if (peer != domain.end() && is_apart(*peer) && !has_native_atomics(gpu_.device(), ordinal))
+        return *peer;
+    }
+    return -1;
+  });
+  const auto first = std::ranges::find_if(lacking, [](int peer) { return peer >= 0; });
+  if (first == lacking.end()) return false;
+  try {
+    world.together([&] {
+      const std::string why_not =
+          job_.settings().network ? network::why_unavailable() : "HEDDLE_NETWORK is off.";
+      if (!why_not.empty()) throw Error(Status::not_supported, why_not);
+    });
+    return true;
+  } catch (const SharedError& error) {
+    job_.note_fallback(
+        fmt::format("atomics and signal adds can lose updates, since the GPUs of PEs {} and {} have no "
+                    "native atomics between them and the network route cannot serve",
+                    first - lacking.begin(), *first),
+        error, true);
+    return false;
   }
 }
 

@@ -35,7 +35,8 @@ class Routes {
   Routes(Job& job, const HostCollective& world, const Gpu& gpu, const JobLayout& layout,
          const AddressSpace& address_space, HeapMemory& heap_memory);
 
-  /// Whether some pair of PEs in the job has neither a mapping nor an endpoint.
+  /// Whether some pair of PEs in the job has neither a mapping nor an endpoint, or needs the proxies for
+  /// atomics.
   [[nodiscard]] bool need_network() const { return need_network_; }
   /// The abi::Reach bits.
   [[nodiscard]] uint8_t reach(int pe) const;
@@ -50,6 +51,7 @@ class Routes {
  private:
   struct NewArea;
   void check_forced_route(const HostCollective& world) const;
+  [[nodiscard]] bool proxies_serve_atomics(const HostCollective& world) const;
   void link_multicast(const NewArea& area, TeamLinks& links);
   void link_endpoints(const NewArea& area, TeamLinks& links);
   void check_switch_is_usable(const HostCollective& collective) const;

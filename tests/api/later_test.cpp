@@ -40,7 +40,8 @@ TEST_F(Later, QueuePairsCarryEveryKindOfCall) {
 TEST_F(Later, ANamedTransportServesOrSaysWhyNot) {
   const Zeros<int> src(kQueuedWords);
   src.write(values<int>(me, kQueuedWords));
-  const bool has_network = !variable("HEDDLE_DOMAINS").empty();
+  const bool has_network =
+      !variable("HEDDLE_DOMAINS").empty() || variable("HEDDLE_EMULATE_PEER_ATOMICS") == "off";
   for (const Named transport : {Named::automatic, Named::stores, Named::engine, Named::network}) {
     SCOPED_TRACE(static_cast<int>(transport));
     const Zeros<int> dst(3 * kQueuedWords + 1);

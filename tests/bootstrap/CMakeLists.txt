@@ -32,3 +32,7 @@ set_property(SOURCE jobs_test.cpp PROPERTY COMPILE_DEFINITIONS
 
 # Debian's MPICH runs on UCX, which is kept to this machine too.
 heddle_test(NAME bootstrap COMMAND bootstrap_test ENV UCX_TLS=self,sm HYDRA_IFACE=lo NO_GPU_NEEDED TIMEOUT 300)
+if(mpich_peer)
+  heddle_test(NAME bootstrap.slurm ENV UCX_TLS=self,sm EMULATOR_ONLY FULL_ONLY
+              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/slurm $<TARGET_FILE:bootstrap_peer> ${mpich_peer})
+endif()

@@ -36,6 +36,7 @@ int main(int argc, char** argv) {
   MPI_Comm communicator = mode == "null" ? MPI_COMM_NULL : MPI_COMM_WORLD;
   Options with_mpi;
   with_mpi.launcher = LauncherKind::mpi;
+  if (mode == "never started") return run_scenario(scenario, {});
   if (mode == "started for it") return run_scenario(scenario, with_mpi);
   with_mpi.mpi_comm = &communicator;
   if (mode == "not started") return run_scenario(scenario, with_mpi);

@@ -68,7 +68,8 @@ int fork_job(const char* scenario, Options options, const std::vector<std::pair<
 int main(int argc, char** argv) {
   if (argc < 2) return 2;
   Options options;
-  options.sockets.interface = "=lo";
+  if (std::getenv("SLURM_STEP_ID") == nullptr)
+    options.sockets.interface = "=lo";  // Slurm's nodes have a cable
   options.timeout = milliseconds_in("HEDDLE_TEST_TIMEOUT_MS");
   options.stall_report = milliseconds_in("HEDDLE_TEST_STALL_MS");
   if (argc == 2) return heddle::test::run_scenario(argv[1], options);

@@ -249,10 +249,10 @@ TEST(Address, ReadsSettingsAsPeopleTypeThem) {
 
 TEST(Address, TheLikeliestInterfaceIsChosenInAnyOrder) {
   const auto at = [](const char* host) { return parse_address(std::string(host) + ":0"); };
-  std::vector<Interface> best_first{
-      {"bond0", at("10.0.0.1")},           {"ib1", at("10.0.1.1")},       {"eno1", at("10.0.2.1")},
-      {"eno2", at("[fd00::1]")},           {"docker0", at("172.17.0.1")}, {"usb0", at("169.254.3.1")},
-      {"lo", at("127.0.0.1"), true, true}, {"ib0", at("10.0.3.1"), false}};
+  std::vector<Interface> best_first{{"bond0", at("10.0.0.1")},      {"ib1", at("10.0.1.1")},
+                                    {"eno1", at("10.0.2.1")},       {"eno2", at("[fd00::1]")},
+                                    {"docker0", at("172.17.0.1")},  {"usb0", at("169.254.3.1")},
+                                    {"ib0", at("10.0.3.1"), false}, {"lo", at("127.0.0.1"), true, true}};
   std::mt19937 random(1);
   const auto chosen = [&](const char* preferred, const char* required = "") {
     std::vector<Interface> shuffled = best_first;

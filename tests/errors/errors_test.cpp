@@ -105,6 +105,15 @@ TEST(Channels, WhatACallNamesMustReachTheTeam) {
   });
 }
 
+TEST(Atomics, ThatNothingMakesSafeAreWarnedOf) {
+  if (!emulated()) GTEST_SKIP() << "needs GPUs without native atomics";
+  expect_all({{"none",
+               kAllPass,
+               {"can lose updates", "PEs 0 and 1", "HEDDLE_NETWORK is off"},
+               1,
+               {"HEDDLE_EMULATE_PEER_ATOMICS=off", "HEDDLE_NETWORK=off"}}});
+}
+
 TEST(Arguments, OnTheHost) {
   const std::string invalid = "PE 1 got status 1";
   expect_all({

@@ -38,6 +38,9 @@ heddle_test(NAME network.refused_import COMMAND ${between_namespaces} refused EM
             ENV HEDDLE_EMULATE=nvl72 HEDDLE_EMULATE_FAIL=cuMemImportFromShareableHandle,error=NOT_PERMITTED)
 heddle_test(NAME network.one_context COMMAND network_test ${few} PES 3 EMULATOR_ONLY
             ENV HEDDLE_EMULATE_FAIL=cuCtxCreate,error=DEVICE_UNAVAILABLE HEDDLE_DOMAINS=2,1 ${loopback})
+set(no_atomics PES 3 EMULATOR_ONLY ENV HEDDLE_EMULATE=pcie HEDDLE_EMULATE_PEER_ATOMICS=off ${loopback})
+heddle_test(NAME network.no_peer_atomics.api COMMAND api_test ${no_atomics})
+heddle_test(NAME network.no_peer_atomics.soak COMMAND $<TARGET_FILE:soak> 100 FULL_ONLY ${no_atomics} ${HEDDLE_SMALL_LIMITS})
 
 # The suites of the other folders, across domains.
 set(limits "")

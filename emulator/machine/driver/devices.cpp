@@ -175,7 +175,8 @@ CUresult cuDeviceGetP2PAttribute(int* value, CUdevice_P2PAttribute attribute, CU
     require_device(to);
     fail_unless(from != to, CUDA_ERROR_INVALID_DEVICE);
     answer(value, static_cast<int>(attribute == CU_DEVICE_P2P_ATTRIBUTE_ACCESS_SUPPORTED ||
-                                   attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED));
+                                   (attribute == CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED &&
+                                    model().peer_atomics)));
   });
 }
 

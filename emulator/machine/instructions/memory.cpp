@@ -7,6 +7,7 @@
 #include "emulator/machine/instructions/arithmetic.hpp"
 #include "emulator/machine/instructions/block.hpp"
 #include "emulator/machine/instructions/places.hpp"
+#include "emulator/machine/model.hpp"
 
 namespace heddle::emulator {
 namespace {
@@ -128,6 +129,9 @@ uint64_t atomic(Atomic op, void* address, size_t bytes, uint64_t value, uint64_t
   Block* block = current_block;
   const Place place = place_of("atom", address, block != nullptr ? block->device : -1, true);
   if (block != nullptr) {
+    check(place.remote_device < 0 || place.remote_device == block->device || model().peer_atomics,
+          Trap::instruction, "atom", "device ", place.remote_device,
+          " has no native atomics with this one, so the update could be lost");
     block->count_poll();
     block->stores.settle(place.canonical);
     if (place.remote_device >= 0)
