@@ -120,6 +120,9 @@ struct CombinedByAny {
   AnyOperator op;
 };
 template <class T>
+inline constexpr int kWidestLoad<Single<CombinedByAny<T>>, AnyOperator> =
+    kSwitchWidth<T, meta::conditional_t<sizeof(T) == 1, Or, Sum>, 16>;
+template <class T>
 HEDDLE_DEVICE const T* raw(CombinedByAny<T> source) {
   return source.address.get();
 }

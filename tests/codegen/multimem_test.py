@@ -97,6 +97,14 @@ class Multimem(CodegenTest):
                     }
                     self.assertEqual(found, {f"multimem.{instruction}"})
 
+    def test_what_the_switch_reduces_singly_moves_in_adjacent_words_with_64_bytes_in_flight(self) -> None:
+        for name, loads in {"int32_t": 16, "uint64_t": 8, "double": 8}.items():
+            with self.subTest(name):
+                move = f"reduce_copy(Block{{}}, Multicast((const {name}*)a), ({name}*)b, n, Sum{{}});"
+                module = assemble(["#include <heddle/device.cuh>", "using namespace heddle;", kernel("k", move)], "sm_90")
+                self.assertFalse({opcode for opcode in module.opcodes("k") if ".v" in opcode})
+                self.assertGreaterEqual(module.bodies["k"].count("multimem.ld_reduce"), loads)
+
     def test_generic_code_compiles_below_sm_90(self) -> None:
         claim = "static_assert(!instr::kHasMultimem && !multimem_load_reduce_supported<float, Sum>);"
         module = assemble(

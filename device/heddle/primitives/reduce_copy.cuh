@@ -202,6 +202,14 @@ HEDDLE_DEVICE void gather_words(L lanes, const Sources& sources, Multicast<T> de
   }
 }
 
+/// The bytes of one load from `Sources`. The switch reduces integers and doubles one at a time, and a pack of
+/// several such loads would leave gaps between the lanes of each.
+template <class Sources, class Op>
+inline constexpr int kWidestLoad = 16;
+template <class T, class Op>
+inline constexpr int kWidestLoad<Single<Multicast<T>>, Op> =
+    sizeof(T) == 8 ? 8 : kSwitchWidth<meta::remove_cv_t<T>, Op, 16>;
+
 /// Packs per thread and turn, unless the caller asks for another number.
 template <class L, class T, class Op, class P, class Sources>
 inline constexpr int kUnrollFor =
@@ -246,7 +254,10 @@ HEDDLE_DEVICE void reduce_copy_on(L lanes, const Sources& sources, const Destina
         if (width != 16)
           return move_as<T, Pack<kNarrow>, kUnroll>(lanes, sources, destinations, head, end, op);
       }
-      return move_as<T, Pack<16>, kUnroll>(lanes, sources, destinations, head, end, op);
+      constexpr int kLoad = kWidestLoad<Sources, Op>;
+      constexpr int kLoads =
+          (kUnroll > 0 || kLoad == 16 ? kUnroll : kUnrollFor<L, T, Op, Pack<16>, Sources>)*16 / kLoad;
+      return move_as<T, Pack<kLoad>, kLoads>(lanes, sources, destinations, head, end, op);
     }
   }
   if constexpr (meta::is_same_v<Destinations, Single<Multicast<T>>> && sizeof(T) < 4 &&
