@@ -1,5 +1,6 @@
 #include "runtime/unwinding.hpp"
 
+#include <atomic>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -15,8 +16,7 @@ namespace {
 struct Backlog {
   std::mutex mutex;
   std::vector<std::function<void()>> destructors;
-  bool holds_session = false;  ///< so this PE has left the job, and no kernel of its own will follow
-  uint64_t cleared = 0;        ///< how often, so that a timer leaves a later exception its own head start
+  uint64_t cleared = 0;  ///< how often, so that a timer leaves a later exception its own head start
 };
 
 /// Never destroyed, since the timer may outlive main.
@@ -25,6 +25,8 @@ Backlog& backlog() {
   return instance;
 }
 
+/// So this PE has left the job, and no kernel of its own will follow.
+std::atomic<bool> holds_session{false};
 thread_local bool is_catching_up = false;
 
 void excuse(const char* sentence) {
@@ -35,11 +37,11 @@ void excuse(const char* sentence) {
 void clear(Backlog& all) {
   is_catching_up = true;
   std::optional<diagnosis::AwaitingTeam> awaiting;
-  if (all.holds_session) awaiting.emplace(host_activity(), diagnosis::HostActivity::kEveryTeam);
+  if (holds_session) awaiting.emplace(host_activity(), diagnosis::HostActivity::kEveryTeam);
   for (const auto& destructor : std::exchange(all.destructors, {})) destructor();
   excuse("");
   ++all.cleared;
-  host_activity().has_backlog = is_catching_up = all.holds_session = false;
+  host_activity().has_backlog = is_catching_up = holds_session = false;
 }
 
 }  // namespace
@@ -48,7 +50,7 @@ void put_off(std::function<void()> destructor, bool of_last_session) {
   Backlog& all = backlog();
   const std::lock_guard lock(all.mutex);
   all.destructors.push_back(std::move(destructor));
-  all.holds_session |= of_last_session;
+  if (of_last_session) holds_session = true;
   if (host_activity().has_backlog.exchange(true)) return;
   excuse("An exception had unwound past its heddle::host objects. Look for the cause in its output.");
   start_service_thread("heddle-unwind", [&all, cleared = all.cleared] {
@@ -56,6 +58,10 @@ void put_off(std::function<void()> destructor, bool of_last_session) {
     const std::lock_guard late(all.mutex);
     if (all.cleared == cleared) clear(all);
   }).detach();
+}
+
+void finish_leaving() {
+  if (holds_session) catch_up();
 }
 
 void catch_up() {

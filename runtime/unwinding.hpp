@@ -17,5 +17,7 @@ inline constexpr std::chrono::seconds kHeadStart{3};
 void put_off(std::function<void()> destructor, bool of_last_session);
 /// Runs what has been put off. Every collective step begins with it.
 void catch_up();
+/// The same if the last session is among it, which the thread could else end under the caller.
+void finish_leaving();
 
 }  // namespace heddle::runtime::unwinding

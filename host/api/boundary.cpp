@@ -7,6 +7,7 @@
 
 #include "runtime/lifecycle.hpp"
 #include "runtime/resources.hpp"
+#include "runtime/unwinding.hpp"
 
 namespace heddle::host {
 namespace {
@@ -46,6 +47,7 @@ struct Caught {
 CallScope::CallScope(const char* call) {
   if (runtime::is_forked_child())
     throw Error(Status::invalid_value, "called in a forked child, which is no PE. Call it in the parent.");
+  runtime::unwinding::finish_leaving();
   if (const runtime::Session* session = runtime::session_if_ready()) {
     context_.emplace(session->resources().gpu.context());
     runtime::state_blocks::fill_pending();

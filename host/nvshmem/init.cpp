@@ -27,7 +27,6 @@ static_assert(Status::success == Status{NVSHMEMX_SUCCESS} &&
 /// Reads only the fields that `flags` select, since programs leave the others uninitialised.
 bootstrap::Options options_from(unsigned flags, const nvshmemx_init_attr_t* attr) {
   bootstrap::Options options;
-  runtime::unwinding::catch_up();
   // A repeated init only compares the rank and the size, if it is given any.
   const bool is_repeated = runtime::job_if_joined() != nullptr;
   if (is_repeated && attr == nullptr) return options;
@@ -92,7 +91,7 @@ void nvshmem_global_exit(int status) {
 }
 
 int nvshmemx_init_status() {
-  if (!runtime::is_forked_child()) runtime::unwinding::catch_up();
+  if (!runtime::is_forked_child()) runtime::unwinding::finish_leaving();
   if (runtime::job_if_joined() == nullptr) return NVSHMEM_STATUS_NOT_INITIALIZED;
   const runtime::Session* session = runtime::session_if_ready();
   if (session == nullptr) return NVSHMEM_STATUS_IS_BOOTSTRAPPED;

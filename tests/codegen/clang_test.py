@@ -21,7 +21,9 @@ KERNELS = {
     ),
     "nvshmemx_barrier_block(team);": "multimem.red.relaxed.sys.global.add.u64",
     "nvshmem_putmem_signal(a, b, n, (uint64_t*)b, 1, NVSHMEM_SIGNAL_SET, team);": "fence.release.sys",
-    "nvshmemx_give_smem(b, n); nvshmem_putmem_nbi(a, b, n, team);": "cp.async.bulk.global.shared::cta.bulk_group",
+    "nvshmemx_give_smem(b, n); nvshmem_putmem_nbi(a, b, n, team);": (
+        "cp.async.bulk.global.shared::cta.bulk_group"
+    ),
     "nvshmem_uint64_wait_until((uint64_t*)a, NVSHMEM_CMP_GE, n);": "fence.acquire.sys",
     f"{SESSION} s.get(Block{{}}, (int*)b, fabric::on(team, (int*)a), n);": (
         "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes"

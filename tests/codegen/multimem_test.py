@@ -101,7 +101,8 @@ class Multimem(CodegenTest):
         for name, loads in {"int32_t": 16, "uint64_t": 8, "double": 8}.items():
             with self.subTest(name):
                 move = f"reduce_copy(Block{{}}, Multicast((const {name}*)a), ({name}*)b, n, Sum{{}});"
-                module = assemble(["#include <heddle/device.cuh>", "using namespace heddle;", kernel("k", move)], "sm_90")
+                lines = ["#include <heddle/device.cuh>", "using namespace heddle;", kernel("k", move)]
+                module = assemble(lines, "sm_90")
                 self.assertFalse({opcode for opcode in module.opcodes("k") if ".v" in opcode})
                 self.assertGreaterEqual(module.bodies["k"].count("multimem.ld_reduce"), loads)
 
