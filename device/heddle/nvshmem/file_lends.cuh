@@ -13,10 +13,14 @@ namespace heddle::nvshmem {
 namespace {
 
 struct ThisFile {};
+#ifndef __CUDACC_RTC__
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wunused-function"  // in most files it is never defined
+#endif
 [[maybe_unused]] __device__ auto lending_mark(ThisFile);
+#ifndef __CUDACC_RTC__
 #pragma GCC diagnostic pop
+#endif
 
 template <class>
 struct MarksFile {
