@@ -10,7 +10,7 @@
 
 #include "base/error.hpp"
 #include "host/kernels/check_cuda.hpp"
-#include "host/kernels/kernel_call.hpp"
+#include "host/kernels/collectives/kernel_call.hpp"
 #include "host/kernels/reach.hpp"
 #include "host/streams/order.hpp"
 #include "host/streams/plan.hpp"

@@ -1,10 +1,10 @@
-// Works out all that a short kernel needs; see host/kernels/short_call.hpp.
+// Works out all that a short kernel needs; see host/kernels/collectives/short_call.hpp.
 #pragma once
 
 #include <optional>
 
-#include "host/kernels/kernel_call.hpp"
-#include "host/kernels/short_call.hpp"
+#include "host/kernels/collectives/kernel_call.hpp"
+#include "host/kernels/collectives/short_call.hpp"
 #include "host/streams/plan.hpp"
 
 namespace heddle::host {

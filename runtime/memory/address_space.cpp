@@ -86,8 +86,7 @@ void AddressSpace::share_first_chunk(const HostCollective& world, HandleType typ
   if (type != kFabric) return;
   tell(refusals.across_nodes,
        "some nodes have only the network between them. If they share an NVLink domain, check that one IMEX "
-       "domain "
-       "holds them; if not, list the domains in HEDDLE_DOMAINS");
+       "domain holds them; if not, list the domains in HEDDLE_DOMAINS");
 }
 
 /// Maps whatever can be mapped, one entry for each PE, and gives this PE's row for `form_domains`.

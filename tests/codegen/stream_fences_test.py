@@ -28,13 +28,13 @@ class StreamFences(CodegenTest):
                     self.assertRegex(trace, f"^{pattern}$")
 
     def test_short_kernels_release_only_what_they_wrote_to_others(self) -> None:
-        module = module_of("short_kernels.cu")
+        module = module_of("collectives/short_kernels.cu")
         self.assert_every_trace(module, "shot_kernel", SHOT)
         self.assert_every_trace(module, "(?:sum|spread)_kernel", DIRECT)
 
     def test_short_kernels_bring_no_variable_that_would_slow_their_launch(self) -> None:
         variables = re.compile(r"^(?:\.\w+ )*\.(?:const|global) ", re.MULTILINE)
-        self.assertNotRegex(module_of("short_kernels.cu").ptx, variables)
+        self.assertNotRegex(module_of("collectives/short_kernels.cu").ptx, variables)
         self.assertRegex(module_of("pair_kernel.cu").ptx, variables)
 
     def test_a_piece_of_a_matched_transfer_lies_between_an_acquire_and_a_release(self) -> None:

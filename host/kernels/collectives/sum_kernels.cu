@@ -1,7 +1,7 @@
 // The sums that training and inference wait for have kernels of their own.
 #define HEDDLE_STATE_BY_ARGUMENT
 
-#include "host/kernels/kernels.cuh"
+#include "host/kernels/collectives/kernels.cuh"
 
 namespace heddle::host {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <heddle/algorithms/short_shot.cuh>
 
-#include "host/kernels/short_rounds.cuh"
+#include "host/kernels/collectives/short_rounds.cuh"
 #include "runtime/cuda/occupancy.hpp"
 
 namespace heddle::host {

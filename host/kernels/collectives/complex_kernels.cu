@@ -3,7 +3,7 @@
 
 #include <heddle/primitives/complex.cuh>
 
-#include "host/kernels/kernels.cuh"
+#include "host/kernels/collectives/kernels.cuh"
 
 namespace heddle::host {
 namespace {

@@ -1,6 +1,6 @@
 #define HEDDLE_STATE_BY_ARGUMENT
 
-#include "host/kernels/reduction_kernels.cuh"
+#include "host/kernels/collectives/reduction_kernels.cuh"
 
 namespace heddle::host {
 

@@ -4,9 +4,9 @@
 
 #include <heddle/collectives.cuh>
 
-#include "host/kernels/any_operator.cuh"
-#include "host/kernels/kernel_call.hpp"
-#include "host/kernels/through_scratch.cuh"
+#include "host/kernels/collectives/any_operator.cuh"
+#include "host/kernels/collectives/kernel_call.hpp"
+#include "host/kernels/collectives/through_scratch.cuh"
 
 namespace heddle::host {
 

@@ -4,7 +4,7 @@
 
 #include <heddle/channel/rounds.cuh>
 
-#include "host/kernels/short_call.hpp"
+#include "host/kernels/collectives/short_call.hpp"
 
 namespace heddle::host {
 

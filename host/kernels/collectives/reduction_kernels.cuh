@@ -1,7 +1,7 @@
 // The stream kernels that serve every reduction of a type, with any operator.
 #pragma once
 
-#include "host/kernels/kernels.cuh"
+#include "host/kernels/collectives/kernels.cuh"
 
 namespace heddle::host {
 

@@ -1,7 +1,7 @@
 // The stream kernels of the collectives that combine nothing.
 #define HEDDLE_STATE_BY_ARGUMENT
 
-#include "host/kernels/kernels.cuh"
+#include "host/kernels/collectives/kernels.cuh"
 
 namespace heddle::host {
 namespace {
