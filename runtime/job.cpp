@@ -83,7 +83,7 @@ void Job::check_settings(const Configuration& configuration) {
     listing += fmt::format("\n  {}={}", setting.name, setting.value);
   }
   if (my_pe() == 0) {
-    for (const std::string& remark : ignored_settings(configuration)) log::warning(remark);
+    for (const std::string& remark : remarks_on_settings(configuration)) log::warning(remark);
     for (const auto& [name, seconds] :
          {std::pair{"HEDDLE_STALL_REPORT", settings_.stall_report}, {"HEDDLE_TIMEOUT", settings_.timeout}}) {
       if (seconds == 0 || milliseconds(seconds).count() >= abi::kQuietWaitMs) continue;

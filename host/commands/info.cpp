@@ -87,7 +87,7 @@ void print_settings(bool explained) {
                changed ? "  (default: " + defaults[i].value + ")" : "");
     if (explained) fmt::print("      {}\n      Takes {}.\n", setting.meaning, setting.takes);
   }
-  for (const std::string& warning : runtime::ignored_settings(configuration))
+  for (const std::string& warning : runtime::remarks_on_settings(configuration))
     fmt::print("  Warning: {}\n", warning);
 }
 

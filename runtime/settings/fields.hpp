@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <span>
 
 #include "base/quantities.hpp"
 #include "runtime/settings/settings.hpp"
@@ -15,6 +16,8 @@ struct Field {
   std::string takes;
   std::function<bool(Settings&, std::string_view)> read;  ///< false if the text is refused
   std::function<std::string(const Settings&)> show;
+  /// What to say of a text that is taken, but may have been meant otherwise; usually nothing.
+  std::string (*doubt)(std::string_view) = [](std::string_view) { return std::string(); };
 };
 
 using Parser = std::optional<uint64_t> (*)(std::string_view);
@@ -113,6 +116,20 @@ inline bool is_group_of_thousands(std::string_view part) {
   return part.starts_with('0') && std::min(part.find_first_not_of("0123456789"), part.size()) == 3;
 }
 
+/// 16,777,216 is three sizes, but odd ones; 64,128,256 is three usual ones.
+inline std::string doubt_of_sizes(std::string_view value) {
+  const auto parts = split(value, ',');
+  if (parts.size() < 3 || value.find_first_not_of("0123456789,") != std::string_view::npos) return {};
+  const auto later = std::span(parts).subspan(1);
+  const bool is_grouped = parts[0].size() <= 3 &&
+                          std::ranges::all_of(later, [](std::string_view part) { return part.size() == 3; });
+  const bool is_odd = std::ranges::any_of(
+      later, [](std::string_view part) { return parse_count(part).value_or(0) % 8 != 0; });
+  if (!is_grouped || !is_odd) return {};
+  return fmt::format("is read as {} sizes, for thread, warp and so on. For one size, leave the commas out.",
+                     parts.size());
+}
+
 inline Field scope_sizes(ScopeSizes Settings::* member) {
   return {"one size, or sizes for thread,warp,block[,stream], up to 1G and without thousands separators",
           [=](Settings& settings, std::string_view value) {
@@ -126,7 +143,7 @@ inline Field scope_sizes(ScopeSizes Settings::* member) {
             }
             return true;
           },
-          [=](const Settings& settings) { return list_text(settings.*member, format_size); }};
+          [=](const Settings& settings) { return list_text(settings.*member, format_size); }, doubt_of_sizes};
 }
 
 inline Field pe_counts(std::vector<int> Settings::* member) {

@@ -246,8 +246,14 @@ Settings read_settings(const Configuration& configuration) {
   return std::move(parsed.settings);
 }
 
-std::vector<std::string> ignored_settings(const Configuration& configuration) {
+std::vector<std::string> remarks_on_settings(const Configuration& configuration) {
   std::vector<std::string> remarks = configuration.remarks;
+  for_each_setting([&](const Setting& setting) {
+    const std::string_view typed = lookup(configuration, setting.name);
+    if (const std::string doubt = setting.field.doubt(typed); !doubt.empty())
+      remarks.push_back(
+          fmt::format("{}={}{} {}", setting.name, typed, configuration.origin_of(setting.name), doubt));
+  });
   for (const auto& [name, value] : configuration.variables) {
     if (!name.starts_with("HEDDLE_") || belongs_elsewhere(name)) continue;
     std::string_view nearest;

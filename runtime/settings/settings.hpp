@@ -76,9 +76,9 @@ struct ParsedSettings {
 ParsedSettings parse_settings(const Configuration& configuration);
 /// Parses and checks.
 Settings read_settings(const Configuration& configuration);
-/// The configuration's own remarks, and one for each HEDDLE_* variable that is no setting, with the nearest
-/// name.
-std::vector<std::string> ignored_settings(const Configuration& configuration);
+/// The configuration's own remarks, one for each ambiguous value, and one for each HEDDLE_* variable that is
+/// no setting, with the nearest name.
+std::vector<std::string> remarks_on_settings(const Configuration& configuration);
 
 struct SettingHelp {
   std::string name;

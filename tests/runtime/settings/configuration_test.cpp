@@ -43,8 +43,8 @@ TEST(ConfigurationFiles, ALineThatIsLeftOutIsNamed) {
                                  "UCX_TLS=tcp", "NVSHMEM_DEBUG=\"INFO", "NVSHMEM_DEBUG='a' b", "[section]"}) {
     const Configuration read = of_lines("HEDDLE_ROUTE=peer\r\n" + line);
     EXPECT_EQ(read.variables, (Variables{{"HEDDLE_ROUTE", "peer"}}));
-    ASSERT_EQ(ignored_settings(read).size(), 1U) << line;
-    EXPECT_TRUE(ignored_settings(read)[0].starts_with("my.conf, line 2 is ignored"));
+    ASSERT_EQ(remarks_on_settings(read).size(), 1U) << line;
+    EXPECT_TRUE(remarks_on_settings(read)[0].starts_with("my.conf, line 2 is ignored"));
   }
   EXPECT_NE(of_lines({"\xff\xfeN\0V\0", 6}).remarks.at(0).find("UTF-16"), std::string::npos);
 }
@@ -53,7 +53,7 @@ TEST(ConfigurationFiles, ABadValueOrNameIsGivenWithItsLine) {
   EXPECT_NE(parse_settings(of_lines("\nHEDDLE_ROUTE=pigeon"))
                 .refusal.find("\"pigeon\" (my.conf, line 2) is not valid"),
             std::string::npos);
-  EXPECT_TRUE(ignored_settings(of_lines("HEDDLE_ROUT=peer"))
+  EXPECT_TRUE(remarks_on_settings(of_lines("HEDDLE_ROUT=peer"))
                   .at(0)
                   .starts_with("HEDDLE_ROUT (my.conf, line 1) is not"));
 }

@@ -91,15 +91,26 @@ TEST(Settings, NvshmemVariablesAreHonouredOrTolerated) {
   EXPECT_TRUE(settings.fabric_handles);
   EXPECT_EQ(settings.heap_limit, 2 * kGiB);
   EXPECT_EQ(settings.log_level, log::Level::info);
-  EXPECT_TRUE(ignored_settings(environment).empty());
+  EXPECT_TRUE(remarks_on_settings(environment).empty());
   EXPECT_TRUE(read_settings({{"NVSHMEM_DISABLE_P2P", "1"}, {"HEDDLE_MAP_PEERS", "on"}}).map_peers);
 }
 
 TEST(Settings, AMisspeltNameIsPointedOut) {
-  EXPECT_EQ(ignored_settings({{"HEDDLE_TIMOUT", "1"}, {"HEDDLE_ROUTE", "peer"}, {"HEDDLE_EMULATE", "pcie"}}),
-            std::vector<std::string>{
-                "HEDDLE_TIMOUT is not a setting and is ignored. Did you mean HEDDLE_TIMEOUT?"});
-  EXPECT_EQ(ignored_settings({{"HEDDLE_route", "peer"}}).size(), 1U);
+  EXPECT_EQ(
+      remarks_on_settings({{"HEDDLE_TIMOUT", "1"}, {"HEDDLE_ROUTE", "peer"}, {"HEDDLE_EMULATE", "pcie"}}),
+      std::vector<std::string>{
+          "HEDDLE_TIMOUT is not a setting and is ignored. Did you mean HEDDLE_TIMEOUT?"});
+  EXPECT_EQ(remarks_on_settings({{"HEDDLE_route", "peer"}}).size(), 1U);
+}
+
+TEST(Settings, SizesThatLookLikeOneNumberWithSeparatorsArePointedOut) {
+  EXPECT_EQ(
+      remarks_on_settings({{"HEDDLE_ONE_SHOT_LIMIT", " 16,777,216"}}),
+      std::vector<std::string>{"HEDDLE_ONE_SHOT_LIMIT=16,777,216 is read as 3 sizes, for thread, warp and so "
+                               "on. For one size, leave the commas out."});
+  EXPECT_EQ(remarks_on_settings({{"HEDDLE_MAILBOX_LIMIT", "4,194,304"}}).size(), 1U);
+  for (const char* plain : {"64,128,256", "1,2,3", "16, 777, 216", "100,1K,300", "1000,100,100", "777"})
+    EXPECT_TRUE(remarks_on_settings({{"HEDDLE_ONE_SHOT_LIMIT", plain}}).empty()) << plain;
 }
 
 TEST(Settings, AnyTextIsRefusedOrReadsBackAsShown) {
