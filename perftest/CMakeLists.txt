@@ -1,12 +1,14 @@
 # What needs no job, for the program and its tests.
-add_library(heddle_perftest_parts STATIC cases.cpp options.cpp results/report.cpp results/tuning.cpp)
+add_library(heddle_perftest_parts STATIC cases.cpp options.cpp results/comparison.cpp results/report.cpp
+            results/tuning.cpp)
 heddle_cuda_sources(heddle_perftest_parts data.cu)
 target_link_libraries(heddle_perftest_parts PUBLIC heddle_runtime fmt::fmt PRIVATE CLI11::CLI11)
 set_property(SOURCE options.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
 
-add_executable(heddle-perftest bench.cpp main.cpp modules.cpp stream_calls.cpp sweep.cpp)
+add_executable(heddle-perftest bench.cpp main.cpp modules.cpp stream_calls.cpp sweep.cpp validation/topology.cpp)
 heddle_cuda_sources(heddle-perftest point_to_point.cu)
-target_compile_definitions(heddle-perftest PRIVATE PERFTEST_EMULATED=$<BOOL:${HEDDLE_EMULATOR}>)
+target_compile_definitions(heddle-perftest PRIVATE PERFTEST_EMULATED=$<BOOL:${HEDDLE_EMULATOR}>
+                           HEDDLE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(heddle-perftest PRIVATE heddle_perftest_parts heddle::heddle ${CMAKE_DL_LIBS})
 heddle_compile_by_folder(heddle_perftest_parts heddle-perftest)
 

@@ -51,9 +51,9 @@ Bench::Bench(const Options& options, uint32_t staging_bytes)
       signal_(allocate_symmetric<uint64_t>(sizeof(uint64_t))),
       exchange_(allocate_symmetric<double>(2 * kExchanged * sizeof(double))) {}
 
-Result Bench::measure(const Case& row) {
+Result Bench::measure(const Case& row, int calls) {
   const Limits& bare = limits(row.scope);
-  Result result = time_row(row);
+  Result result = time_row(row, calls);
   if (bare.copy == 0) return result;
   const int trips = row.operation == Operation::put_signal ? 2 : 1;
   const double latency = std::max(bare.launch, bare.round_trip / 2);
@@ -80,12 +80,10 @@ const Limits& Bench::limits(Scope scope) {
   return bare;
 }
 
-Result Bench::time_row(const Case& row) {
+Result Bench::time_row(const Case& row, int calls) {
   // The first run loads the kernel and tells how long a call takes.
   const Run warm = run(row, kFewestCalls);
-  const bool is_limit = row.operation >= Operation::flag_round_trip;
-  int calls = options_.iterations;
-  if (calls == 0 || is_limit) {
+  if (calls == 0) {
     const bool launches = on_stream(row.scope) || row.operation == Operation::bare_copy;
     const double most = launches ? kMostCallsOnStream : kMostCallsInKernel;
     calls = static_cast<int>(std::clamp<double>(kRowMicroseconds / warm.times.median, kFewestCalls, most));

@@ -21,7 +21,8 @@ class Bench {
  public:
   Bench(const Options& options, uint32_t staging_bytes);
 
-  Result measure(const Case& row);
+  /// `calls` is at most `options.iterations` or a few thousand; 0: enough for a few milliseconds.
+  Result measure(const Case& row, int calls);
   const Limits& limits(Scope scope);
 
  private:
@@ -31,7 +32,7 @@ class Bench {
     abi::Call last;
   };
 
-  Result time_row(const Case& row);
+  Result time_row(const Case& row, int calls = 0);
   Run run(const Case& row, int calls);
   Work lay_out(const Case& row, int calls);
   [[nodiscard]] Launch shape(Scope scope) const;

@@ -139,7 +139,6 @@ void add_cases(Options& options, const Texts& texts, uint64_t usual_last) {
 void plan_validation(Options& options) {
   options.every_route = options.routes.empty();
   options.changing = true;
-  if (options.iterations == 0) options.iterations = 3;
   const Words bulk{"collectives", "put", "get", "put_bandwidth", "put_signal"};
   const Words wide{"block", "grid", "stream", "graph"};
   add_cases(options, {.operations{"all"}, .scopes{"warp", "block"}, .first = "12", .factor = 37}, 1 << 10);
@@ -147,6 +146,10 @@ void plan_validation(Options& options) {
   add_cases(options, {.operations = bulk, .scopes = wide, .first = "12", .factor = 37}, 1 << 20);
   add_cases(options, {.operations{"reduce"}, .scopes{"stream"}, .types{"all"}, .ops{"all"}, .first = "136K"},
             0);
+
+  options.compared = cases_of(sweep_of({.first = "16", .factor = 64}, 64 << 10));
+  for (const Case& row : cases_of(sweep_of({.scopes{"graph"}, .first = "16", .factor = 64}, 4 << 20)))
+    options.compared.push_back(row);
 }
 
 void plan_tuning(Options& options, Texts texts) {
@@ -216,7 +219,7 @@ Options parse_options(int argc, const char* const* argv) {
                  "shared memory to lend each block (32K on fabric and bulk, else 0)");
   app.add_flag("--changing", options.changing, "new data, a new destination and a new root for each call");
   CLI::Option* validate =
-      app.add_flag("--validate", texts.validate, "check every route that this machine has");
+      app.add_flag("--validate", texts.validate, "check and time every route of this machine, as a report");
   app.add_flag("--tune", texts.tune, "measure the crossovers and print them as settings")
       ->excludes(validate, operations, scopes, algorithms, first);
   validate->excludes(operations, scopes, types, ops, first, last, factor);

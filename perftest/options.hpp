@@ -25,6 +25,7 @@ enum class Mode : uint8_t { sweep, validate, tune };
 struct Options {
   Mode mode = Mode::sweep;
   std::vector<Case> cases;
+  std::vector<Case> compared;       ///< what a validation also times, to set the routes side by side
   std::vector<std::string> routes;  ///< empty: as the environment says
   bool every_route = false;         ///< those that the machine has
   std::vector<std::string> algorithms;

@@ -4,14 +4,17 @@
 #include <nvshmem_host.h>
 
 #include <chrono>
+#include <heddle/host.hpp>
 #include <set>
 
 #include "base/error.hpp"
 #include "perftest/bench.hpp"
 #include "perftest/modules.hpp"
+#include "perftest/results/comparison.hpp"
 #include "perftest/results/report.hpp"
 #include "perftest/results/tuning.hpp"
 #include "perftest/scale.hpp"
+#include "perftest/validation/topology.hpp"
 #include "runtime/cuda/capabilities.hpp"
 #include "runtime/settings/settings.hpp"
 
@@ -22,6 +25,7 @@ using Clock = std::chrono::steady_clock;
 using File = Owned<FILE*, fclose>;
 
 constexpr uint32_t kUsualStaging = 32 << 10;
+constexpr int kCallsOfACheck = 3;
 constexpr std::chrono::seconds kProgressInterval{5};
 
 /// Routes and algorithms are settings, so each choice of them takes an init of its own.
@@ -33,12 +37,13 @@ struct Pass {
 
 class Sweeper {
  public:
-  explicit Sweeper(const Options& options) : options_(options) {
+  explicit Sweeper(const Options& options) : options_(options), compared_(options.compared) {
     choose_gpu();
     if (options.root >= machine_.pes) {
       throw std::invalid_argument(
           fmt::format("--root is {}, but there are {} PEs", options.root, machine_.pes));
     }
+    std::erase_if(compared_, [](const Case& row) { return row.bytes() > kScale.compared; });
     if (pe_ != 0) return;
     // Opened first, so that a wrong path does not cost a whole sweep.
     csv_ = open(options.csv);
@@ -51,9 +56,14 @@ class Sweeper {
   int run() {
     note(fmt::format("{} PEs on {}{}", machine_.pes, machine_.device,
                      kEmulated ? ". Emulated: these times say nothing about a GPU" : ""));
+    if (options_.mode == Mode::validate) describe_machine();
     const std::vector<Pass> passes = plan();
-    for (const Pass& pass : passes) total_rows_ += pass.cases.size();
+    for (const Pass& pass : passes) total_rows_ += rows_in(pass);
     for (const Pass& pass : passes) run(pass);
+    if (!times_.empty()) {
+      note("Microseconds a call, for floats. A * marks a call that had to take another route.");
+      show(comparison_table(times_));
+    }
 
     if (pe_ == 0) {
       write(options_.csv, csv_, to_csv(machine_, results_));
@@ -83,9 +93,19 @@ class Sweeper {
     machine_.device = properties.name;
   }
 
+  void describe_machine() const {
+    show(describe_software());
+    setenv("HEDDLE_ROUTE", "auto", 1);
+    const host::Session session;
+    show(describe_topology(gpu_));
+  }
+
+  [[nodiscard]] size_t rows_in(const Pass& pass) const { return pass.cases.size() + compared_.size(); }
+
   [[nodiscard]] std::vector<Pass> plan() const {
     std::vector<std::string> routes = options_.routes;
     if (options_.every_route) routes.assign(kRouteNames.begin(), kRouteNames.end());
+    if (options_.mode == Mode::validate && options_.every_route) routes.insert(routes.begin(), "auto");
     if (routes.empty()) routes.emplace_back();
     std::vector<std::string> algorithms = options_.algorithms;
     if (algorithms.empty()) algorithms.emplace_back();
@@ -127,27 +147,38 @@ class Sweeper {
     if (!pass.algorithm.empty()) setenv("HEDDLE_ALGORITHM", pass.algorithm.c_str(), 1);
     const uint32_t staging = staging_bytes();
     prepare_kernels(pass.cases, staging != 0);
-    if (const int status = nvshmemx_init_attr(0, nullptr); status != 0) {
-      total_rows_ -= pass.cases.size();
-      if (status == NVSHMEMX_ERROR_NOT_SUPPORTED && options_.every_route) {
-        note(fmt::format("Route {}: skipped, since this job does not have it.", pass.route));
-      } else {
-        fail("init failed, for the reason above");
-      }
-      return;
+    std::optional<host::Session> session;
+    try {
+      session.emplace();
+    } catch (const host::Exception& refusal) {
+      return pass_over(pass, refusal);
     }
+    Bench bench(options_, staging);
+    if (options_.mode != Mode::validate) return measure(bench, pass.cases, options_.iterations);
+
     const size_t first = results_.size();
-    measure(pass.cases, staging);
-    nvshmem_finalize();
-    if (options_.mode == Mode::validate) judge(pass, first);
+    measure(bench, pass.cases, options_.iterations != 0 ? options_.iterations : kCallsOfACheck);
+    measure(bench, compared_, options_.iterations);
+    times_.push_back({pass.route, pass.algorithm, {results_.end() - std::ssize(compared_), results_.end()}});
+    judge(pass, first);
   }
 
-  void measure(const std::vector<Case>& cases, uint32_t staging) {
-    Bench bench(options_, staging);
+  void pass_over(const Pass& pass, const host::Exception& refusal) {
+    total_rows_ -= rows_in(pass);
+    std::string_view why = refusal.what();
+    why.remove_prefix(why.find(' ') + 1);  // the name of the call
+    if (why.ends_with('.')) why.remove_suffix(1);
+    if (refusal.status() != NVSHMEMX_ERROR_NOT_SUPPORTED || !options_.every_route)
+      return fail(fmt::format("init failed: {}", why));
+    note(fmt::format("Route {}: skipped, since this job does not have it.", pass.route));
+    if (options_.mode == Mode::validate) note(fmt::format("  Init said: {}.", why));
+  }
+
+  void measure(Bench& bench, const std::vector<Case>& cases, int calls) {
     std::set<Scope> introduced;
     for (const Case& row : cases) {
       if (introduced.insert(row.scope).second) introduce(row.scope, bench.limits(row.scope));
-      const Result& result = results_.emplace_back(bench.measure(row));
+      const Result& result = results_.emplace_back(bench.measure(row, calls));
       failed_ = failed_ || result.wrong != 0;
       if (shows_rows_ || result.wrong != 0) show(table_row(machine_, result));
       if (Clock::now() > next_progress_ && pe_ == 0) {
@@ -205,6 +236,7 @@ class Sweeper {
   }
 
   const Options& options_;
+  std::vector<Case> compared_;
   Machine machine_{.device = "", .emulated = kEmulated};
   int pe_ = 0;
   int gpu_ = 0;
@@ -214,6 +246,7 @@ class Sweeper {
   bool shows_rows_ = false;
   bool failed_ = false;
   std::vector<Result> results_;
+  std::vector<RouteTimes> times_;
   size_t total_rows_ = 0;
   Clock::time_point next_progress_ = Clock::now() + kProgressInterval;
 };

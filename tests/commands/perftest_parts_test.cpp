@@ -8,6 +8,7 @@
 #include "perftest/cuda_objects.hpp"
 #include "perftest/data.hpp"
 #include "perftest/options.hpp"
+#include "perftest/results/comparison.hpp"
 #include "perftest/results/report.hpp"
 #include "perftest/results/statistics.hpp"
 #include "perftest/results/tuning.hpp"
@@ -114,6 +115,22 @@ TEST(PerftestData, IntegersRoundAsTheHardwareFormatsDo) {
     ASSERT_EQ(encode_float(value, 8, 23), std::bit_cast<uint32_t>(real)) << value;
     ASSERT_EQ(encode_float(value, 5, 10), __half_raw(__float2half_rn(real)).x) << value;
   }
+}
+
+TEST(Comparison, HoldsAutoAgainstTheFastestRouteThatWasRight) {
+  const Case row{Operation::reduce, Scope::graph, abi::Type::f32, abi::Operator::sum, 256};
+  const auto column = [&](const char* route, abi::Route took, double mean, uint64_t wrong = 0) {
+    return RouteTimes{
+        route, "", {{.row = row, .route = took, .algorithm = {}, .mean = mean, .wrong = wrong}}};
+  };
+  using enum abi::Route;
+  EXPECT_EQ(
+      comparison_table({column("auto", multimem, 3), column("peer", peer, 4), column("bulk", peer, 2),
+                        column("fabric", fabric, 1, 5)}),
+      "operation     scope      bytes       auto        peer        bulk      fabric  auto took auto/best\n"
+      "reduce        graph       1024       3.00        4.00        2.00*      WRONG  multimem       1.50\n");
+  EXPECT_TRUE(comparison_table({column("auto", peer, 3)}).ends_with(" -\n"));
+  EXPECT_TRUE(comparison_table({column("peer", peer, 3)}).ends_with("3.00 \n"));
 }
 
 TEST(PerftestDataOnDevice, TheCheckCountsEachMissingOrStaleElement) {

@@ -84,10 +84,28 @@ class PerftestTest(CommandTest):
         self.assertIn("multimem", errors)
 
     @unittest.skipUnless(FULL, "takes a minute; part of scripts/test --full")
-    def test_validation_runs_every_route(self) -> None:
-        output = self.output_of(*job(2, "--validate"), **({"HEDDLE_EMULATE": "nvl72"} if EMULATED else {}))
-        for route in ("peer", "multimem", "fabric", "bulk") if EMULATED else ("peer",):
+    def test_validation_runs_every_route_and_reports_on_the_machine(self) -> None:
+        machine = {"HEDDLE_EMULATE": "nvl72"} if EMULATED else {}
+        output = self.output_of(*job(2, "--validate"), HEDDLE_MAX_BLOCKS="100", **machine)
+        routes = ("auto", "peer", "multimem", "fabric", "bulk") if EMULATED else ("auto", "peer")
+        for route in routes:
             self.assertIn(f"Route {route}: passed.", output)
+        self.assertRegex(output, r"\n# Heddle [\d.]+, built with CUDA [\d.]+, on a driver for CUDA [\d.]+\n")
+        self.assertIn("\n# HEDDLE_MAX_BLOCKS=100\n", output)
+        self.assertNotIn("HEDDLE_FLAG_BITS", output)
+        for pe in (0, 1):
+            self.assertRegex(output, rf"\n +{pe} +2 from 0 +2 from 0 .*, sm_\d+")
+        self.assertRegex(output, r"\noperation +scope +bytes +" + " +".join(routes) + " .*auto/best\n")
+        self.assertRegex(output, r"\nreduce +graph +1024( +[\d.]+\*?){2,} +[a-z]+ +[\d.]+\n")
+
+    @unittest.skipUnless(EMULATED and FULL, "needs the emulator's machines; part of scripts/test --full")
+    def test_validation_says_why_a_route_is_missing(self) -> None:
+        settings = {"HEDDLE_EMULATE": "pcie", "HEDDLE_DOMAINS": "2,1", "HEDDLE_TIMEOUT": "60"}
+        output = self.output_of(*job(3, "--validate -n 1"), **settings)
+        self.assertRegex(output, r"\n +2 +3 from 0 +1 from 2 ")
+        self.assertRegex(output, r"offers to PEs 0-2\n(.*\n)*  multicast +no: .*NVSwitch")
+        self.assertRegex(output, r"Route multimem: skipped.*\n#   Init said: .*HEDDLE_ROUTE=multimem cannot")
+        self.assertIn("Route network: passed.", output)
 
 
 class YardstickTest(CommandTest):
