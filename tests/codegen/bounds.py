@@ -28,6 +28,9 @@ ONE_SHOT_INSTRUCTIONS = Bound(1000)
 # The kernels of the `wgmma` test that ptxas serialises under -rdc. The goal is none.
 SERIALISED_WHEN_RELOCATABLE = {"consumer_waits"}
 
+# Above CUDA's default, a launch makes the driver resize the local memory of the whole GPU.
+STREAM_KERNEL_STACK_BYTES = Bound(1024)
+
 # Of a kernel that only makes the call. With 64 it launches 1,024 threads without launch bounds.
 BARE_BARRIER = Bound(32, for_now=42)
 BARE_COLLECTIVE = Bound(64, for_now=72)

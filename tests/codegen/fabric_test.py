@@ -1,4 +1,4 @@
-"""With CUDA 13.3: fabric wrappers and collectives assemble for sm_100, and the endpoint ABI is cuda.h's."""
+"""With CUDA 13.3 or later: fabric calls assemble for sm_100, and the endpoint ABI is cuda.h's."""
 
 import subprocess
 import tempfile
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bounds import BARE_FABRIC
 from collectives_test import FLAG_ROUNDS, KINDS, kernel_for, name_of, of_floats
-from toolchain import NVCC, ROOT, CodegenTest, assemble, kernel, main
+from toolchain import NVCC, ROOT, CodegenTest, assemble, kernel, main, nvcc_version
 
 PREAMBLE = ["#include <cuda_fp8.h>", "#include <heddle/fabric.cuh>", "using namespace heddle;"]
 WRITING = ".shared::cta.mbarrier::complete_tx::16B.mbarrier::report::fabric"
@@ -37,7 +37,7 @@ def wrappers(family: bool) -> dict[str, str]:
         "fabric_get(b, {n, 1, false}, 32, barrier)": GET,
         "fabric_submit()": "fabric.submit",
         "fabric_submit_fetches()": "fabric.submit.op_restrict::fetching",
-        "fabric_wait_reads()": "fabric.wait.sync_restrict::reads",
+        "fabric_wait_reads()": "fabric.wait.sync_restrict::read" + ("s" if nvcc_version() < (13, 5) else ""),
         "mbarrier_init(barrier)": "mbarrier.init.layout::v1.shared::cta.b64",
         "mbarrier_try_wait(barrier, 0)": WAIT,
     }
@@ -173,14 +173,7 @@ class Fabric(CodegenTest):
                     self.assertIn(put("", ".cp_mask"), opcodes)
                 self.assertEqual(GET in opcodes, call[0].startswith("reduce"))
                 # Floats are combined by threads, in rank order.
-                self.assertEqual(
-                    {
-                        text
-                        for text in transfers(opcodes)
-                        if "try_red" in text or "f16" in text or "f32" in text
-                    },
-                    set(),
-                )
+                self.assertEqual({text for text in transfers(opcodes) if "red" in text}, set())
                 usage = module.usage(name_of(call))
                 self.assert_within(usage.registers, BARE_FABRIC)
                 self.assertEqual(usage.spilled_bytes, 0)

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import unittest
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from bounds import Bound
@@ -76,6 +76,13 @@ class Module:
         )
 
 
+@cache
+def nvcc_version() -> tuple[int, int]:
+    banner = subprocess.run([NVCC, "--version"], capture_output=True, text=True, check=True).stdout
+    major, minor = re.findall(r"release (\d+)\.(\d+)", banner)[0]
+    return int(major), int(minor)
+
+
 def kernel(name: str, body: str) -> str:
     """One line. Its arguments are opaque to the compiler, and it has no launch bounds."""
     return f'extern "C" __global__ void {name}(void* a, void* b, size_t n, int team) {{ {body} }}'
@@ -89,10 +96,10 @@ def run_nvcc(
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
 
-def assemble(lines: list[str], architecture: str, *options: str) -> Module:
+def assemble(lines: list[str], architecture: str, *options: str, standard: int = 17) -> Module:
     with tempfile.TemporaryDirectory() as folder:
         result = run_nvcc(
-            folder, lines, [f"-arch={architecture}", "-cubin", "--keep", "-Xptxas=-v", *options]
+            folder, lines, [f"-arch={architecture}", "-cubin", "--keep", "-Xptxas=-v", *options], standard
         )
         if result.returncode != 0:
             raise AssertionError(f"nvcc failed for {architecture}:\n{result.stderr}")
@@ -151,6 +158,6 @@ class CodegenTest(unittest.TestCase):
 
 def main() -> None:
     if NVCC.is_absolute() and not NVCC.exists():
-        print(f"Skipped: there is no {NVCC}. Run scripts/install-cuda-13.3.")
+        print(f"Skipped: there is no {NVCC}. scripts/test installs it.")
         sys.exit(SKIPPED)
     unittest.main()

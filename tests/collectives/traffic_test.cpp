@@ -118,6 +118,27 @@ TEST_F(Links, TheMinimumAndMaximumOfFloatsStayOffTheSwitch) {
   }
 }
 
+TEST_F(Links, EndpointsLeaveOnlySomeIntegerReductionsToTheSwitch) {
+  if (path_for(Kind::reducescatter) != Path::fabric) GTEST_SKIP() << "needs the fabric route";
+  const auto is_pulled = [](Type type, Operator op) {
+    const Case c =
+        sized({.kind = Kind::reducescatter, .form = Form::stream, .type = type, .op = op}, Size::large);
+    const GuardedBytes src(Memory::symmetric, source_count(c) * size_of(type), 0);
+    const GuardedBytes dst(Memory::symmetric, destination_count(c) * size_of(type), 0);
+    emulator::reset_traffic();
+    call_once(c, dst.data(), src.data());
+    return emulator::traffic({.access = Access::weak, .from = emulator::kSwitch}) >= c.count * size_of(type);
+  };
+  for (const Type type : {Type::i32, Type::u32, Type::i64, Type::u64, Type::i16, Type::u8}) {
+    SCOPED_TRACE(describe({.type = type}));
+    EXPECT_TRUE(is_pulled(type, Operator::bit_xor));
+    EXPECT_EQ(is_pulled(type, Operator::sum), size_of(type) >= 4);
+    EXPECT_EQ(is_pulled(type, Operator::min), size_of(type) == 4);
+    EXPECT_EQ(is_pulled(type, Operator::max), size_of(type) == 4);
+  }
+  EXPECT_FALSE(is_pulled(Type::f32, Operator::sum));
+}
+
 TEST_F(Links, APairsBarrierTakesTheSwitchButNotItsMessages) {
   if (nvshmem_n_pes() != 2 || !has_switch() || !variable("HEDDLE_ROUTE").empty())
     GTEST_SKIP() << "needs a pair with a switch";

@@ -3,8 +3,8 @@
 //   the threads combine this tile's copies, in rank order, from the other stage into an output slot, and
 //   the engine sends the last tile from the other output slot.
 // Where a stage cannot hold a copy from every member, a tile takes several steps and is small enough for its
-// running result to stay with the threads. Only the combining depends on the type; `advance` does all the
-// rest.
+// running result to stay with the threads. Little but the combining depends on the type; `advance` does
+// the rest.
 #pragma once
 
 #include <heddle/primitives/pack.cuh>
@@ -74,25 +74,49 @@ struct Step {
   bool finishes;
 };
 
-/// Integers only: they come out the same in any order, so the switch may combine them.
+/// What a kernel can leave to the switch. Only integers come out the same in any order. A kernel holds few of
+/// the instructions, since ptxas 13.5 spills 128 bytes for each, or 256 for one of 64 bits, and a stack over
+/// 1 KiB makes the driver resize local memory at the launch. So 64-bit minima and maxima stay with the
+/// threads.
+enum class Pulls : uint8_t { nothing, bits, words, sums_of_64_bits };
+
+template <class T, class Op>
+__host__ __device__ constexpr Pulls pulls_for() {
+  if (!instr::kHasFabric || !is_builtin<Op> || !abi::is_integer(type_of<T>)) return Pulls::nothing;
+  // The stream kernels, whose operator is chosen as they run, combine bits as bytes.
+  if (is_bitwise<Op> || sizeof(T) == 1) return Pulls::bits;
+  return sizeof(T) == 4 ? Pulls::words : sizeof(T) == 8 ? Pulls::sums_of_64_bits : Pulls::nothing;
+}
+
+/// `none` if the threads are to combine.
+HEDDLE_DEVICE instr::Operand pulled_as(Pulls pulls, Combination combination) {
+  using instr::Operand;
+  const Operand type = instr::fabric_operand(combination.type, combination.op);
+  if (pulls == Pulls::bits && instr::is_bitwise(combination.op)) return Operand::b32;
+  if (pulls == Pulls::words && (type == Operand::u32 || type == Operand::s32)) return type;
+  return pulls == Pulls::sums_of_64_bits && combination.op == abi::Operator::sum ? type : Operand::none;
+}
+
+template <Pulls kPulls>
 HEDDLE_DEVICE void pull(const Reduction& job, void* shared, instr::FabricAddress from, uint32_t bytes,
                         uint64_t* barrier) {
-#define HEDDLE_PULL(type, name)                                                                   \
-  if (job.pull_type == instr::Operand::type && job.op == abi::Operator::name) {                   \
-    instr::fabric_pullred<instr::Operand::type, abi::Operator::name, instr::PartialSum::element>( \
-        shared, from, bytes, barrier);                                                            \
+#define HEDDLE_PULL(pulls, type, name)                                                              \
+  if constexpr (kPulls == Pulls::pulls) {                                                           \
+    if (job.pull_type == instr::Operand::type && job.op == abi::Operator::name)                     \
+      instr::fabric_pullred<instr::Operand::type, abi::Operator::name, instr::PartialSum::element>( \
+          shared, from, bytes, barrier);                                                            \
   }
   // clang-format off
-  HEDDLE_PULL(u32, sum) HEDDLE_PULL(u32, min) HEDDLE_PULL(u32, max) HEDDLE_PULL(s32, min) HEDDLE_PULL(s32, max)
-  HEDDLE_PULL(u64, sum) HEDDLE_PULL(u64, min) HEDDLE_PULL(u64, max) HEDDLE_PULL(s64, min) HEDDLE_PULL(s64, max)
-  HEDDLE_PULL(b32, bit_and) HEDDLE_PULL(b32, bit_or) HEDDLE_PULL(b32, bit_xor)
-  HEDDLE_PULL(b64, bit_and) HEDDLE_PULL(b64, bit_or) HEDDLE_PULL(b64, bit_xor)
+  HEDDLE_PULL(bits, b32, bit_and) HEDDLE_PULL(bits, b32, bit_or) HEDDLE_PULL(bits, b32, bit_xor)
+  HEDDLE_PULL(words, u32, sum) HEDDLE_PULL(words, u32, min) HEDDLE_PULL(words, u32, max)
+  HEDDLE_PULL(words, s32, min) HEDDLE_PULL(words, s32, max)
+  HEDDLE_PULL(sums_of_64_bits, u64, sum)
   // clang-format on
 #undef HEDDLE_PULL
 }
 
 /// Fetches whole aligned 16 bytes, so up to 15 on either side come along and are ignored.
-template <class Group>
+template <Pulls kPulls, class Group>
 HEDDLE_OUTLINE void fetch(Group group, Link link, Cursor at) {
   const Reduction& job = reduction_in(link.staging);
   const uint32_t length = job.length_of(at.tile);
@@ -101,12 +125,15 @@ HEDDLE_OUTLINE void fetch(Group group, Link link, Cursor at) {
   const uint32_t bytes = round_up_16(phase_of(src) + length);
   src -= phase_of(src);
   char* stage = link.staging + job.stage(at.stage);
-  if (instr::kHasFabric && Group::scope != abi::Scope::thread && job.pull_type != instr::Operand::none) {
-    if (group.rank() >= kWarpSize) return;
-    if (group.rank() == 0) instr::mbarrier_expect(&link.space()->barrier, bytes);
-    instr::fence_async_shared();  // the threads have read the stage before the engine writes it
-    Warp::sync();
-    return pull(job, stage, multicast_port_of(link.team).address(src), bytes, &link.space()->barrier);
+  if constexpr (kPulls != Pulls::nothing && Group::scope != abi::Scope::thread) {
+    if (job.pull_type != instr::Operand::none) {
+      if (group.rank() >= kWarpSize) return;
+      if (group.rank() == 0) instr::mbarrier_expect(&link.space()->barrier, bytes);
+      instr::fence_async_shared();  // the threads have read the stage before the engine writes it
+      Warp::sync();
+      return pull<kPulls>(job, stage, multicast_port_of(link.team).address(src), bytes,
+                          &link.space()->barrier);
+    }
   }
   // The last threads fetch, since the first ones send.
   HEDDLE_NO_UNROLL
@@ -149,11 +176,11 @@ struct Progress {
 };
 
 /// Waits for the data of the next step, sets the transfers around it going, and describes it.
-template <class Group>
+template <Pulls kPulls, class Group>
 HEDDLE_OUTLINE Step advance(Group group, Progress& progress) {
   settle(group, progress.link,
          false);  // this stage is full; the other, and this tile's output slot, have been read
-  fetch(group, progress.link, progress.at.next(progress.job()));
+  fetch<kPulls>(group, progress.link, progress.at.next(progress.job()));
   if (progress.at.copy == 0 && progress.at.tile != 0) deliver(group, progress.link, progress.at.tile - 1);
 
   const Reduction& job = progress.job();
@@ -175,7 +202,7 @@ HEDDLE_OUTLINE Step advance(Group group, Progress& progress) {
 }
 
 /// Chooses the tile and the batch, and starts the first fetch.
-template <class Group>
+template <Pulls kPulls, class Group>
 HEDDLE_OUTLINE void start_reduction(Group group, Link link, Reduction job) {
   const uint32_t unit = job.unit_bytes;
   const uint32_t least = kStagingHeaderBytes + 4 * round_up_16(unit) + 96;  // one copy of one unit per stage
@@ -198,7 +225,7 @@ HEDDLE_OUTLINE void start_reduction(Group group, Link link, Reduction job) {
     reduction_in(link.staging) = job;
   }
   open_workspace(group, link.space());
-  fetch(group, link, Cursor{});
+  fetch<kPulls>(group, link, Cursor{});
 }
 
 /// `to` lies in shared memory, at any alignment.
@@ -240,17 +267,18 @@ HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction job, bool on
   using Unit = meta::conditional_t<kPacked, Pack<16>, ElementPack<T>>;
   using Total = Accumulator<T, Op, Unit>;
   const Combination combination = combination_of(reinterpret_cast<const T*>(job.src), op);
-  const instr::Operand pulled = instr::fabric_operand(combination.type, combination.op);
+  constexpr Pulls kPulls = pulls_for<T, Op>();
   job.unit_bytes = sizeof(Unit);
   job.packed = kPacked;
-  job.pull_type = kPacked && instr::is_integer(pulled) && on_switch ? pulled : instr::Operand::none;
+  job.pull_type = on_switch ? pulled_as(kPulls, combination) : instr::Operand::none;
   job.op = combination.op;
 
   Progress progress{link, {}};
-  start_reduction(group, link, job);
+  start_reduction<kPulls>(group, link, job);
   Total carry{};
   HEDDLE_NO_UNROLL
-  for (Step step = advance(group, progress); step.units != 0; step = advance(group, progress)) {
+  for (Step step = advance<kPulls>(group, progress); step.units != 0;
+       step = advance<kPulls>(group, progress)) {
     combine<Unit, kPacked>(group, instr::as_shared(progress.link.staging), step, carry, op);
   }
 }
