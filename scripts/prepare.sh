@@ -20,6 +20,8 @@ has_module() { pkg-config --exists "$1" 2>/dev/null; }
 provides() {
   case $1 in
     g++) has_command "${CXX:-c++}" ;;
+    g++-aarch64-linux-gnu) has_command aarch64-linux-gnu-g++ ;;
+    qemu-user) has_command qemu-aarch64 ;;
     ninja-build) has_command ninja ;;
     openmpi-bin) has_command mpirun ;;
     # openmpi-bin brings mpicxx, but not the header.
@@ -106,6 +108,11 @@ nvcc_is_at_least() {
     ((BASH_REMATCH[1] * 100 + BASH_REMATCH[2] >= $2 * 100 + $3))
 }
 
+# CUDA 13.0 on PyPI: what runs on the machine that builds, and what is for the one that runs.
+cuda_compiler=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88)
+cuda_libraries=(nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85
+  nvidia-cuda-culibos==13.0.85 nvidia-nvtx==13.0.85)
+
 machines_nvcc=$(type -P -- "${CUDACXX:-nvcc}" "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc" | head -n 1) || true
 
 # need_cuda_toolkit MAJOR MINOR: puts an nvcc on PATH that is at least so new: the machine's, or else
@@ -114,9 +121,7 @@ need_cuda_toolkit() {
   local nvcc=$machines_nvcc
   # Distributions ship an nvcc that is older than Heddle needs.
   if ! nvcc_is_at_least "$nvcc" "$@"; then
-    pip_install_cuda "$root/build/cuda-toolkit" nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 \
-      nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96 nvidia-cuda-cccl==13.0.85 \
-      nvidia-cuda-nvrtc==13.0.88 nvidia-cuda-culibos==13.0.85 nvidia-nvtx==13.0.85 ||
+    pip_install_cuda "$root/build/cuda-toolkit" "${cuda_compiler[@]}" "${cuda_libraries[@]}" nvidia-cuda-nvrtc==13.0.88 ||
       give_up "found no CUDA toolkit of version $1.$2 or newer, and could not install one. Put its nvcc on PATH."
     nvcc=$root/build/cuda-toolkit/nvidia/cu13/bin/nvcc
   fi

@@ -46,6 +46,13 @@ MemoryFile map_file(uint64_t id, int descriptor) {
   return {id, descriptor, static_cast<char*>(base), bytes};
 }
 
+/// Whether they now read as zero. qemu-user reports success and drops nothing, so one byte is tried.
+bool drop_pages(char* address, uint64_t bytes) {
+  volatile char& tried = *address;
+  tried = 1;
+  return madvise(address, bytes, MADV_REMOVE) == 0 && tried == 0;
+}
+
 MemoryFile& create_own_file() {
   const int descriptor = memfd_create("heddle-emulator-memory", MFD_CLOEXEC);
   if (descriptor < 0) system_failure("memfd_create");
@@ -109,7 +116,7 @@ bool take_multicast_slot(const MemoryFile& home) {
 void zero(char* address, uint64_t bytes) {
   const uint64_t head = -reinterpret_cast<uintptr_t>(address) % kFileAlignment;
   const uint64_t whole = bytes > head ? (bytes - head) / kFileAlignment * kFileAlignment : 0;
-  if (whole == 0 || madvise(address + head, whole, MADV_REMOVE) != 0) {
+  if (whole == 0 || !drop_pages(address + head, whole)) {
     std::memset(address, 0, bytes);
     return;
   }
