@@ -22,20 +22,22 @@ TEST_F(Lent, AnySizeAndAlignmentArrivesFromAnyGroup) {
   const Zeros<uint64_t> signals(4);
 
   Random random(seed());
-  for (int round = 0; round < (full() ? 600 : 120); ++round) {
-    const bool aligned = random.one_in(2);
+  for (int round = 0; round < (full() ? 1200 : 240); ++round) {
+    // Only such a transfer outlives its call, so that the flush or the quiet must wait for it.
+    const bool outlives = random.one_in(2);
+    const bool aligned = outlives || random.one_in(2);
     const auto offset = [&] { return static_cast<ptrdiff_t>(aligned ? 0 : random.below(16)); };
     const ptrdiff_t here = offset();
     const ptrdiff_t there = offset();
     const ptrdiff_t word = round % 2;  // the fabric moves two at once
     const LentTransfer t{random.pick(kKinds),
                          random.pick(kGroups),
-                         random.one_in(2),
+                         !outlives && random.one_in(2),
                          local.data() + here,
                          symmetric.data() + there,
-                         random.pick(kSizes),
+                         outlives ? 16 * (1 + random.below(32)) : random.pick(kSizes),
                          next,
-                         random.one_in(3) ? -1 : static_cast<int>(offset()),
+                         !outlives && random.one_in(3) ? -1 : static_cast<int>(offset()),
                          random.pick(kLoans),
                          signals.data() + word};
     const auto own_data = [&](int pe) { return values<unsigned char>(pe, local.size(), 2 * round); };
