@@ -35,6 +35,13 @@ struct Pass {
   std::vector<Case> cases;
 };
 
+/// Within an init. A team across domains runs its collectives on the network, whichever route is forced.
+bool gives_way_to_network(const std::string& route) {
+  const int reached =
+      std::max(nvshmem_team_n_pes(NVSHMEM_TEAM_SHARED), nvshmem_team_n_pes(NVSHMEM_TEAM_CFT_SHARED));
+  return route != "auto" && route != "network" && reached < nvshmem_n_pes();
+}
+
 class Sweeper {
  public:
   explicit Sweeper(const Options& options) : options_(options), compared_(options.compared) {
@@ -152,6 +159,12 @@ class Sweeper {
       session.emplace();
     } catch (const host::Exception& refusal) {
       return pass_over(pass, refusal);
+    }
+    if (options_.mode == Mode::validate && options_.every_route && gives_way_to_network(pass.route)) {
+      total_rows_ -= rows_in(pass);
+      return note(fmt::format(
+          "Route {}: skipped, since the job spans several NVLink domains. Validate one by itself.",
+          pass.route));
     }
     Bench bench(options_, staging);
     if (options_.mode != Mode::validate) return measure(bench, pass.cases, options_.iterations);

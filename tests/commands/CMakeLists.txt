@@ -4,6 +4,7 @@ heddle_python_test(commands.info info_test.py NO_GPU_NEEDED)
 
 if(HEDDLE_PERFTEST)
   heddle_python_test(commands.perftest "perftest_test.py;PerftestTest" TIMEOUT 600)
+  heddle_python_test(commands.validate "perftest_test.py;ValidationTest" FULL_ONLY TIMEOUT 1200)
   heddle_python_test(commands.yardstick "perftest_test.py;YardstickTest" NO_GPU_NEEDED)
 
   heddle_test_program(perftest_parts_test SOURCES perftest_parts_test.cpp

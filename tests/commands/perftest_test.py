@@ -4,10 +4,11 @@ import csv
 import json
 import re
 import sys
+import tempfile
 import unittest
 from xml.etree import ElementTree
 
-from commands import BUILD, EMULATED, FULL, SOURCE, CommandTest, Word
+from commands import BUILD, EMULATED, SOURCE, CommandTest, Word
 
 PERFTEST = BUILD / "bin/heddle-perftest"
 
@@ -83,8 +84,20 @@ class PerftestTest(CommandTest):
         errors = self.refusal_of(*job(2, "-c sync --route multimem"), status=1, HEDDLE_EMULATE="pcie")
         self.assertIn("multimem", errors)
 
-    @unittest.skipUnless(FULL, "takes a minute; part of scripts/test --full")
-    def test_validation_runs_every_route_and_reports_on_the_machine(self) -> None:
+
+class ValidationTest(CommandTest):
+    cache: "tempfile.TemporaryDirectory[str]"
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.cache = tempfile.TemporaryDirectory(prefix="heddle-test-")  # the kernels take long to compile
+        cls.addClassCleanup(cls.cache.cleanup)
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.environment |= {"XDG_CACHE_HOME": self.cache.name, "UCX_TLS": "tcp", "UCX_NET_DEVICES": "lo"}
+
+    def test_it_runs_every_route_and_reports_on_the_machine(self) -> None:
         machine = {"HEDDLE_EMULATE": "nvl72"} if EMULATED else {}
         output = self.output_of(*job(2, "--validate"), HEDDLE_MAX_BLOCKS="100", **machine)
         routes = ("auto", "peer", "multimem", "fabric", "bulk") if EMULATED else ("auto", "peer")
@@ -98,13 +111,14 @@ class PerftestTest(CommandTest):
         self.assertRegex(output, r"\noperation +scope +bytes +" + " +".join(routes) + " .*auto/best\n")
         self.assertRegex(output, r"\nreduce +graph +1024( +[\d.]+\*?){2,} +[a-z]+ +[\d.]+\n")
 
-    @unittest.skipUnless(EMULATED and FULL, "needs the emulator's machines; part of scripts/test --full")
-    def test_validation_says_why_a_route_is_missing(self) -> None:
+    @unittest.skipUnless(EMULATED, "needs the emulator's machines")
+    def test_it_says_why_a_route_is_missing(self) -> None:
         settings = {"HEDDLE_EMULATE": "pcie", "HEDDLE_DOMAINS": "2,1", "HEDDLE_TIMEOUT": "60"}
         output = self.output_of(*job(3, "--validate -n 1"), **settings)
         self.assertRegex(output, r"\n +2 +3 from 0 +1 from 2 ")
         self.assertRegex(output, r"offers to PEs 0-2\n(.*\n)*  multicast +no: .*NVSwitch")
         self.assertRegex(output, r"Route multimem: skipped.*\n#   Init said: .*HEDDLE_ROUTE=multimem cannot")
+        self.assertIn("Route peer: skipped, since the job spans several NVLink domains.", output)
         self.assertIn("Route network: passed.", output)
 
 
