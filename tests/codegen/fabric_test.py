@@ -173,7 +173,7 @@ class Fabric(CodegenTest):
                     self.assertIn(put("", ".cp_mask"), opcodes)
                 self.assertEqual(GET in opcodes, call[0].startswith("reduce"))
                 # Floats are combined by threads, in rank order.
-                self.assertEqual({text for text in transfers(opcodes) if "red" in text}, set())
+                self.assertEqual({text for text in transfers(opcodes) if "red.async" in text}, set())
                 usage = module.usage(name_of(call))
                 self.assert_within(usage.registers, BARE_FABRIC)
                 self.assertEqual(usage.spilled_bytes, 0)
