@@ -13,6 +13,8 @@ WRITING = ".shared::cta.mbarrier::complete_tx::16B.mbarrier::report::fabric"
 READING = ".shared::cta.mbarrier::complete_tx::bytes.mbarrier::report::fabric"
 GET = f"fabric.try_get.async{READING}.relaxed.sys.b128"
 WAIT = "mbarrier.try_wait.parity.phase_type::primary.acquire.cta.shared::cta.b64"
+WAIT_FOR_READS = "fabric.wait.sync_restrict::reads"
+WAIT_FOR_GROUPS = "fabric.submit.commit_group fabric.wait.sync_restrict::read"
 KINDS_OF_ENDPOINT = {"false": "", "true": ".multimem"}
 OPERATORS = {"sum": "add", "min": "min", "max": "max", "bit_and": "and", "bit_or": "or", "bit_xor": "xor"}
 
@@ -32,12 +34,12 @@ def pull(text: str) -> str:
 
 
 def wrappers(family: bool) -> dict[str, str]:
-    """Each call into `instr`, and the instruction that it must become."""
+    """Each call into `instr`, and the instructions that it must become."""
     result = {
         "fabric_get(b, {n, 1, false}, 32, barrier)": GET,
         "fabric_submit()": "fabric.submit",
         "fabric_submit_fetches()": "fabric.submit.op_restrict::fetching",
-        "fabric_wait_reads()": "fabric.wait.sync_restrict::read" + ("s" if nvcc_version() < (13, 5) else ""),
+        "fabric_wait_reads()": WAIT_FOR_READS if nvcc_version() < (13, 5) else WAIT_FOR_GROUPS,
         "mbarrier_init(barrier)": "mbarrier.init.layout::v1.shared::cta.b64",
         "mbarrier_try_wait(barrier, 0)": WAIT,
     }
@@ -107,7 +109,7 @@ class Fabric(CodegenTest):
                     found = {
                         text for text in opcodes if text.startswith(("fabric", "fence", "mbarrier", "cp."))
                     }
-                    self.assertEqual(found, {instruction})
+                    self.assertEqual(found, set(instruction.split()))
 
     def test_a_session_picks_the_instruction_for_its_type(self) -> None:
         def red(text: str) -> str:

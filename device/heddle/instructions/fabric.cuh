@@ -149,8 +149,11 @@ HEDDLE_DEVICE void fabric_pullred(void* shared, FabricAddress from, uint32_t byt
 
 HEDDLE_DEVICE void fabric_submit() { HEDDLE_SM100("fabric.submit;" ::); }
 HEDDLE_DEVICE void fabric_submit_fetches() { HEDDLE_SM100("fabric.submit.op_restrict::fetching;" ::); }
-#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1305  // PTX 9.5 renames it
-HEDDLE_DEVICE void fabric_wait_reads() { HEDDLE_SM100("fabric.wait.sync_restrict::read;" ::); }
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1305
+/// PTX 9.5 deprecates the plain wait for one that leaves some committed groups open; here none.
+HEDDLE_DEVICE void fabric_wait_reads() {
+  HEDDLE_SM100("fabric.submit.commit_group; fabric.wait.sync_restrict::read 0;" ::);
+}
 #else
 HEDDLE_DEVICE void fabric_wait_reads() { HEDDLE_SM100("fabric.wait.sync_restrict::reads;" ::); }
 #endif
