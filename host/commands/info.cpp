@@ -59,8 +59,7 @@ void print_machine(const Topology& topology) {
   int gpus = 0;
   try {
     gpus = runtime::visible_gpus();
-    const int version = runtime::driver().version;
-    fmt::print("Driver: CUDA {}.{}\n", version / 1000, version % 1000 / 10);
+    fmt::print("Driver: CUDA {}\n", runtime::name_cuda_version(runtime::driver().version));
   } catch (const Error& error) {
     fmt::print("No GPU: {}\n", error.what());
   }

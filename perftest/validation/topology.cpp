@@ -72,10 +72,9 @@ std::string features_of(const runtime::Capabilities& gpu) {
 }  // namespace
 
 std::string describe_software() {
-  const int driver = runtime::driver().version;
-  std::string text =
-      fmt::format("# Heddle {}, built with CUDA {}.{}, on a driver for CUDA {}.{}\n", HEDDLE_VERSION,
-                  CUDA_VERSION / 1000, CUDA_VERSION % 1000 / 10, driver / 1000, driver % 1000 / 10);
+  std::string text = fmt::format("# Heddle {}, built with CUDA {}, on a driver for CUDA {}\n", HEDDLE_VERSION,
+                                 runtime::name_cuda_version(CUDA_VERSION),
+                                 runtime::name_cuda_version(runtime::driver().version));
   const auto defaults = runtime::describe_settings(runtime::read_settings({}));
   const auto settings = runtime::describe_settings(runtime::read_settings(runtime::process_configuration()));
   for (size_t i = 0; i < settings.size(); ++i) {

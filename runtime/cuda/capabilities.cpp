@@ -89,8 +89,8 @@ void try_endpoints(CUdevice device, Capabilities& gpu) {
   require(gpu.architecture >= kBlackwell,
           fmt::format("endpoints need sm_100, and this is sm_{}.", gpu.architecture));
   require(driver().has_endpoints,
-          fmt::format("endpoints need a driver for CUDA 13.3, and this one is for {}.{}.",
-                      driver().version / 1000, driver().version % 1000 / 10));
+          fmt::format("endpoints need a driver for CUDA 13.3, and this one is for {}.",
+                      name_cuda_version(driver().version)));
   require(attribute(device, EndpointAttribute::unicast) != 0,
           "the driver reports no endpoints for this GPU.");
   require(gpu.no_fabric_handles.empty(), "endpoints need fabric handles: " + gpu.no_fabric_handles);

@@ -108,6 +108,10 @@ std::string describe(CUresult result) {
   return fmt::format("CUDA error {}", static_cast<int>(result));
 }
 
+std::string name_cuda_version(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
 void check(CUresult result, const char* call) {
   if (result == CUDA_SUCCESS) return;
   const Diagnosis diagnosis = diagnose(result);

@@ -106,6 +106,8 @@ const Driver& driver();
 
 /// Such as "CUDA_ERROR_OUT_OF_MEMORY".
 std::string describe(CUresult result);
+/// "13.3" for 13030, as cuda.h and the driver count versions.
+std::string name_cuda_version(int version);
 /// Throws an Error that names `call`, the result and the remedy for it.
 void check(CUresult result, const char* call);
 /// For destructors: says what failed and goes on.
