@@ -21,8 +21,10 @@ set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 
 if(HEDDLE_EMULATOR)
   set(HEDDLE_DRIVER_LIBRARY libheddle_emulator.so)
+  set(HEDDLE_IMEX_CHANNELS /dev/null)  # always there, so that the emulated driver is asked
 else()
   set(HEDDLE_DRIVER_LIBRARY libcuda.so.1)
+  set(HEDDLE_IMEX_CHANNELS /dev/nvidia-caps-imex-channels/channel*)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     set(CMAKE_CUDA_ARCHITECTURES "80-real;90-real;100" CACHE STRING "CUDA architectures")
   endif()

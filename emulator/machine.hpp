@@ -11,6 +11,8 @@ namespace heddle::emulator::machine {
 int current_device();
 /// Makes the primary context of `device`, which is valid, active and current.
 void use_device(int device);
+/// Destroys that context, until `use_device` makes another under the same handle.
+void reset_device(int device);
 /// Whether the calling thread's context has CU_CTX_SYNC_MEMOPS.
 bool synchronizes_memory_calls();
 /// The device whose virtual memory mapping holds `address`, or -1.

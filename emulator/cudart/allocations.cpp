@@ -1,5 +1,8 @@
-// The allocation calls. All memory is the C library's, so AddressSanitizer guards it.
+// The allocation calls. Device memory is the C library's, so AddressSanitizer guards it. Pinned memory has
+// pages of its own, which fault once it is freed.
 #include "emulator/cudart/allocations.hpp"
+
+#include <sys/mman.h>
 
 #include <cstdlib>
 #include <cstring>
@@ -39,12 +42,26 @@ bool remove(void* address, bool host, bool owned) {
   return true;
 }
 
+void give_back(void* address, const Allocation& allocation) {
+  if (allocation.type == cudaMemoryTypeHost) {
+    munmap(address, allocation.bytes);
+  } else {
+    std::free(address);
+  }
+}
+
 void allocate(void** address, size_t bytes, cudaMemoryType type) {
   const int device = active_device();
   out(address) = nullptr;
   if (bytes == 0) return;
-  require(bytes <= device_memory_bytes(device) && posix_memalign(address, kAlignment, bytes) == 0,
-          cudaErrorMemoryAllocation);
+  require(bytes <= device_memory_bytes(device), cudaErrorMemoryAllocation);
+  if (type == cudaMemoryTypeHost) {
+    void* const pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(pages != MAP_FAILED, cudaErrorMemoryAllocation);
+    *address = pages;
+  } else {
+    require(posix_memalign(address, kAlignment, bytes) == 0, cudaErrorMemoryAllocation);
+  }
   if (type == cudaMemoryTypeDevice) {
     std::memset(*address, kGarbage, std::min(bytes, kGarbageBytes));
   }
@@ -69,8 +86,9 @@ cudaError_t free_now(void* address, bool host) {
     Lock lock = lock_streams();
     refuse_during_capture();
     wait_for(lock, device_backlog(device));
+    const Allocation allocation = allocation_at(address);
     require(remove(address, host, true));
-    std::free(address);
+    give_back(address, allocation);
   });
 }
 
@@ -99,7 +117,7 @@ size_t live_allocations() {
 void free_allocations_of(int device) {
   const Lock lock(allocations().mutex);
   std::erase_if(allocations().by_address, [&](const auto& entry) {
-    if (entry.second.device == device && entry.second.owned) std::free(entry.first);
+    if (entry.second.device == device && entry.second.owned) give_back(entry.first, entry.second);
     return entry.second.device == device;
   });
 }

@@ -107,7 +107,7 @@ size_t& limit_of(Preferences& preferences, cudaLimit limit) {
 }  // namespace
 
 int active_device() {
-  if (machine::current_device() < 0) machine::use_device(valid(0));
+  machine::use_device(machine::current_device() < 0 ? valid(0) : machine::current_device());
   return machine::current_device();
 }
 
@@ -145,7 +145,10 @@ cudaError_t cudaDeviceReset() {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       lock.lock();
     }
+    destroy_streams_of(lock, device);
+    destroy_events_of(device);
     free_allocations_of(device);
+    machine::reset_device(device);
     preferences() = {};
     clear_sticky_error();
     remember(cudaSuccess);

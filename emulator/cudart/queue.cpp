@@ -65,6 +65,7 @@ Stream& default_stream(std::map<int, cudaStream_t>& by_device, bool legacy) {
   if (handle == nullptr) {
     handle = create_stream(cudaStreamDefault, 0);
     queues().streams[handle]->legacy = legacy;
+    queues().streams[handle]->is_default = true;
   }
   return *queues().streams[handle];
 }
@@ -98,6 +99,14 @@ void destroy_stream(Lock& lock, cudaStream_t handle) {
   } else {
     server.detach();
   }
+}
+
+void destroy_streams_of(Lock& lock, int device) {
+  std::vector<cudaStream_t> made;
+  for (const auto& [handle, stream] : queues().streams) {
+    if (stream->device == device && !stream->is_default && !stream->destroyed) made.push_back(handle);
+  }
+  for (cudaStream_t handle : made) destroy_stream(lock, handle);
 }
 
 Stream& find_stream(cudaStream_t handle) {

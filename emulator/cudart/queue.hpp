@@ -45,6 +45,7 @@ struct Stream {
   unsigned flags = 0;
   int priority = 0;
   bool legacy = false;
+  bool is_default = false;  ///< the legacy stream, or that of a thread
   bool destroyed = false;
   std::shared_ptr<Marker> tail;
   std::deque<Task> tasks;
@@ -89,6 +90,9 @@ const Handles<cudaStream_t, Stream>& all_streams();
 cudaStream_t create_stream(unsigned flags, int priority);
 /// Its queued work still runs.
 void destroy_stream(Lock& lock, cudaStream_t handle);
+/// All that the program has made on the device. They are idle.
+void destroy_streams_of(Lock& lock, int device);
+void destroy_events_of(int device);
 /// Also takes the handles of the default streams.
 Stream& find_stream(cudaStream_t handle);
 /// Whether work in one of the two waits for earlier work in the other.

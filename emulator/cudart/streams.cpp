@@ -12,6 +12,7 @@ constexpr int kGreatestPriority = -5;
 
 struct Event {
   unsigned flags = 0;
+  int device = active_device();
   std::shared_ptr<Marker> marker;
   CapturePoint captured;
 };
@@ -70,6 +71,14 @@ cudaError_t read_field(cudaStream_t handle, Field Stream::* field, T* value) {
 }
 
 }  // namespace
+
+void heddle::emulator::destroy_events_of(int device) {
+  std::vector<cudaEvent_t> made;
+  for (const auto& [handle, event] : events()) {
+    if (event->device == device) made.push_back(handle);
+  }
+  for (cudaEvent_t handle : made) events().remove(handle);
+}
 
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int priority) {
   return api([&] {
@@ -157,7 +166,6 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   return api([&] {
     require(event != nullptr &&
             flags <= (cudaEventBlockingSync | cudaEventDisableTiming | cudaEventInterprocess));
-    active_device();
     const Lock lock = lock_streams();
     *event = events().add(std::make_shared<Event>(Event{.flags = flags, .marker = {}, .captured = {}}));
   });

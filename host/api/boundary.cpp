@@ -49,6 +49,7 @@ CallScope::CallScope(const char* call) {
     throw Error(Status::invalid_value, "called in a forked child, which is no PE. Call it in the parent.");
   runtime::unwinding::finish_leaving();
   if (const runtime::Session* session = runtime::session_if_ready()) {
+    session->resources().gpu.require_not_reset();
     context_.emplace(session->resources().gpu.context());
     runtime::state_blocks::fill_pending();
   }

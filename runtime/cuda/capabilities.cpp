@@ -47,9 +47,11 @@ uint64_t mapping_granularity(CUdevice device, HandleType type) {
   return granularity;
 }
 
-/// The attribute is not enough: GPUs claim fabric handles and then refuse them for want of an IMEX channel.
+/// The attribute is not enough: GPUs claim fabric handles and then refuse them.
 void try_handles(CUdevice device, HandleType type, CUdevice_attribute claim, Capabilities& gpu) {
   require(attribute(device, claim) != 0, "the GPU or its driver does not have them.");
+  // The usual refusal is foreseen, since compute-sanitizer counts a failed call against the program.
+  if (type == CU_MEM_HANDLE_TYPE_FABRIC) require_imex_channel();
   const uint64_t granularity = mapping_granularity(device, type);
   export_handle(create_memory(device, type, granularity), type);
   gpu.granularity = std::max(gpu.granularity, granularity);

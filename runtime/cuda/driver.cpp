@@ -2,7 +2,10 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <glob.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/error.hpp"
@@ -99,6 +102,16 @@ Driver load() {
 const Driver& driver() {
   static const Driver table = load();
   return table;
+}
+
+void require_imex_channel() {
+  glob_t found{};
+  ::glob(HEDDLE_IMEX_CHANNELS, GLOB_NOSORT, nullptr, &found);  // NOLINT(concurrency-mt-unsafe): has no tilde
+  const bool has_one = std::any_of(found.gl_pathv, found.gl_pathv + found.gl_pathc,
+                                   [](const char* channel) { return ::access(channel, R_OK) == 0; });
+  ::globfree(&found);
+  if (!has_one)
+    throw Error(Status::not_supported, "this user may open no IMEX channel (" HEDDLE_IMEX_CHANNELS ").");
 }
 
 std::string describe(CUresult result) {

@@ -28,6 +28,7 @@
   X(CtxGetCurrent, 4000)                         \
   X(CtxSetCurrent, 4000)                         \
   X(CtxGetDevice, 2000)                          \
+  X(CtxGetId, 12000)                             \
   X(CtxGetFlags, 7000)                           \
   X(CtxSetFlags, 12010)                          \
   X(CtxSynchronize, 2000)                        \
@@ -40,8 +41,6 @@
   X(StreamSynchronize, 2000)                     \
   X(MemAlloc, 3020)                              \
   X(MemFree, 3020)                               \
-  X(MemHostAlloc, 2020)                          \
-  X(MemFreeHost, 2000)                           \
   X(MemHostRegister, 6050)                       \
   X(MemHostUnregister, 4000)                     \
   X(MemcpyAsync, 4000)                           \
@@ -103,6 +102,9 @@ struct Driver {
 
 /// Loads and initialises the driver on first use. Throws if there is none, or no GPU.
 const Driver& driver();
+
+/// Throws unless this process may open one of the driver's IMEX channels, which fabric handles need.
+void require_imex_channel();
 
 /// Such as "CUDA_ERROR_OUT_OF_MEMORY".
 std::string describe(CUresult result);

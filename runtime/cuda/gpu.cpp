@@ -10,7 +10,6 @@ namespace heddle::runtime {
 void restore_context_flags(const unsigned& flags) { HEDDLE_CU_UNDO(CtxSetFlags, flags); }
 void destroy_stream(const CUstream& stream) { HEDDLE_CU_UNDO(StreamDestroy, stream); }
 void free_device_memory(const CUdeviceptr& address) { HEDDLE_CU_UNDO(MemFree, address); }
-void free_pinned_memory(void* const& address) { HEDDLE_CU_UNDO(MemFreeHost, address); }
 
 bool has_current_context() {
   try {
@@ -29,12 +28,15 @@ bool driver_has_shut_down() {
 
 Gpu::Gpu() {
   HEDDLE_CU(CtxGetCurrent, &context_);
-  if (context_ == nullptr) {
-    HEDDLE_CU(DeviceGet, &device_, 0);
+  // After cudaDeviceReset the primary context is still current, and has to be started again.
+  if (context_ == nullptr || driver().CtxGetId(context_, &context_id_) == CUDA_ERROR_CONTEXT_IS_DESTROYED) {
+    if (context_ == nullptr) HEDDLE_CU(DeviceGet, &device_, 0);
+    if (context_ != nullptr) HEDDLE_CU(CtxGetDevice, &device_);
     HEDDLE_CU(DevicePrimaryCtxRetain, &context_, device_);  // never released: the program goes on using it
     HEDDLE_CU(CtxSetCurrent, context_);
   }
   HEDDLE_CU(CtxGetDevice, &device_);
+  HEDDLE_CU(CtxGetId, context_, &context_id_);
   capabilities_ = probe_gpu(device_);
 
   // NVSHMEM programs count on a cudaMemset or cudaMemcpy being complete before the host barrier after it.
@@ -49,15 +51,24 @@ Gpu::Gpu() {
   HEDDLE_CU(StreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING, kMostUrgent);
   stream_ = decltype(stream_)(stream);
 
-  void* reports = nullptr;
-  HEDDLE_CU(MemHostAlloc, &reports, sizeof(abi::Reports),
-            CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_PORTABLE);
-  reports_ = decltype(reports_)(new (reports) abi::Reports{});
+  reports_ = pin_memory(sizeof(abi::Reports));
+  new (&reports()) abi::Reports{};
 
   CUdeviceptr address{};
   HEDDLE_CU(MemAlloc, &address, sizeof(Tables));
   tables_ = decltype(tables_)(address);
   zero(tables(), sizeof(Tables));
+}
+
+void Gpu::require_not_reset() const {
+  // A reset keeps the context's handle. The next CUDA call revives it under another id.
+  unsigned long long id = 0;
+  const CUresult result = driver().CtxGetId(context_, &id);
+  const bool is_gone = result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_INVALID_CONTEXT;
+  if (!is_gone && (result != CUDA_SUCCESS || id == context_id_)) return;
+  throw Error(Status::internal,
+              "this PE's CUDA context has been destroyed, and the job's memory with it. Call cudaDeviceReset "
+              "only after nvshmem_finalize.");
 }
 
 void Gpu::copy(void* destination, const void* source, size_t bytes) const {

@@ -5,14 +5,13 @@
 #include <heddle/abi/state.hpp>
 
 #include "runtime/cuda/capabilities.hpp"
-#include "runtime/cuda/virtual_memory.hpp"
+#include "runtime/cuda/pinned_memory.hpp"
 
 namespace heddle::runtime {
 
 void restore_context_flags(const unsigned& flags);
 void destroy_stream(const CUstream& stream);
 void free_device_memory(const CUdeviceptr& address);
-void free_pinned_memory(void* const& address);
 
 /// Whether the program has chosen a GPU on this thread.
 bool has_current_context();
@@ -37,7 +36,12 @@ class Gpu {
   [[nodiscard]] CUstream stream() const { return *stream_; }
   /// A device address, zeroed at first.
   [[nodiscard]] Tables* tables() const { return reinterpret_cast<Tables*>(as_pointer(*tables_)); }
-  [[nodiscard]] abi::Reports& reports() const { return *static_cast<abi::Reports*>(*reports_); }
+  [[nodiscard]] abi::Reports& reports() const {
+    return *reinterpret_cast<abi::Reports*>(as_pointer(reports_->start));
+  }
+
+  /// Throws if the program has destroyed the context, after which no handle of this PE may be used.
+  void require_not_reset() const;
 
   // All of these use the private stream, and so never wait for the program's kernels.
   /// Returns when the copy is done.
@@ -48,12 +52,13 @@ class Gpu {
 
  private:
   CUcontext context_ = nullptr;
+  unsigned long long context_id_ = 0;
   CUdevice device_{};
   Capabilities capabilities_;
   Owned<unsigned, restore_context_flags> program_flags_;
   Owned<CUstream, destroy_stream> stream_;
   Owned<CUdeviceptr, free_device_memory> tables_;
-  Owned<void*, free_pinned_memory> reports_;
+  PinnedMemory reports_;
 };
 
 }  // namespace heddle::runtime

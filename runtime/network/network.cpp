@@ -28,11 +28,8 @@ struct Network::Parts {
       : control(control), activity(activity) {}
 
   void allocate() {
-    void* host = nullptr;
-    HEDDLE_CU(MemHostAlloc, &host, sizeof(Pinned), CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
-    host_memory = decltype(host_memory)(host);
-    pinned = static_cast<Pinned*>(host);
-    std::memset(host, 0, offsetof(abi::Ring, data));
+    host_memory = pin_memory(sizeof(Pinned));
+    pinned = reinterpret_cast<Pinned*>(as_pointer(host_memory->start));
     CUdeviceptr memory = 0;
     HEDDLE_CU(MemAlloc, &memory, sizeof(abi::Network));
     device = decltype(device)(memory);
@@ -50,7 +47,7 @@ struct Network::Parts {
 
   bootstrap::ControlPlane& control;
   diagnosis::HostActivity& activity;
-  Owned<void*, free_pinned_memory> host_memory;
+  PinnedMemory host_memory;
   Pinned* pinned = nullptr;
   Owned<CUdeviceptr, free_device_memory> device;
   Owned<CUstream, destroy_stream> stream;

@@ -311,6 +311,16 @@ TEST(Teardown, ForksNestedInitsAndCapturesLeaveTheJobWholeOrAreNamed) {
   });
 }
 
+TEST(Teardown, AResetBeforeFinalizeIsNamedAndCrashesNothing) {
+  const std::string remedy = "Call cudaDeviceReset only after nvshmem_finalize";
+  expect_all({
+      {"reset: then finalize", kAllFail, {"PE 1: nvshmem_finalize: ", remedy}},
+      {"reset: then CUDA", kAllFail, {"PE 1: nvshmem_barrier_all: ", remedy}},
+      {"reset: all, then exit", kAllPass, {}, 0},
+      {"reset: between jobs", kAllPass, {"PE 1 finished"}, 0},
+  });
+}
+
 TEST(Teardown, AKernelAssertsOnceForAllItsThreads) {
   const std::vector<Outcome> outcomes =
       run_jobs({{.command = {program("errors_program"), "3", "before init: kernel"}},

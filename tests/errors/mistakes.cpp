@@ -343,6 +343,9 @@ constexpr Mistake kMistakes[] = {
        if (odd) cudaStreamBeginCapture(new_stream(), cudaStreamCaptureModeGlobal);
        nvshmem_team_destroy(team);
      }},
+    {"reset: then finalize", [] { if (odd) cudaDeviceReset(), pause_for(500); }},
+    {"reset: then CUDA", [] { if (odd) cudaDeviceReset(), outside_heap(); nvshmem_barrier_all(); }},
+    {"reset: all, then exit", [] { cudaDeviceReset(); pause_for(500); std::exit(0); }},
     {"host: exit 0 beside kernels", [] { odd ? (pause_for(500), nvshmem_global_exit(0)) : barrier_in_kernel(); }},
 
     {"finalize twice", [] { nvshmem_finalize(); }},
@@ -375,6 +378,13 @@ int run(const Start& start) {
     name = "none";
   }
   if (!start_job(start)) return 1;
+  if (name == "reset: between jobs") {
+    nvshmem_finalize();
+    cudaDeviceReset();
+    if (!start_job(start)) return 1;
+    nvshmem_float_sum_reduce(kWorld, a, b, 4);
+    name = "none";
+  }
   if (name == "init again") {
     nvshmem_finalize();
     if (!start_job(start)) return 1;

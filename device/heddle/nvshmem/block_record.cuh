@@ -2,6 +2,7 @@
 #pragma once
 
 #include <heddle/core/groups.cuh>
+#include <heddle/core/registration.cuh>
 
 namespace heddle::nvshmem {
 
@@ -24,8 +25,10 @@ class BlockRecord {
     __shared__ BlockRecord record;
     return record;
   }
+  /// PEs that share a GPU share its shared memory too, and count their launches alike.
   HEDDLE_DEVICE static uint64_t own_mark() {
-    return (instr::launch_id() + 1) * 0x9e3779b97f4a7c15ULL + instr::block_in_grid();
+    const uint64_t launch = (instr::launch_id() + 1) * abi::kMaxPes + detail::state().my_pe;
+    return launch * 0x9e3779b97f4a7c15ULL + instr::block_in_grid();
   }
 
   uint64_t mark_;

@@ -12,6 +12,8 @@
 struct CUctx_st {
   int retained;
   bool used_by_runtime;
+  bool was_reset;  ///< and has not been used since
+  unsigned resets;
 
   [[nodiscard]] bool active() const { return retained > 0 || used_by_runtime; }
 };
@@ -26,11 +28,18 @@ thread_local CUcontext current_context = nullptr;
 thread_local std::array<CUcontext, kMaxContextDepth> outer_contexts;
 thread_local size_t context_depth = 0;
 
-int device_of(CUcontext context) {
+/// Also of a context that has been reset.
+int owner_of(CUcontext context) {
   const bool known =
       context >= primary_contexts.data() && context < primary_contexts.data() + model().devices;
   fail_unless(known && context->active(), CUDA_ERROR_INVALID_CONTEXT);
   return static_cast<int>(context - primary_contexts.data());
+}
+
+int device_of(CUcontext context) {
+  const int device = owner_of(context);
+  fail_unless(!context->was_reset, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+  return device;
 }
 
 int pci_bus(CUdevice device) { return 0x10 + device; }
@@ -101,10 +110,18 @@ int current_device() {
 }
 
 void use_device(int device) {
-  if (current_device() == device && current_context->used_by_runtime) return;
+  if (current_device() == device && current_context->used_by_runtime && !current_context->was_reset) return;
   const std::scoped_lock lock(driver_mutex());
   current_context = &primary_contexts.at(static_cast<size_t>(device));
   current_context->used_by_runtime = true;
+  current_context->was_reset = false;
+}
+
+void reset_device(int device) {
+  const std::scoped_lock lock(driver_mutex());
+  CUctx_st& context = primary_contexts.at(static_cast<size_t>(device));
+  context.was_reset = true;
+  ++context.resets;
 }
 
 }  // namespace heddle::emulator::machine
@@ -185,6 +202,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
     require_device(device);
     answer(context, &primary_contexts[device]);
     ++primary_contexts[device].retained;
+    primary_contexts[device].was_reset = false;
   });
 }
 
@@ -241,11 +259,19 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   });
 }
 
+CUresult cuCtxGetId(CUcontext context, unsigned long long* id) {
+  return unlocked_call({"cuCtxGetId"}, [&] {
+    CUcontext asked = context != nullptr ? context : current_context;
+    const int device = device_of(asked);
+    answer(id, 1ULL + device + kMaxDevices * static_cast<unsigned long long>(asked->resets));
+  });
+}
+
 CUresult cuCtxGetDevice(CUdevice* device) {
-  return driver_call({"cuCtxGetDevice"}, [&] { answer(device, device_of(current_context)); });
+  return driver_call({"cuCtxGetDevice"}, [&] { answer(device, owner_of(current_context)); });
 }
 
 CUresult cuCtxGetDevice_v2(CUdevice* device, CUcontext context) {
   return driver_call({"cuCtxGetDevice"},
-                     [&] { answer(device, device_of(context != nullptr ? context : current_context)); });
+                     [&] { answer(device, owner_of(context != nullptr ? context : current_context)); });
 }

@@ -58,6 +58,7 @@ std::span<const EntryPoint> entry_points() {
       HEDDLE_ENTRY(cuCtxPushCurrent, 4000),
       HEDDLE_ENTRY(cuCtxPopCurrent, 4000),
       HEDDLE_ENTRY(cuCtxGetDevice, 2000, 13000),
+      HEDDLE_ENTRY(cuCtxGetId, 12000),
       HEDDLE_ENTRY(cuCtxGetFlags, 7000),
       HEDDLE_ENTRY(cuCtxSetFlags, 12010),
       HEDDLE_ENTRY(cuCtxSynchronize, 2000, 13000),
