@@ -48,14 +48,15 @@ struct ShortMailbox {
     const Line lines[] = {line_of(value, 0), line_of(value, 1)};
     instr::store_relaxed_if<2>(wanted, on(member, place(buffer, rank, index)), lines);
   }
+  HEDDLE_DEVICE bool multicasts() const { return instr::kHasMultimem && on_switch != nullptr; }
+  HEDDLE_DEVICE void multicast(uint32_t index, const Unit& value, bool wanted) const {
+    const Multicast<Line> to(place(on_switch, rank, index));
+    if (wanted) multimem_store<MemoryOrder::relaxed>(to, line_of(value, 0));
+    if (wanted) multimem_store<MemoryOrder::relaxed>(to + 1, line_of(value, 1));
+  }
   /// This member included.
   HEDDLE_DEVICE void send_all(uint32_t index, const Unit& value, bool wanted) const {
-    if (instr::kHasMultimem && HEDDLE_UNLIKELY(on_switch != nullptr)) {
-      const Multicast<Line> to(place(on_switch, rank, index));
-      if (wanted) multimem_store<MemoryOrder::relaxed>(to, line_of(value, 0));
-      if (wanted) multimem_store<MemoryOrder::relaxed>(to + 1, line_of(value, 1));
-      return;
-    }
+    if (HEDDLE_UNLIKELY(multicasts())) return multicast(index, value, wanted);
     for_members([&](int member, bool exists) { send(member, index, value, all_of(wanted, exists)); });
   }
 

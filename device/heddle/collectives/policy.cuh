@@ -5,8 +5,8 @@
 #include <heddle/abi/crossovers.hpp>
 #include <heddle/algorithms/direct.cuh>
 #include <heddle/algorithms/flags.cuh>
+#include <heddle/algorithms/lane_shot.cuh>
 #include <heddle/algorithms/pull.cuh>
-#include <heddle/algorithms/short_shot.cuh>
 #include <heddle/algorithms/two_shot.cuh>
 
 namespace heddle {

@@ -83,12 +83,13 @@ HEDDLE_DEVICE uint32_t open_and_run_any(Group group, Team team, C c, RouteSet ro
 /// keeps little in registers. All else is inline.
 template <class Algorithm, Occasion kOccasion, class Group, class C, class RouteSet>
 HEDDLE_DEVICE uint32_t run_long(Group group, Team team, C c, RouteSet routes, abi::Progress held = {}) {
-  if constexpr (!RouteSet::kAll || !C::kPointers ||
-                !(kIsAutomatic<Algorithm> || meta::is_base_of_v<Unnamed, Algorithm>)) {
+  constexpr bool kChooses =
+      C::kPointers && (kIsAutomatic<Algorithm> || meta::is_base_of_v<Unnamed, Algorithm>);
+  if constexpr (kChooses) c.begin_step();
+  if constexpr (!RouteSet::kAll || !kChooses) {
     return open_and_run_any<Algorithm, kOccasion, Build::in_line>(group, team, c, routes, held);
   } else {
     using Op = typename C::Operator;
-    c.begin_step();
     using Near = Routes<RouteSet::kNamed & ~route::network, decltype(routes.staging)>;
     using FarAlgorithm = meta::conditional_t<kIsAutomatic<Algorithm>, Direct, Algorithm>;
     // A lean function may call only lean ones.
@@ -111,8 +112,9 @@ template <class Algorithm, Occasion kOccasion, class Group, class C, class Route
 HEDDLE_DEVICE void open_and_run(Group group, Team team, const C& c, RouteSet routes) {
   if constexpr (kOccasion == Occasion::lone && kMayBeShort<Algorithm, C, RouteSet>) {
     abi::Progress progress{};
-    const bool done = in_busy_warps(group, c, [&] {
-      Rounds<Group, RouteSet> rounds(group, members_if_any(team), routes, progress_if_any(team));
+    const Members members = members_if_any(team);
+    const bool done = in_busy_warps(group, c, members.rank_bits(), [&] {
+      Rounds<Group, RouteSet> rounds(group, members, routes, progress_if_any(team));
       const bool is_short = run_short<true>(rounds, c);
       progress = rounds.progress();
       return is_short;
@@ -181,7 +183,8 @@ HEDDLE_DEVICE void run_collective(Channel<Group, RouteSet>& channel, C c) {
   uint32_t& epoch = rounds.progress().epoch;
   if constexpr (kMayBeShort<Algorithm, C, RouteSet>) {
     auto trial = rounds;
-    if (in_busy_warps(channel.group(), c, [&] { return run_short<false>(trial, c); })) {
+    if (in_busy_warps(channel.group(), c, rounds.members().rank_bits(),
+                      [&] { return run_short<false>(trial, c); })) {
       ++epoch;
       return;
     }

@@ -57,6 +57,12 @@ HEDDLE_DEVICE bool run_short_shot(Rounds& rounds, C c) {
   rounds.assume_regular();
   begin_on(mapped_route_of(rounds, c, OneShot::id), rounds, c, OneShot::id);
   rounds.template next_round<false>();
+  if constexpr (LaneShot::kServes<decltype(rounds.group()), C>) {
+    if (count <= LaneShot::most_elements<T>(rounds.group(), members.rank_bits())) {
+      LaneShot::run(rounds, c, count);
+      return true;
+    }
+  }
   ShortShot::run(rounds, c, count);
   return true;
 }
@@ -77,12 +83,16 @@ HEDDLE_DEVICE bool run_short(Rounds& rounds, const C& c) {
 /// Gives `attempt()`, and syncs the group. In a block, the warps that a short call leaves idle go straight to
 /// that sync: they would take issue slots from the others.
 template <class Group, class C, class Attempt>
-HEDDLE_DEVICE bool in_busy_warps(Group group, const C& c, Attempt attempt) {
+HEDDLE_DEVICE bool in_busy_warps(Group group, const C& c, uint32_t rank_bits, Attempt attempt) {
   if constexpr (meta::is_same_v<Group, Block>) {
     using T = typename C::Element;
     const auto count = static_cast<uint32_t>(c.given.count * (c.given.element_bytes / sizeof(T)));
-    const uint32_t lanes =
+    uint32_t lanes =
         kHas<C::kKind, Row::kPayload> ? count / (8 / least<uint32_t>(sizeof(T), 8)) + 1 : state().n_pes;
+    if constexpr (kHas<C::kKind, Row::kPayload> && LaneShot::kServes<Group, C>) {
+      if (count <= LaneShot::most_elements<T>(group, rank_bits))
+        lanes = LaneShot::lanes_for<T>(count, rank_bits);
+    }
     const uint32_t first = group.rank() / kWarpSize * kWarpSize;
     // The last warp keeps the records.
     const bool busy = any_of(first < lanes, first + kWarpSize >= group.size());
