@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/quantities.hpp"
+#include "runtime/trace/trace.hpp"
 
 namespace heddle::runtime {
 namespace {
@@ -72,6 +73,18 @@ Job::Job(Settings settings, const bootstrap::Options& options, diagnosis::HostAc
     if (control_.host(pe) == control_.host(my_pe())) node_.push_back(pe);
     if (local_rank[pe] == local_rank[my_pe()]) same_local_rank_.push_back(pe);
   }
+}
+
+Job::~Job() {
+  if (trace_) control_.on_last_words({});
+}
+
+void Job::start_trace(const char* call) {
+  if (settings_.trace_file.empty()) return;
+  trace_ = std::make_unique<trace::Trace>(control_, world("nvshmem_init()"), settings_.trace_file,
+                                          settings_.trace_events);
+  trace_->recorder().enter_call(call);
+  control_.on_last_words([this] { return trace_->finish_ending(watcher_.snapshot()); });
 }
 
 void Job::check_settings(const Configuration& configuration) {

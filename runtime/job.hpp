@@ -11,6 +11,10 @@
 
 namespace heddle::runtime {
 
+namespace trace {
+class Trace;
+}
+
 /// The handles of NVSHMEM's predefined teams.
 enum PredefinedTeam : int {
   kWorldTeam,
@@ -28,10 +32,18 @@ class Job {
  public:
   /// Joins the job; collective. The options' sockets and time limits come from the settings.
   Job(Settings settings, const bootstrap::Options& options, diagnosis::HostActivity& host_activity);
+  ~Job();
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
 
   /// Collective: throws SharedError if a setting differs between PEs that must be equal.
   /// PE 0 also warns of what it ignores in `configuration`.
   void check_settings(const Configuration& configuration);
+
+  /// Collective, once the settings are checked. Does nothing unless HEDDLE_TRACE is set. `call` is open.
+  void start_trace(const char* call);
+  /// Null unless the job is traced.
+  [[nodiscard]] trace::Trace* trace() { return trace_.get(); }
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] bootstrap::ControlPlane& control() { return control_; }
@@ -57,6 +69,7 @@ class Job {
   bootstrap::ControlPlane control_;
   diagnosis::Watcher watcher_;
   MemberFinder member_finder_;
+  std::unique_ptr<trace::Trace> trace_;
   std::vector<int> world_;
   std::vector<int> node_;
   std::vector<int> same_local_rank_;

@@ -10,6 +10,7 @@
 #include "runtime/cuda/context_scope.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/resources.hpp"
+#include "runtime/trace/trace.hpp"
 #include "runtime/unwinding.hpp"
 
 namespace heddle::runtime {
@@ -31,7 +32,12 @@ Process& process() {
   return instance;
 }
 
+void finish_trace_at_exit() {
+  if (trace::Trace* trace = current_trace(); trace != nullptr && !is_forked_child()) trace->finish_alone();
+}
+
 void leave_job(std::string_view call) {
+  if (trace::Trace* trace = current_trace()) trace->finish();
   process().job->control().close(call);
   process().job.reset();
 }
@@ -93,6 +99,9 @@ void initialize(const bootstrap::Options& options, const SessionHooks& hooks,
       return has_current_context();
     });
     self.job->check_settings(configuration);
+    self.job->start_trace(self.host_activity.last_call);
+    if (self.job->trace() != nullptr) [[maybe_unused]]
+      static const int at_exit = std::atexit(finish_trace_at_exit);
     if (std::ranges::count(chosen, 0) == 0) ensure_session();
   } catch (const SharedError& error) {
     // Printed before the PEs part, since the first to exit may make the launcher kill the rest.
@@ -130,6 +139,8 @@ bool is_forked_child() { return process().is_forked_child; }
 diagnosis::HostActivity& host_activity() { return process().host_activity; }
 
 Job* job_if_joined() { return process().job.get(); }
+
+trace::Trace* current_trace() { return process().job ? process().job->trace() : nullptr; }
 
 Job& job() {
   if (Job* joined = job_if_joined()) return *joined;

@@ -10,6 +10,10 @@
 
 namespace heddle::runtime {
 
+namespace trace {
+class Trace;
+}
+
 /// Needs no init, so it reads the settings for its socket itself.
 bootstrap::UniqueId make_unique_id();
 
@@ -30,6 +34,8 @@ bool is_forked_child();
 /// Throws before init and after finalize.
 Job& job();
 Job* job_if_joined();
+/// Null unless there is a job, and it is traced.
+trace::Trace* current_trace();
 
 /// Gives the session, and makes it first if init put that off because some PE had not chosen its GPU.
 /// That is collective: it waits for all PEs, and takes the current GPU. Throws before init and after

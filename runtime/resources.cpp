@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include <heddle/abi/trace.hpp>
+
+#include "runtime/cuda/driver.hpp"
 #include "runtime/cuda/topology.hpp"
 
 namespace heddle::runtime {
@@ -87,6 +90,15 @@ void Resources::describe_to_device() {
   if (const UnicastEndpoints* endpoints = routes.endpoints()) {
     state.first_endpoint = endpoints->first_id();
     state.counted_endpoints = layout.counted_endpoints;
+  }
+  if (job.trace() != nullptr) {
+    const size_t bytes = offsetof(abi::TraceLog, events) + settings.trace_events * sizeof(abi::TraceEvent);
+    CUdeviceptr log = 0;
+    HEDDLE_CU(MemAlloc, &log, bytes);
+    trace_log_ = decltype(trace_log_)(log);
+    gpu.zero(as_pointer(log), bytes);
+    state.trace = reinterpret_cast<abi::TraceLog*>(as_pointer(log));
+    state.trace_events = settings.trace_events;
   }
   publication_.emplace(state, gpu.context(), gpu.stream());
 }

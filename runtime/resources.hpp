@@ -35,6 +35,7 @@ class Resources {
   void describe_to_device();
   void quiet();
 
+  Owned<CUdeviceptr, free_device_memory> trace_log_;
   std::optional<state_blocks::Publication> publication_;
   std::future<void> placement_check_;
 };

@@ -29,6 +29,7 @@ RUNTIME = [
     "runtime/settings",
     "runtime/cuda",
     "runtime/diagnosis",
+    "runtime/trace",
     "runtime/network",
     "runtime/teams/member_finder",  # the job owns it, since it must answer before there are any teams
     "runtime/job",
@@ -36,7 +37,17 @@ RUNTIME = [
     "runtime/teams",
     "runtime",
 ]
-HOST = ["host/include", "host/kernels", "host/streams", "host/api", "host/nvshmem", "host/commands"]
+HOST = [
+    "host/include",
+    "host/kernels",
+    "host/streams/plan",
+    "host/streams/order",  # the trace asks it whether a stream captures
+    "host/trace",
+    "host/streams",
+    "host/api",
+    "host/nvshmem",
+    "host/commands",
+]
 EMULATOR = ["emulator/include", "emulator"]
 
 # Each stack, and the parts of other stacks that all of it may include.
@@ -51,7 +62,13 @@ STACKS = [
 ALLOWED = {part: {*stack[: i + 1], *others} for stack, others in STACKS for i, part in enumerate(stack)}
 ALLOWED["device/heddle/instructions"].add("emulator/include")  # the emulator's seam
 
-SINGLE_FILES = {"bootstrap/options", "runtime/job", "runtime/teams/member_finder"}
+SINGLE_FILES = {
+    "bootstrap/options",
+    "host/streams/order",
+    "host/streams/plan",
+    "runtime/job",
+    "runtime/teams/member_finder",
+}
 # These hold only the files directly in them, so that a new folder must be given its place.
 TOP_FOLDERS = {"device/heddle", "runtime"}
 

@@ -97,6 +97,7 @@ int ControlPlane::descriptor_group(int pe) const { return membership_->mesh.peer
 
 std::vector<std::string> ControlPlane::allgather_bytes(Members members, std::string_view call,
                                                        std::string_view mine) {
+  if (entered_) entered_(members);
   return membership_->agreements.allgather(members, call, mine);
 }
 
@@ -132,6 +133,10 @@ void ControlPlane::on_message(uint16_t tag, std::function<void(int, std::string_
 
 void ControlPlane::on_tick(std::function<void()> tick) {
   membership_->change_callbacks([&](Callbacks& callbacks) { callbacks.tick = std::move(tick); });
+}
+
+void ControlPlane::on_last_words(std::function<bool()> are_said) {
+  membership_->change_callbacks([&](Callbacks& callbacks) { callbacks.last_words = std::move(are_said); });
 }
 
 void ControlPlane::on_end(std::function<void(int status)> hook) {

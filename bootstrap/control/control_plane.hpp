@@ -32,7 +32,13 @@ struct Waiting {
 };
 
 /// The first tag of each part that sends messages.
-enum Tags : uint16_t { kDiagnosisTags = 0x100, kNetworkTags = 0x200, kTeamTags = 0x300, kTestTags = 0x400 };
+enum Tags : uint16_t {
+  kDiagnosisTags = 0x100,
+  kNetworkTags = 0x200,
+  kTeamTags = 0x300,
+  kTestTags = 0x400,
+  kTraceTags = 0x500
+};
 
 class Membership;
 
@@ -88,6 +94,12 @@ class ControlPlane {
   /// Runs every kTickPeriod.
   void on_tick(std::function<void()> tick);
   static constexpr std::chrono::milliseconds kTickPeriod{50};
+  /// Is asked again and again once the job is being ended, until it says yes or kLastWordsLimit has passed.
+  /// Meanwhile messages from kTraceTags on are still delivered.
+  void on_last_words(std::function<bool()> are_said);
+  static constexpr std::chrono::milliseconds kLastWordsLimit{3000};
+  /// Runs on the caller's thread as it enters a collective call. Not for use during one.
+  void on_collective(std::function<void(Members)> entered) { entered_ = std::move(entered); }
   /// Runs on every PE when the job is ended, after the message is out and before the process exits.
   /// It may wait a few seconds, for kernels to stop.
   void on_end(std::function<void(int status)> hook);
@@ -104,6 +116,7 @@ class ControlPlane {
   void allgather_into(Members members, std::string_view call, const void* mine, size_t bytes, void* all);
 
   std::shared_ptr<Membership> membership_;
+  std::function<void(Members)> entered_;
   bool closed_ = false;
 };
 

@@ -92,7 +92,8 @@ void Membership::monitor() {
   auto next_tick = Clock::now() + ControlPlane::kTickPeriod;
   while (!stopping_ || ending_.begun()) {
     try {
-      if (const std::optional<int> status = ending_.advance()) exit_process(*status);
+      if (const std::optional<int> status = ending_.advance(); status && has_said_last_words())
+        exit_process(*status);
       if (deliveries_.empty()) {
         mesh.poll(std::max(0ms, std::chrono::ceil<std::chrono::milliseconds>(next_tick - Clock::now())),
                   deliveries_);
@@ -122,7 +123,7 @@ void Membership::dispatch(Delivery delivery) {
   if (tag <= kDescriptor) return agreements.receive(std::move(delivery));
   if (tag == kLeaving || tag == kLinkLost) note_loss(delivery);
   if (tag == kEndRequest || tag == kEnd || tag == kLinkLost) ending_.receive(delivery);
-  if (tag <= kLinkLost || ending_.begun()) return;
+  if (tag <= kLinkLost || (ending_.begun() && tag < kTraceTags)) return;
   const std::lock_guard lock(callbacks_mutex_);
   const auto found = callbacks_.handlers.find(tag);
   // A copy, since a handler may replace itself.
@@ -177,6 +178,13 @@ void Membership::check_deadline() {
                          log::name_seconds(limit) +
                          (first_contact ? ". Check that the hosts reach each other over TCP."
                                         : ". Make the call on every member, or raise HEDDLE_TIMEOUT."));
+}
+
+bool Membership::has_said_last_words() {
+  const std::lock_guard lock(callbacks_mutex_);
+  if (!last_words_until_) last_words_until_ = Clock::now() + ControlPlane::kLastWordsLimit;
+  if (!callbacks_.last_words || Clock::now() >= *last_words_until_) return true;
+  return callbacks_.last_words() && mesh.flushed();
 }
 
 /// Skips the handlers of `atexit`: the program's threads are still running.

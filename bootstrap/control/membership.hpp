@@ -12,6 +12,7 @@ namespace heddle::bootstrap {
 struct Callbacks {
   std::map<uint16_t, std::function<void(int, std::string_view)>> handlers;
   std::function<void()> tick;
+  std::function<bool()> last_words;
   std::function<void(int)> end;
 };
 
@@ -50,6 +51,7 @@ class Membership {
   void check_losses();
   void check_deadline();
   void flush();
+  bool has_said_last_words();
   [[noreturn]] void exit_process(int status);
 
   Ending ending_;
@@ -62,6 +64,7 @@ class Membership {
   // The monitor's own.
   std::deque<Delivery> deliveries_;
   std::map<int, Loss> losses_;
+  std::optional<Clock::time_point> last_words_until_;
   bool exiting_ = false;
   std::thread thread_;
 };

@@ -7,6 +7,7 @@
 
 #include "runtime/lifecycle.hpp"
 #include "runtime/resources.hpp"
+#include "runtime/trace/trace.hpp"
 #include "runtime/unwinding.hpp"
 
 namespace heddle::host {
@@ -60,9 +61,11 @@ CallScope::CallScope(const char* call) {
   range.message.ascii = call;
   nvtxDomainRangePushEx(nvtx_domain(), &range);
   runtime::host_activity().enter_call(call);
+  if (runtime::trace::Trace* trace = runtime::current_trace()) trace->recorder().enter_call(call);
 }
 
 CallScope::~CallScope() {
+  if (runtime::trace::Trace* trace = runtime::current_trace()) trace->recorder().leave_call();
   runtime::host_activity().leave_call();
   nvtxDomainRangePop(nvtx_domain());
 }

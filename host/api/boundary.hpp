@@ -13,7 +13,8 @@
 
 namespace heddle::host {
 
-/// Opens an NVTX range, records the call for stall reports, and makes the session's context current.
+/// Opens an NVTX range, records the call for stall reports and the trace, and makes the session's context
+/// current.
 class CallScope {
  public:
   /// `call` must outlive the job: a literal or `__func__`.

@@ -12,6 +12,7 @@
 #include "host/kernels/reach.hpp"
 #include "host/streams/collectives.hpp"
 #include "host/streams/order.hpp"
+#include "host/trace/stream_span.hpp"
 
 namespace heddle::host {
 namespace {
@@ -60,7 +61,13 @@ void calls::exchange(const char* name, int team, const Message* sent, const Mess
     if (sent != nullptr) claims.push_back({Claim::sends, 0, call.sent.pe, call.sent.pe + 1});
     if (received != nullptr) claims.push_back({Claim::receives, 0, call.received.pe, call.received.pe + 1});
     Turn turn(claims, stream);
+    const PairSide& traced = sent != nullptr ? call.sent : call.received;
+    StreamSpan span(session,
+                    trace_one_sided(session, sent != nullptr ? abi::Kind::send : abi::Kind::receive,
+                                    traced.pe, traced.bytes),
+                    stream);
     launch_pair(call, stream);
+    span.end();
     turn.end();
   });
 }

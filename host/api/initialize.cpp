@@ -9,6 +9,7 @@
 #include "host/kernels/pair_kernel.hpp"
 #include "host/streams/collectives.hpp"
 #include "host/streams/order.hpp"
+#include "host/trace/gpu_log.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/resources.hpp"
 
@@ -24,6 +25,7 @@ void start_session(runtime::Session& session) {
   load_collective_kernels();
   load_one_sided_kernels();
   load_pair_kernel();
+  start_reading_gpu_log(session);
 }
 
 void choose_gpu(int gpu) {
@@ -38,6 +40,7 @@ void choose_gpu(int gpu) {
 }
 
 void stop_session() noexcept {
+  stop_reading_gpu_log();
   forget_stream_calls();
   free_scratch();
 }

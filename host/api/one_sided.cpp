@@ -15,6 +15,7 @@
 #include "host/kernels/one_sided_kernels.hpp"
 #include "host/kernels/reach.hpp"
 #include "host/streams/order.hpp"
+#include "host/trace/stream_span.hpp"
 #include "runtime/cuda/driver.hpp"
 
 namespace heddle::host {
@@ -143,6 +144,18 @@ void enqueue(const runtime::Session& session, const Site& site, const Transfer& 
   signal_alone(session, transfer, stream);
 }
 
+/// Only in a capture: elsewhere a put or a signal must get past kernels that fill the GPU, and a stamp
+/// cannot.
+template <class Enqueue>
+void time_if_captured(const runtime::Session& session, const Site& site, const abi::TraceEvent& call,
+                      Enqueue enqueue) {
+  if (session.state().trace == nullptr || !site.on_stream || !is_capturing(site.user_stream))
+    return enqueue();
+  StreamSpan span(session, call, site.user_stream);
+  enqueue();
+  span.end();
+}
+
 template <class Call>
 const runtime::Session& session_for(const Call& call) {
   const runtime::Session& session = runtime::ensure_session();
@@ -166,21 +179,27 @@ void free_scratch() noexcept {
 
 void transfer(const Site& site, const Transfer& transfer) {
   const runtime::Session& session = session_for(transfer);
-  enqueue(session, site, transfer);
+  time_if_captured(session, site,
+                   trace_one_sided(session, transfer.kind, transfer.pe, transfer.count * transfer.width),
+                   [&] { enqueue(session, site, transfer); });
   if (site.leaves_to_quiet()) note_work(site.user_stream);
   site.finish(session);
 }
 
 void put_value(const Site& site, const WordCall& call) {
   const runtime::Session& session = session_for(call);
-  if (!write_without_kernel(session, call, site.stream(session)))
-    launch_put_value(call, site.stream(session));
+  time_if_captured(session, site, trace_one_sided(session, abi::Kind::put, call.pe, call.width), [&] {
+    if (!write_without_kernel(session, call, site.stream(session)))
+      launch_put_value(call, site.stream(session));
+  });
   site.finish(session);
 }
 
 uint64_t get_value(const Site& site, const WordCall& call) {
   uint64_t bits = 0;
-  copy_through_scratch(session_for(call), site,
+  const runtime::Session& session = session_for(call);
+  trace_one_sided(session, abi::Kind::get, call.pe, call.width);
+  copy_through_scratch(session, site,
                        {.kind = abi::Kind::get,
                         .dst = &bits,
                         .src = call.address,
@@ -192,6 +211,7 @@ uint64_t get_value(const Site& site, const WordCall& call) {
 
 uint64_t atomic(const Site& site, const WordCall& call) {
   const runtime::Session& session = session_for(call);
+  trace_one_sided(session, abi::Kind::atomic, call.pe, call.width);
   const std::lock_guard lock(scratch.mutex);
   auto* const result = static_cast<uint64_t*>(scratch.memory);
   launch_atomic(call, result, site.stream(session));
@@ -201,7 +221,9 @@ uint64_t atomic(const Site& site, const WordCall& call) {
 
 void wait_for_all(const Site& site, const WaitCall& call) {
   const runtime::Session& session = session_for(call);
+  StreamSpan span(session, {}, site.stream(session));
   launch_wait(call, site.stream(session));
+  span.end();
   site.finish(session);
 }
 
@@ -210,7 +232,9 @@ void quiet(const Site& site) {
   // Stores to mapped peers are complete when their kernel or copy is, and only the proxy lags behind. But
   // between the nodes of a graph CUDA promises no fence at system scope.
   if (session.state().network == nullptr && !(site.on_stream && is_capturing(site.user_stream))) return;
+  StreamSpan span(session, {}, site.stream(session));
   launch_quiet(site.stream(session));
+  span.end();
   site.finish(session);
 }
 

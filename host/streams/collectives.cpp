@@ -15,6 +15,7 @@
 #include "host/streams/order.hpp"
 #include "host/streams/plan.hpp"
 #include "host/streams/short_launch.hpp"
+#include "host/trace/stream_span.hpp"
 #include "runtime/diagnosis/failures.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/settings/settings.hpp"
@@ -273,12 +274,18 @@ void enqueue_collective(const calls::Collective& call, const OnStream& on, Buffe
   const Claim claim{Claim::channels,       call.team, on.channel,
                     on.channel + channels, room,      hands_on_at_once ? room : 0};
   Turn turn({&claim, 1}, on.stream);
+  abi::Call traced = detail::call_of(call.kind, abi::Scope::stream, call.root);
+  traced.type = call.type;
+  traced.op = call.reduction.op;
+  StreamSpan span(session, trace_collective(session, traced, call.team, on.channel, arguments.bytes),
+                  on.stream);
   const bool early = session.settings().early_launch;
   if (const auto brief = mapped ? short_launch_of(kernel_call, plan, state, team) : std::nullopt) {
     launch(brief->kernel, brief->call, plan, 0, early, on.stream);
   } else {
     launch(kernel, kernel_call, plan, kernel_call.staging_bytes, early, on.stream);
   }
+  span.end(record_of(state, call.team, on.channel));
   turn.end();
 }
 

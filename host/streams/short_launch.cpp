@@ -27,17 +27,16 @@ bool takes_switch(const KernelCall& call, Algorithm algorithm, const abi::State&
   return !(row.has(Row::kReduces) && state.deterministic);
 }
 
+abi::ChannelState* channel_state_of(const abi::State& state, int team, int channel) {
+  const uint64_t area = abi::area_start(team, state.world_area_cells, state.area_cells);
+  return &reinterpret_cast<abi::AreaHead*>(state.local + area * abi::kCellBytes)->channels[channel];
+}
+
 ChannelPlace place_of(const KernelCall& call, const abi::State& state, int channel, uint32_t cell,
                       uint32_t rows) {
-  const uint64_t area = abi::area_start(call.team, state.world_area_cells, state.area_cells);
-  abi::ChannelState* const channel_state =
-      &reinterpret_cast<abi::AreaHead*>(state.local + area * abi::kCellBytes)->channels[channel];
-  return {&state.live->progress[call.team][channel],
-          state.local + uint64_t{cell} * abi::kCellBytes,
-          channel_state,
-          channel == 0 ? &state.teams[call.team].last_call : &channel_state->call,
-          rows * call.shape.size * abi::kCellBytes,
-          channel};
+  return {&state.live->progress[call.team][channel],   state.local + uint64_t{cell} * abi::kCellBytes,
+          channel_state_of(state, call.team, channel), record_of(state, call.team, channel),
+          rows * call.shape.size * abi::kCellBytes,    channel};
 }
 
 /// Narrows a direct call to what this member moves.
@@ -54,6 +53,10 @@ void keep_own_part(ShortCall& call, Kind kind, Algorithm algorithm) {
 }
 
 }  // namespace
+
+abi::Call* record_of(const abi::State& state, int team, int channel) {
+  return channel == 0 ? &state.teams[team].last_call : &channel_state_of(state, team, channel)->call;
+}
 
 bool can_pull(const calls::Collective& call, const abi::TeamShape& team, uint64_t bytes) {
   return call.kind == Kind::reduce && call.reduction.op == abi::Operator::sum && call.dst != call.src &&

@@ -23,4 +23,7 @@ bool can_pull(const calls::Collective& call, const abi::TeamShape& team, uint64_
 std::optional<ShortLaunch> short_launch_of(const KernelCall& call, const Plan& plan, const abi::State& state,
                                            const abi::TeamState& team);
 
+/// Where on the device a channel keeps its last call.
+abi::Call* record_of(const abi::State& state, int team, int channel);
+
 }  // namespace heddle::host

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
+
 namespace heddle::perftest {
 namespace {
 
@@ -78,12 +80,7 @@ std::string csv_cell(const Field& field) {
 std::string json_member(const Field& field) {
   if (field.value.empty()) return fmt::format("\"{}\": null", field.key);
   if (field.width >= 0) return fmt::format("\"{}\": {}", field.key, field.value);
-  std::string escaped;
-  for (const char letter : field.value) {
-    const bool plain = static_cast<unsigned char>(letter) >= ' ' && letter != '"' && letter != '\\';
-    escaped += plain ? std::string(1, letter) : fmt::format("\\u{:04x}", int{letter});
-  }
-  return fmt::format("\"{}\": \"{}\"", field.key, escaped);
+  return fmt::format("\"{}\": {}", field.key, json_string(field.value));
 }
 
 }  // namespace

@@ -11,6 +11,13 @@ void restore_context_flags(const unsigned& flags) { HEDDLE_CU_UNDO(CtxSetFlags, 
 void destroy_stream(const CUstream& stream) { HEDDLE_CU_UNDO(StreamDestroy, stream); }
 void free_device_memory(const CUdeviceptr& address) { HEDDLE_CU_UNDO(MemFree, address); }
 
+Stream create_urgent_stream() {
+  constexpr int kMostUrgent = -1000;  // CUDA clamps it
+  CUstream stream = nullptr;
+  HEDDLE_CU(StreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING, kMostUrgent);
+  return Stream(stream);
+}
+
 bool has_current_context() {
   try {
     CUcontext context = nullptr;
@@ -45,11 +52,7 @@ Gpu::Gpu() {
   HEDDLE_CU(CtxSetFlags, flags | CU_CTX_SYNC_MEMOPS);
   program_flags_ = decltype(program_flags_)(flags);
 
-  CUstream stream = nullptr;
-  // Its kernels go before the blocks that a program's grids have queued. CUDA clamps the priority.
-  constexpr int kMostUrgent = -1000;
-  HEDDLE_CU(StreamCreateWithPriority, &stream, CU_STREAM_NON_BLOCKING, kMostUrgent);
-  stream_ = decltype(stream_)(stream);
+  stream_ = create_urgent_stream();
 
   reports_ = pin_memory(sizeof(abi::Reports));
   new (&reports()) abi::Reports{};

@@ -13,6 +13,10 @@ void restore_context_flags(const unsigned& flags);
 void destroy_stream(const CUstream& stream);
 void free_device_memory(const CUdeviceptr& address);
 
+using Stream = Owned<CUstream, destroy_stream>;
+/// Waits for no other stream, and its kernels go before the blocks that a program's grids have queued.
+Stream create_urgent_stream();
+
 /// Whether the program has chosen a GPU on this thread.
 bool has_current_context();
 /// True late in the exit of a process, which is when some programs finalize.
@@ -56,7 +60,7 @@ class Gpu {
   CUdevice device_{};
   Capabilities capabilities_;
   Owned<unsigned, restore_context_flags> program_flags_;
-  Owned<CUstream, destroy_stream> stream_;
+  Stream stream_;
   Owned<CUdeviceptr, free_device_memory> tables_;
   PinnedMemory reports_;
 };

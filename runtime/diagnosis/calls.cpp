@@ -63,6 +63,8 @@ bool has_payload(Kind kind) { return abi::row_of(kind).has(abi::CollectiveRow::k
 
 const char* name_of(abi::Algorithm algorithm) { return entry(kAlgorithms, algorithm); }
 const char* name_of(abi::Route route) { return entry(kRoutes, route); }
+const char* name_of(abi::Operator op) { return entry(kOperators, op); }
+const char* name_of(abi::Scope scope) { return entry(kScopes, scope); }
 
 std::string name_team(int handle) {
   if (handle == -1) return "NVSHMEM_TEAM_INVALID";

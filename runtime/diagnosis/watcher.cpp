@@ -104,6 +104,29 @@ class Watcher::Core {
     if (!members.empty()) teams_[handle].assign(members.begin(), members.end());
   }
 
+  Snapshot snapshot() {
+    Snapshot mine;
+    mine.host_wait = control_.waiting();
+    mine.host_call = host_.last_call.load();
+    mine.open_host_calls = host_.open_calls;
+    mine.host_has_backlog = host_.has_backlog;
+    mine.host_awaits = host_.awaited_team;
+    if (const milliseconds waited = host_.network_wait; waited > 0ms) {
+      const auto pe = static_cast<int16_t>(host_.network_wait_pe);
+      const WaitReport report{
+          abi::Awaited::network, -1, 0, pe, static_cast<uint32_t>(waited.count()), {}, {}};
+      mine.kernel_waits.push_back({report, {}});  // it waits for what kernels have posted
+    }
+    const std::scoped_lock lock(mutex_);
+    if (!device_) return mine;
+    mine.heap = reinterpret_cast<uintptr_t>(device_->state.heap);
+    for (const WaitReport& report : device_->waits.live()) {
+      const auto team = teams_.find(report.team);
+      mine.kernel_waits.push_back({report, team != teams_.end() ? team->second : std::vector<int>{}});
+    }
+    return mine;
+  }
+
  private:
   struct Device {
     abi::State state;
@@ -139,29 +162,6 @@ class Watcher::Core {
     if (std::atomic_ref(failure.fault).load(std::memory_order_acquire) == abi::Fault::none)
       return std::nullopt;
     return explain_failure(failure, device_->state);
-  }
-
-  Snapshot snapshot() {
-    Snapshot mine;
-    mine.host_wait = control_.waiting();
-    mine.host_call = host_.last_call.load();
-    mine.open_host_calls = host_.open_calls;
-    mine.host_has_backlog = host_.has_backlog;
-    mine.host_awaits = host_.awaited_team;
-    if (const milliseconds waited = host_.network_wait; waited > 0ms) {
-      const auto pe = static_cast<int16_t>(host_.network_wait_pe);
-      const WaitReport report{
-          abi::Awaited::network, -1, 0, pe, static_cast<uint32_t>(waited.count()), {}, {}};
-      mine.kernel_waits.push_back({report, {}});  // it waits for what kernels have posted
-    }
-    const std::scoped_lock lock(mutex_);
-    if (!device_) return mine;
-    mine.heap = reinterpret_cast<uintptr_t>(device_->state.heap);
-    for (const WaitReport& report : device_->waits.live()) {
-      const auto team = teams_.find(report.team);
-      mine.kernel_waits.push_back({report, team != teams_.end() ? team->second : std::vector<int>{}});
-    }
-    return mine;
   }
 
   /// Whether a wait this long had begun when the last report was made, and so belongs to that stall.
@@ -322,5 +322,6 @@ void Watcher::detach() { core_->detach(); }
 void Watcher::set_closing_kernel(void (*launch)(CUstream_st*)) { core_->set_closing_kernel(launch); }
 void Watcher::add_team(int handle, std::span<const int> members) { core_->set_team(handle, members); }
 void Watcher::remove_team(int handle) { core_->set_team(handle, {}); }
+Snapshot Watcher::snapshot() const { return core_->snapshot(); }
 
 }  // namespace heddle::runtime::diagnosis

@@ -7,7 +7,7 @@
 #include <memory>
 #include <span>
 
-#include "runtime/diagnosis/host_activity.hpp"
+#include "runtime/diagnosis/snapshot.hpp"
 
 struct CUctx_st;
 struct CUstream_st;
@@ -42,6 +42,9 @@ class Watcher {
   /// `members` are world PEs, in team order.
   void add_team(int handle, std::span<const int> members);
   void remove_team(int handle);
+
+  /// Where this PE stands.
+  [[nodiscard]] Snapshot snapshot() const;
 
  private:
   class Core;

@@ -51,6 +51,7 @@ std::vector<Section> make_table() {
   using S = Settings;
   constexpr uint64_t kLargestHeap = uint64_t{4} << 40;
   constexpr uint64_t kLargestDefaultMailbox = 128 << 20;  // every team handle reserves this many addresses
+  constexpr uint64_t kMostTraceEvents = 10'000'000;
   // clang-format off
   return {
     {"Routes", {
@@ -115,6 +116,10 @@ std::vector<Section> make_table() {
        "What is printed. `info` adds each team's routes and why it lacks the others.", {"NVSHMEM_DEBUG", from_debug}},
       {"HEDDLE_LOG_FILE", "", kPerPe, text(&S::log_file, "a path; %h is the host and %p the process"),
        "Takes the info and trace lines in place of stderr.", {"NVSHMEM_DEBUG_FILE"}},
+      {"HEDDLE_TRACE", "", kEqual, text(&S::trace_file, "a path"),
+       "PE 0 writes one [trace](tracing.md) of the whole job there, in the JSON that Perfetto opens."},
+      {"HEDDLE_TRACE_EVENTS", "200000", kEqual, count(&S::trace_events, 1, kMostTraceEvents),
+       "How many events a PE traces on its host, and again on its GPU. It only counts later ones."},
       {"HEDDLE_PRINT_SETTINGS", "off", kPerPe, on_off(&S::print_settings),
        "PE 0 prints the settings in effect at init.", {"NVSHMEM_INFO", enables}},
     }},

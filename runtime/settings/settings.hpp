@@ -49,6 +49,8 @@ struct Settings {
   double stall_report{};  ///< seconds; 0: never
   log::Level log_level{};
   std::string log_file;
+  std::string trace_file;
+  uint32_t trace_events{};
   bool print_settings{};
   bool ignore_mps_share{};
   bootstrap::LauncherKind launcher{};

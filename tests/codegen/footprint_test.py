@@ -11,7 +11,7 @@ from bounds import (
     WAIT,
     WORD,
 )
-from toolchain import FULL, CodegenTest, Module, assemble, kernel, linked_registers, main
+from toolchain import FULL, CodegenTest, Module, assemble, kernel, linked_registers, main, translate
 
 PREAMBLE = ["#include <heddle/device.cuh>", "using namespace heddle;"]
 GROUPS = ("Thread", "Warp", "Block")
@@ -98,6 +98,16 @@ class CodeSize(CodegenTest):
         call = f"reduce(Block{{}}, Team::world(), (float*)a, (const float*)b, n, Sum{{}}, {policy});"
         module = assemble([*PREAMBLE, kernel("k", call)], "sm_90")
         self.assert_within(module.instructions("k"), ONE_SHOT_INSTRUCTIONS)
+
+
+class Tracing(CodegenTest):
+    def test_only_a_file_that_asks_holds_the_code(self) -> None:
+        calls = {name: CALLS[name] for name in ("wait", "barrier_Warp")}
+        for asks in (0, 1):
+            module = translate(source(calls), "sm_90", *(["-DHEDDLE_TRACE_KERNELS=1"] * asks))
+            for name in calls:
+                takes_a_place = "atom.relaxed.gpu.global.add.u64" in module.opcodes(f"k_{name}")
+                self.assertEqual(takes_a_place, bool(asks), name)
 
 
 MAPPED = "Routes<route::mapped>{}"

@@ -6,13 +6,14 @@
 #include <heddle/abi/overlap.hpp>
 #include <heddle/abi/reports.hpp>
 #include <heddle/abi/state_block.hpp>
+#include <heddle/abi/trace.hpp>
 #include <memory>
 #include <random>
 
 namespace heddle::abi {
 namespace {
 
-constexpr uint32_t kPinnedProtocol = 6;
+constexpr uint32_t kPinnedProtocol = 7;
 constexpr const char* kRaiseIt =
     " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
     "new numbers here.";
@@ -87,7 +88,7 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                        {&Live::staging_locks, 272},
                        {&Live::progress, 528}});
   expect_layout<Progress>("Progress", 8, {{&Progress::epoch, 0}, {&Progress::opens, 4}});
-  expect_layout<State>("State", 208,
+  expect_layout<State>("State", 224,
                        {{&State::protocol, 0},
                         {&State::team_handles, 4},
                         {&State::local, 8},
@@ -112,7 +113,21 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                         {&State::deterministic, 141},
                         {&State::counted_endpoints, 142},
                         {&State::takes_loans, 143},
-                        {&State::tuning, 144}});
+                        {&State::tuning, 144},
+                        {&State::trace, 200},
+                        {&State::trace_events, 208}});
+  expect_layout<TraceEvent>("TraceEvent", 64,
+                            {{&TraceEvent::end, 8},
+                             {&TraceEvent::bytes, 16},
+                             {&TraceEvent::epoch, 24},
+                             {&TraceEvent::pe, 28},
+                             {&TraceEvent::kind, 32},
+                             {&TraceEvent::traced, 39},
+                             {&TraceEvent::team, 40},
+                             {&TraceEvent::members, 46},
+                             {&TraceEvent::awaited, 48},
+                             {&TraceEvent::serial, 52}});
+  expect_layout<TraceLog>("TraceLog", 80, {{&TraceLog::taken, 0}, {&TraceLog::events, 16}});
   expect_layout<StateBlock>("StateBlock", 16, {{&StateBlock::protocol, 0}, {&StateBlock::upload, 8}});
   expect_layout<ValueWait>("ValueWait", 32,
                            {{&ValueWait::address, 0},

@@ -11,10 +11,11 @@ namespace heddle::abi {
 
 struct Reports;
 struct Network;
+struct TraceLog;
 
 /// Kernels and the library work together only if this is equal. Raise it with any change to a struct of abi/
 /// or to what kernels write to each other.
-inline constexpr uint32_t kProtocol = 6;
+inline constexpr uint32_t kProtocol = 7;
 
 inline constexpr int kMaxPes = 1024;
 inline constexpr int kFirstUserTeam = 9;  ///< NVSHMEM's predefined teams have handles below this
@@ -147,6 +148,8 @@ struct State {
   bool counted_endpoints = false;  ///< the endpoints take counted writes
   bool takes_loans = false;        ///< nvshmemx_give_smem has an effect
   Tuning tuning{};
+  TraceLog* trace = nullptr;
+  uint32_t trace_events = 0;  ///< 0 unless the job is traced
 };
 
 /// Counted in cells, so that it fits a register.

@@ -21,6 +21,7 @@ class Round {
   }
   HEDDLE_DEVICE ~Round() {
     rounds_.await(false);
+    rounds_.end_call();
     rounds_.group().sync();  // all of this round has been read before the next begins
     under_way_ = false;
   }
@@ -122,6 +123,7 @@ class Channel {
   HEDDLE_DEVICE void wait(MemoryOrder order = MemoryOrder::acquire) {
     require_order(true);
     rounds_.await(order > MemoryOrder::relaxed);
+    rounds_.end_call();
     group().sync();  // hands what the waiting threads acquired to the others
     under_way_ = false;
   }
@@ -135,7 +137,10 @@ class Channel {
     group().sync();  // hands on what the waiting threads acquired, and whether any gave up
     under_way_ = instr::load_relaxed(timed_out) != 0;
     group().sync();  // all have read that before it is cleared, or set again
-    if (!under_way_) return true;
+    if (!under_way_) {
+      rounds_.end_call();
+      return true;
+    }
     if (group().rank() == 0) instr::store_relaxed(timed_out, 0U);
     group().sync();  // it is clear before the next wait sets it
     return false;
@@ -262,6 +267,7 @@ class Channel {
       group().sync();  // all of this round has been read before the next begins
       first += capacity;
     } while (first < group().size());
+    rounds_.end_call();
     under_way_ = false;
   }
 

@@ -59,12 +59,15 @@ class Rounds {
 
   /// Makes the next rounds those of `call`: they take its route, and pair only with the same call.
   HEDDLE_DEVICE void begin_call(abi::Call call, uint32_t element_bytes = 0) {
+    trace_.begin(group_.rank(), element_bytes);
     call.staged = routes_.has_staging();
     call.epoch = progress_.epoch;
     call_ = call;
     recorded_ = false;
     hash_ = hash_of(call, element_bytes, state().local);
   }
+
+  HEDDLE_DEVICE void end_call() const { trace_.end(group_.rank(), call_, members_); }
 
   /// Takes the channel if that is still to do, and tells the host of the call. An algorithm does so before it
   /// first waits, but after it has sent: until then every instruction adds to the latency.
@@ -283,6 +286,7 @@ class Rounds {
   bool recorded_ = false;
   bool claims_ = false;
   bool has_written_ = false;
+  CallTrace<> trace_;
 };
 
 /// Of any handle and channel, so that this load is in flight together with the team's. The group has synced

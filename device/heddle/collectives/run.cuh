@@ -73,6 +73,7 @@ HEDDLE_DEVICE uint32_t open_and_run_any(Group group, Team team, C c, RouteSet ro
   if constexpr (!kHeld) rounds.open();
   if constexpr (kBuild != Build::in_line && C::kKind == abi::Kind::reduce) share_source(group, c);
   run_any<Algorithm>(rounds, c);
+  rounds.end_call();
   if constexpr (kHeld) return rounds.progress().epoch;
   rounds.confirm_claim();
   rounds.close();

@@ -76,6 +76,7 @@ HEDDLE_DEVICE bool run_short(Rounds& rounds, const C& c) {
   } else {
     if (!run_short_flags<kOpens>(rounds, c)) return false;
   }
+  rounds.end_call();
   rounds.confirm_claim();
   return true;
 }

@@ -1,7 +1,7 @@
 // The one function through which every device wait goes.
 #pragma once
 
-#include <heddle/core/team.cuh>
+#include <heddle/core/trace.cuh>
 
 namespace heddle {
 
@@ -122,11 +122,24 @@ HEDDLE_DEVICE void poll_until(Ready ready, Tend tend) {
   }
 }
 
+template <abi::Awaited kAwaited>
+HEDDLE_DEVICE void trace_wait(uint64_t start, WaitFor<kAwaited> site) {
+  trace_wait(start, kAwaited, site.pe, 0);
+}
+HEDDLE_DEVICE void trace_wait(uint64_t start, const abi::ValueWait& site) {
+  trace_wait(start, abi::Awaited::value, -1, site.address - number_of(state().heap));
+}
+
 /// Polls `ready()` until it holds; acquires nothing. A wait that lasts keeps telling the host what it is for,
 /// which `describe()` gives as a WaitFor or an abi::ValueWait, and ends the kernel when the host asks.
 template <class Ready, class Describe>
 HEDDLE_DEVICE void wait_until(Ready ready, Describe describe) {
+  // A wait for members shows in the event of its collective.
+  constexpr bool kTraced =
+      kTracesKernels && !meta::is_same_v<decltype(describe()), WaitFor<abi::Awaited::member>>;
+  [[maybe_unused]] const uint64_t start = kTraced ? instr::nanoseconds() : 0;
   poll_until(ready, [&](uint32_t since) { return tend_wait(since, describe); });
+  if constexpr (kTraced) trace_wait(start, describe());
 }
 
 }  // namespace heddle::detail

@@ -41,8 +41,14 @@
 #define HEDDLE_CHECKS 1
 #endif
 
+/// Define as 1 to have a file's collectives and long waits appear in the trace that HEDDLE_TRACE asks for.
+#ifndef HEDDLE_TRACE_KERNELS
+#define HEDDLE_TRACE_KERNELS 0
+#endif
+
 namespace heddle {
 
+inline constexpr bool kTracesKernels = HEDDLE_TRACE_KERNELS != 0;
 inline constexpr bool kChecks = HEDDLE_CHECKS != 0;
 
 namespace instr {

@@ -96,7 +96,8 @@ HEDDLE_DEVICE Bits atomic(Bits* address, Bits value, Bits expected = 0) {
       emulator::atomic(static_cast<emulator::Atomic>(kOp), address, sizeof(Bits), value, expected));
 }
 
-HEDDLE_DEVICE uint32_t add_on_device(uint32_t* address, uint32_t value) {
+template <class Bits>
+HEDDLE_DEVICE Bits add_on_device(Bits* address, Bits value) {
   return atomic<Atomic::add>(address, value);
 }
 
@@ -196,6 +197,10 @@ HEDDLE_DEVICE void store_relaxed_if(uint32_t wanted, uint64_t* address, const ui
 /// A relaxed atomic among the threads of this GPU. Gives the old value.
 HEDDLE_DEVICE uint32_t add_on_device(uint32_t* address, uint32_t value) {
   asm volatile("atom.relaxed.gpu.global.add.u32 %0, [%1], %0;" : "+r"(value) : "l"(address) : "memory");
+  return value;
+}
+HEDDLE_DEVICE uint64_t add_on_device(uint64_t* address, uint64_t value) {
+  asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %0;" : "+l"(value) : "l"(address) : "memory");
   return value;
 }
 /// Up to 8 bytes in any address space. Zero unless wanted.

@@ -1,7 +1,7 @@
 // Values that pass between the lanes of a warp.
 #pragma once
 
-#include <heddle/instructions/config.cuh>
+#include <heddle/instructions/thread.cuh>
 
 namespace heddle::instr {
 
@@ -17,5 +17,8 @@ HEDDLE_DEVICE uint64_t from_later_lane(uint64_t value, uint32_t steps) {
 
 /// Quicker than `in_all_lanes`, where the whole warp is known to call it.
 HEDDLE_DEVICE bool in_whole_warp(bool holds) { return __all_sync(0xffffffffU, holds) != 0; }
+
+/// True in the first of the lanes that run along with the caller.
+HEDDLE_DEVICE bool leads_its_lanes() { return (__activemask() & ((1U << thread_in_block() % 32) - 1)) == 0; }
 
 }  // namespace heddle::instr
