@@ -6,9 +6,17 @@ foreach(source IN LISTS examples)
   heddle_test(NAME example.${name} COMMAND example_${name} PES 1 2 4 SAMPLE_PES 4)
 endforeach()
 
-# The other examples use peer pointers or the fabric API, which end at a domain's edge.
+if(HEDDLE_EMULATOR)
+  heddle_test(NAME example.gemm_reducescatter COMMAND sh -c "echo 'Skipped: the emulator has no wgmma.' && exit 77")
+else()
+  heddle_test_program(example_gemm_reducescatter SOURCES hopper/gemm_reducescatter.cu LIBRARIES heddle::heddle)
+  set_property(TARGET example_gemm_reducescatter PROPERTY CUDA_ARCHITECTURES 90a-real)
+  heddle_test(NAME example.gemm_reducescatter COMMAND example_gemm_reducescatter PES 1 3 4 SAMPLE_PES 4)
+endif()
+
+# The other examples use peer pointers, the mailbox or the fabric API, which end at a domain's edge.
 if(TARGET heddle_ucx)
-  foreach(name collectives jacobi matvec moe)
+  foreach(name all_reduce_norm collectives jacobi moe)
     foreach(domains 2,2 3,1 1,1,1,1)
       string(REPLACE "," "_" label ${domains})
       heddle_test(NAME network.example.${name}.${label} COMMAND example_${name} PES 4 FULL_ONLY

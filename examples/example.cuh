@@ -4,6 +4,7 @@
 #include <nvshmem.h>
 #include <nvshmemx.h>
 
+#include <algorithm>
 #include <vector>
 
 namespace example {
@@ -22,6 +23,25 @@ inline void start() {
   check(cudaSetDevice(nvshmem_team_my_pe(NVSHMEMX_TEAM_NODE) % gpus));
 }
 
+inline int attribute(cudaDeviceAttr which) {
+  int gpu = 0;
+  int value = 0;
+  check(cudaGetDevice(&gpu));
+  check(cudaDeviceGetAttribute(&value, which, gpu));
+  return value;
+}
+
+/// Under MPS, this PE's share of them.
+inline int multiprocessors() { return attribute(cudaDevAttrMultiProcessorCount); }
+inline bool all_pes_are_mapped() { return nvshmem_team_n_pes(NVSHMEM_TEAM_SHARED) == nvshmem_n_pes(); }
+
+/// A number that looks random, and that every PE can work out.
+__host__ __device__ inline unsigned mix(unsigned seed, size_t index) {
+  unsigned bits = (seed + 1) * 0x9e3779b1U ^ static_cast<unsigned>(index) * 0x85ebca6bU;
+  bits = (bits ^ bits >> 15) * 0x2c1b3c6dU;
+  return bits ^ bits >> 13;
+}
+
 /// `count` zeros in the symmetric heap. Every PE makes the call; nvshmem_finalize frees them.
 template <class T>
 T* allocate(size_t count) {
@@ -37,6 +57,22 @@ T* upload(const std::vector<T>& values) {
   return memory;
 }
 
+/// `count` zeros in memory that only this PE reaches. It lasts as long as the process.
+template <class T>
+T* ordinary(size_t count) {
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, count * sizeof(T)));
+  check(cudaMemset(memory, 0, count * sizeof(T)));
+  return static_cast<T*>(memory);
+}
+
+template <class T>
+T* upload_ordinary(const std::vector<T>& values) {
+  T* memory = ordinary<T>(values.size());
+  check(cudaMemcpy(memory, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
+  return memory;
+}
+
 template <class T>
 std::vector<T> download(const T* memory, size_t count) {
   std::vector<T> values(count);
@@ -44,14 +80,19 @@ std::vector<T> download(const T* memory, size_t count) {
   return values;
 }
 
-/// Runs `kernel` with all its blocks resident at once, which blocks that wait for each other need.
+/// Launches `kernel` with all its blocks resident at once, which blocks that wait for each other need.
 template <class Arguments>
-void run(void (*kernel)(Arguments), unsigned blocks, unsigned threads, Arguments arguments) {
+void launch(void (*kernel)(Arguments), unsigned blocks, unsigned threads, Arguments arguments,
+            cudaStream_t stream) {
   void* pointers[] = {&arguments};
   if (nvshmemx_collective_launch(reinterpret_cast<const void*>(kernel), blocks, threads, pointers, 0,
-                                 nullptr) != 0) {
+                                 stream) != 0)
     nvshmem_global_exit(EXIT_FAILURE);
-  }
+}
+
+template <class Arguments>
+void run(void (*kernel)(Arguments), unsigned blocks, unsigned threads, Arguments arguments) {
+  launch(kernel, blocks, threads, arguments, nullptr);
   check(cudaDeviceSynchronize());
 }
 

@@ -1,75 +1,127 @@
-// A mixture-of-experts layer in one kernel, with one expert on each PE: route the tokens, dispatch them by
-// alltoallv, apply the expert, and send the results back the same way. The counts never leave the device.
-#include <heddle/device.cuh>
+// A mixture-of-experts layer in a graph: top-k routing that stays on the device, several experts a PE, and
+// fp8 on the way there. With `time` it also times dispatch and combine over a model's sizes, beside two ways
+// by hand.
+//   heddle-run -n 4 ./moe [time]
+#include <cmath>
+#include <heddle/host.hpp>
 
-#include "example.cuh"
+#include "by_hand/moe.cuh"
+#include "timing.cuh"
 
-constexpr int kTokens = 64;  // per PE, one thread each
-constexpr int kHidden = 16;
+using Bf16 = __nv_bfloat16;
 
-struct alignas(16) Token {
-  float values[kHidden];
-};
+constexpr int kHidden = 7168;
+constexpr int kTopK = 8;
+constexpr int kOwnExperts = 8;
+constexpr int kScaled = heddle::ExpertShape::kScaledElements;
 
-struct Layer {
-  Token* tokens;  // the input, and then the output
-  Token* outbox;  // this PE's tokens, sorted by expert
-  Token* inbox;   // what this PE's expert was sent
-  int* sent;      // per expert
-  int* received;  // per sender
-};
-
-__host__ __device__ int expert_of(const Token& token, int experts) {
-  const int score = static_cast<int>(token.values[0]);
-  return score * score % 7 % experts;  // uneven on purpose: some experts get nothing
-}
-
-__host__ __device__ float apply_expert(int expert, float value) {
-  return value * static_cast<float>(expert + 2) + 1;
-}
-
-__global__ void forward(Layer l) {
-  const heddle::Block block;
-  const heddle::Team team = heddle::Team::world();
-
-  const int expert = expert_of(l.tokens[threadIdx.x], team.size());
-  int place = atomicAdd(&l.sent[expert], 1);
-  block.sync();
-  for (int earlier = 0; earlier < expert; ++earlier) place += l.sent[earlier];
-  l.outbox[place] = l.tokens[threadIdx.x];
-
-  heddle::alltoallv(block, team, l.inbox, kTokens * team.size(), l.outbox,
-                    heddle::Splits<int>{l.sent, nullptr, l.received});
-
-  int arrived = 0;
-  for (int sender = 0; sender < team.size(); ++sender) arrived += l.received[sender];
-  for (int i = threadIdx.x; i < arrived * kHidden; i += blockDim.x) {
-    float& value = l.inbox[i / kHidden].values[i % kHidden];
-    value = apply_expert(team.rank(), value);
+// Stands for a grouped GEMM: expert e multiplies its rows by e + 1.
+__global__ void run_experts(heddle::ExpertInput input, Bf16* results) {
+  const int expert = blockIdx.x;
+  const auto factor = static_cast<float>(heddle::my_pe() * kOwnExperts + expert + 1);
+  const size_t end = size_t{kHidden} * (input.offsets[expert] + input.counts[expert]);
+  for (size_t i = size_t{kHidden} * input.offsets[expert] + threadIdx.x; i < end; i += blockDim.x) {
+    const auto value = static_cast<float>(static_cast<const __nv_fp8_e4m3*>(input.rows)[i]);
+    results[i] = __float2bfloat16(value * input.scales[i / kScaled] * factor);
   }
-
-  // Blocks arrive in team order, so each result comes back to the place that its token left.
-  heddle::alltoallv(block, team, l.outbox, kTokens, l.inbox, heddle::Splits<int>{l.received});
-  l.tokens[threadIdx.x] = l.outbox[place];
 }
 
-int main() {
+struct Batch {
+  std::vector<Bf16> tokens;
+  std::vector<int> experts;
+  std::vector<float> weights;
+};
+
+Batch random_batch(int tokens) {
+  const int me = nvshmem_my_pe();
+  Batch batch;
+  for (int i = 0; i < tokens * kHidden; ++i)
+    batch.tokens.push_back(__float2bfloat16(static_cast<float>(example::mix(me, i) % 1000 + 50) / 100));
+  for (size_t tries = 0; static_cast<int>(batch.experts.size()) < tokens * kTopK; ++tries) {
+    const auto expert = static_cast<int>(example::mix(me + 1000, tries) % (nvshmem_n_pes() * kOwnExperts));
+    const auto taken = static_cast<int>(batch.experts.size() % kTopK);
+    if (std::count(batch.experts.end() - taken, batch.experts.end(), expert) != 0) continue;
+    batch.experts.push_back(expert);
+    batch.weights.push_back(static_cast<float>(1 + tries % 8) / 16);
+  }
+  return batch;
+}
+
+bool is_right(const Batch& batch, const std::vector<Bf16>& out) {
+  bool right = true;
+  for (size_t i = 0; i < out.size(); ++i) {
+    float wanted = 0;
+    for (size_t choice = i / kHidden * kTopK; choice < (i / kHidden + 1) * kTopK; ++choice)
+      wanted += batch.weights[choice] * static_cast<float>(batch.experts[choice] + 1) *
+                __bfloat162float(batch.tokens[i]);
+    right &= std::fabs(__bfloat162float(out[i]) - wanted) <= wanted / 14;  // e4m3 has four bits
+  }
+  return right;
+}
+
+// The time of a dispatch, and of one with its combine.
+template <class Dispatch, class Combine>
+std::string times_of(const std::string& way, Dispatch dispatch, Combine combine) {
+  using namespace example;
+  const float there = time_in_graph(20, kSamples, dispatch);
+  const float and_back =
+      time_in_graph(20, kSamples, [&](cudaStream_t stream) { dispatch(stream), combine(stream); });
+  return labelled(way, there) + labelled("+", and_back);
+}
+
+int main(int argc, char** argv) {
   using namespace example;
   start();
-  const int pes = nvshmem_n_pes();
-  std::vector<Token> input(kTokens);
-  for (int i = 0; i < kTokens * kHidden; ++i) {
-    input[i / kHidden].values[i % kHidden] = static_cast<float>(i + 3 * nvshmem_my_pe());
-  }
-  const Layer layer{upload(input), allocate<Token>(kTokens), allocate<Token>(kTokens * pes),
-                    allocate<int>(pes), allocate<int>(pes)};
-  run(forward, 1, kTokens, layer);
+  const bool timed = wants_times(argc, argv);
+  const std::vector<int> all_tokens = timed ? std::vector{1, 7, 128, 512} : std::vector{2};
+  const int max_tokens = all_tokens.back();
+  const int capacity = max_tokens * kTopK * nvshmem_n_pes();  // enough even if all tokens choose this PE
+  const size_t most_elements = size_t{kHidden} * capacity;
+  const heddle::ExpertInput input{ordinary<__nv_fp8_e4m3>(most_elements),
+                                  ordinary<float>(most_elements / kScaled), ordinary<int>(kOwnExperts),
+                                  ordinary<int>(kOwnExperts + 1)};
+  Bf16* const out = ordinary<Bf16>(size_t{kHidden} * max_tokens);
+  const Bf16* const results_elsewhere = ordinary<Bf16>(most_elements);
+  using ByHand = by_hand::Exchange<kHidden, kTopK, kOwnExperts>;
+  ByHand hand =
+      timed ? by_hand::make_exchange<ByHand>(max_tokens, kTopK, nvshmem_n_pes() * kOwnExperts) : ByHand{};
 
-  const std::vector<Token> output = download(layer.tokens, kTokens);
   bool correct = true;
-  for (int t = 0; t < kTokens; ++t) {
-    for (int h = 0; h < kHidden; ++h) {
-      correct &= output[t].values[h] == apply_expert(expert_of(input[t], pes), input[t].values[h]);
+  {
+    const heddle::host::ExpertExchange exchange(heddle::host::Team::world(),
+                                                {kHidden, kTopK, kOwnExperts, max_tokens, capacity, true});
+    for (const int count : all_tokens) {
+      const Batch batch = random_batch(count);
+      const heddle::RoutedTokens tokens{upload_ordinary(batch.tokens), upload_ordinary(batch.experts), count};
+      const float* const weights = upload_ordinary(batch.weights);
+      const auto dispatch = [&](cudaStream_t stream) { exchange.dispatch(tokens, input, stream); };
+      const auto combine = [&](cudaStream_t stream) {
+        exchange.combine(out, exchange.results(), weights, stream);
+      };
+
+      time_in_graph(1, 2, [&](cudaStream_t stream) {
+        dispatch(stream);
+        run_experts<<<kOwnExperts, 256, 0, stream>>>(input, exchange.results());
+        combine(stream);
+      });
+      correct &= is_right(batch, download(out, batch.tokens.size()));
+      if (!timed) continue;
+
+      std::string times = times_of("heddle", dispatch, combine);
+      times += times_of("with_copy", dispatch,
+                        [&](cudaStream_t s) { exchange.combine(out, results_elsewhere, weights, s); });
+      hand.tokens = count;
+      hand.in = reinterpret_cast<const ByHand::Row*>(tokens.rows);
+      hand.experts = tokens.experts;
+      hand.weights = weights;
+      hand.out = reinterpret_cast<ByHand::Row*>(out);
+      const auto of = [&](void (*kernel)(ByHand)) {
+        return [=](cudaStream_t s) { by_hand::launch(kernel, hand, s); };
+      };
+      times += times_of("puts", of(by_hand::dispatch<false>), of(by_hand::combine<false>));
+      if (all_pes_are_mapped())
+        times += times_of("stores", of(by_hand::dispatch<true>), of(by_hand::combine<true>));
+      if (nvshmem_my_pe() == 0) printf("%d PEs, %3d tokens:%s\n", nvshmem_n_pes(), count, times.c_str());
     }
   }
   return finish("moe", correct);

@@ -14,7 +14,7 @@ struct Sums {
 };
 
 __device__ void compute(int step) {
-  constexpr long long kCycles = 100000;
+  constexpr long long kCycles = 10000000;
   const bool is_late = nvshmem_my_pe() == nvshmem_n_pes() - 1 && step % 4 == 2;
   for (const long long start = clock64(); clock64() - start < (is_late ? 3 : 1) * kCycles;) __nanosleep(100);
 }

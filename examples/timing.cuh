@@ -1,30 +1,26 @@
-// What the examples that compare two ways share: a size from the command line, and the time of a graph.
+// What the examples that compare two ways share: their one argument, and the time of a graph.
 #pragma once
 
-#include <algorithm>
+#include <string>
 
 #include "example.cuh"
 
 namespace example {
 
-/// The `index`-th argument, which must be a positive multiple of `step`, or `otherwise` without one.
-inline int size_argument(int argc, char** argv, int index, int step, int otherwise) {
-  if (index >= argc) return otherwise;
-  constexpr long kLargest = 1 << 20;
-  char* end = nullptr;
-  const long size = strtol(argv[index], &end, 10);
-  if (*end == '\0' && size > 0 && size <= kLargest && size % step == 0) return static_cast<int>(size);
-  fprintf(stderr, "'%s' is no multiple of %d from %d to %ld.\n", argv[index], step, step, kLargest);
-  nvshmem_global_exit(EXIT_FAILURE);
-  return otherwise;
+constexpr int kSamples = 7;
+
+/// Without the argument `time`, an example only checks a small case.
+inline bool wants_times(int argc, char** argv) {
+  if (argc == 1 || (argc == 2 && std::string(argv[1]) == "time")) return argc == 2;
+  fprintf(stderr, "%s takes no argument, or 'time'.\n", argv[0]);
+  nvshmem_global_exit(2);
+  return false;
 }
 
-inline int multiprocessors() {
-  int gpu = 0;
-  int count = 0;
-  check(cudaGetDevice(&gpu));
-  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, gpu));
-  return count;
+inline std::string labelled(const std::string& way, float microseconds) {
+  char number[32];
+  snprintf(number, sizeof number, " %.2f", microseconds);
+  return "  " + way + number;
 }
 
 /// Captures `times` calls of `enqueue(stream)`, replays them `samples` times with all PEs starting together,

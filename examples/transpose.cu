@@ -1,7 +1,6 @@
 // The transpose of a distributed FFT: an n x n complex matrix, cut into slabs of rows. It is done with
 // put_tile, and again by hand with stores through peer pointers, and both are timed.
-//   heddle-run -n 4 ./transpose [N]
-// Without N it only checks a small matrix.
+//   heddle-run -n 4 ./transpose [time]
 #include <heddle/device.cuh>
 
 #include "timing.cuh"
@@ -47,8 +46,8 @@ int main(int argc, char** argv) {
   using namespace example;
   start();
   const int pes = nvshmem_n_pes();
-  const bool timed = argc > 1;
-  const int n = size_argument(argc, argv, 1, kTile * pes, kTile * pes);
+  const bool timed = wants_times(argc, argv);
+  const int n = (timed ? 128 / std::min(pes, 128) : 1) * kTile * pes;
   const int first_row = nvshmem_my_pe() * (n / pes);
   const size_t count = static_cast<size_t>(n) * (n / pes);
 
@@ -60,17 +59,18 @@ int main(int argc, char** argv) {
 
   const int blocks = std::min(8 * multiprocessors(), n / kTile * (n / kTile / pes));
   bool correct = true;
+  std::string times;
   for (const bool by_hand : {false, true}) {
     const Slabs slabs{n, n / pes, in, allocate<float2>(count)};
     const auto kernel = by_hand ? transpose<true> : transpose<false>;
-    const float us = time_in_graph(timed ? 10 : 1, timed ? 7 : 1, [&](cudaStream_t stream) {
+    const float us = time_in_graph(timed ? 10 : 1, timed ? kSamples : 1, [&](cudaStream_t stream) {
       kernel<<<blocks, kThreads, 0, stream>>>(slabs);
       nvshmemx_barrier_all_on_stream(stream);
     });
-    if (timed && nvshmem_my_pe() == 0)
-      printf("%d PEs, n = %d, %s: %.1f us\n", pes, n, by_hand ? "by hand" : "put_tile", us);
+    times += labelled(by_hand ? "by_hand" : "put_tile", us);
     const std::vector<float2> out = download(slabs.out, count);
     for (size_t i = 0; i < count; ++i) correct &= out[i].x == slab[i].y && out[i].y == slab[i].x;
   }
+  if (timed && nvshmem_my_pe() == 0) printf("%d PEs, n = %d:%s\n", pes, n, times.c_str());
   return finish("transpose", correct);
 }

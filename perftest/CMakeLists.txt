@@ -5,7 +5,8 @@ heddle_cuda_sources(heddle_perftest_parts data.cu)
 target_link_libraries(heddle_perftest_parts PUBLIC heddle_runtime fmt::fmt PRIVATE CLI11::CLI11)
 set_property(SOURCE options.cpp APPEND PROPERTY COMPILE_OPTIONS -O0)
 
-add_executable(heddle-perftest bench.cpp main.cpp modules.cpp stream_calls.cpp sweep.cpp validation/topology.cpp)
+add_executable(heddle-perftest bench.cpp fused/expert_trial.cpp fused/fused_row.cpp main.cpp modules.cpp
+               stream_calls.cpp sweep.cpp validation/topology.cpp)
 heddle_cuda_sources(heddle-perftest point_to_point.cu)
 target_compile_definitions(heddle-perftest PRIVATE PERFTEST_EMULATED=$<BOOL:${HEDDLE_EMULATOR}>
                            HEDDLE_VERSION="${PROJECT_VERSION}")

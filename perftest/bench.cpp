@@ -7,6 +7,7 @@
 
 #include "base/quantities.hpp"
 #include "perftest/data.hpp"
+#include "perftest/fused/fused_row.hpp"
 #include "perftest/modules.hpp"
 #include "perftest/point_to_point.hpp"
 #include "perftest/scale.hpp"
@@ -54,7 +55,7 @@ Bench::Bench(const Options& options, uint32_t staging_bytes)
 Result Bench::measure(const Case& row, int calls) {
   const Limits& bare = limits(row.scope);
   Result result = time_row(row, calls);
-  if (bare.copy == 0) return result;
+  if (bare.copy == 0 || is_fused(row.operation)) return result;
   const int trips = row.operation == Operation::put_signal ? 2 : 1;
   const double latency = std::max(bare.launch, bare.round_trip / 2);
   result.limit = trips * (latency + row.bus_bytes(pes_) / bare.copy / 1e3);
@@ -91,18 +92,42 @@ Result Bench::time_row(const Case& row, int calls) {
   const Run timed = run(row, calls);
   Result result{row, timed.last.route, {}, calls, timed.times.mean, timed.times.median, timed.times.p99};
   result.wrong = warm.wrong + timed.wrong;
-  if (is_collective(row.operation)) result.algorithm = timed.last.algorithm;
+  if (is_collective(row.operation) || row.operation == Operation::all_reduce_norm)
+    result.algorithm = timed.last.algorithm;
   return result;
 }
 
+Bench::Run Bench::run_fused(const Case& row, int calls) {
+  const FusedRow fused = make_fused_row(row, ++salt_);
+  const Times times = summarise(
+      time_on_stream(row.scope, calls + kLeadIn, [&](int /*index*/) { fused.enqueue(stream_.get()); }));
+  abi::Call last{};
+  last.route = nvshmem_team_n_pes(NVSHMEM_TEAM_SHARED) == pes_ ? abi::Route::peer : abi::Route::network;
+  if (row.operation == Operation::all_reduce_norm) last = host::last_call(NVSHMEM_TEAM_WORLD);
+  return agree_on({times, fused.count_wrong(calls + kLeadIn), last});
+}
+
+Bench::Run Bench::agree_on(Run run) {
+  std::vector<double> figures{run.times.mean, run.times.median, run.times.p99,
+                              static_cast<double>(run.wrong)};
+  take_largest(figures);
+  // A PE keeps its own count too, since the exchange is itself a call under test.
+  return {{figures[0], figures[1], figures[2]},
+          std::max<uint64_t>(run.wrong, std::llround(figures[3])),
+          run.last};
+}
+
 Bench::Run Bench::run(const Case& row, int calls) {
+  if (is_fused(row.operation)) return run_fused(row, calls);
   const Work work = lay_out(row, calls + kLeadIn);
   cudaStream_t stream = stream_.get();
   check(cudaMemsetAsync(signal_, 0, sizeof *signal_, stream), "clearing the signal");
   check(cudaMemsetAsync(wrong_.get(), 0, sizeof *wrong_, stream), "clearing the count of errors");
   check(enqueue_fill(work, stream), "filling the buffers");
   const bool launches = on_stream(row.scope) || row.operation == Operation::bare_copy;
-  const Times times = summarise(launches ? time_on_stream(row, work) : time_in_kernel(row, work));
+  const Times times = summarise(
+      launches ? time_on_stream(row.scope, work.calls, [&](int index) { enqueue(row, work, index); })
+               : time_in_kernel(row, work));
 
   abi::Call last{};
   if (is_collective(row.operation)) {
@@ -114,11 +139,7 @@ Bench::Run Bench::run(const Case& row, int calls) {
   check(enqueue_check(work, wrong_.get(), stream), "checking the results");
   unsigned long long wrong = 0;
   copy(&wrong, wrong_.get(), sizeof wrong, stream);
-
-  std::vector<double> figures{times.mean, times.median, times.p99, static_cast<double>(wrong)};
-  take_largest(figures);
-  // A PE keeps its own count too, since the exchange is itself a call under test.
-  return {{figures[0], figures[1], figures[2]}, std::max<uint64_t>(wrong, std::llround(figures[3])), last};
+  return agree_on({times, wrong, last});
 }
 
 Work Bench::lay_out(const Case& row, int calls) {
@@ -188,27 +209,27 @@ std::vector<double> Bench::time_in_kernel(const Case& row, Work work) {
   return samples;
 }
 
-std::vector<double> Bench::time_on_stream(const Case& row, const Work& work) {
+void Bench::enqueue(const Case& row, const Work& work, int index) const {
+  if (row.operation != Operation::bare_copy) return enqueue_call(work, index, stream_.get());
+  const Launch launch = work.count == 0 ? shape(Scope::thread) : shape(row.scope);
+  check(launch_bare_copy(launch, work, static_cast<char*>(nvshmem_ptr(work.dst, work.next_pe()))),
+        "launching the copy");
+}
+
+std::vector<double> Bench::time_on_stream(Scope scope, int calls,
+                                          const std::function<void(int)>& enqueue_one) {
   cudaStream_t stream = stream_.get();
   const auto enqueue = [&](int first, int end) {
-    for (int index = first; index < end; ++index) {
-      if (row.operation != Operation::bare_copy) {
-        enqueue_call(work, index, stream);
-        continue;
-      }
-      const Launch launch = work.count == 0 ? shape(Scope::thread) : shape(row.scope);
-      check(launch_bare_copy(launch, work, static_cast<char*>(nvshmem_ptr(work.dst, work.next_pe()))),
-            "launching the copy");
-    }
+    for (int index = first; index < end; ++index) enqueue_one(index);
   };
   // An event costs about as much as a small call, so a sample is the mean of a batch.
-  const int batch = std::max((work.calls - kLeadIn) / 20, 1);
+  const int batch = std::max((calls - kLeadIn) / 20, 1);
   std::vector<int> bounds{0};
-  for (int end = kLeadIn; end < work.calls; end += batch) bounds.push_back(end);
-  bounds.push_back(work.calls);
+  for (int end = kLeadIn; end < calls; end += batch) bounds.push_back(end);
+  bounds.push_back(calls);
 
   std::vector<Graph> graphs;
-  for (size_t i = 1; row.scope == Scope::graph && i < bounds.size(); ++i) {
+  for (size_t i = 1; scope == Scope::graph && i < bounds.size(); ++i) {
     graphs.push_back(capture(stream, [&] { enqueue(bounds[i - 1], bounds[i]); }));
     check(cudaGraphUpload(graphs.back().get(), stream), "uploading a graph");
   }
@@ -228,8 +249,8 @@ std::vector<double> Bench::time_on_stream(const Case& row, const Work& work) {
   for (size_t i = 1; i < events.size(); ++i) {
     float milliseconds = 0;
     check(cudaEventElapsedTime(&milliseconds, events[i - 1].get(), events[i].get()), "reading the time");
-    const int calls = bounds[i + 1] - bounds[i];
-    samples.insert(samples.end(), static_cast<size_t>(calls), milliseconds * 1e3 / calls);
+    const int timed = bounds[i + 1] - bounds[i];
+    samples.insert(samples.end(), static_cast<size_t>(timed), milliseconds * 1e3 / timed);
   }
   return samples;
 }

@@ -1,6 +1,7 @@
 // Measures and checks rows within one init.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "perftest/cuda_objects.hpp"
@@ -34,10 +35,15 @@ class Bench {
 
   Result time_row(const Case& row, int calls = 0);
   Run run(const Case& row, int calls);
+  Run run_fused(const Case& row, int calls);
+  /// Takes the largest of each figure over the PEs.
+  Run agree_on(Run run);
   Work lay_out(const Case& row, int calls);
   [[nodiscard]] Launch shape(Scope scope) const;
   std::vector<double> time_in_kernel(const Case& row, Work work);
-  std::vector<double> time_on_stream(const Case& row, const Work& work);
+  void enqueue(const Case& row, const Work& work, int index) const;
+  std::vector<double> time_on_stream(Scope scope, int calls,
+                                     const std::function<void(int index)>& enqueue_one);
   /// Replaces each value by its largest on any PE.
   void take_largest(std::vector<double>& values);
 

@@ -14,9 +14,10 @@ namespace heddle::perftest {
 enum class Scope : uint8_t { thread, warp, block, grid, stream, graph };
 
 // Each is indexed by its enum.
-inline constexpr std::array<std::string_view, 13> kOperationNames{
-    "sync", "barrier", "alltoall",      "broadcast",  "fcollect",     "reduce", "reducescatter",
-    "put",  "get",     "put_bandwidth", "put_signal", "message_rate", "atomic"};
+inline constexpr std::array<std::string_view, 16> kOperationNames{
+    "sync",     "barrier", "alltoall",      "broadcast",  "fcollect",     "reduce", "reducescatter",
+    "put",      "get",     "put_bandwidth", "put_signal", "message_rate", "atomic", "all_reduce_norm",
+    "dispatch", "combine"};
 inline constexpr std::array<std::string_view, 6> kScopeNames{"thread", "warp",   "block",
                                                              "grid",   "stream", "graph"};
 inline constexpr std::array<std::string_view, 8> kOperatorNames{"-",   "sum", "prod", "min",
@@ -42,6 +43,12 @@ constexpr std::string_view name(abi::Route value) { return kRouteNames[static_ca
 constexpr std::string_view name(abi::Algorithm value) { return kAlgorithmNames[static_cast<size_t>(value)]; }
 
 constexpr bool is_collective(Operation operation) { return operation <= Operation::reducescatter; }
+constexpr bool is_fused(Operation operation) {
+  return operation >= Operation::all_reduce_norm && operation <= Operation::combine;
+}
+constexpr bool moves_words(Operation operation) {
+  return operation == Operation::message_rate || operation == Operation::atomic;
+}
 constexpr bool has_payload(Operation operation) {
   return operation > Operation::barrier && operation != Operation::flag_round_trip;
 }
@@ -60,7 +67,8 @@ struct Case {
   Scope scope = Scope::block;
   abi::Type type = abi::Type::bytes;
   abi::Operator op = abi::Operator::none;
-  size_t count = 0;  ///< as passed to the call
+  size_t count = 0;  ///< as passed to the call; of a fused one, the elements of all tokens
+  int hidden = 0;    ///< and of each
 
   [[nodiscard]] size_t bytes() const { return count * static_cast<size_t>(abi::row_of(type).bytes); }
   /// Of the larger buffer.
@@ -70,9 +78,10 @@ struct Case {
   /// What must cross one PE's link in one direction, unless a switch reduces or copies.
   [[nodiscard]] double bus_bytes(int pes) const {
     const double others = (pes - 1.0) / pes;
-    const double factor = operation == Operation::reduce ? 2 * others
-                          : has_block_per_pe(operation)  ? others
-                                                         : 1;
+    const double factor = operation == Operation::reduce || operation == Operation::all_reduce_norm
+                              ? 2 * others
+                          : has_block_per_pe(operation) ? others
+                                                        : 1;
     return factor * static_cast<double>(total_bytes(pes));
   }
   bool operator==(const Case&) const = default;

@@ -5,6 +5,7 @@
 #include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <filesystem>
+#include <heddle/abi/norm_rows.hpp>
 #include <map>
 #include <span>
 
@@ -42,6 +43,7 @@ struct Texts {
   Words operations{"collectives"}, scopes{"block"}, types{"float"}, ops{"sum"}, routes{}, algorithms{};
   std::string first = "8", last{}, staging = "0";
   double factor = 2;
+  int hidden = kUsualHidden;
   bool validate = false, tune = false;
 };
 
@@ -58,7 +60,8 @@ Words spelt_out(std::string word) {
   std::ranges::replace(word, '-', '_');
   static const std::map<std::string, Words> kSpellings{
       {"collectives", Words(kOperationNames.begin(), kOperationNames.begin() + 7)},
-      {"p2p", Words(kOperationNames.begin() + 7, kOperationNames.end())},
+      {"p2p", Words(kOperationNames.begin() + 7, kOperationNames.begin() + 13)},
+      {"fused", Words(kOperationNames.begin() + 13, kOperationNames.end())},
       {"allreduce", {"reduce"}},
       {"all_reduce", {"reduce"}},
       {"allgather", {"fcollect"}},
@@ -126,12 +129,23 @@ Sweep sweep_of(const Texts& texts, uint64_t usual_last) {
   return {choose<Operation>("--collective", texts.operations, kOperationNames),
           choose<Scope>("--scope", texts.scopes, kScopeNames),
           choose<abi::Type>("--datatype", texts.types, kTypeNames),
-          choose<abi::Operator>("--op", texts.ops, kOperatorNames), sizes_between(first, last, texts.factor)};
+          choose<abi::Operator>("--op", texts.ops, kOperatorNames),
+          sizes_between(first, last, texts.factor),
+          texts.hidden};
 }
 
 void add_cases(Options& options, const Texts& texts, uint64_t usual_last) {
   for (const Case& row : cases_of(sweep_of(texts, usual_last))) {
     if (std::ranges::count(options.cases, row) == 0) options.cases.push_back(row);
+  }
+}
+
+/// Where the usual scope and type do not exist for them, the fused operations have defaults of their own.
+void add_fused_cases(Options& options, Texts texts, bool lacks_scopes, bool lacks_types) {
+  if (lacks_scopes) texts.scopes = {"stream", "graph"};
+  if (lacks_types) texts.types = {"bfloat16"};
+  for (const Case& row : cases_of(sweep_of(texts, 1 << 20))) {
+    if (is_fused(row.operation) && std::ranges::count(options.cases, row) == 0) options.cases.push_back(row);
   }
 }
 
@@ -185,10 +199,13 @@ Options parse_options(int argc, const char* const* argv) {
         ->delimiter(',')
         ->type_name("LIST");
   };
-  CLI::Option* operations = list("-c,--collective", texts.operations, kOperationNames,
-                                 "default: collectives, the first seven; p2p is the rest");
-  CLI::Option* scopes = list("-s,--scope", texts.scopes, kScopeNames, "default: block");
-  CLI::Option* types = list("-d,--datatype,--type", texts.types, kTypeNames, "default: float");
+  CLI::Option* operations =
+      list("-c,--collective", texts.operations, kOperationNames,
+           "default: collectives, the first seven; p2p is the next six, and fused the rest");
+  CLI::Option* scopes =
+      list("-s,--scope", texts.scopes, kScopeNames, "default: block, or for the fused stream and graph");
+  CLI::Option* types =
+      list("-d,--datatype,--type", texts.types, kTypeNames, "default: float, or for the fused bfloat16");
   CLI::Option* ops = list("-o,--op", texts.ops, kOperatorNames, "default: sum");
   list("--route", texts.routes, kRouteChoices, "default: HEDDLE_ROUTE");
   CLI::Option* algorithms =
@@ -215,6 +232,7 @@ Options parse_options(int argc, const char* const* argv) {
   number("--blocks", options.blocks, "blocks, for grid scope (8)", 1, 256);
   number("-n,-i,--iters,--iterations", options.iterations, "calls a row (enough for 5 ms)", 1, 1000000);
   number("-r,--root", options.root, "of a broadcast (0)", 0, 1023);
+  number("--hidden", texts.hidden, "elements of a token, for the fused operations (4096)", 1, kMostHidden);
   app.add_option("--staging", texts.staging,
                  "shared memory to lend each block (32K on fabric and bulk, else 0)");
   app.add_flag("--changing", options.changing, "new data, a new destination and a new root for each call");
@@ -251,11 +269,15 @@ Options parse_options(int argc, const char* const* argv) {
     plan_validation(options);
   } else {
     options.cases = cases_of(sweep_of(texts, 1 << 20));
+    if (std::ranges::count(texts.operations, "all", normalised) == 0)
+      add_fused_cases(options, texts, scopes->empty(), types->empty());
   }
   if (options.cases.empty()) {
     throw std::invalid_argument(
         "no such call exists: and, or and xor take integers; e4m3 and e5m2 reduce only in kernels; "
-        "one-sided calls have no grid scope, and message_rate and atomic no stream scope");
+        "one-sided calls have no grid scope, and message_rate and atomic no stream scope; "
+        "the fused operations run on streams and in graphs, on bfloat16, and on half (all_reduce_norm) or "
+        "e4m3 (the others)");
   }
   return options;
 }

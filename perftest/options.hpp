@@ -7,6 +7,8 @@
 
 namespace heddle::perftest {
 
+inline constexpr int kUsualHidden = 4096;
+
 /// The product of these lists, less the calls that do not exist.
 struct Sweep {
   std::vector<Operation> operations;
@@ -14,6 +16,7 @@ struct Sweep {
   std::vector<abi::Type> types;
   std::vector<abi::Operator> ops;
   std::vector<uint64_t> sizes;  ///< bytes
+  int hidden = kUsualHidden;    ///< of the fused operations
 };
 std::vector<Case> cases_of(const Sweep& sweep);
 

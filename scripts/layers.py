@@ -20,6 +20,7 @@ DEVICE = [
     "device/heddle/algorithms",
     "device/heddle/rma",
     "device/heddle/collectives",
+    "device/heddle/fused",
     "device/heddle/nvshmem",
     "device/heddle",  # umbrella and forwarding headers
 ]
@@ -44,6 +45,7 @@ HOST = [
     "host/streams/order",  # the trace asks it whether a stream captures
     "host/trace",
     "host/streams",
+    "host/fused",
     "host/api",
     "host/nvshmem",
     "host/commands",

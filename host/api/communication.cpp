@@ -8,6 +8,8 @@
 #include "base/error.hpp"
 #include "host/api/boundary.hpp"
 #include "host/api/one_sided.hpp"
+#include "host/fused/experts.hpp"
+#include "host/fused/norm.hpp"
 #include "host/kernels/pair_kernel.hpp"
 #include "host/kernels/reach.hpp"
 #include "host/streams/collectives.hpp"
@@ -41,6 +43,15 @@ PairSide checked_side(const runtime::Session& session, int team, const char* nam
 
 void calls::collective(const char* name, const Collective& call, const OnStream& on) {
   or_throw(name, [&] { enqueue_collective(call, on, Buffers::any); });
+}
+
+void calls::all_reduce_norm(const char* name, int team, abi::Type type, const NormRows<uint16_t>& rows,
+                            const OnStream& on) {
+  or_throw(name, [&] { enqueue_norm(team, type, rows, on); });
+}
+
+void calls::experts(const char* name, const ExpertView& view, const ExpertStep& step, CUstream_st* stream) {
+  or_throw(name, [&] { enqueue_experts(view, step, stream); });
 }
 
 void calls::exchange(const char* name, int team, const Message* sent, const Message* received,

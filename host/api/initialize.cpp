@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include "host/api/one_sided.hpp"
+#include "host/fused/experts.hpp"
+#include "host/fused/norm.hpp"
 #include "host/kernels/closing_kernel.hpp"
 #include "host/kernels/one_sided_kernels.hpp"
 #include "host/kernels/pair_kernel.hpp"
@@ -25,6 +27,8 @@ void start_session(runtime::Session& session) {
   load_collective_kernels();
   load_one_sided_kernels();
   load_pair_kernel();
+  load_norm_kernels();
+  load_expert_kernels();
   start_reading_gpu_log(session);
 }
 

@@ -6,6 +6,7 @@
 
 #include "host/api/boundary.hpp"
 #include "host/api/initialize.hpp"
+#include "host/fused/experts.hpp"
 #include "runtime/diagnosis/device_probe.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/resources.hpp"
@@ -109,6 +110,14 @@ int Team::size() const {
 
 int Team::pe(int rank) const {
   return or_throw("heddle::host::Team::pe", [&] { return runtime::ensure_session().pe_of(handle_, rank); });
+}
+
+ExpertExchange::ExpertExchange(const Team& team, const ExpertShape& shape)
+    : view_(or_throw("heddle::host::ExpertExchange", [&] { return make_exchange(team.handle(), shape); })) {}
+
+ExpertExchange::~ExpertExchange() {
+  if (view_.state == nullptr) return;
+  destruct("heddle::host::~ExpertExchange", [block = view_.state] { ensure_resources().heap.free(block); });
 }
 
 abi::Call last_call(int team) {

@@ -1,1 +1,1 @@
-target_sources(heddle PRIVATE collectives.cpp order.cpp plan.cpp short_launch.cpp)
+target_sources(heddle PRIVATE collectives.cpp launch.cpp order.cpp plan.cpp short_launch.cpp)

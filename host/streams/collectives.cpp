@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <atomic>
 #include <heddle/abi/arguments.hpp>
 #include <heddle/abi/types.hpp>
 #include <set>
@@ -12,10 +11,9 @@
 #include "host/kernels/check_cuda.hpp"
 #include "host/kernels/collectives/kernel_call.hpp"
 #include "host/kernels/reach.hpp"
-#include "host/streams/order.hpp"
+#include "host/streams/launch.hpp"
 #include "host/streams/plan.hpp"
 #include "host/streams/short_launch.hpp"
-#include "host/trace/stream_span.hpp"
 #include "runtime/diagnosis/failures.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/settings/settings.hpp"
@@ -28,13 +26,6 @@ using abi::Kind;
 using abi::Operator;
 using abi::Type;
 using Row = abi::CollectiveRow;
-
-static_assert(OnStream::kChannels == abi::kStreamChannels);
-
-constexpr uint32_t kStagingBytesPerThread = 64;
-
-/// Whether the kernels that this GPU runs were built to wait for the work before them.
-std::atomic<bool> waits_for_stream{false};
 
 /// Null if there is none.
 Kernel kernel_for(Form form, const calls::Collective& call) {
@@ -60,8 +51,6 @@ detail::Arguments arguments_of(const calls::Collective& call) {
           call.root};
 }
 
-[[noreturn]] void refuse(const std::string& message) { throw Error(Status::invalid_value, message); }
-
 void check_types(const calls::Collective& call) {
   if (call.kind == Kind::alltoalls && kernel_for(Form::any_route, call) == nullptr)
     refuse(fmt::format("the elements have {} bytes. Use elements of 1, 2, 4 or 8.", call.element_bytes));
@@ -78,14 +67,6 @@ void check_types(const calls::Collective& call) {
   if (abi::is_bitwise(op) && !is_integer) refuse(fmt::format("and, or and xor take integers, not {}.", type));
   if (op == Operator::premultiplied_sum && is_integer)
     refuse(fmt::format("a premultiplied sum takes floats, not {}.", type));
-}
-
-void check_place(const OnStream& on) {
-  if (on.channel < 0 || on.channel >= OnStream::kChannels) {
-    refuse(fmt::format("a stream call cannot take channel {}. Use one from 0 to {}.", on.channel,
-                       OnStream::kChannels - 1));
-  }
-  if (on.max_blocks < 1) refuse(fmt::format("max_blocks is {}. Allow one block or more.", on.max_blocks));
 }
 
 /// The kernel does not check again. Gives whether a buffer that a direct call shares is not symmetric.
@@ -128,13 +109,6 @@ bool check_buffers(const runtime::Session& session, const calls::Collective& cal
   refuse(runtime::diagnosis::explain({verdict.fault, call.team, verdict.value, described}, session.state()));
 }
 
-/// Whether the kernel may find that the fabric or the bulk route is due.
-bool may_be_staged(const abi::TeamShape& team, const detail::Arguments& a, const abi::Tuning& tuning) {
-  const bool worth_fabric = a.has(Row::kPayload) && a.bytes >= tuning.fabric;
-  return (team.routes & (abi::kForceBulk | abi::kForceFabric)) != 0 ||
-         ((team.routes & abi::kLargeByFabric) != 0 && worth_fabric);
-}
-
 /// Whether the switch would carry the data of a direct call, as the kernel will find.
 bool is_on_switch(const runtime::Session& session, const calls::Collective& call,
                   const detail::Arguments& a) {
@@ -158,24 +132,6 @@ Kernel kernel_for(Algorithm algorithm, const calls::Collective& call, bool quick
                                                      : Form::mapped_scratch;
   const Kernel kernel = quick ? kernel_for(form, call) : nullptr;
   return kernel != nullptr ? kernel : kernel_for(Form::any_route, call);
-}
-
-template <class Call>
-void launch(void (*kernel)(Call), Call call, const Plan& plan, uint32_t shared_bytes, bool early,
-            cudaStream_t stream) {
-  cudaLaunchConfig_t config{};
-  config.gridDim = plan.blocks;
-  config.blockDim = plan.threads;
-  config.dynamicSmemBytes = shared_bytes;
-  config.stream = stream;
-  // A launch takes longer than a small collective, so it overlaps the kernel before it.
-  cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization, {}, {}};
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  config.attrs = &overlap;
-  config.numAttrs = early && waits_for_stream.load(std::memory_order_relaxed) ? 1 : 0;
-  void* argument = &call;
-  check_cuda(cudaLaunchKernelExC(&config, reinterpret_cast<const void*>(kernel), &argument),
-             "launching a stream kernel");
 }
 
 }  // namespace
@@ -202,8 +158,7 @@ void load_collective_kernels() {
   kernels.erase(nullptr);
   short_kernels.erase(nullptr);
   for (const ShortKernel kernel : short_kernels) load_kernel(kernel);
-  for (const Kernel kernel : kernels)
-    waits_for_stream.store(load_kernel(kernel).ptxVersion >= 90, std::memory_order_relaxed);
+  for (const Kernel kernel : kernels) allow_early_launches(load_kernel(kernel).ptxVersion >= 90);
 }
 
 void enqueue_collective(const calls::Collective& call, const OnStream& on, Buffers buffers) {
@@ -215,78 +170,28 @@ void enqueue_collective(const calls::Collective& call, const OnStream& on, Buffe
   check_types(call);
   const bool any_private = check_buffers(session, call, arguments, buffers);
 
-  const runtime::StreamShare& share = session.stream_share(call.team);
-  const int channels = std::min(on.max_blocks, OnStream::kChannels - on.channel);
   const bool multiplies = call.reduction.op == Operator::premultiplied_sum;
-  const bool mapped = (team.routes & abi::kMapped) != 0 && !may_be_staged(team, arguments, state.tuning);
+  const bool mapped =
+      (team.routes & abi::kMapped) != 0 && !may_be_staged(team, call.kind, arguments.bytes, state.tuning);
   // A barrier completes puts over the network, even on a team that has no use for it.
   const bool quick =
       mapped && team.pe_stride != 0 && !(call.kind == Kind::barrier && state.network != nullptr);
-  const auto most_blocks = std::min<uint32_t>(channels, most_blocks_within(share, call.team == 0));
-  const uint32_t first_rows = abi::mailbox_of(team, 0, on.channel).rows;
-  const Plan plan = plan_for({
-      .message = {call.kind, abi::Scope::stream, arguments.bytes, static_cast<uint32_t>(team.size),
-                  first_rows + (most_blocks - 1) * (share.area.stream_rows - 1)},
-      .tuning = session.settings().stream_tuning(team.size),
-      .lines_serve = mapped && !multiplies && kernel_for(Form::one_shot, call) != nullptr,
-      .pull_serves = !any_private && can_pull(call, team, arguments.bytes),
-      .needs_scratch = any_private || multiplies,
-      .on_switch = mapped && is_on_switch(session, call, arguments),
-      .first_rows = first_rows,
-      .stream_rows = share.area.stream_rows,
-      .scratch_bytes = share.area.scratch_per_channel * channels,
-      .most_blocks = most_blocks,
-      .most_threads = share.threads,
-  });
+  Circumstances circumstances = circumstances_of(session, call, on, arguments.bytes);
+  circumstances.lines_serve = mapped && !multiplies && kernel_for(Form::one_shot, call) != nullptr;
+  circumstances.pull_serves = !any_private && can_pull(call, team, arguments.bytes);
+  circumstances.needs_scratch = any_private || multiplies;
+  circumstances.on_switch = mapped && is_on_switch(session, call, arguments);
+  const Plan plan = plan_for(circumstances);
 
   const Kernel kernel = kernel_for(plan.algorithm, call, quick);
-  const bool staged =
-      (team.routes & (abi::kEndpoints | abi::kForceBulk)) != 0 && kernel == kernel_for(Form::any_route, call);
-  const auto [room, hands_on_at_once] = footprint_of(plan, share, call.team == 0);
-  const KernelCall kernel_call{
-      .shape = team,
-      .team = call.team,
-      .channel = on.channel,
-      .stream_cell = static_cast<uint32_t>((share.offset + share.area.stream_offset) / abi::kCellBytes),
-      .stream_rows = share.area.stream_rows,
-      .dst = call.dst,
-      .src = call.src,
-      .count = call.count,
-      .bytes = arguments.bytes,
-      .part_bytes = plan.part_bytes,
-      .element_bytes = arguments.element_bytes,
-      .root = call.root,
-      .kind = call.kind,
-      .type = call.type,
-      .op = call.reduction.op,
-      .hands_on_at_once = hands_on_at_once,
-      .staging_bytes = staged ? plan.threads * kStagingBytesPerThread : 0,
-      .scratch_bytes = plan.scratch_bytes,
-      .scratch = state.local + share.offset + share.area.scratch_offset +
-                 share.area.scratch_per_channel * on.channel,
-      .factor = call.reduction.factor,
-      .dst_stride = call.dst_stride,
-      .src_stride = call.src_stride,
-      .splits = call.splits,
-      .state = state,
-  };
-
-  const Claim claim{Claim::channels,       call.team, on.channel,
-                    on.channel + channels, room,      hands_on_at_once ? room : 0};
-  Turn turn({&claim, 1}, on.stream);
-  abi::Call traced = detail::call_of(call.kind, abi::Scope::stream, call.root);
-  traced.type = call.type;
-  traced.op = call.reduction.op;
-  StreamSpan span(session, trace_collective(session, traced, call.team, on.channel, arguments.bytes),
-                  on.stream);
-  const bool early = session.settings().early_launch;
-  if (const auto brief = mapped ? short_launch_of(kernel_call, plan, state, team) : std::nullopt) {
-    launch(brief->kernel, brief->call, plan, 0, early, on.stream);
-  } else {
-    launch(kernel, kernel_call, plan, kernel_call.staging_bytes, early, on.stream);
-  }
-  span.end(record_of(state, call.team, on.channel));
-  turn.end();
+  const KernelCall kernel_call =
+      kernel_call_of(session, call, on, plan, kernel == kernel_for(Form::any_route, call));
+  const std::optional<ShortLaunch> brief =
+      mapped ? short_launch_of(kernel_call, plan, state, team) : std::nullopt;
+  in_turn(session, kernel_call, on, plan, [&] {
+    if (brief) return launch(session, brief->kernel, brief->call, {plan.blocks, plan.threads, 0}, on.stream);
+    launch(session, kernel, kernel_call, {plan.blocks, plan.threads, kernel_call.staging_bytes}, on.stream);
+  });
 }
 
 }  // namespace heddle::host

@@ -15,10 +15,10 @@ namespace heddle::host {
 
 /// What a call has to itself while it runs.
 struct Claim {
-  enum Of : uint8_t { channels, sends, receives, nothing };
+  enum Of : uint8_t { channels, sends, receives, experts, nothing };
 
   Of of;
-  int team = 0;
+  int team = 0;   ///< or what tells one exchange between experts from the others
   int first = 0;  ///< this and the next: a range of channels, or of PEs
   int end = 0;
   /// Of this PE's share of the GPU: what the call's blocks take, and again if its successor may wait beside

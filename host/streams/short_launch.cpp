@@ -65,11 +65,49 @@ bool can_pull(const calls::Collective& call, const abi::TeamShape& team, uint64_
          short_direct_kernel(call.kind, call.type, team.size) != nullptr;
 }
 
+ShortCall short_call_of(const KernelCall& call, const Plan& plan, const abi::State& state,
+                        const abi::TeamState& team) {
+  const uint32_t area = abi::area_start(call.team, state.world_area_cells, state.area_cells);
+  const abi::MailboxPlace mailbox = abi::mailbox_of(team, area, call.channel);
+  const bool on_switch = takes_switch(call, plan.algorithm, state);
+  const abi::Call described{.kind = call.kind,
+                            .scope = abi::Scope::stream,
+                            .type = call.type,
+                            .op = call.op,
+                            .algorithm = plan.algorithm,
+                            .route = on_switch ? abi::Route::multimem : abi::Route::peer,
+                            .staged = false,
+                            .last_block = static_cast<uint8_t>(plan.blocks - 1),
+                            .pe = call.root,
+                            .epoch = 0,
+                            .count = call.count,
+                            .dst = detail::number_of(call.dst),
+                            .src = detail::number_of(call.src)};
+  return {.dst = static_cast<char*>(call.dst),
+          .src = static_cast<const char*>(call.src),
+          .bytes = call.bytes,
+          .part_bytes = static_cast<uint32_t>(plan.part_bytes),
+          .peer_step = team.pe_stride * state.pe_distance,
+          .hash = detail::hash_of(described, call.element_bytes, state.local),
+          .epoch_mask = state.epoch_mask,
+          .size = team.size,
+          .rank = team.rank,
+          .team = call.team,
+          .hands_on_at_once = call.hands_on_at_once,
+          .writes_to_all = false,
+          .to_switch = on_switch ? team.multicast - state.local : 0,
+          .first = place_of(call, state, call.channel, mailbox.cell, mailbox.rows),
+          .others =
+              place_of(call, state, abi::kChannels + call.channel,
+                       call.stream_cell + call.channel * 2 * call.stream_rows * team.size, call.stream_rows),
+          .call = described,
+          .state = state};
+}
+
 std::optional<ShortLaunch> short_launch_of(const KernelCall& call, const Plan& plan, const abi::State& state,
                                            const abi::TeamState& team) {
   if ((team.routes & abi::kSmall) == 0 || !is_sum_or_copy(call.op)) return std::nullopt;
-  const uint32_t area = abi::area_start(call.team, state.world_area_cells, state.area_cells);
-  const abi::MailboxPlace mailbox = abi::mailbox_of(team, area, call.channel);
+  const abi::MailboxPlace mailbox = abi::mailbox_of(team, 0, call.channel);
   const bool on_switch = takes_switch(call, plan.algorithm, state);
 
   ShortKernel kernel = nullptr;
@@ -86,38 +124,7 @@ std::optional<ShortLaunch> short_launch_of(const KernelCall& call, const Plan& p
   }
   if (kernel == nullptr) return std::nullopt;
 
-  const abi::Call described{.kind = call.kind,
-                            .scope = abi::Scope::stream,
-                            .type = call.type,
-                            .op = call.op,
-                            .algorithm = plan.algorithm,
-                            .route = on_switch ? abi::Route::multimem : abi::Route::peer,
-                            .staged = false,
-                            .last_block = static_cast<uint8_t>(plan.blocks - 1),
-                            .pe = call.root,
-                            .epoch = 0,
-                            .count = call.count,
-                            .dst = detail::number_of(call.dst),
-                            .src = detail::number_of(call.src)};
-  ShortCall result{.dst = static_cast<char*>(call.dst),
-                   .src = static_cast<const char*>(call.src),
-                   .bytes = call.bytes,
-                   .part_bytes = static_cast<uint32_t>(plan.part_bytes),
-                   .peer_step = team.pe_stride * state.pe_distance,
-                   .hash = detail::hash_of(described, call.element_bytes, state.local),
-                   .epoch_mask = state.epoch_mask,
-                   .size = team.size,
-                   .rank = team.rank,
-                   .team = call.team,
-                   .hands_on_at_once = call.hands_on_at_once,
-                   .writes_to_all = false,
-                   .to_switch = on_switch ? team.multicast - state.local : 0,
-                   .first = place_of(call, state, call.channel, mailbox.cell, mailbox.rows),
-                   .others = place_of(call, state, abi::kChannels + call.channel,
-                                      call.stream_cell + call.channel * 2 * call.stream_rows * team.size,
-                                      call.stream_rows),
-                   .call = described,
-                   .state = state};
+  ShortCall result = short_call_of(call, plan, state, team);
   if (plan.algorithm != Algorithm::one_shot) keep_own_part(result, call.kind, plan.algorithm);
   return ShortLaunch{kernel, result};
 }

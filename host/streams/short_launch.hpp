@@ -18,6 +18,9 @@ struct ShortLaunch {
 /// which spares the links more.
 bool can_pull(const calls::Collective& call, const abi::TeamShape& team, uint64_t bytes);
 
+ShortCall short_call_of(const KernelCall& call, const Plan& plan, const abi::State& state,
+                        const abi::TeamState& team);
+
 /// Nothing if no short kernel serves the call. The members need not agree on that, unless it pulls or slices,
 /// and then they do.
 std::optional<ShortLaunch> short_launch_of(const KernelCall& call, const Plan& plan, const abi::State& state,

@@ -13,6 +13,7 @@ namespace heddle::perftest {
 enum class Operation : uint8_t {
   sync, barrier, alltoall, broadcast, fcollect, reduce, reducescatter,
   put, get, put_bandwidth, put_signal, message_rate, atomic,
+  all_reduce_norm, dispatch, combine,
   flag_round_trip, bare_copy  // the machine's limits, with no call of Heddle's
 };
 // clang-format on

@@ -22,7 +22,7 @@ std::vector<Field> fields_of(const Machine& machine, const Result& result) {
   const bool moves = has_payload(row.operation) && result.mean > 0;
   const auto rate = [&](double amount) { return amount / result.mean; };
   return {
-      {"operation", "operation", -13, text(name(row.operation))},
+      {"operation", "operation", -15, text(name(row.operation))},
       {"scope", "scope", -6, text(name(row.scope))},
       {"type", "type", -8, text(name(row.type))},
       {"op", "op", -4, text(name(row.op))},
@@ -39,13 +39,14 @@ std::vector<Field> fields_of(const Machine& machine, const Result& result) {
        figure(rate(static_cast<double>(row.total_bytes(machine.pes))) / 1e3, moves)},
       {"busbw_gbs", "bus GB/s", 8, figure(rate(row.bus_bytes(machine.pes)) / 1e3, moves)},
       {"messages_per_us", "msg/us", 8,
-       figure(rate(static_cast<double>(row.count)), moves && row.operation >= Operation::message_rate)},
+       figure(rate(static_cast<double>(row.count)), moves && moves_words(row.operation))},
       {"limit_us", "", 0, figure(result.limit, result.limit > 0)},
       {"over_limit", "x limit", 7, result.limit > 0 ? fmt::format("{:.2f}", result.mean / result.limit) : ""},
       {"wrong", "", 0, std::to_string(result.wrong)},
       {"check", "check", -1, result.wrong == 0 ? "ok" : "WRONG"},
       {"device", "", -1, machine.device},
-      {"emulated", "", 0, machine.emulated ? "true" : "false"}};
+      {"emulated", "", 0, machine.emulated ? "true" : "false"},
+      {"hidden", "", 0, row.hidden != 0 ? std::to_string(row.hidden) : ""}};
 }
 
 template <class Show>

@@ -15,12 +15,12 @@ using abi::Kind;
 // clang-format off
 constexpr std::array kOneSidedKinds{
     "put", "get", "put_signal", "signal_op", "atomic", "wait_until", "quiet", "an address lookup",
-    "a fabric transfer", "send", "receive", "nvshmem_global_exit"};
+    "a fabric transfer", "send", "receive", "a dispatch", "a combine", "nvshmem_global_exit"};
 constexpr std::array kScopes{
     "at thread scope", "at warp scope", "at block scope", "at warpgroup scope", "at grid scope",
     "from the host or on a stream"};
 constexpr std::array kOperators{"none", "sum", "prod", "min", "max", "and", "or", "xor", "maxloc",
-    "average", "premultiplied sum", "custom"};
+    "average", "premultiplied sum", "custom", "sum and norm"};
 constexpr std::array kAlgorithms{"flags", "one_shot", "two_shot", "direct", "pull", "values in registers",
     "direct through scratch", "custom"};
 constexpr std::array kRoutes{"peer", "multimem", "fabric", "bulk", "network"};
@@ -32,7 +32,7 @@ static_assert(kOneSidedKinds.size() ==
               static_cast<size_t>(Kind::global_exit) - static_cast<size_t>(Kind::put) + 1);
 static_assert(kScopes.size() == static_cast<size_t>(abi::Scope::stream) + 1);
 static_assert(kAlgorithms.size() == static_cast<size_t>(abi::Algorithm::other) + 1);
-static_assert(kOperators.size() == static_cast<size_t>(abi::Operator::other) + 1);
+static_assert(kOperators.size() == static_cast<size_t>(abi::Operator::sum_and_norm) + 1);
 
 /// A faulty kernel may have written anything into a report.
 template <size_t kSize, class Enum>

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <heddle/abi/collectives.hpp>
+#include <heddle/abi/experts.hpp>
 #include <heddle/abi/helpers.hpp>
+#include <heddle/abi/norm_rows.hpp>
 
 #include "runtime/diagnosis/calls.hpp"
 
@@ -47,6 +49,7 @@ const char* allowed_overlap(const abi::Call& call) {
 const char* destination_role(Kind kind) {
   if (kind == Kind::wait || kind == Kind::atomic) return "variable";
   if (kind == Kind::signal) return "signal";
+  if (kind == Kind::dispatch || kind == Kind::combine) return "first row at";
   return kind == Kind::query ? "address" : "destination";
 }
 
@@ -58,6 +61,19 @@ std::string misaligned(const abi::Call& call, uint64_t alignment) {
   }
   return fmt::format("the {} {:#x} is not aligned to {} bytes. Check the pointer's offset and type.",
                      source ? "source" : destination_role(call.kind), address, alignment);
+}
+
+const char* next_turn(abi::ExpertPhase phase) {
+  switch (phase) {
+    case abi::ExpertPhase::dispatching:
+      return "tokens have been sent, and must be received next";
+    case abi::ExpertPhase::dispatched:
+      return "tokens have been received, and results or new tokens must be sent next";
+    case abi::ExpertPhase::combining:
+      return "results have been sent, and must be received next";
+    default:
+      return "tokens must be sent next";
+  }
 }
 
 }  // namespace
@@ -179,6 +195,34 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
           name_team(report.team), call.pe, name_team(static_cast<int>(value)));
     case Fault::pair_in_use:
       return "another such call with that PE is running. Launch graphs that hold them one after the other.";
+    case Fault::short_warp:
+      return fmt::format("the block has {} threads. Give it a multiple of 32.", value);
+    case Fault::invalid_tokens:
+      return fmt::format("it has {} tokens. Pass from 0 to max_tokens, which is {}.", value, call.count);
+    case Fault::invalid_token:
+      return fmt::format("token {} is not among the {} that there are.", value, call.pe);
+    case Fault::invalid_hidden:
+      return fmt::format("hidden is {}. Pass from 1 to {}.", value, kMostHidden);
+    case Fault::missing_buffer:
+      return call.kind == Kind::reduce
+                 ? "a buffer is null. Pass in and weight, and out or both quantized and scales."
+                 : "a buffer is null. Only offsets may be, and scales without fp8.";
+    case Fault::invalid_expert:
+      return fmt::format("token {} names expert {}. Pass one from 0 to {}, or a negative one to drop it.",
+                         call.pe, value, call.count - 1);
+    case Fault::repeated_expert:
+      return fmt::format("this PE names expert {} more than max_tokens times. Let no token name it twice.",
+                         value);
+    case Fault::over_capacity:
+      return fmt::format(
+          "this PE's experts get {} rows, and its capacity is {}. Nothing was written. Raise the capacity, "
+          "or drop tokens.",
+          value, call.count);
+    case Fault::out_of_turn:
+      return fmt::format("it comes out of turn: {}.", next_turn(static_cast<abi::ExpertPhase>(value)));
+    case Fault::other_turn:
+      return fmt::format("PE {} is in a {}. Make the same calls on all members.", call.pe,
+                         call.kind == Kind::dispatch ? "combine" : "dispatch");
     case Fault::none:
     case Fault::global_exit:
       break;

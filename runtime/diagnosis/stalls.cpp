@@ -145,6 +145,9 @@ class Report {
       case Awaited::receiver:
         awaited_teams_[report.rank];
         return fmt::format("waiting in a send for PE {} to receive", report.rank);
+      case Awaited::experts:
+        awaited_teams_[report.rank];
+        return fmt::format("waiting in a dispatch or combine for PE {} to send", report.rank);
       default:
         if (report.rank < 0) return "waiting for the network proxy";
         awaited_teams_[report.rank];

@@ -11,7 +11,7 @@ from bounds import (
     WAIT,
     WORD,
 )
-from toolchain import FULL, CodegenTest, Module, assemble, kernel, linked_registers, main, translate
+from toolchain import FULL, ROOT, CodegenTest, Module, assemble, kernel, linked_registers, main, translate
 
 PREAMBLE = ["#include <heddle/device.cuh>", "using namespace heddle;"]
 GROUPS = ("Thread", "Warp", "Block")
@@ -169,6 +169,12 @@ class Wgmma(CodegenTest):
     def test_relocatable_calls_leave_it_asynchronous(self) -> None:
         """Under -rdc ptxas ignores `setmaxnreg`, with or without Heddle."""
         self.assertLessEqual(losses(self.assemble_gemms("-rdc=true")), SERIALISED_WHEN_RELOCATABLE)
+
+    def test_the_example_that_overlaps_a_reducescatter_keeps_it_asynchronous(self) -> None:
+        gemm_file = ROOT / "examples/hopper/gemm.cuh"
+        module = assemble([f'#include "{gemm_file}"', "auto overlapped = hopper::gemm<true>;"], "sm_90a")
+        self.assertIn("wgmma.mma_async", module.ptx)
+        self.assertNotIn("Potential Performance Loss", module.report)
 
     def test_ptxas_warns_of_a_call_among_them(self) -> None:
         """Or the tests above would pass for want of the warning."""

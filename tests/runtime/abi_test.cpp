@@ -59,7 +59,9 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                                {&ChannelState::grid_counter, 72},
                                {&ChannelState::opens, 80},
                                {&ChannelState::timed_out, 84}});
-  expect_layout<AreaHead>("AreaHead", 51200, {{&AreaHead::channels, 0}, {&AreaHead::members, 49152}});
+  expect_layout<AreaHead>(
+      "AreaHead", 116736,
+      {{&AreaHead::channels, 0}, {&AreaHead::members, 49152}, {&AreaHead::row_parts, 51200}});
   expect_layout<TeamShape>("TeamShape", 32,
                            {{&TeamShape::size, 0},
                             {&TeamShape::rank, 4},
@@ -165,12 +167,12 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
 
 TEST(Protocol, PinsTheNumbersThatKernelsWrite) {
   // The last of each list moves when one is added before it.
-  EXPECT_EQ(static_cast<int>(Kind::global_exit), 23) << "Kind" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Kind::global_exit), 25) << "Kind" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Type::complex_f64), 17) << "Type" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Operator::other), 11) << "Operator" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Algorithm::other), 7) << "Algorithm" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Update::float_add), 7) << "Update" << kRaiseIt;
-  EXPECT_EQ(static_cast<int>(Fault::global_exit), 27) << "Fault" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Fault::global_exit), 37) << "Fault" << kRaiseIt;
   EXPECT_EQ(std::tuple(kCellBytes, kWideChannels), std::tuple(128U, 32)) << "The mailbox" << kRaiseIt;
 }
 

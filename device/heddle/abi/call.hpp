@@ -9,12 +9,13 @@ namespace heddle::abi {
 enum class Kind : uint8_t {
   none, sync, barrier, alltoall, alltoallv, alltoalls, broadcast, fcollect, reduce, reducescatter,
   reduce_to_root, round,
-  put, get, put_signal, signal, atomic, wait, quiet, query, fabric, send, receive, global_exit
+  put, get, put_signal, signal, atomic, wait, quiet, query, fabric, send, receive, dispatch, combine, global_exit
 };
 enum class Scope : uint8_t { thread, warp, block, warpgroup, grid, stream };
 enum class Type : uint8_t { bytes, i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64, e4m3, e5m2, other,
                             complex_f32, complex_f64 };
-enum class Operator : uint8_t { none, sum, prod, min, max, bit_and, bit_or, bit_xor, maxloc, average, premultiplied_sum, other };
+enum class Operator : uint8_t { none, sum, prod, min, max, bit_and, bit_or, bit_xor, maxloc, average, premultiplied_sum, other,
+                                sum_and_norm };
 enum class Route : uint8_t { peer, multimem, fabric, bulk, network };
 // clang-format on
 

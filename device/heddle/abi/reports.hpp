@@ -23,6 +23,7 @@ enum class Awaited : uint8_t {
   network,  ///< the proxy: room in its ring or an answer from a PE
   sender,   ///< of a matched transfer
   receiver,
+  experts,  ///< a member's tokens or results
 };
 
 struct WaitHead {
@@ -77,6 +78,16 @@ enum class Fault : uint32_t {
   sent_other_size,     ///< value: the bytes that PE `call.pe` sends
   sent_on_other_team,  ///< value: the team on which it does
   pair_in_use,         ///< another send to that PE is running, or another receive from it
+  short_warp,          ///< value: the threads of a block, which must be whole warps
+  invalid_tokens,      ///< value: how many, as int64_t; `call.count`: the most
+  invalid_token,       ///< value: its number, as int64_t; `call.pe`: those there are
+  invalid_hidden,      ///< value: the length of a row, as int64_t
+  missing_buffer,      ///< one that a fused operation needs is null
+  invalid_expert,      ///< value: its number, for token `call.pe`; `call.count`: those there are
+  repeated_expert,     ///< value: one that a member's tokens name more often than there may be tokens
+  over_capacity,       ///< value: the rows that a dispatch brings; `call.count`: the capacity
+  out_of_turn,         ///< value: the ExpertPhase that the exchange is in
+  other_turn,          ///< PE `call.pe` dispatches where this one combines, or the other way round
   global_exit,         ///< not a fault; value: the status
 };
 

@@ -46,10 +46,14 @@ struct alignas(128) ChannelState {
   uint32_t timed_out;     ///< how the threads of a group agree on the result of a wait with a time limit
 };
 
+inline constexpr int kMostRowParts = 64;
+
 /// How a team's area starts. The channels' mailboxes follow, zeroed before any member learns of the team.
 struct AreaHead {
   ChannelState channels[kChannels + kStreamChannels];
   int16_t members[kMaxPes];  ///< world PEs, in team order
+  /// Through these, the blocks of a stream call that share a row of a norm add it up. Zero between calls.
+  uint64_t row_parts[kStreamChannels][kMostRowParts];
 };
 
 /// A mailbox is two buffers of *rows*, and a row has one cell for each sender. The first row holds flags.

@@ -69,8 +69,8 @@ struct LaneShot {
       total.start(value);
       mailbox.for_members([&](int other, bool any) {
         if (other == 0) return;
-        const uint64_t theirs = instr::from_later_lane(instr::bit_cast<uint64_t>(value), other << run_bits);
-        if (any) total.add(c.op, instr::bit_cast<Unit>(theirs), leads ? left : 0);
+        const Unit theirs = instr::from_later_lane(value, other << run_bits);
+        if (any) total.add(c.op, theirs, leads ? left : 0);
       });
       Piece::template write<Result>(piece.at(c.sink, unit), leads ? left : 0,
                                     total.template result_as<Result>());

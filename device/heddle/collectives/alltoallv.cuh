@@ -1,6 +1,6 @@
 // Alltoall with counts that only the senders know, and only on the device.
 //   1. Tell each member how much it gets; meet.
-//   2. Pack the blocks in team order, and tell each member where its block goes; meet.
+//   2. Pack the blocks in team order, and tell each member where its block goes.
 //   3. Write the blocks there; meet.
 #pragma once
 
@@ -23,11 +23,7 @@ struct DirectWithCounts : Unnamed {
   template <class Rounds, class Count>
   HEDDLE_DEVICE static void run(Rounds& rounds, const Alltoallv<Count>& c) {
     const Mailbox counts = exchange_counts(rounds, c);  // also: every destination is ready
-    rounds.next_round();
-    const uint64_t received = place_blocks(rounds, c, counts, [&](int member, uint64_t offset) {
-      *outgoing(rounds.mailbox(), member) = {offset, 0};
-    });
-    deliver_notes(rounds);
+    const uint64_t received = exchange_offsets(rounds, c, counts);
     for_sent_blocks(rounds, c, received, [&](int member, const char* block, uint64_t bytes) {
       const Range part = c.share.cut({0, bytes});
       char* const place = c.sink + incoming(rounds.mailbox(), member)->low * c.given.element_bytes;
@@ -43,7 +39,7 @@ struct DirectWithCounts : Unnamed {
     rounds.next_round();
     HEDDLE_NO_UNROLL
     for (const int member : share_of(rounds.group(), rounds.size()))
-      *outgoing(rounds.mailbox(), member) = {saturated_bytes(c.splits.send_counts[member], 1), remark};
+      post(rounds, member, {saturated_bytes(c.splits.send_counts[member], 1), remark});
     deliver_notes(rounds);
     return rounds.mailbox();
   }
@@ -107,17 +103,53 @@ struct DirectWithCounts : Unnamed {
     return incoming(mailbox, member) + 1;
   }
 
+  /// Whether a thread's own store reaches a member. Else notes wait in this member's cells for a put.
+  template <class Rounds>
+  HEDDLE_DEVICE static bool stores_notes(const Rounds& rounds) {
+    return !rounds.mover().is_network() && !rounds.mover().is_staged();
+  }
+
+  template <class Rounds>
+  HEDDLE_DEVICE static void post(const Rounds& rounds, int member, Note note) {
+    const Mailbox mailbox = rounds.mailbox();
+    instr::store(stores_notes(rounds) ? rounds.members().on(member, incoming(mailbox, rounds.rank()))
+                                      : outgoing(mailbox, member),
+                 note);
+  }
+
   template <class Rounds>
   HEDDLE_DEVICE static void deliver_notes(Rounds& rounds) {
-    rounds.group().sync();  // the notes are written before other threads send them
-    HEDDLE_NO_UNROLL
-    for (int turn = 1; turn <= rounds.size(); ++turn) {
-      const int member = rounds.members().after(turn);
-      const Mailbox mailbox = rounds.mailbox();
-      rounds.mover().put(member, incoming(mailbox, rounds.rank()), outgoing(mailbox, member), sizeof(Note));
+    if (!stores_notes(rounds)) {
+      rounds.group().sync();  // the notes are written before other threads send them
+      HEDDLE_NO_UNROLL
+      for (int turn = 1; turn <= rounds.size(); ++turn) {
+        const int member = rounds.members().after(turn);
+        const Mailbox mailbox = rounds.mailbox();
+        rounds.mover().put(member, incoming(mailbox, rounds.rank()), outgoing(mailbox, member), sizeof(Note));
+      }
     }
     rounds.group().sync();  // puts every thread's moves before the signalling threads' release
     rounds.finish_with_flags(true);
+  }
+
+  /// Leaves in each member's note where this one's block goes there, and gives the elements that arrive here.
+  /// Between mapped members the offsets go as lines, which need no fence.
+  template <class Rounds, class Count>
+  HEDDLE_DEVICE static uint64_t exchange_offsets(Rounds& rounds, const Alltoallv<Count>& c,
+                                                 const Mailbox& counts) {
+    const Mailbox mailbox = rounds.next_round();
+    const uint64_t received = place_blocks(rounds, c, counts, [&](int member, uint64_t offset) {
+      stores_notes(rounds) ? mailbox.send(member, 0, offset) : post(rounds, member, {offset, 0});
+    });
+    if (!stores_notes(rounds)) {
+      deliver_notes(rounds);
+      return received;
+    }
+    HEDDLE_NO_UNROLL
+    for (const int member : share_of(rounds.group(), rounds.size()))
+      instr::store(incoming(mailbox, member), Note{mailbox.receive(member, 0, true, uint64_t{0}), 0});
+    rounds.group().sync();  // every thread reads them
+    return received;
   }
 
   /// The block from `member` goes `offset` elements into the destination.
@@ -141,7 +173,7 @@ struct DirectWithCounts : Unnamed {
 /// Sends `splits.send_counts[j]` elements to member j. What arrives is packed in `dst` in team order.
 /// `dst` is symmetric and holds `capacity` elements, the same on all members; more is an error.
 /// `src` is any local memory apart from it, and the outputs of `splits` are apart from its inputs.
-/// Always direct: three system fences.
+/// Always direct: two system fences, and three across the network.
 template <class Group, class T, class Count, class Options = FileStaging, class Defaults = FilePolicy>
 HEDDLE_DEVICE void alltoallv(Group group, Team team, T* dst, size_t capacity, const T* src,
                              Splits<Count> splits, Options options = {}) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <heddle/channel/channel.cuh>
+#include <heddle/channel/grid_meeting.cuh>
 #include <heddle/collectives/short_call.cuh>
 
 namespace heddle::detail {
@@ -123,22 +124,6 @@ HEDDLE_DEVICE void open_and_run(Group group, Team team, const C& c, RouteSet rou
     if (!HEDDLE_UNLIKELY(!done)) return close_channel(group, team, progress);
   }
   run_long<Algorithm, kOccasion>(group, team, c, routes);
-}
-
-/// The barrier of a grid's blocks on one PE. Block 0 adds what the others leave missing from 2^32, so the
-/// upper half of the counter steps once all have come, whatever their number.
-HEDDLE_DEVICE void meet_blocks(Grid grid, Team team) {
-  Block::sync();
-  if (Block::rank() == 0) {
-    uint64_t* counter = &team.channel_state().grid_counter;
-    instr::fence_device();  // this block's accesses before its arrival
-    const uint64_t addend = grid.block() == 0 ? (uint64_t{1} << 32) - (grid.blocks() - 1) : 1;
-    const uint64_t before = instr::atomic<instr::Atomic::add>(counter, addend);
-    wait_until([&] { return (instr::load_relaxed(counter) ^ before) >> 32 != 0; },
-               [&] { return WaitFor<abi::Awaited::blocks>{team}; });
-    instr::fence_device();  // the other blocks' accesses before this block's next
-  }
-  Block::sync();
 }
 
 /// One call by the blocks of a grid. Those beyond the useful ones only wait.

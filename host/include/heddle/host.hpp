@@ -17,6 +17,7 @@
 #include <array>
 #include <cstddef>
 #include <heddle/abi/call.hpp>
+#include <heddle/host/experts.hpp>
 #include <heddle/host/team.hpp>
 #include <stdexcept>
 #include <string>

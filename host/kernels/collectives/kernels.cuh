@@ -61,9 +61,8 @@ HEDDLE_DEVICE abi::Route route_of(const Rounds& rounds, const C& c, abi::Algorit
 }
 
 /// Calls `run(rounds)` on the block's channel.
-template <class RouteSet, class C, class Run>
-HEDDLE_DEVICE void on_channel(const KernelCall& call, RouteSet routes, const C& c, abi::Algorithm algorithm,
-                              Run run) {
+template <class RouteSet, class Run>
+HEDDLE_DEVICE void on_open_channel(const KernelCall& call, RouteSet routes, Run run) {
   detail::adopt_state(call.state, Block::rank(), Block::size());
   Block::sync();
   detail::assume_initialized();
@@ -73,10 +72,19 @@ HEDDLE_DEVICE void on_channel(const KernelCall& call, RouteSet routes, const C& 
   detail::Rounds<detail::StreamBlock, RouteSet> rounds({}, members, routes,
                                                        instr::load(&members.team().progress()));
   rounds.open();
-  begin_on(route_of(rounds, c, algorithm), rounds, c, algorithm);
   run(rounds);
   rounds.confirm_claim();
   rounds.close();
+}
+
+/// The same once the call has begun.
+template <class RouteSet, class C, class Run>
+HEDDLE_DEVICE void on_channel(const KernelCall& call, RouteSet routes, const C& c, abi::Algorithm algorithm,
+                              Run run) {
+  on_open_channel(call, routes, [&](auto& rounds) {
+    begin_on(route_of(rounds, c, algorithm), rounds, c, algorithm);
+    run(rounds);
+  });
 }
 
 template <class Algorithm, abi::Kind kKind, class T, class Op = detail::NoOperator>

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <heddle/abi/call.hpp>
+#include <heddle/abi/experts.hpp>
+#include <heddle/abi/norm_rows.hpp>
 #include <heddle/abi/splits.hpp>
 
 struct CUstream_st;
@@ -67,6 +69,22 @@ struct Collective {
   size_t split_bytes = 0;
 };
 void collective(const char* name, const Collective& call, const OnStream& on);
+
+void all_reduce_norm(const char* name, int team, abi::Type type, const NormRows<uint16_t>& rows,
+                     const OnStream& on);
+
+/// One or both halves of a dispatch or a combine.
+struct ExpertStep {
+  abi::Kind kind = abi::Kind::dispatch;
+  bool sends = false;
+  bool receives = false;
+  RoutedTokens tokens{};  ///< this and the next: of a dispatch
+  ExpertInput input{};
+  const __nv_bfloat16* results = nullptr;  ///< this and the next two: of a combine
+  __nv_bfloat16* out = nullptr;
+  const float* weights = nullptr;
+};
+void experts(const char* name, const ExpertView& view, const ExpertStep& step, CUstream_st* stream);
 
 /// One side of a matched transfer.
 struct Message {

@@ -70,6 +70,20 @@ class Team {
                       typed(Kind::reducescatter, dst, src, count, reduction), on);
   }
 
+  /// A sum, then a residual and an RMSNorm, as NormRows describes. The members agree on the type, the tokens
+  /// and the hidden size. With an even one, `rows.in` is aligned to 4 bytes.
+  template <class T>
+  void all_reduce_norm(const NormRows<T>& rows, OnStream on) const {
+    static_assert(type_of<T> == abi::Type::bf16 || type_of<T> == abi::Type::f16,
+                  "rows are __nv_bfloat16 or __half");
+    using Bits = uint16_t;
+    calls::all_reduce_norm("heddle::host::Team::all_reduce_norm", handle_, type_of<T>,
+                           {reinterpret_cast<const Bits*>(rows.in), reinterpret_cast<Bits*>(rows.residual),
+                            reinterpret_cast<const Bits*>(rows.weight), reinterpret_cast<Bits*>(rows.out),
+                            rows.tokens, rows.hidden, rows.epsilon, rows.quantized, rows.scales},
+                           on);
+  }
+
   /// Here and below T is any trivially copyable type, or void to count bytes.
   template <class T>
   void broadcast(T* dst, const T* src, size_t count, int root, OnStream on) const {

@@ -1,0 +1,40 @@
+// All-reduce, residual and RMSNorm of one token, by a block.
+#pragma once
+
+#include <heddle/channel/grid_meeting.cuh>
+#include <heddle/collectives/reduce.cuh>
+#include <heddle/fused/row_norm.cuh>
+
+namespace heddle {
+
+/// Does to row `token` what NormRows describes, and returns with the block synchronised. It costs a `reduce`
+/// of the row and two syncs. The block is whole warps.
+///
+/// `sums` is room for a row: best in shared memory, and symmetric if the members do not map each other. If
+/// both it and `rows.in` are symmetric, a long row may be summed in the switch, and so in another order.
+template <class RouteSet, class T>
+HEDDLE_DEVICE void all_reduce_norm(Channel<Block, RouteSet>& channel, const NormRows<T>& rows, int token,
+                                   T* sums) {
+  using namespace detail;
+  static_assert(type_of<T> == abi::Type::bf16 || type_of<T> == abi::Type::f16,
+                "rows are __nv_bfloat16 or __half");
+  abi::Call call = call_of(abi::Kind::reduce, abi::Scope::block);
+  call.type = type_of<T>;
+  call.op = abi::Operator::sum_and_norm;
+  call.count = static_cast<uint64_t>(rows.hidden);
+  call.pe = rows.tokens;
+  require_whole_warps(call, channel.team());
+  if (kChecks && HEDDLE_UNLIKELY(token < 0 || token >= rows.tokens))
+    fail(abi::Fault::invalid_token, call, channel.team().handle(), int64_t{token});
+  if (kChecks && HEDDLE_UNLIKELY(rows.hidden < 1 || rows.hidden > kMostHidden))
+    fail(abi::Fault::invalid_hidden, call, channel.team().handle(), int64_t{rows.hidden});
+  if (kChecks && HEDDLE_UNLIKELY(rows.lacks_a_buffer()))
+    fail(abi::Fault::missing_buffer, call, channel.team().handle(), 0);
+
+  const RowNorm<T> norm(rows, token, 1, 0, runs_in(rows.hidden), sums);
+  const uint32_t count = instr::only_after(norm.fetch_ahead(), rows.hidden);
+  reduce(channel, sums, rows.in + static_cast<size_t>(token) * rows.hidden, count, Sum{});
+  norm.run_on_row();
+}
+
+}  // namespace heddle
