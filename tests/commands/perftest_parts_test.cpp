@@ -78,7 +78,7 @@ TEST(PerftestReport, BandwidthsAreRightAndTheDeviceStaysText) {
   EXPECT_EQ(
       csv.substr(csv.find('\n') + 1),
       "reduce,block,float,sum,4,1000,4000,peer,direct,9,2.000,1.500,3.000,2.000,3.000,,0.500,4.00,7,WRONG,"
-      "\"'=A \"\"B\"\", C\",false\n");
+      "\"'=A \"\"B\"\", C\",false,\n");
   EXPECT_NE(to_json(machine, {result}).find(R"("device": "=A \u0022B\u0022, C")"), std::string::npos);
 }
 

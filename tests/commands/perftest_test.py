@@ -38,6 +38,18 @@ class PerftestTest(CommandTest):
             self.assertLessEqual(record["median_us"], record["p99_us"])
             self.assertGreater(record["mean_us"], 0)
 
+    def test_the_fused_operations_on_whole_tokens(self) -> None:
+        rows = self.rows_of(3, "-c all_reduce_norm,dispatch,combine --hidden 128 -b 256 -e 1000 -f 3 -n 2")
+        self.assertEqual(
+            {(row["operation"], row["scope"], row["bytes"], row["hidden"]) for row in rows},
+            {
+                (operation, scope, size, "128")
+                for operation in ("all_reduce_norm", "dispatch", "combine")
+                for scope in ("stream", "graph")
+                for size in ("256", "768")
+            },
+        )
+
     def test_the_table_names_the_device_and_its_limits(self) -> None:
         output = self.output_of(*job(2, "-c allreduce -b 1k -e 4KiB -f 4"))
         self.assertRegex(output, r"^# 2 PEs on \w")
