@@ -79,7 +79,7 @@ BETWEEN_BUFFERS: Cases = {
     f"fcollect_tile(Block{{}}, team, {TILES});": PUSH,
     f"reduce_tile_to_root(Block{{}}, team, {TILES}, 0);": PULL,
     "alltoallv(Block{}, team, (float*)a, n, (const float*)b, Splits<int>{(int*)b});": [
-        f"sync ((write sync )+{MEET} ){{2}}{MOVE} {MEET} {CLOSE}"
+        f"sync write sync {MEET} store load {MOVE} {MOVE} {MEET} {CLOSE}"
     ],
 }
 

@@ -19,7 +19,9 @@ __global__ void __launch_bounds__(256) exchange(ExpertView view, Layer layer, in
   Experts experts(Grid{}, view);
   for (int time = 0; time < times; ++time) {
     experts.dispatch(layer.tokens, layer.input);
+    detail::meet_blocks(Grid{}, Team(view.team));
     experts.combine(layer.out, layer.results, layer.weights);
+    detail::meet_blocks(Grid{}, Team(view.team));
   }
 }
 

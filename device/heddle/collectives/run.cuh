@@ -116,7 +116,8 @@ HEDDLE_DEVICE void open_and_run(Group group, Team team, const C& c, RouteSet rou
     abi::Progress progress{};
     const Members members = members_if_any(team);
     const bool done = in_busy_warps(group, c, members.rank_bits(), [&] {
-      Rounds<Group, RouteSet> rounds(group, members, routes, progress_if_any(team));
+      // Asked for again, or the idle warps' path would hold them in registers too.
+      Rounds<Group, RouteSet> rounds(group, members_if_any(team), routes, progress_if_any(team));
       const bool is_short = run_short<true>(rounds, c);
       progress = rounds.progress();
       return is_short;

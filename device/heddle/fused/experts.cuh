@@ -23,8 +23,8 @@ namespace heddle {
 /// receive. Members may differ in their grids.
 ///
 /// The calls go round in the order below, in one kernel or several; a combine may be left out. A send waits
-/// for no member. The grid must have synchronised since a send's input was written, and must do so before a
-/// receive's output is read.
+/// for no member. The grid must have synchronised since a send's input was written. After a receive it must
+/// do so before the output is read, and before the next send.
 template <class RouteSet = FileRoutes>
 class Experts {
   using Phase = abi::ExpertPhase;
