@@ -95,14 +95,18 @@ std::vector<Way> all_ways(Bf16* symmetric, size_t elements, const by_hand::Inbox
     const size_t count = static_cast<size_t>(rows.tokens) * rows.hidden;
     heddle::host::Team::world().reduce(sums, rows.in, count, heddle::host::Reduction::sum(), stream);
     rows.in = sums;
-    by_hand::norm<<<rows.tokens, by_hand::kThreads, 0, stream>>>(rows);
+    example::enqueue(by_hand::norm, rows.tokens, by_hand::kThreads, stream, rows);
   };
   return {{"stream", INT_MAX,
            [](const Rows& rows, cudaStream_t s) { heddle::host::Team::world().all_reduce_norm(rows, s); }},
           {"in_kernel", most_in_kernel,
-           [=](const Rows& rows, cudaStream_t s) { in_kernel<<<blocks(rows), kThreads, 0, s>>>(rows); }},
+           [=](const Rows& rows, cudaStream_t s) {
+             example::enqueue(in_kernel, blocks(rows), kThreads, s, rows);
+           }},
           {"from_reduce", most_in_kernel,
-           [=](const Rows& rows, cudaStream_t s) { from_reduce<<<blocks(rows), kThreads, 0, s>>>(rows); }},
+           [=](const Rows& rows, cudaStream_t s) {
+             example::enqueue(from_reduce, blocks(rows), kThreads, s, rows);
+           }},
           {"by_hand", inboxes.elements != 0 ? 256 : 0,
            [=](const Rows& rows, cudaStream_t s) { by_hand::launch(rows, inboxes, s); }},
           {"apart", INT_MAX, [=](const Rows& rows, cudaStream_t s) { apart(rows, rows.out, s); }},

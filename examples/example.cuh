@@ -80,6 +80,17 @@ std::vector<T> download(const T* memory, size_t count) {
   return values;
 }
 
+/// An ordinary launch, whose error ends the job.
+template <class... Parameters, class... Arguments>
+void enqueue(void (*kernel)(Parameters...), unsigned blocks, unsigned threads, cudaStream_t stream,
+             Arguments... arguments) {
+  cudaLaunchConfig_t config{};
+  config.gridDim = blocks;
+  config.blockDim = threads;
+  config.stream = stream;
+  check(cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
 /// Launches `kernel` with all its blocks resident at once, which blocks that wait for each other need.
 template <class Arguments>
 void launch(void (*kernel)(Arguments), unsigned blocks, unsigned threads, Arguments arguments,

@@ -101,7 +101,7 @@ int main(int argc, char** argv) {
 
       time_in_graph(1, 2, [&](cudaStream_t stream) {
         dispatch(stream);
-        run_experts<<<kOwnExperts, 256, 0, stream>>>(input, exchange.results());
+        enqueue(run_experts, kOwnExperts, 256, stream, input, exchange.results());
         combine(stream);
       });
       correct &= is_right(batch, download(out, batch.tokens.size()));

@@ -39,7 +39,7 @@ int main() {
   check(cudaMemset(s.sums, 0, kCount * sizeof(float)));
   int step = 0;
   time_in_graph(kSteps, 1, [&](cudaStream_t stream) {
-    one_step<<<1, 32, 0, stream>>>(step++);
+    enqueue(one_step, 1, 32, stream, step++);
     nvshmemx_float_sum_reduce_on_stream(NVSHMEM_TEAM_WORLD, s.sums, s.mine, kCount, stream);
   });
   correct &= download(s.sums, kCount) == expected;

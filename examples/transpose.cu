@@ -53,8 +53,10 @@ int main(int argc, char** argv) {
 
   // Each element holds its own row and column.
   std::vector<float2> slab(count);
-  for (size_t i = 0; i < count; ++i)
-    slab[i] = {static_cast<float>(first_row + i / n), static_cast<float>(i % n)};
+  for (size_t i = 0; i < count; ++i) {
+    const size_t row = first_row + i / n;
+    slab[i] = {static_cast<float>(row), static_cast<float>(i % n)};
+  }
   const float2* in = upload(slab);
 
   const int blocks = std::min(8 * multiprocessors(), n / kTile * (n / kTile / pes));
@@ -64,7 +66,7 @@ int main(int argc, char** argv) {
     const Slabs slabs{n, n / pes, in, allocate<float2>(count)};
     const auto kernel = by_hand ? transpose<true> : transpose<false>;
     const float us = time_in_graph(timed ? 10 : 1, timed ? kSamples : 1, [&](cudaStream_t stream) {
-      kernel<<<blocks, kThreads, 0, stream>>>(slabs);
+      enqueue(kernel, blocks, kThreads, stream, slabs);
       nvshmemx_barrier_all_on_stream(stream);
     });
     times += labelled(by_hand ? "by_hand" : "put_tile", us);

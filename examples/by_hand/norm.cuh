@@ -138,7 +138,8 @@ inline Inboxes make_inboxes(size_t elements) {
 inline void launch(const Rows& rows, const Inboxes& inboxes, cudaStream_t stream) {
   const int pes = nvshmem_n_pes();
   const auto kernel = pes == 2 ? all_reduce_norm<2> : (pes == 4 ? all_reduce_norm<4> : all_reduce_norm<8>);
-  kernel<<<std::min(rows.tokens, example::multiprocessors()), kThreads, 0, stream>>>(rows, inboxes);
+  example::enqueue(kernel, std::min(rows.tokens, example::multiprocessors()), kThreads, stream, rows,
+                   inboxes);
 }
 
 }  // namespace by_hand

@@ -9,12 +9,15 @@
 #include <heddle/device.cuh>
 #include <string_view>
 
+#include "tests/support/launch.hpp"
+
 __global__ void untraced_sync();
 
 namespace {
 
 using heddle::Block;
 using heddle::Team;
+using heddle::test::launch;
 
 constexpr int kWorld = NVSHMEM_TEAM_WORLD;
 constexpr size_t kFloats = 1 << 18;
@@ -56,7 +59,7 @@ void start() {
   word = static_cast<uint64_t*>(nvshmem_calloc(1, sizeof *word));
   a = static_cast<float*>(nvshmem_calloc(kFloats, sizeof *a));
   b = static_cast<float*>(nvshmem_calloc(kFloats, sizeof *b));
-  sums<<<1, 64>>>(kWorld, a, b, 4, 0);  // loads the module, which takes each PE another time
+  launch({1, 64}, sums, kWorld, a, b, 4, 0);  // loads the module, which takes each PE another time
 }
 
 void replay_twice(cudaStream_t stream) {
@@ -81,18 +84,18 @@ void make_every_call() {
   cudaStream_t stream = nullptr;
   cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
   with_late(2, 1500);
-  sums<<<1, 64>>>(kWorld, a, b, 4, 1);
+  launch({1, 64}, sums, kWorld, a, b, 4, 1);
   with_late(0, 300);
-  sums<<<1, 64>>>(kWorld, a, b, kFloats, 1);
-  on_held_channel<<<1, 32>>>(a, b);
-  untraced_sync<<<1, 128>>>();
+  launch({1, 64}, sums, kWorld, a, b, kFloats, 1);
+  launch({1, 32}, on_held_channel, a, b);
+  launch({1, 128}, untraced_sync);
   with_late(1, 300);
   nvshmemx_float_broadcast_on_stream(kWorld, a, b, 16, 2, stream);
   replay_twice(stream);
   with_late(1, 300);
   nvshmem_free(nvshmem_align(64, 64));
 
-  if (pe == 0) await<<<1, 64>>>(word, 1);
+  if (pe == 0) launch({1, 64}, await, word, 1);
   if (pe == 1) usleep(300'000), nvshmem_uint64_p(word, 1, 0);
   cudaDeviceSynchronize();
   cudaStreamDestroy(stream);
@@ -105,7 +108,7 @@ void reuse_handles() {
     nvshmem_team_t column = NVSHMEM_TEAM_INVALID;
     nvshmem_team_split_2d(kWorld, 2, nullptr, 0, &row, nullptr, 0, &column);
     with_late(late_pe, 300);
-    sums<<<1, 64>>>(row, a, b, 4, 1);
+    launch({1, 64}, sums, row, a, b, 4, 1);
     cudaDeviceSynchronize();
     nvshmem_team_destroy(column);
     nvshmem_team_destroy(row);
@@ -113,9 +116,9 @@ void reuse_handles() {
 }
 
 void stall() {
-  if (pe == 0) sums<<<1, 64>>>(kWorld, a, b, 4, 1);
+  if (pe == 0) launch({1, 64}, sums, kWorld, a, b, 4, 1);
   if (pe == 1) nvshmem_barrier(NVSHMEMX_TEAM_NODE);
-  if (pe == 2) await<<<1, 1>>>(word, 1);
+  if (pe == 2) launch({1, 1}, await, word, 1);
   cudaDeviceSynchronize();
 }
 
@@ -129,11 +132,11 @@ int main(int argc, char** argv) {
   } else if (scenario == "teams") {
     reuse_handles();
   } else {
-    sums<<<1, 64>>>(kWorld, a, b, 4, 50);
+    launch({1, 64}, sums, kWorld, a, b, 4, 50);
     cudaDeviceSynchronize();
   }
   if (scenario == "stall") stall();
-  if (scenario == "fault") sums<<<1, 64>>>(kWorld, a, pe == 1 ? nullptr : b, 4, 1);
+  if (scenario == "fault") launch({1, 64}, sums, kWorld, a, pe == 1 ? nullptr : b, 4, 1);
   if (scenario == "exit") return 0;
   if (scenario == "kill") {
     sleep(1);
