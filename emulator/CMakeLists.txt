@@ -32,6 +32,8 @@ target_compile_options(heddle_emulator PRIVATE -fno-semantic-interposition)
 target_link_libraries(heddle_emulator PRIVATE Boost::context Threads::Threads heddle_cuda_headers ${CMAKE_DL_LIBS})
 # Its threads outlive any dlclose.
 target_link_options(heddle_emulator PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+# Its symbols get a version, so that no caller binds to a real CUDA runtime that the process has, as with PyTorch.
+target_link_options(heddle_emulator PRIVATE LINKER:--default-symver)
 heddle_compile_by_folder(heddle_emulator heddle_emulator_compile)
 
 add_subdirectory(machine)

@@ -50,6 +50,13 @@ Resources::Resources(Job& job, const HostCollective& world)
 
 Resources::~Resources() { job.watcher().detach(); }
 
+void Resources::stop() {
+  job.watcher().detach();
+  placement_check_ = {};
+  publication_.reset();
+  network.reset();
+}
+
 void Resources::quiet() {
   if (network) network->quiet();
 }

@@ -19,6 +19,9 @@ class Resources {
   Resources(const Resources&) = delete;
   Resources& operator=(const Resources&) = delete;
 
+  /// In place of the destructor, ends all that runs or that uses the job. The memory stays.
+  void stop();
+
   Job& job;
   const Gpu gpu;
   const JobLayout layout;

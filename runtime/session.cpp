@@ -16,7 +16,10 @@ Session::Session(Job& job, const HostCollective& world, const SessionHooks& hook
   }
 }
 
-Session::~Session() { hooks_.stop(); }
+Session::~Session() {
+  hooks_.stop();
+  if (keeps_memory_) resources_.release()->stop();
+}
 
 const abi::State& Session::state() const { return resources_->state; }
 const abi::TeamState& Session::team(int handle) const { return resources_->teams.at(handle).state; }

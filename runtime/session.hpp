@@ -63,12 +63,16 @@ class Session {
   void check_heap_range(const char* argument, const void* address, size_t count,
                         size_t element_bytes = 1) const;
 
+  /// For arrays of a garbage collector's, which may outlive the session: its memory is never unmapped.
+  void keep_memory() { keeps_memory_ = true; }
+
   /// Heap, teams and the rest; see resources.hpp.
   [[nodiscard]] Resources& resources() const { return *resources_; }
 
  private:
   std::unique_ptr<Resources> resources_;
   SessionHooks hooks_;
+  bool keeps_memory_ = false;
 };
 
 }  // namespace heddle::runtime

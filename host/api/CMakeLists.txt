@@ -1,2 +1,2 @@
-target_sources(heddle PRIVATE boundary.cpp communication.cpp initialize.cpp load_hook.cpp objects.cpp one_sided.cpp
-               one_sided_checks.cpp)
+target_sources(heddle PRIVATE bindings.cpp boundary.cpp communication.cpp initialize.cpp load_hook.cpp loaded_code.cpp
+               objects.cpp one_sided.cpp one_sided_checks.cpp)
