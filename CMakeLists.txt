@@ -5,6 +5,7 @@ option(HEDDLE_EMULATOR "Run kernels on the CPU instead of a GPU" OFF)
 option(HEDDLE_SANITIZE "Build with AddressSanitizer and UBSan (emulator only)" OFF)
 option(HEDDLE_WERROR "Treat warnings as errors" OFF)
 option(HEDDLE_PERFTEST "Build heddle-perftest" ${PROJECT_IS_TOP_LEVEL})
+option(HEDDLE_PYTHON "Build the Python package, as pip does; the prefix becomes its folder" OFF)
 
 include(cmake/Toolchain.cmake)
 include(cmake/CudaSources.cmake)
@@ -20,6 +21,10 @@ add_subdirectory(runtime)
 add_subdirectory(host)
 heddle_define_program_target()
 include(cmake/Install.cmake)
+
+if(HEDDLE_PYTHON)
+  add_subdirectory(python)
+endif()
 
 # A project that embeds Heddle has a BUILD_TESTING of its own, which is not about our tests.
 if(PROJECT_IS_TOP_LEVEL)

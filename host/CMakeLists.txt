@@ -10,8 +10,10 @@ set_target_properties(heddle PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   CUDA_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
-  VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR})
+if(NOT HEDDLE_PYTHON)  # a wheel would hold a copy for each name
+  set_property(TARGET heddle PROPERTY VERSION ${PROJECT_VERSION})
+endif()
 # It is never unloaded, since a thread of the control plane outlives finalize.
 target_link_options(heddle PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,nodelete)
 

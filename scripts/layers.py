@@ -50,6 +50,7 @@ HOST = [
     "host/nvshmem",
     "host/commands",
 ]
+PYTHON = ["python/device", "python/native"]
 EMULATOR = ["emulator/include", "emulator"]
 
 # Each stack, and the parts of other stacks that all of it may include.
@@ -58,6 +59,7 @@ STACKS = [
     (BOOTSTRAP, BASE),
     (RUNTIME, [*BASE, *BOOTSTRAP, "device/heddle/abi"]),
     (HOST, [*BASE, *BOOTSTRAP, *RUNTIME, *DEVICE]),
+    (PYTHON, ["host/include", *DEVICE]),
     (DEVICE, []),
     (EMULATOR, BASE),
 ]

@@ -30,6 +30,8 @@ provides() {
     libmpich-dev) has_module mpich ;;
     iproute2) has_command ip ;;
     python3-pip) python3 -m pip --version >/dev/null 2>&1 ;;
+    python3-venv) python3 -c 'import ensurepip' 2>/dev/null ;;
+    python3-dev) has_header "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ;;
     libhwloc-dev) has_module hwloc ;;
     libpmix-dev) has_module pmix ;;
     libucx-dev) has_module ucx ;;

@@ -38,11 +38,8 @@ def read_sources(build: Path) -> list[Source]:
         includes = tuple(word for word in words if word.startswith(("-I", "-isystem")))
         definitions = tuple(word[2:] for word in words if word.startswith("-D"))
         for path in paths:
-            if (
-                path.suffix in (".cpp", ".cu")
-                and path.is_relative_to(ROOT)
-                and not path.is_relative_to(build)
-            ):
+            is_ours = path.is_relative_to(ROOT) and not any(map(path.is_relative_to, (build, ROOT / "build")))
+            if path.suffix in (".cpp", ".cu") and is_ours:
                 sources.setdefault(path, Source(path, includes, definitions))
     return sorted(sources.values())
 

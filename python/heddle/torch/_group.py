@@ -1,0 +1,297 @@
+"""The process group. It replaces torch's own object, since torch 2.11 takes no backend written in Python."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from .. import _job, _lifecycle, _native, _point_to_point, _teams
+from .._errors import Error, InvalidArgument, Unsupported
+from .._teams import Team
+from . import _collectives as collectives
+from ._work import Finished, OnHost, OnStream, Several
+
+Tensors = Sequence[Tensor]
+_SUM = dist.ReduceOp(dist.ReduceOp.SUM)
+_BARE_OPERATORS = (dist.ReduceOp, dist.ReduceOp.RedOpType)
+
+
+def _join(store: dist.Store, key: str, rank: int, size: int) -> Team:
+    """A team of the ranks that share `store`, since torch tells no others of a new group."""
+    # A group's name, and so its part of the store, may come again after destroy_process_group.
+    key = f"{key}/{store.add(f'{key}/joins/{rank}', 1)}"
+    if rank == 0:
+        store.set(key, str(_teams.team_id()))
+    return _teams.join_team(int(store.get(key)), rank=rank, size=size)
+
+
+@functools.cache
+def _message_stream(gpu: int, pe: int, direction: str) -> int:
+    """One for each PE and direction, since a message may hold up its stream until the other side comes."""
+    return _native.make_stream()
+
+
+def _operator(opts: Any) -> dist.ReduceOp:
+    return _SUM if opts is None else opts.reduceOp
+
+
+def _only(tensors: Sequence[Any]) -> Any:
+    if len(tensors) != 1:
+        raise Unsupported("The heddle backend takes one tensor a process, since a process has one GPU.")
+    return tensors[0]
+
+
+def _unsupported(name: str, remedy: str) -> Callable[..., NoReturn]:
+    def refuse(*args: Any, **options: Any) -> NoReturn:
+        raise Unsupported(f"The heddle backend has no {name}. {remedy}")
+
+    return refuse
+
+
+class HeddleGroup(dist.ProcessGroup):
+    # What torch asks of the object that `_get_backend` gives.
+    supports_splitting = False
+    supports_coalescing = False
+    supports_time_estimate = False
+    supports_shrinking = False
+
+    def __init__(self, store: dist.Store, team: Team, owns_team: bool) -> None:
+        super().__init__(team.rank, team.size)
+        self.team = team
+        self._store = store
+        self._job: _job.Job | None = _job.running
+        self._owned_teams = [team] if owns_team else []
+        self._name = self._description = ""
+        self._coalesced: list[Finished] | None = None
+
+    @classmethod
+    def create(cls, options: Any, backend_options: Any) -> HeddleGroup:
+        if backend_options is not None:
+            raise Unsupported("The heddle backend takes no pg_options. Use the HEDDLE_* settings.")
+        store, rank, size = options.store, options.group_rank, options.group_size
+        is_default = not options.global_ranks_in_group
+        if is_default or (not _job.is_initialized() and size == dist.get_world_size()):
+            _lifecycle.init(store=store, rank=rank, size=size)
+            return cls(store, _teams.world(), owns_team=False)
+        if not _job.is_initialized():
+            raise Error(
+                "A heddle group of some ranks needs a job of all. Call heddle.init() on all ranks first."
+            )
+        team = _join(store, "team", rank, size)
+        _lifecycle.init()
+        return cls(store, team, owns_team=True)
+
+    def shutdown(self) -> None:
+        job, self._job = self._job, None
+        if job is None or job is not _job.running:
+            return
+        # Under an exception, which the other ranks may not have, the teams stay until the job ends.
+        if sys.exc_info()[1] is None:
+            for team in self._owned_teams:
+                team.destroy()
+        _lifecycle.finalize()
+
+    @functools.cached_property
+    def _twin(self) -> Team:
+        """For collectives that are made of messages, which must not be taken for the program's own."""
+        self._owned_teams.append(_join(self._store, "twin", self.team.rank, self.team.size))
+        return self._owned_teams[-1]
+
+    @functools.cached_property
+    def _side_stream(self) -> torch.cuda.Stream:
+        return torch.cuda.Stream(_native.gpu(), priority=-1)
+
+    def _note(self, work: Finished) -> Finished:
+        if self._coalesced is not None:
+            self._coalesced.append(work)
+        return work
+
+    def _aside(
+        self, stream: torch.cuda.Stream, outputs: Tensors, inputs: Tensors, enqueue: Callable[[], object]
+    ) -> Finished:
+        stream.wait_stream(torch.cuda.current_stream(stream.device))
+        with torch.cuda.stream(stream):
+            enqueue()
+        for tensor in (*outputs, *inputs):
+            if tensor.is_cuda:
+                tensor.record_stream(stream)
+        return self._note(OnStream(outputs, stream))
+
+    def _run(
+        self,
+        opts: Any,
+        outputs: Tensors,
+        inputs: Tensors,
+        collective: Callable[..., None],
+        *calls: tuple[Any, ...],
+    ) -> Finished:
+        """Makes the collective with each of `calls` as its arguments."""
+
+        def enqueue() -> None:
+            for arguments in calls:
+                collective(*arguments)
+
+        if outputs and outputs[0].is_cuda and (opts is None or opts.asyncOp):
+            return self._aside(self._side_stream, outputs, inputs, enqueue)
+        enqueue()
+        return self._note(Finished(outputs))
+
+    def allreduce(self, tensors: Tensors | Tensor, opts: Any = None) -> Finished:
+        # torch's own group also takes a bare tensor, and a bare operator.
+        if type(opts) in _BARE_OPERATORS:
+            operator, opts = opts, dist.AllreduceOptions()
+            opts.reduceOp = operator
+        x = _only(tensors) if isinstance(tensors, (list, tuple)) else tensors
+        return self._run(opts, [x], (), collectives.all_reduce, (self.team, x, _operator(opts)))
+
+    def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Finished:
+        calls = ((self.team, x, _operator(opts)) for x in tensors)
+        return self._run(opts, tensors, (), collectives.all_reduce, *calls)
+
+    def reduce(self, tensors: Tensors, opts: Any) -> Finished:
+        arguments = (self.team, _only(tensors), opts.rootRank, opts.reduceOp)
+        return self._run(opts, tensors, (), collectives.reduce, arguments)
+
+    def broadcast(self, tensors: Tensors, opts: Any = None) -> Finished:
+        root = 0 if opts is None else opts.rootRank
+        return self._run(opts, tensors, (), collectives.broadcast, (self.team, _only(tensors), root))
+
+    def allgather(self, output_lists: Sequence[Tensors], xs: Tensors, opts: Any = None) -> Finished:
+        outs = _only(output_lists)
+        return self._run(opts, outs, xs, collectives.all_gather_list, (self.team, outs, _only(xs)))
+
+    def all_gather_single(self, out: Tensor, x: Tensor, opts: Any = None) -> Finished:
+        return self.all_gather_single_coalesced([out], [x], opts)
+
+    def all_gather_single_coalesced(self, outs: Tensors, xs: Tensors, opts: Any = None) -> Finished:
+        calls = ((self.team, out, x) for out, x in zip(outs, xs, strict=True))
+        return self._run(opts, outs, xs, collectives.all_gather, *calls)
+
+    def reduce_scatter(self, outs: Tensors, input_lists: Sequence[Tensors], opts: Any = None) -> Finished:
+        xs = _only(input_lists)
+        return self._run(
+            opts, outs, xs, collectives.reduce_scatter_list, (self.team, _only(outs), xs, _operator(opts))
+        )
+
+    def reduce_scatter_single(self, out: Tensor, x: Tensor, opts: Any = None) -> Finished:
+        return self.reduce_scatter_single_coalesced([out], [x], opts)
+
+    def reduce_scatter_single_coalesced(self, outs: Tensors, xs: Tensors, opts: Any = None) -> Finished:
+        calls = ((self.team, out, x, _operator(opts)) for out, x in zip(outs, xs, strict=True))
+        return self._run(opts, outs, xs, collectives.reduce_scatter, *calls)
+
+    def alltoall(self, outs: Tensors, xs: Tensors, opts: Any = None) -> Finished:
+        return self._run(opts, outs, xs, collectives.all_to_all_list, (self._twin, outs, xs))
+
+    def all_to_all_single(
+        self, out: Tensor, x: Tensor, out_rows: Sequence[int], x_rows: Sequence[int], opts: Any = None
+    ) -> Finished:
+        if not out_rows and not x_rows:
+            return self._run(opts, [out], [x], collectives.all_to_all, (self.team, out, x))
+        outs, xs = (
+            collectives.split_rows(self.team, out, out_rows),
+            collectives.split_rows(self.team, x, x_rows),
+        )
+        return self._run(opts, [out], [x], collectives.all_to_all_list, (self._twin, outs, xs))
+
+    def _for_root(self, x: Tensor, root: int) -> list[Tensor]:
+        """The blocks of an alltoall in which only that of `root` holds anything."""
+        return [x if rank == root else x.new_empty(0) for rank in range(self.team.size)]
+
+    def gather(self, output_lists: Sequence[Tensors], inputs: Tensors, opts: Any) -> Finished:
+        x, root = _only(inputs), opts.rootRank
+        outs = _only(output_lists) if self.team.rank == root else self._for_root(x, -1)
+        return self.alltoall(outs, self._for_root(x, root), opts)
+
+    def gather_single(self, out: Tensor, x: Tensor, opts: Any) -> Finished:
+        if self.team.rank != opts.rootRank:
+            return self.gather([], [x], opts)
+        return self.gather([collectives.split_rows(self.team, out.view(-1), ())], [x], opts)
+
+    def scatter(self, outputs: Tensors, input_lists: Sequence[Tensors], opts: Any) -> Finished:
+        out, root = _only(outputs), opts.rootRank
+        xs = _only(input_lists) if self.team.rank == root else self._for_root(out, -1)
+        return self.alltoall(self._for_root(out, root), xs, opts)
+
+    def barrier(self, opts: Any = None) -> Finished:
+        # It is on host memory, so the host waits.
+        return self.allreduce([torch.zeros(1, dtype=torch.int32, device="cpu")])
+
+    def _message(self, start: Callable[..., _native.PendingCall | None], x: Tensor, rank: int) -> Finished:
+        if not 0 <= rank < self.team.size:
+            raise InvalidArgument(f"Rank {rank} is not in this group of {self.team.size}.")
+        handle = _message_stream(_native.gpu(), self.team.pes[rank], start.__name__)
+        enqueue = functools.partial(start, x, rank, team=self.team, stream=handle)
+        if x.is_cuda:
+            return self._aside(torch.cuda.ExternalStream(handle, x.device), [x], (), enqueue)
+        pending = enqueue()
+        return self._note(Finished([x]) if pending is None else OnHost([x], pending))
+
+    def send(self, tensors: Tensors, to: int, tag: int = 0) -> Finished:
+        return self._message(_point_to_point.start_send, collectives.dense(_only(tensors)), to)
+
+    def recv(self, tensors: Tensors, source: int, tag: int = 0) -> Finished:
+        return self._message(_point_to_point.start_receive, _only(tensors), source)
+
+    def _start_coalescing(self, device: torch.device) -> None:
+        self._coalesced = []
+
+    def _end_coalescing(self, device: torch.device) -> Finished:
+        works, self._coalesced = self._coalesced or [], None
+        return Several(works)
+
+    # torch 2.11's names.
+    _allgather_base = all_gather_single
+    allgather_into_tensor_coalesced = all_gather_single_coalesced
+    _reduce_scatter_base = reduce_scatter_single
+    reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
+    alltoall_base = all_to_all_single
+
+    recv_anysource = _unsupported("receive from any rank", "Name the source.")
+    allgather_coalesced = _unsupported("all_gather_coalesced", "Call all_gather for each tensor.")
+    monitored_barrier = _unsupported("monitored_barrier", "Call barrier: Heddle names a rank that is late.")
+    split_group = _unsupported("split_group", "Call new_group.")
+    set_timeout = _set_default_timeout = _unsupported("timeout for a group", "Set HEDDLE_TIMEOUT.")
+    abort = _unsupported("abort", "Exit with a status other than 0, which ends the other ranks too.")
+
+    # torch's own group keeps all of the following in backends, of which this one has none.
+
+    def _get_backend(self, device: torch.device) -> HeddleGroup:
+        return self
+
+    @property
+    def _device_types(self) -> list[torch.device]:
+        # While torch 2.16 makes a group, any device would have it attach a recorder that needs a backend.
+        if self not in dist.distributed_c10d._world.pg_map:
+            return []
+        return [torch.device("cpu")] if _native.EMULATED else [torch.device("cuda"), torch.device("cpu")]
+
+    def getBackendName(self) -> str:
+        return "heddle"
+
+    def getGroupName(self) -> str:
+        return self._name
+
+    def setGroupName(self, name: str) -> None:
+        self._name = name
+
+    def getGroupDesc(self) -> str:
+        return self._description
+
+    def setGroupDesc(self, description: str) -> None:
+        self._description = description
+
+
+def team_of(group: dist.ProcessGroup | Team | None = None) -> Team:
+    """The team behind a group of this backend, for Heddle's own calls. None stands for all PEs."""
+    if group is None or isinstance(group, Team):
+        return _teams.resolve("heddle.torch.team_of", group)
+    if not isinstance(group, HeddleGroup):
+        raise InvalidArgument(f"heddle.torch.team_of: {group!r} is no group of the heddle backend.")
+    return group.team
