@@ -20,7 +20,8 @@ target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS _native LIBRARY DESTINATION .)
 
 # Triton's device calls, without and with multimem. The emulator's package has them too, to compile kernels.
-foreach(architecture 80 90)
+# For 90a all is inline, which keeps a kernel's wgmma pipeline. It holds nothing that later GPUs lack.
+foreach(architecture 80 90a)
   set(stem "${CMAKE_CURRENT_BINARY_DIR}/triton_sm${architecture}")
   add_custom_command(OUTPUT "${stem}.ptx" DEPENDS device/triton.cu DEPFILE "${stem}.d" VERBATIM
     COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} "${CUDAToolkit_NVCC_EXECUTABLE}" -std=c++17 -ptx -rdc=true

@@ -75,7 +75,7 @@ def _per_member(call: Call, source: Array) -> int:
     count, left = divmod(source.size, call.team.size)
     if left:
         raise InvalidArgument(
-            f"{call.name}: x has {source.size} elements. Pass a multiple of the team's size, {call.team.size}."
+            f"{call.name}: x has {source.size} elements. Pass a multiple of the {call.team.size} members."
         )
     return count
 
@@ -83,7 +83,7 @@ def _per_member(call: Call, source: Array) -> int:
 def all_reduce(
     x: Any, out: Any = None, *, op: str = "sum", factor: float | None = None, **where: Unpack[CollectiveWhere]
 ) -> None:
-    """Combines the members' `x`, in place or into `out`. In a sum, each may scale its own by `factor`."""
+    """Combines the members' `x`, in place or into `out`. In a sum, each may give a `factor`."""
     call = Call("heddle.all_reduce", x, **where)
     source = call.array("x", x)
     _reduce(call, Kind.all_reduce, _result(call, out, source), source, source.size, op, factor)

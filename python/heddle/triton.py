@@ -32,9 +32,8 @@ def extern_libs(capability: int) -> dict[str, str]:
         raise Unsupported(
             f"heddle.triton: the GPU has compute capability {capability}, and needs 80 or more."
         )
-    return {
-        "heddle": str(Path(get_prefix(), "lib", "heddle", f"triton_sm{90 if capability >= 90 else 80}.ll"))
-    }
+    library = "triton_sm90a.ll" if capability >= 90 else "triton_sm80.ll"
+    return {"heddle": str(Path(get_prefix(), "lib", "heddle", library))}
 
 
 class _Kernel(triton.JITFunction):

@@ -193,7 +193,7 @@ def test_a_bad_argument_raises_and_the_job_goes_on():
         (lambda: heddle.all_reduce(x, stream="main"), ["stream is 'main'"]),
         (lambda: heddle.all_reduce(x, channel=128), ["channel is 128", "to 127"]),
         (lambda: heddle.all_gather(x, x), ["out has"]),
-        (lambda: heddle.all_to_all(x[1:], x[1:].copy()), ["multiple of the team's size"]),
+        (lambda: heddle.all_to_all(x[1:], x[1:].copy()), ["multiple of the"]),
         (lambda: heddle.all_to_all_strided(x, x.copy(), count=4, x_stride=2), ["x has", "needs"]),
         (lambda: heddle.all_to_all_v(x, x.copy(), x[:size]), ["send_counts holds float32"]),
         (lambda: heddle.broadcast(x, root=size), [f"root is {size}"]),

@@ -59,6 +59,25 @@ def test_under_torchrun_before_the_process_group(tmp_path):
     assert_summed(run_script(tmp_path, script("heddle.init()", SUM, group, SUM), torchrun), 2, times=2)
 
 
+def test_groups_beside_gloo_and_a_second_process_group(tmp_path):
+    pytest.importorskip("torch")
+    program = """
+        import torch, torch.distributed as dist, heddle.torch
+        rank = int(os.environ["OMPI_COMM_WORLD_RANK"])
+        for backend in ("gloo", "heddle"):
+            dist.init_process_group(backend, f"file://{os.getcwd()}/{backend}", rank=rank, world_size=2)
+            for ranks in ([0, 1], [1]):
+                group, x = dist.new_group(ranks, backend="heddle"), torch.ones(1)
+                if rank in ranks:
+                    dist.all_reduce(x, group=group)
+                    assert x == len(ranks)
+            dist.destroy_process_group()
+            assert not heddle.is_initialized()
+        heddle.init()
+    """
+    assert_summed(run_script(tmp_path, script(program, SUM), mpirun(2), GLOO_SOCKET_IFNAME="lo"), 2)
+
+
 def test_calls_outside_a_job_and_bad_inits():
     with raises(heddle.Error, "heddle.empty", "heddle.init() first"):
         heddle.empty(1)

@@ -37,6 +37,10 @@ def test_reductions():
     dist.all_reduce(bits, ReduceOp.BXOR)
     assert bits.tolist() == [(1 << size) - 1, size % 2]
     x = data(me, 5)
+    dist.group.WORLD.allreduce(x, op=ReduceOp.MAX).wait()
+    dist.group.WORLD.broadcast(x.add_(me), 1).wait()
+    check(x, xs.amax(0) + 1)
+    x = data(me, 5)
     dist.reduce(x, dst=1)
     check(x, xs.sum(0) if me == 1 else xs[me])
 

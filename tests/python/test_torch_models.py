@@ -1,6 +1,7 @@
 """A small transformer on several ranks, against the same in one process. And the custom ops, compiled."""
 
 import copy
+import tempfile
 
 import heddle
 import pytest
@@ -96,6 +97,22 @@ def test_tensor_parallel_decode():
             scores = reference(words)
             torch.testing.assert_close(model(words), scores, rtol=1e-4, atol=1e-4)
             words = torch.cat([words, scores[:, -1:].argmax(-1)], 1)
+
+
+@on_pes
+def test_a_sharded_checkpoint():
+    import torch.distributed.checkpoint as checkpoint
+    from torch.distributed.fsdp import fully_shard
+
+    model = fully_shard(transformer(), mesh=dist.init_device_mesh(DEVICE, (dist.get_world_size(),)))
+    with tempfile.TemporaryDirectory() as own_folder:
+        folder = [own_folder]
+        dist.broadcast_object_list(folder)
+        checkpoint.async_save(model.state_dict(), checkpoint_id=folder[0]).result()
+        train(model, [0])
+        checkpoint.load(model.state_dict(), checkpoint_id=folder[0])
+        dist.barrier()
+    check([parameter.full_tensor() for parameter in model.parameters()], list(transformer().parameters()))
 
 
 def compiled(function, compiler):

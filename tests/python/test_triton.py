@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+from types import SimpleNamespace
 
 import heddle
 import pytest
@@ -46,13 +47,33 @@ def test_a_kernel_becomes_a_cubin(capability):
 
 
 def test_every_call_compiles_beside_libdevice_and_assertions():
-    compiled = compile_for(90, kernels.every_other_call, ["*bf16", "*bf16", "*i64", "i32", "i64"], debug=True)
+    compiled = compile_for(80, kernels.every_other_call, ["*bf16", "*bf16", "*i64", "i32", "i64"], debug=True)
     assert "heddle_triton_reduce_scatter_sum_bf16, (" in compiled.asm["ptx"]
 
 
 def test_a_kernel_that_makes_no_call_keeps_the_state_that_it_is_given():
     compiled = compile_for(90, kernels.only_libdevice, ["*fp32"])
     assert b"heddle_state_block" in compiled.asm["cubin"] and "heddle_state_block" in symbols_of(compiled)
+
+
+def test_the_decorator_links_the_library(monkeypatch):
+    gpu = SimpleNamespace(
+        get_current_device=lambda: 0,
+        get_current_stream=lambda _: 0,
+        get_current_target=lambda: GPUTarget("cuda", 90, 32),
+    )
+    monkeypatch.setattr(triton.runtime.driver, "_active", gpu)
+    x = triton.runtime.MockTensor(triton.language.float32)
+    compiled = heddle.triton.jit(do_not_specialize=["x"])(kernels.reduction.fn).warmup(x, x, "max", grid=(1,))
+    assert "heddle_triton_all_reduce_max_fp32, (" in compiled.asm["ptx"]
+
+
+def test_a_call_beside_a_dot_keeps_the_wgmma_pipeline(monkeypatch, capsys):
+    monkeypatch.setattr(triton.knobs.nvidia, "dump_ptxas_log", True)
+    compiled = compile_for(90, kernels.multiply_and_send, ["*fp16", "*fp16", "*fp32", "*i64", "i32"])
+    log = capsys.readouterr().out
+    assert "wgmma.mma_async" in compiled.asm["ptx"] and "registers" in log
+    assert "serialized" not in log
 
 
 def test_each_reduction_on_offer_is_in_the_library():

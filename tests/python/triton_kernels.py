@@ -50,3 +50,13 @@ def block_of_pes(x):
 @ht.jit
 def only_libdevice(x):
     tl.store(x, tl.extra.cuda.libdevice.erf(tl.load(x)))
+
+
+@ht.jit
+def multiply_and_send(a, b, tile, signal, steps):
+    at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+    total = tl.zeros((64, 64), tl.float32)
+    for step in range(steps):
+        total = tl.dot(tl.load(a + at + step * 4096), tl.load(b + at + step * 4096), total)
+    tl.store(tile + at, total)
+    ht.put_signal(tile, tile, 4096, neighbour(1), signal, 1)

@@ -1,10 +1,9 @@
-"""torch's collectives in terms of Heddle's, on the current stream. They take any strides, and lists."""
+"""torch's collectives in terms of Heddle's, for tensors with any strides, and for lists."""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from torch import Tensor
@@ -25,6 +24,11 @@ _OPERATORS = {
     ReduceOp.BOR: "or",
     ReduceOp.BXOR: "xor",
 }
+
+
+class Place(TypedDict):
+    team: Team
+    stream: int | None  # None for the current one
 
 
 def _reduction(op: ReduceOp) -> dict[str, Any]:
@@ -73,62 +77,91 @@ def _are_as_long(tensors: Sequence[Tensor]) -> bool:
     return all(x.numel() == tensors[0].numel() for x in tensors)
 
 
-def all_reduce(team: Team, x: Tensor, op: ReduceOp) -> None:
-    _writing(x, lambda x: heddle.all_reduce(x, team=team, **_reduction(op)))
+def all_reduce(on: Place, x: Tensor, op: ReduceOp) -> None:
+    _writing(x, lambda x: heddle.all_reduce(x, **on, **_reduction(op)))
 
 
-def reduce(team: Team, x: Tensor, root: int, op: ReduceOp) -> None:
-    _writing(x, lambda x: heddle.reduce(x, root=root, team=team, **_reduction(op)))
+def reduce(on: Place, x: Tensor, root: int, op: ReduceOp) -> None:
+    _writing(x, lambda x: heddle.reduce(x, root=root, **on, **_reduction(op)))
 
 
-def broadcast(team: Team, x: Tensor, root: int) -> None:
-    _writing(x, lambda x: heddle.broadcast(x, root=root, team=team))
+def broadcast(on: Place, x: Tensor, root: int) -> None:
+    _writing(x, lambda x: heddle.broadcast(x, root=root, **on))
 
 
-def all_gather(team: Team, out: Tensor, x: Tensor) -> None:
-    _writing(out, lambda out: heddle.all_gather(dense(x), out, team=team))
+def all_gather(on: Place, out: Tensor, x: Tensor) -> None:
+    _writing(out, lambda out: heddle.all_gather(dense(x), out, **on))
 
 
-def reduce_scatter(team: Team, out: Tensor, x: Tensor, op: ReduceOp) -> None:
-    _writing(out, lambda out: heddle.reduce_scatter(dense(x), out, team=team, **_reduction(op)))
+def reduce_scatter(on: Place, out: Tensor, x: Tensor, op: ReduceOp) -> None:
+    _writing(out, lambda out: heddle.reduce_scatter(dense(x), out, **on, **_reduction(op)))
 
 
-def all_to_all(team: Team, out: Tensor, x: Tensor) -> None:
-    _writing(out, lambda out: heddle.all_to_all(dense(x), out, team=team))
+def all_to_all(on: Place, out: Tensor, x: Tensor) -> None:
+    _writing(out, lambda out: heddle.all_to_all(dense(x), out, **on))
 
 
-def all_gather_list(team: Team, outs: Sequence[Tensor], x: Tensor) -> None:
-    _check_list(team, outs)
-    _copy(outs[team.rank], dense(x))
+def all_gather_list(on: Place, outs: Sequence[Tensor], x: Tensor) -> None:
+    _check_list(on["team"], outs)
+    _copy(outs[on["team"].rank], dense(x))
     if not _are_as_long(outs):
         for root, out in enumerate(outs):
-            broadcast(team, out, root)
+            broadcast(on, out, root)
         return
-    gathered = x.new_empty((team.size, x.numel()))
-    all_gather(team, gathered, x)
+    gathered = x.new_empty((on["team"].size, x.numel()))
+    all_gather(on, gathered, x)
     for out, row in zip(outs, gathered, strict=True):
         _copy(out, row)
 
 
-def reduce_scatter_list(team: Team, out: Tensor, xs: Sequence[Tensor], op: ReduceOp) -> None:
-    _check_list(team, xs)
+def reduce_scatter_list(on: Place, out: Tensor, xs: Sequence[Tensor], op: ReduceOp) -> None:
+    _check_list(on["team"], xs)
     if _are_as_long(xs):
-        reduce_scatter(team, out, torch.cat([x.detach().reshape(-1) for x in xs]), op)
+        reduce_scatter(on, out, torch.cat([x.detach().reshape(-1) for x in xs]), op)
         return
-    _copy(out, xs[team.rank])
+    _copy(out, xs[on["team"].rank])
     for root, x in enumerate(xs):
-        reduce(team, out if root == team.rank else dense(x), root, op)
+        reduce(on, out if root == on["team"].rank else dense(x), root, op)
 
 
-def all_to_all_list(team: Team, outs: Sequence[Tensor], xs: Sequence[Tensor]) -> None:
+def _counts(team: Team, like: Tensor, count: int, only_to: int | None = None) -> Tensor:
+    """For `all_to_all_v`. They are made on the tensor's device, so that a graph can capture that."""
+    counts = like.new_zeros(team.size, dtype=torch.int64)
+    (counts if only_to is None else counts[only_to]).fill_(count)
+    return counts
+
+
+def gather(on: Place, outs: Sequence[Tensor], x: Tensor, root: int) -> None:
+    team = on["team"]
+    if team.rank == root:
+        _check_list(team, outs)
+    gathered = x.new_empty((team.size, x.numel()))
+    heddle.all_to_all_v(dense(x), gathered, _counts(team, x, x.numel(), root), **on)
+    for out, row in zip(outs, gathered, strict=False):
+        _copy(out, row)
+
+
+def scatter(on: Place, out: Tensor, xs: Sequence[Tensor], root: int) -> None:
+    team = on["team"]
+    if team.rank == root:
+        _check_list(team, xs)
+    blocks = out.new_empty((team.size, out.numel()))
+    for row, x in zip(blocks, xs, strict=False):
+        _copy(row, x)
+    counts = _counts(team, out, out.numel() if team.rank == root else 0)
+    _writing(out, lambda out: heddle.all_to_all_v(blocks, out, counts, **on))
+
+
+def all_to_all_list(on: Place, outs: Sequence[Tensor], xs: Sequence[Tensor]) -> None:
     """Only two ranks know the length of a block, so each block is a message."""
+    team = on["team"]
     _check_list(team, outs)
     _check_list(team, xs)
     _copy(outs[team.rank], xs[team.rank])
     for step in range(1, team.size):
         to, source = (team.rank + step) % team.size, (team.rank - step) % team.size
         received = dense(outs[source])
-        send_receive(dense(xs[to]), to, received, source, team=team)
+        send_receive(dense(xs[to]), to, received, source, **on)
         if received is not outs[source]:
             _copy(outs[source], received)
 
@@ -140,5 +173,4 @@ def split_rows(team: Team, x: Tensor, rows: Sequence[int]) -> list[Tensor]:
         raise InvalidArgument(
             f"The split sizes {list(rows)} do not divide {len(x)} rows among {team.size} ranks."
         )
-    starts = itertools.accumulate(rows, initial=0)
-    return [x.data.narrow(0, start, length) for start, length in zip(starts, rows, strict=False)]
+    return list(x.data.split(list(rows)))

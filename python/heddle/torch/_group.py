@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -15,6 +16,7 @@ from .. import _job, _lifecycle, _native, _point_to_point, _teams
 from .._errors import Error, InvalidArgument, Unsupported
 from .._teams import Team
 from . import _collectives as collectives
+from ._collectives import Place
 from ._work import Finished, OnHost, OnStream, Several
 
 Tensors = Sequence[Tensor]
@@ -32,8 +34,8 @@ def _join(store: dist.Store, key: str, rank: int, size: int) -> Team:
 
 
 @functools.cache
-def _message_stream(gpu: int, pe: int, direction: str) -> int:
-    """One for each PE and direction, since a message may hold up its stream until the other side comes."""
+def _stream_for(purpose: str, number: int, gpu: int) -> int:
+    """torch's own streams come from a pool, so one of them may be held up by another's work."""
     return _native.make_stream()
 
 
@@ -41,7 +43,9 @@ def _operator(opts: Any) -> dist.ReduceOp:
     return _SUM if opts is None else opts.reduceOp
 
 
-def _only(tensors: Sequence[Any]) -> Any:
+def _only(tensors: Any) -> Any:
+    if not isinstance(tensors, (list, tuple)):
+        return tensors
     if len(tensors) != 1:
         raise Unsupported("The heddle backend takes one tensor a process, since a process has one GPU.")
     return tensors[0]
@@ -66,7 +70,7 @@ class HeddleGroup(dist.ProcessGroup):
         self.team = team
         self._store = store
         self._job: _job.Job | None = _job.running
-        self._owned_teams = [team] if owns_team else []
+        self._owned_teams = {"team": team} if owns_team else {}
         self._name = self._description = ""
         self._coalesced: list[Finished] | None = None
 
@@ -93,15 +97,26 @@ class HeddleGroup(dist.ProcessGroup):
             return
         # Under an exception, which the other ranks may not have, the teams stay until the job ends.
         if sys.exc_info()[1] is None:
-            for team in self._owned_teams:
+            for team in self._owned_teams.values():
                 team.destroy()
         _lifecycle.finalize()
 
+    def _twin_team(self, purpose: str) -> Team:
+        """Another team of the same ranks. Collective the first time."""
+        if purpose not in self._owned_teams:
+            self._owned_teams[purpose] = _join(self._store, purpose, self.team.rank, self.team.size)
+        return self._owned_teams[purpose]
+
+    def _place(self, x: Tensor, is_made_of_messages: bool = False) -> Place:
+        # Programs count on CPU and CUDA collectives being in no order, as when a thread saves a checkpoint.
+        stream = None if x.is_cuda else self._host_stream
+        if is_made_of_messages:  # which must not be taken for the program's own
+            return {"team": self._twin_team("messages"), "stream": stream}
+        return {"team": self.team if x.is_cuda else self._twin_team("host"), "stream": stream}
+
     @functools.cached_property
-    def _twin(self) -> Team:
-        """For collectives that are made of messages, which must not be taken for the program's own."""
-        self._owned_teams.append(_join(self._store, "twin", self.team.rank, self.team.size))
-        return self._owned_teams[-1]
+    def _host_stream(self) -> int:
+        return _stream_for("host", self.team.handle, _native.gpu())
 
     @functools.cached_property
     def _side_stream(self) -> torch.cuda.Stream:
@@ -132,101 +147,103 @@ class HeddleGroup(dist.ProcessGroup):
         *calls: tuple[Any, ...],
     ) -> Finished:
         """Makes the collective with each of `calls` as its arguments."""
+        if not calls:
+            return Finished(outputs)
+        first = (outputs or inputs)[0]
+        place = self._place(first, collective is collectives.all_to_all_list)
 
         def enqueue() -> None:
             for arguments in calls:
-                collective(*arguments)
+                collective(place, *arguments)
 
-        if outputs and outputs[0].is_cuda and (opts is None or opts.asyncOp):
+        if first.is_cuda and (opts is None or opts.asyncOp):
             return self._aside(self._side_stream, outputs, inputs, enqueue)
         enqueue()
         return self._note(Finished(outputs))
 
-    def allreduce(self, tensors: Tensors | Tensor, opts: Any = None) -> Finished:
-        # torch's own group also takes a bare tensor, and a bare operator.
-        if type(opts) in _BARE_OPERATORS:
-            operator, opts = opts, dist.AllreduceOptions()
-            opts.reduceOp = operator
-        x = _only(tensors) if isinstance(tensors, (list, tuple)) else tensors
-        return self._run(opts, [x], (), collectives.all_reduce, (self.team, x, _operator(opts)))
+    def allreduce(self, tensors: Tensors | Tensor, opts: Any = None, op: Any = None) -> Finished:
+        # Here and in `broadcast`, torch's own group also takes a bare tensor, and a bare operator or root.
+        if op is not None or type(opts) in _BARE_OPERATORS:
+            op, opts = opts if op is None else op, dist.AllreduceOptions()
+            opts.reduceOp = op
+        x = _only(tensors)
+        return self._run(opts, [x], (), collectives.all_reduce, (x, _operator(opts)))
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Finished:
-        calls = ((self.team, x, _operator(opts)) for x in tensors)
-        return self._run(opts, tensors, (), collectives.all_reduce, *calls)
+        return self._run(opts, tensors, (), collectives.all_reduce, *((x, _operator(opts)) for x in tensors))
 
     def reduce(self, tensors: Tensors, opts: Any) -> Finished:
-        arguments = (self.team, _only(tensors), opts.rootRank, opts.reduceOp)
-        return self._run(opts, tensors, (), collectives.reduce, arguments)
+        return self._run(
+            opts, tensors, (), collectives.reduce, (_only(tensors), opts.rootRank, opts.reduceOp)
+        )
 
-    def broadcast(self, tensors: Tensors, opts: Any = None) -> Finished:
-        root = 0 if opts is None else opts.rootRank
-        return self._run(opts, tensors, (), collectives.broadcast, (self.team, _only(tensors), root))
+    def broadcast(self, tensors: Tensors | Tensor, opts: Any = None, root: int = 0) -> Finished:
+        if isinstance(opts, int):
+            root, opts = opts, None
+        x = _only(tensors)
+        return self._run(opts, [x], (), collectives.broadcast, (x, root if opts is None else opts.rootRank))
 
     def allgather(self, output_lists: Sequence[Tensors], xs: Tensors, opts: Any = None) -> Finished:
         outs = _only(output_lists)
-        return self._run(opts, outs, xs, collectives.all_gather_list, (self.team, outs, _only(xs)))
+        return self._run(opts, outs, xs, collectives.all_gather_list, (outs, _only(xs)))
 
     def all_gather_single(self, out: Tensor, x: Tensor, opts: Any = None) -> Finished:
-        return self.all_gather_single_coalesced([out], [x], opts)
+        return self._run(opts, [out], [x], collectives.all_gather, (out, x))
 
     def all_gather_single_coalesced(self, outs: Tensors, xs: Tensors, opts: Any = None) -> Finished:
-        calls = ((self.team, out, x) for out, x in zip(outs, xs, strict=True))
-        return self._run(opts, outs, xs, collectives.all_gather, *calls)
+        return self._run(opts, outs, xs, collectives.all_gather, *zip(outs, xs, strict=True))
 
     def reduce_scatter(self, outs: Tensors, input_lists: Sequence[Tensors], opts: Any = None) -> Finished:
         xs = _only(input_lists)
-        return self._run(
-            opts, outs, xs, collectives.reduce_scatter_list, (self.team, _only(outs), xs, _operator(opts))
-        )
+        return self._run(opts, outs, xs, collectives.reduce_scatter_list, (_only(outs), xs, _operator(opts)))
 
     def reduce_scatter_single(self, out: Tensor, x: Tensor, opts: Any = None) -> Finished:
-        return self.reduce_scatter_single_coalesced([out], [x], opts)
+        return self._run(opts, [out], [x], collectives.reduce_scatter, (out, x, _operator(opts)))
 
     def reduce_scatter_single_coalesced(self, outs: Tensors, xs: Tensors, opts: Any = None) -> Finished:
-        calls = ((self.team, out, x, _operator(opts)) for out, x in zip(outs, xs, strict=True))
+        calls = ((out, x, _operator(opts)) for out, x in zip(outs, xs, strict=True))
         return self._run(opts, outs, xs, collectives.reduce_scatter, *calls)
 
     def alltoall(self, outs: Tensors, xs: Tensors, opts: Any = None) -> Finished:
-        return self._run(opts, outs, xs, collectives.all_to_all_list, (self._twin, outs, xs))
+        return self._run(opts, outs, xs, collectives.all_to_all_list, (outs, xs))
 
     def all_to_all_single(
         self, out: Tensor, x: Tensor, out_rows: Sequence[int], x_rows: Sequence[int], opts: Any = None
     ) -> Finished:
         if not out_rows and not x_rows:
-            return self._run(opts, [out], [x], collectives.all_to_all, (self.team, out, x))
+            return self._run(opts, [out], [x], collectives.all_to_all, (out, x))
         outs, xs = (
             collectives.split_rows(self.team, out, out_rows),
             collectives.split_rows(self.team, x, x_rows),
         )
-        return self._run(opts, [out], [x], collectives.all_to_all_list, (self._twin, outs, xs))
+        return self._run(opts, [out], [x], collectives.all_to_all_list, (outs, xs))
 
-    def _for_root(self, x: Tensor, root: int) -> list[Tensor]:
-        """The blocks of an alltoall in which only that of `root` holds anything."""
-        return [x if rank == root else x.new_empty(0) for rank in range(self.team.size)]
-
-    def gather(self, output_lists: Sequence[Tensors], inputs: Tensors, opts: Any) -> Finished:
-        x, root = _only(inputs), opts.rootRank
-        outs = _only(output_lists) if self.team.rank == root else self._for_root(x, -1)
-        return self.alltoall(outs, self._for_root(x, root), opts)
+    def gather(self, output_lists: Sequence[Tensors], xs: Tensors, opts: Any) -> Finished:
+        outs = _only(output_lists) if self.team.rank == opts.rootRank else []
+        return self._run(opts, outs, xs, collectives.gather, (outs, _only(xs), opts.rootRank))
 
     def gather_single(self, out: Tensor, x: Tensor, opts: Any) -> Finished:
         if self.team.rank != opts.rootRank:
             return self.gather([], [x], opts)
         return self.gather([collectives.split_rows(self.team, out.view(-1), ())], [x], opts)
 
-    def scatter(self, outputs: Tensors, input_lists: Sequence[Tensors], opts: Any) -> Finished:
-        out, root = _only(outputs), opts.rootRank
-        xs = _only(input_lists) if self.team.rank == root else self._for_root(out, -1)
-        return self.alltoall(self._for_root(out, root), xs, opts)
+    def scatter(self, outs: Tensors, input_lists: Sequence[Tensors], opts: Any) -> Finished:
+        xs = _only(input_lists) if self.team.rank == opts.rootRank else []
+        return self._run(opts, outs, xs, collectives.scatter, (_only(outs), xs, opts.rootRank))
 
     def barrier(self, opts: Any = None) -> Finished:
-        # It is on host memory, so the host waits.
+        """The host waits, for its current stream and then for the other ranks."""
+        if not _native.EMULATED and torch.cuda.is_initialized():
+            ended = torch.cuda.current_stream(_native.gpu()).record_event()
+            while not ended.query():  # Ctrl-C cannot end a synchronize()
+                time.sleep(0)
         return self.allreduce([torch.zeros(1, dtype=torch.int32, device="cpu")])
 
     def _message(self, start: Callable[..., _native.PendingCall | None], x: Tensor, rank: int) -> Finished:
         if not 0 <= rank < self.team.size:
             raise InvalidArgument(f"Rank {rank} is not in this group of {self.team.size}.")
-        handle = _message_stream(_native.gpu(), self.team.pes[rank], start.__name__)
+        # A message may hold up its stream until the other side comes.
+        handle = _stream_for(start.__name__, self.team.pes[rank], _native.gpu())
         enqueue = functools.partial(start, x, rank, team=self.team, stream=handle)
         if x.is_cuda:
             return self._aside(torch.cuda.ExternalStream(handle, x.device), [x], (), enqueue)

@@ -101,17 +101,15 @@ def _exchange(number: int) -> _fused.ExpertExchange:
 
 
 def _dispatch_outputs(
-    tokens: Tensor, experts: Tensor, order: Tensor, number: int
+    tokens: Tensor, experts: Tensor, order: Tensor, number: int, capacity: int, own_experts: int, fp8: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    shape = _exchange(number)
-    scale_columns = shape.hidden // _fused.SCALED_ELEMENTS if shape.fp8 else 0
+    """The shapes come from the arguments alone, since compiled code may serve another exchange."""
+    hidden = tokens.shape[-1]
     return (
-        tokens.new_empty(
-            (shape.capacity, shape.hidden), dtype=torch.float8_e4m3fn if shape.fp8 else torch.bfloat16
-        ),
-        tokens.new_empty((shape.capacity, scale_columns), dtype=torch.float32),
-        tokens.new_empty(shape.experts_per_member, dtype=torch.int32),
-        tokens.new_empty(shape.experts_per_member + 1, dtype=torch.int32),
+        tokens.new_empty((capacity, hidden), dtype=torch.float8_e4m3fn if fp8 else torch.bfloat16),
+        tokens.new_empty((capacity, hidden // _fused.SCALED_ELEMENTS if fp8 else 0), dtype=torch.float32),
+        tokens.new_empty((own_experts,), dtype=torch.int32),
+        tokens.new_empty((own_experts + 1,), dtype=torch.int32),
     )
 
 
@@ -122,13 +120,18 @@ def _combine_output(results: Tensor, weights: Tensor, order: Tensor, number: int
 # Both are said to write `order`, so that the compiler neither drops nor reorders the calls on an exchange.
 @torch.library.custom_op("heddle::dispatch", mutates_args=("order",))
 def _dispatch(
-    tokens: Tensor, experts: Tensor, order: Tensor, number: int
+    tokens: Tensor, experts: Tensor, order: Tensor, number: int, capacity: int, own_experts: int, fp8: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    exchange = _exchange(number)
-    rows, scales, counts, offsets = _dispatch_outputs(tokens, experts, order, number)
-    given_scales = scales if exchange.fp8 else None
-    exchange.dispatch(
-        tokens.contiguous(), experts.contiguous(), rows, counts, scales=given_scales, offsets=offsets
+    rows, scales, counts, offsets = _dispatch_outputs(
+        tokens, experts, order, number, capacity, own_experts, fp8
+    )
+    _exchange(number).dispatch(
+        tokens.contiguous(),
+        experts.contiguous(),
+        rows,
+        counts,
+        scales=scales if fp8 else None,
+        offsets=offsets,
     )
     return rows, scales, counts, offsets
 
@@ -155,7 +158,10 @@ class ExpertExchange:
 
     def dispatch(self, tokens: Tensor, experts: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Gives `capacity` rows, their scales (with no columns unless fp8), and the counts and offsets."""
-        rows, scales, counts, offsets = _dispatch(tokens, experts.to(torch.int32), self._order, self._number)
+        shape = (self.exchange.capacity, self.exchange.experts_per_member, self.exchange.fp8)
+        rows, scales, counts, offsets = _dispatch(
+            tokens, experts.to(torch.int32), self._order, self._number, *shape
+        )
         return rows, scales, counts, offsets
 
     def combine(self, results: Tensor, weights: Tensor) -> Tensor:
