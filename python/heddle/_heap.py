@@ -70,8 +70,9 @@ class Heap:
     def collect(self, call: str) -> int:
         return self._free(self._agree(call))
 
-    def is_in_use(self, call: str) -> bool:
-        return len(self._agree(call)) != len(self._blocks)
+    def is_in_use(self) -> bool:
+        """On this PE. A peer's copy needs no help from the peer, since a mapping keeps it alive."""
+        return len(self._marked) != len(self._blocks)
 
     def make_room(self, call: str, request: str) -> list[int]:
         """Before an allocation. Gives the blocks that could have been freed, and were not worth it."""

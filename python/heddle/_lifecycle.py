@@ -121,7 +121,7 @@ def init(
 def _leave(job: _job.Job) -> None:
     _native.synchronize()
     _modules.detach_all()
-    _native.finalize(job.heap.is_in_use("heddle.finalize"))
+    _native.finalize(job.heap.is_in_use())
 
 
 def finalize() -> None:

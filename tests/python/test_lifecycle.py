@@ -170,11 +170,25 @@ def test_an_exception_on_all_pes_may_be_handled(tmp_path):
     assert_summed(run_script(tmp_path, script(program, SUM), mpirun(2)), 2)
 
 
+def test_each_pe_may_leave_in_its_own_way(tmp_path):
+    program = """
+        if heddle.my_pe() == 0:
+            heddle.finalize()
+        elif heddle.my_pe() == 1:
+            try:
+                sys.exit(0)
+            finally:
+                heddle.finalize()
+    """
+    assert_summed(run_script(tmp_path, script("heddle.init()", SUM, program), mpirun(3)), 3)
+
+
 def test_a_forked_child_is_no_pe(tmp_path):
     program = """
         heddle.init()
         kept = heddle.empty(4)
         if os.fork() == 0:
+            assert not heddle.is_initialized()
             try:
                 heddle.barrier()
             except heddle.Error as error:

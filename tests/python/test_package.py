@@ -1,10 +1,11 @@
 """That the package serves C++ builds too."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
 import heddle
-from pes import command, mpirun, run_script
+from pes import command, mpirun, needs_emulator, run_script
 
 HERE = Path(__file__).parent
 
@@ -26,6 +27,15 @@ def test_an_extension_shares_the_job(tmp_path):
         "import ctypes, heddle; heddle.init(); assert ctypes.CDLL('build/libask.so').ask() == 2",
         mpirun(2),
     )
+    assert done.returncode == 0, done.stderr
+
+
+@needs_emulator
+def test_the_emulator_beside_a_real_cuda_runtime(tmp_path):
+    """PyPI's torch loads one for the whole process."""
+    runtime = next(Path(shutil.which("nvcc")).resolve().parents[1].glob("lib64/libcudart.so.*"))
+    program = "import heddle, numpy; heddle.init(); heddle.all_reduce(numpy.ones(4))"
+    done = run_script(tmp_path, program, LD_PRELOAD=str(runtime))
     assert done.returncode == 0, done.stderr
 
 

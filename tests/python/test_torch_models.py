@@ -164,3 +164,26 @@ def test_the_expert_ops(compiler):
     check(out, (tokens * (weights * (experts + 1)).sum(1, keepdim=True)).bfloat16())
     check(fewer, out[:2])
     assert counts.item() == 1 + {0: size, size - 1: 2 * size}.get(me, 0)
+
+
+@on_pes
+def test_the_ops_declare_what_they_write():
+    x, weight, residual = (data(0, *shape, dtype=torch.bfloat16) for shape in ((3, 16), (16,), (3, 16)))
+    for op in (torch.ops.heddle.all_reduce_norm, torch.ops.heddle.all_reduce_norm_fp8):
+        (written,) = (argument.name for argument in op.default._schema.arguments if argument.is_write)
+        assert written == "residual"
+        torch.library.opcheck(op.default, (x, weight, residual, 1e-6, 0), test_utils="test_faketensor")
+
+    capacity = 3 * dist.get_world_size()
+    exchange = heddle.torch.ExpertExchange(
+        hidden=16, top_k=1, experts_per_member=1, max_tokens=3, capacity=capacity
+    )
+
+    def with_an_unused_dispatch(tokens, experts):
+        exchange.dispatch(tokens, experts)
+        return exchange.combine(tokens.new_ones(capacity, 16), 2.0 + experts)
+
+    check(
+        compiled(with_an_unused_dispatch, "aot_eager")(x, x.new_zeros(3, 1, dtype=torch.int32)),
+        torch.full_like(x, 2),
+    )
