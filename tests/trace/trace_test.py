@@ -134,6 +134,8 @@ class TraceTest(CommandTest):
         self.assertEqual(
             sum(e["cat"] == "host" for e in self.slices), 3 * (2 + 1)
         )  # and the call that ends it
+        kept = sum(e["cat"] != "waiting" for e in self.slices)
+        self.assertEqual(self.whole["otherData"], {"dropped_events": all_events - kept})
 
     def require_all_sums(self) -> None:
         for pe in PES:
