@@ -120,11 +120,3 @@ def describe(call: str, name: str, x: Any, stream: int) -> Array:
     if numpy is not None and isinstance(x, numpy.ndarray):
         return _describe_numpy(call, name, x)
     return _describe_dlpack(call, name, x, stream)
-
-
-def expect(call: str, name: str, array: Array, dtype: str, size: int) -> Array:
-    if array.dtype != dtype:
-        raise InvalidArgument(f"{call}: {name} holds {array.dtype}, and should hold {dtype}.")
-    if array.size != size:
-        raise InvalidArgument(f"{call}: {name} has {array.size} elements, and should have {size}.")
-    return array

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 from . import _native, _teams
-from ._arguments import describe, expect, integer, stream_handle
+from ._arguments import describe, integer, stream_handle
+from ._errors import InvalidArgument
 from ._native import Array
 
 
@@ -45,8 +46,19 @@ class Call:
     def array(self, name: str, x: Any) -> Array:
         return describe(self.name, name, x, self.stream)
 
+    def holding(self, name: str, x: Any, dtype: str) -> Array:
+        array = self.array(name, x)
+        if array.dtype != dtype:
+            raise InvalidArgument(f"{self.name}: {name} holds {array.dtype}, and should hold {dtype}.")
+        return array
+
+    def sized(self, name: str, array: Array, size: int) -> Array:
+        if array.size != size:
+            raise InvalidArgument(f"{self.name}: {name} has {array.size} elements, and should have {size}.")
+        return array
+
     def exactly(self, name: str, x: Any, dtype: str, size: int) -> Array:
-        return expect(self.name, name, self.array(name, x), dtype, size)
+        return self.sized(name, self.holding(name, x, dtype), size)
 
     def optional(self, name: str, x: Any, dtype: str, size: int) -> Array | None:
         return None if x is None else self.exactly(name, x, dtype, size)

@@ -145,8 +145,8 @@ def all_to_all_strided(
 ) -> None:
     """As `all_to_all` with blocks of `count`, on every `x_stride`-th and `out_stride`-th element."""
     call = Call("heddle.all_to_all_strided", x, **where)
-    source, result = call.array("x", x), call.array("out", out)
-    call.exactly("out", out, source.dtype, result.size)
+    source = call.array("x", x)
+    result = call.holding("out", out, source.dtype)
     count = integer(call.name, "count", count, 0, 2**62)
     for name, array, stride in (("x", source, x_stride), ("out", result, out_stride)):
         needed = (count * call.team.size - 1) * integer(call.name, f"{name}_stride", stride, 1) + 1
@@ -170,16 +170,17 @@ def all_to_all_v(
     The counts and offsets are arrays of one integer a member, which the GPU reads and writes.
     """
     call = Call("heddle.all_to_all_v", x, **where)
-    source, result = call.array("x", x), call.array("out", out)
-    call.exactly("out", out, source.dtype, result.size)
-    dtype, members = call.array("send_counts", send_counts).dtype, call.team.size
+    source = call.array("x", x)
+    result = call.holding("out", out, source.dtype)
+    counts = call.array("send_counts", send_counts)
+    dtype, members = counts.dtype, call.team.size
     if dtype not in ("int32", "int64", "uint32", "uint64"):
         raise InvalidArgument(f"{call.name}: send_counts holds {dtype}. Pass integers of 32 or 64 bits.")
     pending = _native.all_to_all_v(
         call.place,
         result,
         source,
-        call.exactly("send_counts", send_counts, dtype, members),
+        call.sized("send_counts", counts, members),
         call.optional("send_offsets", send_offsets, dtype, members),
         call.optional("received_counts", received_counts, dtype, members),
         call.optional("received_offsets", received_offsets, dtype, members),

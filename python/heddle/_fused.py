@@ -49,13 +49,13 @@ def all_reduce_norm(
         raise InvalidArgument(f"{call.name}: x holds {rows.dtype}. Pass bfloat16 or float16.")
     if (quantized is None) != (scales is None):
         raise InvalidArgument(f"{call.name}: pass both of quantized and scales, or neither.")
-    hidden = call.array("weight", weight).size
-    tokens = _count_rows(call, "x", x, rows, hidden)
+    weights = call.holding("weight", weight, rows.dtype)
+    tokens = _count_rows(call, "x", x, rows, weights.size)
     pending = _native.all_reduce_norm(
         call.place,
         rows,
         call.optional("residual", residual, rows.dtype, rows.size),
-        call.exactly("weight", weight, rows.dtype, hidden),
+        weights,
         rows if out is None and quantized is None else call.optional("out", out, rows.dtype, rows.size),
         tokens,
         float(epsilon),
@@ -107,8 +107,8 @@ class ExpertExchange:
         return Call(f"heddle.ExpertExchange.{name}", leading, self.team, stream)
 
     def _sent(self, call: Call, tokens: Any, experts: Any) -> tuple[Array, Array, int]:
-        count = _count_rows(call, "tokens", tokens, call.array("tokens", tokens), self.hidden)
-        rows = call.exactly("tokens", tokens, "bfloat16", count * self.hidden)
+        rows = call.holding("tokens", tokens, "bfloat16")
+        count = _count_rows(call, "tokens", tokens, rows, self.hidden)
         return rows, call.exactly("experts", experts, "int32", count * self.top_k), count
 
     def _received(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from . import _job, _modules, _native
@@ -31,12 +32,13 @@ def unique_id() -> bytes:
     return _native.unique_id()
 
 
-def _id_through(store: Store, rank: int) -> bytes:
-    # A store outlives an init, and torchrun's outlives a restart of the ranks.
-    folder = f"heddle/{os.environ.get('TORCHELASTIC_RESTART_COUNT', '0')}"
-    key = f"{folder}/id/{store.add(f'{folder}/inits/{rank}', 1)}"
+def from_rank_0(store: Store, name: str, rank: int, make: Callable[[], bytes]) -> bytes:
+    """What rank 0 makes, on every rank. The ranks' n-th calls with one name belong together."""
+    # A store outlives an init and a group, and torchrun's outlives a restart of the ranks.
+    folder = f"heddle/{os.environ.get('TORCHELASTIC_RESTART_COUNT', '0')}/{name}"
+    key = f"{folder}/{store.add(f'{folder}/calls/{rank}', 1)}"
     if rank == 0:
-        store.set(key, _native.unique_id())
+        store.set(key, make())
     return bytes(store.get(key))
 
 
@@ -110,7 +112,7 @@ def init(
     if rank is None and _is_under_torchrun():
         store, rank, size = _torchruns_store()
     if store is not None:
-        unique_id = _id_through(store, rank or 0)
+        unique_id = from_rank_0(store, "id", rank or 0, _native.unique_id)
     if comm is not None:
         unique_id = comm.bcast(_native.unique_id() if rank == 0 else None, root=0)
     _native.init(unique_id, rank or 0, size or 1, device)

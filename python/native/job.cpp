@@ -36,15 +36,14 @@ void leave_job_at_exit(int status, void* /*unused*/) {
 void* pointer_to(uintptr_t address) { return reinterpret_cast<void*>(address); }
 uintptr_t address_of(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
-int gpu_by_local_rank() {
+int count_gpus() {
   int gpus = 0;
   check(cudaGetDeviceCount(&gpus), "heddle.init: cudaGetDeviceCount");
-  return session->local_rank() % gpus;
+  return gpus;
 }
 
 void check_gpu(int device) {
-  int gpus = 0;
-  check(cudaGetDeviceCount(&gpus), "heddle.init: cudaGetDeviceCount");
+  const int gpus = count_gpus();
   if (device < 0 || device >= gpus)
     refuse(fmt::format("heddle.init: device is {}. Pass one of this process's GPUs, from 0 to {}.", device,
                        gpus - 1));
@@ -66,7 +65,7 @@ void init(const std::optional<nb::bytes>& id_bytes, int rank, int size, std::opt
     session = id ? new host::Session(*id, rank, size) : new host::Session();
     session_process = getpid();
     try {
-      const int chosen = device ? *device : gpu_by_local_rank();
+      const int chosen = device ? *device : session->local_rank() % count_gpus();
       check(cudaSetDevice(chosen), "heddle.init: cudaSetDevice");
       library::finish_init("heddle.init");
       set_gpu(chosen);

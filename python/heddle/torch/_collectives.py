@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
 
@@ -160,10 +161,7 @@ def all_to_all_list(on: Place, outs: Sequence[Tensor], xs: Sequence[Tensor]) -> 
     _copy(outs[team.rank], xs[team.rank])
     for step in range(1, team.size):
         to, source = (team.rank + step) % team.size, (team.rank - step) % team.size
-        received = dense(outs[source])
-        send_receive(dense(xs[to]), to, received, source, **on)
-        if received is not outs[source]:
-            _copy(outs[source], received)
+        _writing(outs[source], functools.partial(send_receive, dense(xs[to]), to, source=source, **on))
 
 
 def split_rows(team: Team, x: Tensor, rows: Sequence[int]) -> list[Tensor]:

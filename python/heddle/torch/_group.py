@@ -26,11 +26,8 @@ _BARE_OPERATORS = (dist.ReduceOp, dist.ReduceOp.RedOpType)
 
 def _join(store: dist.Store, key: str, rank: int, size: int) -> Team:
     """A team of the ranks that share `store`, since torch tells no others of a new group."""
-    # A group's name, and so its part of the store, may come again after destroy_process_group.
-    key = f"{key}/{store.add(f'{key}/joins/{rank}', 1)}"
-    if rank == 0:
-        store.set(key, str(_teams.team_id()))
-    return _teams.join_team(int(store.get(key)), rank=rank, size=size)
+    team_id = _lifecycle.from_rank_0(store, key, rank, lambda: b"%d" % _teams.team_id())
+    return _teams.join_team(int(team_id), rank=rank, size=size)
 
 
 @functools.cache
