@@ -11,7 +11,7 @@ namespace {
 __global__ void stamp(const __grid_constant__ abi::State state, abi::TraceEvent event,
                       const abi::Call* record) {
   if (record != nullptr) abi::describe(event, *record);
-  detail::write_trace(state, detail::take_trace_place(state, 0), event);
+  detail::write_trace(state, detail::take_trace_place(state), event);
 }
 
 __global__ void read_clock(uint64_t* time) { instr::store_relaxed(time, instr::nanoseconds()); }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <heddle/channel/rounds.cuh>
+#include <heddle/channel/seat.cuh>
 
 namespace heddle {
 
@@ -95,7 +96,8 @@ class Channel {
   using Rounds = detail::Rounds<Group, RouteSet>;
 
  public:
-  HEDDLE_DEVICE Channel(Group group, Team team, RouteSet routes = {}) : rounds_(open(group, team, routes)) {
+  HEDDLE_DEVICE Channel(Group group, Team team, RouteSet routes = {})
+      : rounds_(open(group, team, routes)), seat_(group, rounds_.members()) {
     rounds_.confirm_claim();
     group.sync();  // all threads have read the epoch before one of them can store it
   }
@@ -202,6 +204,9 @@ class Channel {
     require_order(false);
     return rounds_;
   }
+  HEDDLE_DEVICE const detail::Seat& seat() const { return seat_; }
+  /// After a long call, which has had the seat's registers for its own work.
+  HEDDLE_DEVICE void retake_seat() { seat_ = {group(), rounds_.members()}; }
 
  private:
   static constexpr int kEveryMember = -1;
@@ -272,6 +277,7 @@ class Channel {
   }
 
   Rounds rounds_;
+  detail::Seat seat_;
   bool under_way_ = false;  ///< a round has begun and not ended
 };
 

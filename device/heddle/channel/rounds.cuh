@@ -59,7 +59,7 @@ class Rounds {
 
   /// Makes the next rounds those of `call`: they take its route, and pair only with the same call.
   HEDDLE_DEVICE void begin_call(abi::Call call, uint32_t element_bytes = 0) {
-    trace_.begin(group_.rank(), element_bytes);
+    trace_.note(element_bytes);
     call.staged = routes_.has_staging();
     call.epoch = progress_.epoch;
     call_ = call;
@@ -76,6 +76,7 @@ class Rounds {
       if (claims_) claim();
       team().last_call() = call_;
     }
+    if (!recorded_) trace_.begin(group_.rank());
     recorded_ = true;
     claims_ = false;
   }
@@ -102,8 +103,10 @@ class Rounds {
   /// The same for a team that has `abi::kSmall`.
   HEDDLE_DEVICE ShortMailbox<1, abi::kSmallTeam> short_mailbox() const {
     char* const buffer = cell_at(members_.buffer_cell(progress_.epoch));
+    // Or a loop around the call holds the address of the team's entry in registers.
+    const Team anew(static_cast<int>(instr::opaque(team().handle())));
     return {buffer,
-            HEDDLE_UNLIKELY(mover().is_multimem()) ? on_switch(team(), buffer).get() : nullptr,
+            HEDDLE_UNLIKELY(mover().is_multimem()) ? on_switch(anew, buffer).get() : nullptr,
             members_.pe_stride() * state().pe_distance,
             mailbox().flag(),
             size(),
@@ -240,9 +243,7 @@ class Rounds {
   /// By the thread that keeps the records. Nothing waits for the answer until `confirm_claim`, and a long
   /// wait looks for itself.
   HEDDLE_DEVICE void claim() {
-    // ptxas would merge a warp's atomics on one address, and wait for the answer at once to share it out.
-    uint32_t* const opens = &team().channel_state().opens + group_.rank() / (1U << 16);
-    found_ = instr::add_on_device(opens, abi::kOneOpen);
+    found_ = instr::add_on_device(&team().channel_state().opens, abi::kOneOpen);
     claims_ = false;
   }
   HEDDLE_DEVICE void forget_claim() { claims_ = false; }

@@ -114,14 +114,20 @@ template <class Algorithm, Occasion kOccasion, class Group, class C, class Route
 HEDDLE_DEVICE void open_and_run(Group group, Team team, const C& c, RouteSet routes) {
   if constexpr (kOccasion == Occasion::lone && kMayBeShort<Algorithm, C, RouteSet>) {
     abi::Progress progress{};
-    const Members members = members_if_any(team);
-    const bool done = in_busy_warps(group, c, members.rank_bits(), [&] {
-      // Asked for again, or the idle warps' path would hold them in registers too.
-      Rounds<Group, RouteSet> rounds(group, members_if_any(team), routes, progress_if_any(team));
-      const bool is_short = run_short<true>(rounds, c);
+    const auto try_short = [&] {
+      // Asked for again, or the idle warps' path and a loop around the call would hold them in registers too.
+      Members members = members_if_any(team);
+      members.begin_step();
+      Rounds<Group, RouteSet> rounds(group, members, routes, progress_if_any(team));
+      const Seat seat(group, members);
+      if (HEDDLE_UNLIKELY(!is_short(rounds, seat, c))) return false;
+      rounds.open();
+      run_short(rounds, seat, c);
+      rounds.confirm_claim();
       progress = rounds.progress();
-      return is_short;
-    });
+      return true;
+    };
+    const bool done = sync_and(group, !is_busy(group, {group, members_if_any(team)}, c) || try_short());
     if (!HEDDLE_UNLIKELY(!done)) return close_channel(group, team, progress);
   }
   run_long<Algorithm, kOccasion>(group, team, c, routes);
@@ -166,18 +172,21 @@ HEDDLE_DEVICE void run_collective(Channel<Group, RouteSet>& channel, C c) {
   static_assert(kIsAlgorithm<Algorithm>, "a channel has its routes already; name only the algorithm");
   auto& rounds = channel.rounds();
   c.given.scope = Group::scope;
-  channel.group().sync();  // any thread may have written the source
+  const Group group = channel.group();
   uint32_t& epoch = rounds.progress().epoch;
+  group.sync();  // any thread may have written the source
   if constexpr (kMayBeShort<Algorithm, C, RouteSet>) {
-    auto trial = rounds;
-    if (in_busy_warps(channel.group(), c, rounds.members().rank_bits(),
-                      [&] { return run_short<false>(trial, c); })) {
+    // Unlike in a lone call, every warp knows the epoch, and so can tell by itself.
+    if (!HEDDLE_UNLIKELY(!is_short(rounds, channel.seat(), c))) {
+      auto own_rounds = rounds;  // the idle warps leave theirs alone
+      if (is_busy(group, channel.seat(), c)) run_short(own_rounds, channel.seat(), c);
+      group.sync();  // the sink is whole, and the round read, for every thread
       ++epoch;
       return;
     }
   }
-  epoch = run_long<Algorithm, Occasion::held>(channel.group(), channel.team(), c, rounds.routes(),
-                                              rounds.progress());
+  epoch = run_long<Algorithm, Occasion::held>(group, channel.team(), c, rounds.routes(), rounds.progress());
+  channel.retake_seat();
 }
 
 }  // namespace heddle::detail

@@ -12,96 +12,95 @@ inline constexpr bool kMayBeShort =
     meta::is_same_v<Algorithm, Flags> ? RouteSet::kAll
                                       : kIsAutomatic<Algorithm> && ShortShot::kServes<typename C::Element>;
 
-template <bool kOpens, class Rounds, class C>
-HEDDLE_DEVICE bool run_short_flags(Rounds& rounds, const C& c) {
+/// The same call with 32-bit counts, for all that follows. Right only if it is short.
+template <class C>
+HEDDLE_DEVICE C narrowed(C c) {
+  c.given.count = static_cast<uint32_t>(c.given.count);
+  c.count = static_cast<uint32_t>(c.given.count * (c.given.element_bytes / sizeof(typename C::Element)));
+  return c;
+}
+
+/// Equal in all threads of the group.
+template <class Rounds, class C>
+HEDDLE_DEVICE bool is_short(const Rounds& rounds, const Seat& seat, const C& given) {
   const Members& members = rounds.members();
-  const bool unstaged = staged_route(rounds.routes(), members, {}) == abi::Route::peer;
-  if (HEDDLE_UNLIKELY(!all_of(members.has(abi::kMapped), unstaged, !rounds.completes_puts(C::kKind),
-                              !rounds.scrub_is_due())))
-    return false;
-  assume_initialized();
-  if constexpr (kOpens) rounds.open();
+  if constexpr (kHas<C::kKind, Row::kPayload>) {
+    using T = typename C::Element;
+    const C c = narrowed(given);
+    const auto count = static_cast<uint32_t>(c.count);
+    const bool staged = is_staged<T, typename C::Operator>(arguments_of(c), decltype(rounds.group())::scope,
+                                                           members, rounds.routes());
+    return all_of(given.given.count - 1 < seat.most_bytes(C::kKind) / c.given.element_bytes,
+                  is_in_words<T>(c.sink, count), is_in_words<T>(c.source, count),
+                  examine<true>(c, members, OneShot::id).passes, !staged, !rounds.scrub_is_due());
+  } else {
+    const bool unstaged = staged_route(rounds.routes(), members, {}) == abi::Route::peer;
+    return all_of(members.has(abi::kMapped), unstaged, !rounds.completes_puts(C::kKind),
+                  !rounds.scrub_is_due());
+  }
+}
+
+template <class Rounds, class C>
+HEDDLE_DEVICE void run_short_flags(Rounds& rounds, const C& c) {
   begin_on(mapped_route_of(rounds, c, Flags::id), rounds, c, Flags::id);
   rounds.template next_round<false>();
   rounds.template signal<true>(C::kKind == abi::Kind::barrier);
   rounds.record_call();
   rounds.await(true);
-  return true;
 }
 
-template <bool kOpens, class Rounds, class C>
-HEDDLE_DEVICE bool run_short_shot(Rounds& rounds, C c) {
-  using T = typename C::Element;
-  constexpr abi::Scope kScope = decltype(rounds.group())::scope;
-  const Members& members = rounds.members();
-  // Narrowed, so that all that follows is 32-bit arithmetic.
-  const uint64_t given = c.given.count;
-  const uint32_t ratio = c.given.element_bytes / sizeof(T);
-  const uint32_t count = static_cast<uint32_t>(given) * ratio;
-  c.given.count = static_cast<uint32_t>(given);
-  c.count = count;
-
-  constexpr uint32_t kTooMany = 1 << 15;
-  const uint32_t limit =
-      abi::one_shot_limit(state().tuning, C::kKind, kScope) >> greatest(members.rank_bits(), 2U);
-  const uint32_t most = least(least(limit, abi::payload_of(members.rows())), kTooMany - 1) / sizeof(T);
-  const bool staged = is_staged<T, typename C::Operator>(arguments_of(c), kScope, members, rounds.routes());
-  if (HEDDLE_UNLIKELY(!all_of(given - 1 < most / ratio, members.has(abi::kSmall),
-                              is_in_words<T>(c.sink, count), is_in_words<T>(c.source, count),
-                              examine<true>(c, members, OneShot::id).passes, !staged,
-                              !rounds.scrub_is_due())))
-    return false;
-  assume_initialized();
-  if (c.given.count >= kTooMany) __builtin_unreachable();  // which shortens the hash
-  if constexpr (kOpens) rounds.open();
+template <class Rounds, class C>
+HEDDLE_DEVICE void run_short_shot(Rounds& rounds, const Seat& seat, C c) {
+  const auto count = static_cast<uint32_t>(c.count);
+  c.given.count %= Seat::kTooMany;  // no change, but it shortens the hash
   rounds.assume_regular();
   begin_on(mapped_route_of(rounds, c, OneShot::id), rounds, c, OneShot::id);
   rounds.template next_round<false>();
   if constexpr (LaneShot::kServes<decltype(rounds.group()), C>) {
-    if (count <= LaneShot::most_elements<T>(rounds.group(), members.rank_bits())) {
-      LaneShot::run(rounds, c, count);
-      return true;
-    }
+    if (count <= seat.lane_units * ShortShot::Piece<typename C::Element>::kElements)
+      return LaneShot::run(rounds, seat, c, count);
   }
   ShortShot::run(rounds, c, count);
-  return true;
 }
 
-/// Makes the call and gives true if it is short. The caller syncs the group next.
-/// `kOpens`: the channel has been loaded, but not yet taken.
-template <bool kOpens, class Rounds, class C>
-HEDDLE_DEVICE bool run_short(Rounds& rounds, const C& c) {
+/// Makes a call that `is_short`. The caller syncs the group next.
+template <class Rounds, class C>
+HEDDLE_DEVICE void run_short(Rounds& rounds, const Seat& seat, const C& c) {
+  assume_initialized();
   if constexpr (kHas<C::kKind, Row::kPayload>) {
-    if (!run_short_shot<kOpens>(rounds, c)) return false;
+    run_short_shot(rounds, seat, narrowed(c));
   } else {
-    if (!run_short_flags<kOpens>(rounds, c)) return false;
+    run_short_flags(rounds, c);
   }
   rounds.end_call();
-  rounds.confirm_claim();
-  return true;
 }
 
-/// Gives `attempt()`, and syncs the group. In a block, the warps that a short call leaves idle go straight to
-/// that sync: they would take issue slots from the others.
-template <class Group, class C, class Attempt>
-HEDDLE_DEVICE bool in_busy_warps(Group group, const C& c, uint32_t rank_bits, Attempt attempt) {
-  if constexpr (meta::is_same_v<Group, Block>) {
-    using T = typename C::Element;
-    const auto count = static_cast<uint32_t>(c.given.count * (c.given.element_bytes / sizeof(T)));
-    uint32_t lanes =
-        kHas<C::kKind, Row::kPayload> ? count / (8 / least<uint32_t>(sizeof(T), 8)) + 1 : state().n_pes;
-    if constexpr (kHas<C::kKind, Row::kPayload> && LaneShot::kServes<Group, C>) {
-      if (count <= LaneShot::most_elements<T>(group, rank_bits))
-        lanes = LaneShot::lanes_for<T>(count, rank_bits);
-    }
-    const uint32_t first = group.rank() / kWarpSize * kWarpSize;
-    // The last warp keeps the records.
-    const bool busy = any_of(first < lanes, first + kWarpSize >= group.size());
-    return instr::sync_block_and(!busy || attempt());
+/// Whether the caller's warp may have a part in a short call. The first and the last always do. The others go
+/// straight to the closing sync, since they would take issue slots.
+template <class Group, class C>
+HEDDLE_DEVICE bool is_busy(Group group, const Seat& seat, const C& c) {
+  constexpr bool kPayload = kHas<C::kKind, Row::kPayload>;
+  // An empty message wraps, and so keeps all warps busy.
+  const uint32_t last_unit =
+      (static_cast<uint32_t>(narrowed(c).count) - 1) / ShortShot::Piece<typename C::Element>::kElements;
+  if constexpr (!meta::is_same_v<Group, Block>) {
+    return true;
+  } else if constexpr (kPayload && LaneShot::kServes<Group, C>) {
+    return last_unit >= seat.idle_units;
   } else {
-    const bool done = attempt();
+    const uint32_t first = group.rank() / kWarpSize * kWarpSize;
+    return any_of(first <= (kPayload ? last_unit : state().n_pes - 1U), first + kWarpSize >= group.size());
+  }
+}
+
+/// Syncs the group, and tells whether `holds` in all threads. Only in a block may they differ.
+template <class Group>
+HEDDLE_DEVICE bool sync_and(Group group, bool holds) {
+  if constexpr (meta::is_same_v<Group, Block>) {
+    return instr::sync_block_and(holds);
+  } else {
     group.sync();
-    return done;
+    return holds;
   }
 }
 

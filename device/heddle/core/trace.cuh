@@ -9,10 +9,9 @@ namespace heddle::detail {
 
 inline constexpr uint64_t kNoTracePlace = ~uint64_t{0};
 
-/// The answer takes a trip to L2, so a call asks when it begins. `thread` is below 2^16: an address that
-/// seems to depend on it keeps ptxas from merging a warp's atomics, and waiting at once to share the answer.
-HEDDLE_DEVICE uint64_t take_trace_place(const abi::State& job, uint32_t thread) {
-  return instr::add_on_device(&job.trace->taken + thread / (1U << 16), uint64_t{1});
+/// The answer takes a trip to L2, so a call asks early.
+HEDDLE_DEVICE uint64_t take_trace_place(const abi::State& job) {
+  return instr::add_on_device(&job.trace->taken, uint64_t{1});
 }
 
 HEDDLE_DEVICE void write_trace(const abi::State& job, uint64_t place, abi::TraceEvent event) {
@@ -25,11 +24,12 @@ HEDDLE_DEVICE void write_trace(const abi::State& job, uint64_t place, abi::Trace
 template <bool kTraces = kTracesKernels>
 class CallTrace {
  public:
-  HEDDLE_DEVICE void begin(uint32_t thread, uint32_t element_bytes) {
+  HEDDLE_DEVICE void note(uint32_t element_bytes) { element_bytes_ = element_bytes; }
+  /// Once the call has sent, so that this passes while its messages travel.
+  HEDDLE_DEVICE void begin(uint32_t thread) {
     if (thread != 0 || state().trace_events == 0) return;
-    place_ = take_trace_place(state(), instr::opaque(thread));
+    place_ = take_trace_place(state());
     start_ = instr::nanoseconds();
-    element_bytes_ = element_bytes;
   }
   HEDDLE_DEVICE void end(uint32_t thread, const abi::Call& call, const Members& members) const {
     if (thread != 0 || state().trace_events == 0) return;
@@ -52,7 +52,8 @@ class CallTrace {
 template <>
 class CallTrace<false> {
  public:
-  HEDDLE_DEVICE static void begin(uint32_t /*thread*/, uint32_t /*element_bytes*/) {}
+  HEDDLE_DEVICE static void note(uint32_t /*element_bytes*/) {}
+  HEDDLE_DEVICE static void begin(uint32_t /*thread*/) {}
   HEDDLE_DEVICE static void end(uint32_t /*thread*/, const abi::Call& /*call*/, const Members& /*members*/) {}
 };
 
@@ -66,7 +67,7 @@ HEDDLE_DEVICE void trace_wait(uint64_t start, abi::Awaited awaited, int pe, uint
   event.pe = pe;
   event.traced = abi::Traced::wait;
   event.awaited = awaited;
-  write_trace(state(), take_trace_place(state(), 0), event);
+  write_trace(state(), take_trace_place(state()), event);
 }
 
 }  // namespace heddle::detail

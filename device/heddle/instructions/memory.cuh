@@ -194,13 +194,27 @@ HEDDLE_DEVICE void store_relaxed_if(uint32_t wanted, uint64_t* address, const ui
                  : "memory");
   }
 }
-/// A relaxed atomic among the threads of this GPU. Gives the old value.
+/// `address`, but ptxas takes it to differ between lanes. Else it would merge a warp's atomics, and wait for
+/// the answer at once to share it out.
+template <class T>
+HEDDLE_DEVICE T* unmerged(T* address) {
+  uint32_t lanes_before;
+  asm("mov.u32 %0, %%lanemask_lt;" : "=r"(lanes_before));
+  return address + (lanes_before >> 31);
+}
+/// A relaxed atomic among the threads of this GPU. Gives the old value, and nothing waits until that is used.
 HEDDLE_DEVICE uint32_t add_on_device(uint32_t* address, uint32_t value) {
-  asm volatile("atom.relaxed.gpu.global.add.u32 %0, [%1], %0;" : "+r"(value) : "l"(address) : "memory");
+  asm volatile("atom.relaxed.gpu.global.add.u32 %0, [%1], %0;"
+               : "+r"(value)
+               : "l"(unmerged(address))
+               : "memory");
   return value;
 }
 HEDDLE_DEVICE uint64_t add_on_device(uint64_t* address, uint64_t value) {
-  asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %0;" : "+l"(value) : "l"(address) : "memory");
+  asm volatile("atom.relaxed.gpu.global.add.u64 %0, [%1], %0;"
+               : "+l"(value)
+               : "l"(unmerged(address))
+               : "memory");
   return value;
 }
 /// Up to 8 bytes in any address space. Zero unless wanted.

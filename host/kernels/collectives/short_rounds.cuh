@@ -48,9 +48,7 @@ class ShortRounds {
     instr::await_earlier_kernels();
     if (call.hands_on_at_once) instr::admit_next_kernel();
     progress_ = instr::load(place_.progress);
-    // ptxas would merge a warp's atomics on one address, and wait for the answer at once to share it out.
-    if (detail::keeps_records(group()))
-      found_ = instr::add_on_device(&place_.state->opens + threadIdx.x / (1U << 16), abi::kOneOpen);
+    if (detail::keeps_records(group())) found_ = instr::add_on_device(&place_.state->opens, abi::kOneOpen);
   }
 
   HEDDLE_DEVICE static FlatBlock group() { return {}; }
