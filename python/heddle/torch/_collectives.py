@@ -15,15 +15,16 @@ from .._errors import InvalidArgument, Unsupported
 from .._point_to_point import send_receive
 from .._teams import Team
 
+# A ReduceOp hashes to the number of its kind. Asking for the kind itself takes microseconds.
 _OPERATORS = {
-    ReduceOp.SUM: "sum",
-    ReduceOp.AVG: "avg",
-    ReduceOp.PRODUCT: "prod",
-    ReduceOp.MIN: "min",
-    ReduceOp.MAX: "max",
-    ReduceOp.BAND: "and",
-    ReduceOp.BOR: "or",
-    ReduceOp.BXOR: "xor",
+    hash(ReduceOp(ReduceOp.SUM)): "sum",
+    hash(ReduceOp(ReduceOp.AVG)): "avg",
+    hash(ReduceOp(ReduceOp.PRODUCT)): "prod",
+    hash(ReduceOp(ReduceOp.MIN)): "min",
+    hash(ReduceOp(ReduceOp.MAX)): "max",
+    hash(ReduceOp(ReduceOp.BAND)): "and",
+    hash(ReduceOp(ReduceOp.BOR)): "or",
+    hash(ReduceOp(ReduceOp.BXOR)): "xor",
 }
 
 
@@ -33,9 +34,9 @@ class Place(TypedDict):
 
 
 def _reduction(op: ReduceOp) -> dict[str, Any]:
+    if name := _OPERATORS.get(hash(op)):
+        return {"op": name}
     kind = op.op
-    if kind in _OPERATORS:
-        return {"op": _OPERATORS[kind]}
     if kind != ReduceOp.PREMUL_SUM:
         raise Unsupported(f"The heddle backend has no {kind}.")
     return {"factor": float(op.__getstate__()[1])}

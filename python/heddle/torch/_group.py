@@ -17,7 +17,7 @@ from .._errors import Error, InvalidArgument, Unsupported
 from .._teams import Team
 from . import _collectives as collectives
 from ._collectives import Place
-from ._work import Finished, OnHost, OnStream, Several
+from ._work import Finished, OnHost, OnStream, Several, current_beside
 
 Tensors = Sequence[Tensor]
 _SUM = dist.ReduceOp(dist.ReduceOp.SUM)
@@ -104,12 +104,12 @@ class HeddleGroup(dist.ProcessGroup):
             self._owned_teams[purpose] = _join(self._store, purpose, self.team.rank, self.team.size)
         return self._owned_teams[purpose]
 
-    def _place(self, x: Tensor, is_made_of_messages: bool = False) -> Place:
+    def _place(self, on_gpu: bool, is_made_of_messages: bool) -> Place:
         # Programs count on CPU and CUDA collectives being in no order, as when a thread saves a checkpoint.
-        stream = None if x.is_cuda else self._host_stream
+        stream = None if on_gpu else self._host_stream
         if is_made_of_messages:  # which must not be taken for the program's own
             return {"team": self._twin_team("messages"), "stream": stream}
-        return {"team": self.team if x.is_cuda else self._twin_team("host"), "stream": stream}
+        return {"team": self.team if on_gpu else self._twin_team("host"), "stream": stream}
 
     @functools.cached_property
     def _host_stream(self) -> int:
@@ -127,8 +127,8 @@ class HeddleGroup(dist.ProcessGroup):
     def _aside(
         self, stream: torch.cuda.Stream, outputs: Tensors, inputs: Tensors, enqueue: Callable[[], object]
     ) -> Finished:
-        stream.wait_stream(torch.cuda.current_stream(stream.device))
-        with torch.cuda.stream(stream):
+        torch.Stream.wait_stream(stream, current_beside(stream))  # quicker than the override in torch.cuda
+        with stream:
             enqueue()
         for tensor in (*outputs, *inputs):
             if tensor.is_cuda:
@@ -146,14 +146,14 @@ class HeddleGroup(dist.ProcessGroup):
         """Makes the collective with each of `calls` as its arguments."""
         if not calls:
             return Finished(outputs)
-        first = (outputs or inputs)[0]
-        place = self._place(first, collective is collectives.all_to_all_list)
+        on_gpu = (outputs or inputs)[0].is_cuda
+        place = self._place(on_gpu, collective is collectives.all_to_all_list)
 
         def enqueue() -> None:
             for arguments in calls:
                 collective(place, *arguments)
 
-        if first.is_cuda and (opts is None or opts.asyncOp):
+        if on_gpu and (opts is None or opts.asyncOp):
             return self._aside(self._side_stream, outputs, inputs, enqueue)
         enqueue()
         return self._note(Finished(outputs))

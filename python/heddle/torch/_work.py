@@ -11,6 +11,11 @@ import torch.distributed as dist
 from .. import _native
 
 
+def current_beside(stream: torch.cuda.Stream) -> torch.Stream:
+    """The current stream of the same GPU. torch's public ways to it take microseconds."""
+    return torch._C._accelerator_getStream(stream.device_index)
+
+
 class Finished(dist.Work):
     """The host has waited for it, or it is on the caller's own stream."""
 
@@ -49,13 +54,13 @@ class OnStream(Finished):
     def __init__(self, outputs: Sequence[torch.Tensor], stream: torch.cuda.Stream) -> None:
         super().__init__(outputs)
         self._stream = stream
-        self._event = stream.record_event()
+        self._event = torch.Stream.record_event(stream)  # quicker than the override in torch.cuda
 
     def is_completed(self) -> bool:
         return bool(self._event.query())
 
     def wait(self, timeout: Any = None) -> bool:
-        torch.cuda.current_stream(self._stream.device).wait_event(self._event)
+        self._event.wait(current_beside(self._stream))
         return True
 
     def get_future(self) -> torch.futures.Future:
