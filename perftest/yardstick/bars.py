@@ -57,6 +57,13 @@ MEASURES = [
         ours="heddle-ordinary",
         is_rival=lambda library: library == "heddle",
     ),
+    Measure(
+        "torch.distributed, all_reduce on the host, the worst row",
+        1.0,
+        lambda row: row.mode == "host" and row.op == "allreduce",
+        summary=min,
+    ),
+    Measure("torch.distributed, decode, the worst row", 1.0, lambda row: row.mode == "decode", summary=min),
 ]
 
 

@@ -21,14 +21,16 @@ from jobs import command_of, output_of
 from twin_rows import TwinTimes
 
 HERE = Path(__file__).resolve().parent
-ENTRANTS = ["heddle", "nccl", "torch", "bare", "yardstick"]
+ENTRANTS = ["heddle", "nccl", "torch", "bare", "backends", "yardstick"]
 # The arguments of each job of a twin: its label, and the modes if not all.
 JOBS: dict[str, list[list[str]]] = {
     "heddle": [["heddle"]],
     "nccl": [["nccl"], ["nccl-wide", "graph", "mixed"]],
     "torch": [[]],
     "bare": [["bare", "graph", "mixed"]],
+    "backends": [[]],
 }
+SCRIPTS = {"torch": HERE / "twins/pytorch.py", "backends": HERE / "twins/backends.py"}
 PLOTTED = {
     "Heddle": ("heddle",),
     "NCCL": ("nccl", "nccl-wide", "nccl-ll", "nccl-lsa", "nccl-ll-held", "nccl-lsa-held"),
@@ -78,7 +80,16 @@ def build(given: argparse.Namespace) -> bool:
 def programs_of(entrant: str, folder: Path) -> list[Path]:
     if entrant == "yardstick":
         return [folder / "yardstick-heddle", folder / "yardstick-nvshmem"]
-    return [HERE / "twins/pytorch.py" if entrant == "torch" else folder / entrant]
+    return [SCRIPTS.get(entrant, folder / entrant)]
+
+
+def settings_of(entrant: str, nccl: Path | None) -> dict[str, str]:
+    if entrant != "backends" or nccl is None:
+        return {}
+    library = nccl.resolve() / "lib/libnccl.so.2"
+    if not library.is_file():
+        raise ValueError(f"there is no {library}. Give --nccl a folder with NCCL's lib")
+    return {"LD_PRELOAD": str(library)}  # in place of torch's own
 
 
 def append(path: Path, text: str) -> None:
@@ -98,7 +109,8 @@ def run(given: argparse.Namespace) -> bool:
                 append(given.folder / "heddle.csv", rows.to_csv(compare.run_heddle(paths[0], pes)))
                 append(given.folder / "nvshmem.csv", rows.to_csv(compare.run_nvshmem(paths[1], pes)))
             for words in JOBS.get(entrant, []):
-                append(given.folder / "race.csv", twin_rows.rows_in(output_of(paths[0], pes, {}, *words)))
+                output = output_of(paths[0], pes, settings_of(entrant, given.nccl), *words)
+                append(given.folder / "race.csv", twin_rows.rows_in(output))
     return True
 
 
@@ -164,7 +176,7 @@ def main() -> int:
         parsers[action].set_defaults(action=action)
     for action in (build, run):
         parsers[action].add_argument("--only", nargs="+", choices=ENTRANTS, default=ENTRANTS)
-    parsers[build].add_argument("--nccl", type=Path, help="the folder with NCCL's include and lib")
+        parsers[action].add_argument("--nccl", type=Path, help="the folder with NCCL's include and lib")
     parsers[build].add_argument("--arch", default="native", help="for nvcc, such as sm_90")
     parsers[run].add_argument("--pes", type=int, nargs="+", choices=[2, 4, 8], default=[2, 4, 8])
     parsers[score].add_argument(
