@@ -65,6 +65,11 @@ unsigned fill_gpu(cudaStream_t stream, int waves, const uint8_t* byte, uint8_t w
   return wave;
 }
 
+void occupy_one_block(cudaStream_t stream, const uint8_t* byte, uint8_t wanted, uint32_t patience_us,
+                      Watchers* watchers) {
+  launch({.stream = stream}, watch, byte, wanted, patience_us, watchers);
+}
+
 void meet_in_largest_grid(cudaStream_t stream, unsigned threads, unsigned* arrived, unsigned launch,
                           int* late) {
   void* arguments[] = {&arrived, &launch, &late};

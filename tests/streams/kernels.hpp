@@ -22,6 +22,9 @@ struct Watchers {
 /// Gives the blocks of a wave.
 unsigned fill_gpu(cudaStream_t stream, int waves, const uint8_t* byte, uint8_t wanted, uint32_t patience_us,
                   Watchers* watchers);
+/// One such block.
+void occupy_one_block(cudaStream_t stream, const uint8_t* byte, uint8_t wanted, uint32_t patience_us,
+                      Watchers* watchers);
 
 /// A collective launch of the largest grid, whose blocks each add 1 on every PE and wait until all have. Sets
 /// `late` if that takes over a second. `arrived` counts over all launches, of which this is the `launch`-th.

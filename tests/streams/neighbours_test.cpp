@@ -2,6 +2,7 @@
 #include <nvshmem_host.h>
 
 #include "tests/streams/captured.hpp"
+#include "tests/streams/green_stream.hpp"
 #include "tests/streams/kernels.hpp"
 #include "tests/streams/trial.hpp"
 
@@ -71,6 +72,42 @@ TEST(Neighbours, TheLargestGridsOfAllPesAreResidentTogether) {
           << "launch " << launch << " of " << threads << " threads";
     }
   }
+}
+
+TEST(Neighbours, TheLargestGridOnAGreenStreamFillsItsMultiprocessors) {
+  if (!owns_a_gpu()) GTEST_SKIP() << "needs one PE on a GPU";
+  const GreenStream green(16);
+  const Stream whole;
+  const auto blocks_on = [](cudaStream_t stream) {
+    const Buffer<unsigned> arrived(Memory::symmetric, 1);
+    const Buffer<int> late(Memory::local, 1);
+    arrived.write({0});
+    late.write({0});
+    meet_in_largest_grid(stream, 1024, arrived.data(), 1, late.data());
+    check(cudaStreamSynchronize(stream), "cudaStreamSynchronize");
+    EXPECT_EQ(late.read()[0], 0);
+    return arrived.read()[0];
+  };
+  int all = 0;
+  check(cudaDeviceGetAttribute(&all, cudaDevAttrMultiProcessorCount, 0), "cudaDeviceGetAttribute");
+  EXPECT_EQ(blocks_on(green.get()), blocks_on(whole.get()) / all * green.multiprocessors());
+}
+
+TEST(Neighbours, TheHeapGrowsAndANewTeamSumsBesideAKernelThatOutlivesThem) {
+  if (!owns_a_gpu()) GTEST_SKIP() << "needs one PE on a GPU";
+  const host::Buffer<uint8_t> stop(1);
+  const auto watchers = pinned_watchers();
+  const Stream busy;
+  const Stream stream;
+  occupy_one_block(busy.get(), stop.data(), 1, 5'000'000, watchers.get());
+  while (now(watchers->started) == 0) sleep_for_microseconds(100);
+  const host::Team team = host::Team::world().split(0, 1, 1);
+  const host::Buffer<int> large(size_t{100} << 20);
+  team.reduce(large.data(), large.data(), 64, host::Reduction::sum(), stream.get());
+  stream.wait();
+  nvshmemx_uint8_p_on_stream(stop.data(), 1, 0, stream.get());
+  busy.wait();
+  EXPECT_EQ(watchers->gave_up, 0U);
 }
 
 TEST(Neighbours, AQuietLeavesAKernelInAGraph) {
