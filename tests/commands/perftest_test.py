@@ -179,9 +179,19 @@ class YardstickTest(CommandTest):
         self.assertIn("<A> & B", [text.text for text in svg.iterfind(".//{*}text")])
         self.assertEqual(len(svg.findall(".//{*}circle")), 6)
 
+    def test_the_race_holds_the_torch_backend_to_its_worst_row(self) -> None:
+        rows = ["heddle,host,allreduce,bf16,2,16,2", "nccl,host,allreduce,bf16,2,16,3"]
+        rows += [f"heddle,decode,step,bf16,{pes},16,{us}" for pes, us in ((2, 1), (4, 5))]
+        rows += [f"nccl,decode,step,bf16,{pes},16,4" for pes in (2, 4)]
+        (self.folder / "race.csv").write_text("".join(f"{row},ok\n" for row in rows))
+        output, _ = self.race(1, "score", ".")
+        self.assertIn("holds  torch.distributed, all_reduce on the host, the worst row: 1.50x", output)
+        self.assertIn("MISSED torch.distributed, decode, the worst row: 0.80x", output)
+
     def test_the_race_names_what_it_cannot_use(self) -> None:
         self.assertIn("there is no program", self.race(2, "run", ".")[1])
         self.assertIn("--nccl", self.race(2, "build", ".", "--only", "nccl")[1])
+        self.assertIn("libnccl.so.2", self.race(2, "run", ".", "--only", "backends", "--nccl", ".")[1])
         for line, message in (
             ("heddle,graph,allreduce,bf16,8,16,2,WRONG", "race.csv:1: heddle gave a wrong result"),
             ("heddle,graph,allreduce,bf16,8,16,0,ok", "0 is no time"),
