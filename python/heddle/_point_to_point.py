@@ -13,38 +13,33 @@ from ._native import Array, Kind
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-
-def start_send(x: Any, to: int, **where: Unpack[Where]) -> _native.PendingCall | None:
-    call = Call("heddle.send", x, **where)
-    return _native.exchange(call.name, call.place, call.array("x", x), call.rank("to", to), None, 0)
+ABSENT = object()  # not None, which a caller may pass by mistake
 
 
-def start_receive(out: Any, source: int, **where: Unpack[Where]) -> _native.PendingCall | None:
-    call = Call("heddle.receive", out, **where)
-    return _native.exchange(
-        call.name, call.place, None, 0, call.array("out", out), call.rank("source", source)
-    )
+def start_exchange(
+    name: str, x: Any, to: int, out: Any, source: int, **where: Unpack[Where]
+) -> _native.PendingCall | None:
+    """A side that is `ABSENT` is left out."""
+    call = Call(name, out if x is ABSENT else x, **where)
+    sent = None if x is ABSENT else call.array("x", x)
+    received = None if out is ABSENT else call.array("out", out)
+    to, source = call.rank("to", to), call.rank("source", source)
+    return _native.exchange(name, call.place, sent, to, received, source)
 
 
 def send(x: Any, to: int, **where: Unpack[Where]) -> None:
     """Pairs with the next `receive` from this PE there. It may hold up the stream until that runs."""
-    finish(start_send(x, to, **where))
+    finish(start_exchange("heddle.send", x, to, ABSENT, 0, **where))
 
 
 def receive(out: Any, source: int, **where: Unpack[Where]) -> None:
     """Takes the next message of rank `source`, which has as many bytes as `out`."""
-    finish(start_receive(out, source, **where))
+    finish(start_exchange("heddle.receive", ABSENT, 0, out, source, **where))
 
 
 def send_receive(x: Any, to: int, out: Any, source: int, **where: Unpack[Where]) -> None:
     """Both side by side, as a ring needs."""
-    call = Call("heddle.send_receive", x, **where)
-    sent, received = call.array("x", x), call.array("out", out)
-    finish(
-        _native.exchange(
-            call.name, call.place, sent, call.rank("to", to), received, call.rank("source", source)
-        )
-    )
+    finish(start_exchange("heddle.send_receive", x, to, out, source, **where))
 
 
 def _signal(call: Call, signal: Any, index: int | None) -> Array:

@@ -1,8 +1,10 @@
 """The calls of torch.distributed, on ordinary tensors."""
 
+import random
+
 import heddle
 import pytest
-from pes import needs_gpu, on_pes, raises
+from pes import SEED, needs_gpu, on_pes, raises
 
 torch = pytest.importorskip("torch")
 
@@ -116,6 +118,29 @@ def test_all_to_all():
     out = torch.zeros_like(torch.cat(expected))
     dist.all_to_all_single(out, torch.cat(xs), list(map(len, expected)), list(map(len, xs)))
     check(out, torch.cat(expected))
+
+
+@on_pes
+def test_random_long_batches_go_in_turns_on_one_stream():
+    me, size = place()
+    choices = random.Random(SEED)
+    for _ in range(4):
+        # Every rank has a long batch, and some messages are too long for a send to end by itself.
+        pairs = [(rank, (rank + 1) % size) for rank in range(size) for _ in range(3)]
+        pairs += [(choices.randrange(size), choices.randrange(size)) for _ in range(3 * size)]
+        messages = [(*pair, choices.choice([1, 700, 1 << 20])) for pair in choices.sample(pairs, len(pairs))]
+        ops, outs, expected = [], [], []
+        for number, (sender, receiver, length) in enumerate(messages):
+            if sender == me:
+                ops.append(dist.P2POp(dist.isend, data(number, length, 2)[:, 0], receiver))
+            if receiver == me:
+                outs.append(zeros(length))
+                expected.append(data(number, length, 2)[:, 0])
+                ops.append(dist.P2POp(dist.irecv, outs[-1], sender))
+        works = dist.batch_isend_irecv(ops)
+        assert len(works) == len(ops) and len(set(map(id, works))) == 1
+        works[-1].wait()
+        check(outs, expected)
 
 
 @on_pes

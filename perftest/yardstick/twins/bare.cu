@@ -220,7 +220,7 @@ void run_variants(Bench& b, const Job& job) {
   variant("one-shot", by_lines<kPes, false>, 8, 1, 256 << 10);
   variant("two-shot", by_lines<kPes, true>, 8, 1, 1 << 20);
   variant("pull", by_buffers<kPes, false>, 16, 1, 1 << 20);
-  variant("direct", by_buffers<kPes, true>, 16, kPes, 16 << 20);
+  variant("direct", by_buffers<kPes, true>, 16, kPes, kLargest);
   variant("scratch-pull", by_scratch<kPes, false>, 16, 1, 1 << 20);
   variant("scratch-direct", by_scratch<kPes, true>, 16, kPes, kScratchBytes);
 }

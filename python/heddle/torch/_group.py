@@ -12,10 +12,13 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from .. import _job, _lifecycle, _native, _point_to_point, _teams
+from .. import _job, _lifecycle, _native, _teams
 from .._errors import Error, InvalidArgument, Unsupported
+from .._point_to_point import ABSENT, start_exchange
 from .._teams import Team
+from . import _batches as batches
 from . import _collectives as collectives
+from ._batches import Turn
 from ._collectives import Place
 from ._work import Finished, OnHost, OnStream, Several, current_beside
 
@@ -236,22 +239,32 @@ class HeddleGroup(dist.ProcessGroup):
                 time.sleep(0)
         return self.allreduce([torch.zeros(1, dtype=torch.int32, device="cpu")])
 
-    def _message(self, start: Callable[..., _native.PendingCall | None], x: Tensor, rank: int) -> Finished:
-        if not 0 <= rank < self.team.size:
-            raise InvalidArgument(f"Rank {rank} is not in this group of {self.team.size}.")
+    def _exchange(self, turns: Sequence[Turn], stream: int) -> Finished:
+        tensors = [x for turn in turns for x in (turn.x, turn.out) if x is not ABSENT]
+
+        def enqueue() -> list[_native.PendingCall | None]:
+            return [start_exchange(turn.name, *turn, team=self.team, stream=stream) for turn in turns]
+
+        if tensors[0].is_cuda:
+            return self._aside(torch.cuda.ExternalStream(stream, tensors[0].device), tensors, (), enqueue)
+        return self._note(OnHost(tensors, [pending for pending in enqueue() if pending is not None]))
+
+    def _message(self, turn: Turn, rank: int) -> Finished:
         # A message may hold up its stream until the other side comes.
-        handle = _stream_for(start.__name__, self.team.pes[rank], _native.gpu())
-        enqueue = functools.partial(start, x, rank, team=self.team, stream=handle)
-        if x.is_cuda:
-            return self._aside(torch.cuda.ExternalStream(handle, x.device), [x], (), enqueue)
-        pending = enqueue()
-        return self._note(Finished([x]) if pending is None else OnHost([x], pending))
+        batch = batches.long_batch_of_caller()
+        if batch is None:
+            batches.check_rank(self.team, rank)
+            return self._exchange([turn], _stream_for(turn.name, self.team.pes[rank], _native.gpu()))
+        if batch.works:  # its first operation has started them all
+            return batch.works[0]
+        stream = _stream_for("batch", self.team.handle, _native.gpu())
+        return self._exchange(batches.turns_of(self.team, batch.ops), stream)
 
     def send(self, tensors: Tensors, to: int, tag: int = 0) -> Finished:
-        return self._message(_point_to_point.start_send, collectives.dense(_only(tensors)), to)
+        return self._message(Turn(x=collectives.dense(_only(tensors)), to=to), to)
 
     def recv(self, tensors: Tensors, source: int, tag: int = 0) -> Finished:
-        return self._message(_point_to_point.start_receive, _only(tensors), source)
+        return self._message(Turn(out=_only(tensors), source=source), source)
 
     def _start_coalescing(self, device: torch.device) -> None:
         self._coalesced = []

@@ -69,17 +69,18 @@ class OnStream(Finished):
 
 
 class OnHost(Finished):
-    """A send or receive of host memory."""
+    """Sends and receives of host memory."""
 
-    def __init__(self, outputs: Sequence[torch.Tensor], pending: _native.PendingCall) -> None:
+    def __init__(self, outputs: Sequence[torch.Tensor], pending: Sequence[_native.PendingCall]) -> None:
         super().__init__(outputs)
         self._pending = pending
 
     def is_completed(self) -> bool:
-        return self._pending.is_done()
+        return all(call.is_done() for call in self._pending)
 
     def wait(self, timeout: Any = None) -> bool:
-        self._pending.wait()
+        for call in self._pending:
+            call.wait()
         return True
 
 
