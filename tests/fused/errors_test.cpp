@@ -5,12 +5,7 @@ namespace heddle::test {
 namespace {
 
 Outcome make(const std::string& mistake, const std::string& setting = "HEDDLE_TIMEOUT=20") {
-  // After a kernel has failed, MPS turns new clients away for a moment.
-  for (int tries = 1;; ++tries) {
-    Outcome outcome = run_job({2, {MISTAKES, "--gtest_filter=Mistake." + mistake}, {setting}});
-    if (tries == 3 || occurrences(outcome, "cudaSetDevice: CUDA-capable device(s) is/are busy") == 0)
-      return outcome;
-  }
+  return run_job({2, {MISTAKES, "--gtest_filter=Mistake." + mistake}, {setting}});
 }
 
 void expect_named(const std::string& mistake, const std::string& text) {

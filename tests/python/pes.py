@@ -7,10 +7,12 @@ import importlib
 import multiprocessing
 import multiprocessing.connection
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import textwrap
+import time
 import traceback
 from pathlib import Path
 
@@ -135,15 +137,21 @@ def command(name):
 def run_script(folder, source, launcher=(), **settings):
     script = folder / "script.py"
     script.write_text(textwrap.dedent(source))
-    return subprocess.run(
-        [*launcher, sys.executable, str(script)],
-        cwd=folder,
-        env={**os.environ, **settings},
-        capture_output=True,
-        errors="replace",
-        timeout=LIMIT_SECONDS,
-        check=False,
-    )
+    for _ in range(5):
+        done = subprocess.run(
+            [*launcher, sys.executable, str(script)],
+            cwd=folder,
+            env={**os.environ, **settings},
+            capture_output=True,
+            errors="replace",
+            timeout=LIMIT_SECONDS,
+            check=False,
+        )
+        # After a kernel has failed, MPS turns new clients away for a moment.
+        if not re.search("MPS_SERVER_NOT_READY|MPS server is not ready|is/are busy", done.stderr):
+            break
+        time.sleep(1)
+    return done
 
 
 def mpirun(size):

@@ -155,7 +155,7 @@ def test_a_failure_on_one_pe_is_shown_and_ends_the_job(tmp_path, failure):
     """
     done = run_script(tmp_path, script(program), mpirun(2), HEDDLE_TIMEOUT="0")
     assert done.returncode != 0
-    assert "the cause" in done.stderr
+    assert "the cause" in done.stderr, done.stderr
 
 
 def test_an_exception_on_all_pes_may_be_handled(tmp_path):

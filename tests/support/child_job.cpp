@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <system_error>
+#include <thread>
 
 #include "tests/support/job.hpp"
 
@@ -62,9 +63,7 @@ bool read_to_end(int input, Clock::time_point deadline, std::string& text) {
   return false;
 }
 
-}  // namespace
-
-Outcome run_job(const Job& job) {
+Outcome run_once(const Job& job) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw std::system_error(errno, std::generic_category(), "pipe2");
   const pid_t child = spawn(command_line(job), ends[1]);
@@ -81,6 +80,23 @@ Outcome run_job(const Job& job) {
   waitpid(child, &status, 0);
   outcome.exit_code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   return outcome;
+}
+
+/// After a kernel has failed, MPS turns new clients away for a moment.
+bool was_turned_away(const Outcome& outcome) {
+  return occurrences(outcome, "CUDA_ERROR_MPS_SERVER_NOT_READY") != 0 ||
+         occurrences(outcome, "CUDA-capable device(s) is/are busy") != 0;
+}
+
+}  // namespace
+
+Outcome run_job(const Job& job) {
+  constexpr int kTries = 5;
+  for (int tries = 1;; ++tries) {
+    Outcome outcome = run_once(job);
+    if (tries == kTries || !was_turned_away(outcome)) return outcome;
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  }
 }
 
 size_t occurrences(const Outcome& outcome, const std::string& text) {
