@@ -199,9 +199,10 @@ class Fences(CodegenTest):
         wanted = {"multimem.red.relaxed.sys.global.add.u64", "vote.sync.all.pred"}
         self.assertLessEqual(wanted, self.module.opcodes(self.names[FROM_A_ROOT]))
 
-    def test_a_collective_on_a_channel_synchronises_before_it_sends(self) -> None:
+    def test_a_collective_on_a_channel_synchronises_before_it_sends_and_at_its_end(self) -> None:
+        self.assertIn(f"sync write sync store load write sync {CLOSE}", self.traces_of(ON_A_CHANNEL))
         for trace in self.traces_of(ON_A_CHANNEL):
-            self.assertRegex(trace, "^sync write sync store load write sync ")
+            self.assertRegex(trace, f"^sync write sync ((store|release|alias) .* sync|call) {CLOSE}$")
 
     def test_the_mailbox_is_fenced_only_by_its_scrub(self) -> None:
         for body in NAMED_MAILBOX:
