@@ -10,6 +10,7 @@ from bounds import (
     TRANSFER,
     WAIT,
     WORD,
+    Registers,
 )
 from toolchain import FULL, ROOT, CodegenTest, Module, assemble, kernel, linked_registers, main, translate
 
@@ -30,18 +31,27 @@ TRANSFER_CALLS = {
     **{f"put_signal_{group}": f"put_signal({group}{{}}, a, b, n, {SIGNAL}, pe)" for group in GROUPS},
 }
 BARRIER_CALLS = {f"barrier_{group}": f"barrier({group}{{}}, Team::world())" for group in GROUPS}
-COLLECTIVE_CALLS = {
+COLLECTIVE_CALLS = {kind: f"{kind}(Block{{}}, Team::world(), a, b, n)" for kind in ("reduce", "fcollect")}
+OTHER_COLLECTIVE_CALLS = {
     kind: f"{kind}(Block{{}}, Team::world(), a, b, n{', pe' if kind == 'broadcast' else ''})"
-    for kind in ("reduce", "fcollect", *(("broadcast", "alltoall", "reducescatter") if FULL else ()))
+    for kind in ("broadcast", "alltoall", "reducescatter")
 }
-CLASSES = [
+SAMPLE = [
     (WAIT_CALLS, WAIT),
     (WORD_CALLS, WORD),
     (TRANSFER_CALLS, TRANSFER),
     (BARRIER_CALLS, BARRIER),
     (COLLECTIVE_CALLS, COLLECTIVE),
 ]
-CALLS = {name: call for calls, _ in CLASSES for name, call in calls.items()}
+# A kernel's count depends on what else its file holds, so the full run keeps the sample's file as it is.
+FILES = [SAMPLE, [(OTHER_COLLECTIVE_CALLS, COLLECTIVE)]] if FULL else [SAMPLE]
+
+
+def calls_of(classes: list[tuple[dict[str, str], Registers]]) -> dict[str, str]:
+    return {name: call for calls, _ in classes for name, call in calls.items()}
+
+
+CALLS = calls_of([each for classes in FILES for each in classes])
 
 
 def working_kernel(name: str, call: str, attribute: str = "") -> str:
@@ -64,20 +74,22 @@ def source(calls: dict[str, str], attribute: str = "") -> list[str]:
     return PREAMBLE + [working_kernel(name, call, attribute) for name, call in calls.items()]
 
 
-class Registers(CodegenTest):
+class RegisterUse(CodegenTest):
     def test_whole_program(self) -> None:
-        module = assemble(source(CALLS), "sm_90")
-        for calls, bound in CLASSES:
-            for name in calls:
-                with self.subTest(name):
-                    self.assert_within(module.usage(f"k_{name}").registers, bound.whole)
+        for classes in FILES:
+            module = assemble(source(calls_of(classes)), "sm_90")
+            for calls, bound in classes:
+                for name in calls:
+                    with self.subTest(name):
+                        self.assert_within(module.usage(f"k_{name}").registers, bound.whole)
 
     def test_relocatable(self) -> None:
-        registers = linked_registers(source(CALLS), "sm_90")
-        for calls, bound in CLASSES:
-            for name in calls:
-                with self.subTest(name):
-                    self.assert_within(registers[f"k_{name}"], bound.relocatable)
+        for classes in FILES:
+            registers = linked_registers(source(calls_of(classes)), "sm_90")
+            for calls, bound in classes:
+                for name in calls:
+                    with self.subTest(name):
+                        self.assert_within(registers[f"k_{name}"], bound.relocatable)
 
     def test_relocatable_code_links_under_launch_bounds(self) -> None:
         """A file for each bound, since the tightest one in a file holds for all functions that they share."""
