@@ -72,7 +72,7 @@ def _word(semantic: Any, name: str, value: Any) -> Any:
 
 def _call(semantic: Any, name: str, *arguments: Any) -> Any:
     words = [_word(semantic, name, argument) for argument in arguments]
-    symbols = {(core.int64,) * len(words): (f"heddle_{name}", core.int64)}
+    symbols = {(core.int64,) * len(words): (f"heddle_triton_{name}", core.int64)}
     return core.extern_elementwise("", "", words, symbols, is_pure=False, _semantic=semantic)
 
 

@@ -1,6 +1,7 @@
 """Triton compiles without a GPU, all the way to a cubin."""
 
 import os
+import re
 import subprocess
 import tempfile
 from types import SimpleNamespace
@@ -43,7 +44,16 @@ def test_a_kernel_becomes_a_cubin(capability):
     compiled = compile_ring(capability)
     assert "heddle_state_block" in symbols_of(compiled)
     assert ("multimem." in compiled.asm["ptx"]) == (capability >= 90)
-    assert "heddle_triton_all_gather" not in symbols_of(compiled)
+    # ptxas would drop it too, but only after parsing it.
+    assert "heddle_triton_all_gather" not in compiled.asm["ptx"]
+
+
+def test_arguments_reach_a_call_and_its_result_comes_back():
+    """LLVM cannot see that the assembly uses the one and gives the other, and must not optimise them away."""
+    ptx = compile_for(90, kernels.store_a_pe, ["*i32"]).asm["ptx"]
+    kernel = ptx[ptx.index(".entry") :].split(".func")[0]
+    assert sorted(re.findall(r"st\.param\.b64\s+\[param(\d)\S*\], (\w+)", kernel)) == [("0", "7"), ("1", "9")]
+    assert re.search(r"ld\.param\.\w+\s+%\w+, \[retval0", kernel) and "st.global" in kernel
 
 
 def test_every_call_compiles_beside_libdevice_and_assertions():
@@ -78,7 +88,9 @@ def test_a_call_beside_a_dot_keeps_the_wgmma_pipeline(monkeypatch, capsys):
 
 def test_each_reduction_on_offer_is_in_the_library():
     with open(heddle.triton.extern_libs(90)["heddle"]) as library:
-        defined = {line.split("@heddle_")[1].split("(")[0] for line in library if line.startswith("define")}
+        defined = {
+            line.split("@heddle_triton_")[1].split("(")[0] for line in library if line.startswith("define")
+        }
     offered = {
         f"{name}_{op}_{element}"
         for name, ops in heddle.triton._REDUCTIONS.items()

@@ -43,6 +43,11 @@ def reduction(x, out, OP: tl.constexpr):
 
 
 @ht.jit
+def store_a_pe(x):
+    tl.store(x, ht.team_pe(7, 9))
+
+
+@ht.jit
 def block_of_pes(x):
     ht.put(x, x, 1, tl.arange(0, 4))
 
