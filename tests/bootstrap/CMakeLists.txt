@@ -34,5 +34,6 @@ set_property(SOURCE jobs_test.cpp PROPERTY COMPILE_DEFINITIONS
 heddle_test(NAME bootstrap COMMAND bootstrap_test ENV UCX_TLS=self,sm HYDRA_IFACE=lo NO_GPU_NEEDED TIMEOUT 300)
 if(mpich_peer)
   heddle_test(NAME bootstrap.slurm ENV UCX_TLS=self,sm EMULATOR_ONLY FULL_ONLY
-              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/slurm $<TARGET_FILE:bootstrap_peer> ${mpich_peer})
+              COMMAND ${PROJECT_SOURCE_DIR}/tests/with-slurm ${CMAKE_CURRENT_SOURCE_DIR}/slurm
+                      $<TARGET_FILE:bootstrap_peer> ${mpich_peer})
 endif()

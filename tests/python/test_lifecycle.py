@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from pathlib import Path
 
 import heddle
 import pytest
@@ -38,6 +39,19 @@ def test_under_mpirun_twice(tmp_path):
     assert_summed(
         run_script(tmp_path, once + "assert not heddle.is_initialized()\n" + once, mpirun(3)), 3, times=2
     )
+
+
+@needs_emulator
+@pytest.mark.parametrize("protocol", ["pmix", "pmi2"])
+def test_under_srun_on_two_nodes(tmp_path, protocol):
+    srun = [Path(__file__).parents[1] / "with-slurm", "srun", "--nodes=2", "--ntasks=4", f"--mpi={protocol}"]
+    cable = {"HEDDLE_SOCKET_INTERFACE": "cable", "UCX_NET_DEVICES": "cable"}
+    # Both nodes see the same emulated GPUs.
+    init = "heddle.init(device=int(os.environ['SLURM_PROCID']))"
+    done = run_script(tmp_path, script(init, SUM), srun, **cable)
+    if done.returncode == 77:
+        pytest.skip(done.stdout)
+    assert_summed(done, 4)
 
 
 def test_from_a_communicator(tmp_path):
