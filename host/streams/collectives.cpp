@@ -42,12 +42,13 @@ Kernel kernel_for(Form form, const calls::Collective& call) {
 detail::Arguments arguments_of(const calls::Collective& call) {
   const auto size = static_cast<uint32_t>(call.element_bytes);
   const bool moves_bytes = call.type == Type::other && call.kind != Kind::alltoalls;
+  const bool moves_halves = abi::is_complex(call.type) && call.kind != Kind::alltoalls;
   return {call.kind,
           {call.dst, true, call.dst_stride},
           {call.src, true, call.src_stride},
           detail::saturated_bytes(call.count, size),
           size,
-          moves_bytes ? 1 : (abi::is_complex(call.type) ? size / 2 : size),
+          moves_bytes ? 1 : (moves_halves ? size / 2 : size),
           call.root};
 }
 
@@ -86,7 +87,9 @@ bool check_buffers(const runtime::Session& session, const calls::Collective& cal
   };
   check_side("dest", call.dst, a.dst_extent(team.size), abi::shares_dst(call.kind, Algorithm::direct),
              !(bystander && a.has(Row::kReduces)));
-  check_side("source", call.src, a.src_extent(team.size), abi::shares_src(call.kind, Algorithm::direct),
+  // Only the device knows how long an alltoallv's source is.
+  const uint64_t src_extent = call.kind == Kind::alltoallv ? 1 : a.src_extent(team.size);
+  check_side("source", call.src, src_extent, abi::shares_src(call.kind, Algorithm::direct),
              !(bystander && !a.has(Row::kReduces)));
   if (a.bytes >= detail::kBeyondAnyHeap)
     refuse(fmt::format("{} elements fit no memory. Check the count.", call.count));

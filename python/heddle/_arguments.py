@@ -70,7 +70,9 @@ def _not_contiguous(call: str, name: str) -> InvalidArgument:
 def _describe_tensor(call: str, name: str, x: Any) -> Array:
     if not (x.is_cuda or x.is_cpu):
         raise InvalidArgument(f"{call}: {name} is on the device '{x.device}'. Pass a CUDA or CPU tensor.")
-    if not x.is_contiguous() or x.is_conj() or x.is_neg():
+    if x.is_conj() or x.is_neg():
+        raise InvalidArgument(f"{call}: {name} is a conjugated or negated view. Pass a clone.")
+    if not x.is_contiguous():
         raise _not_contiguous(call, name)
     address, size = x.data_ptr(), x.numel()
     if size and not address:

@@ -177,10 +177,12 @@ def test_any_array_that_speaks_dlpack():
 def test_a_bad_argument_raises_and_the_job_goes_on():
     size = heddle.n_pes()
     x, signals = np.ones(4 * size, "float32"), heddle.zeros(2, "uint64")
+    halfway = x[1 : 2 * size + 1].view("complex64")
     for call, words in [
         (lambda: heddle.all_reduce([1.0]), ["heddle.all_reduce", "x is a list"]),
         (lambda: heddle.all_reduce(x[::2]), ["not contiguous"]),
         (lambda: heddle.all_reduce(x.astype(">f4")), ["byte order"]),
+        (lambda: heddle.all_to_all_strided(halfway, np.zeros(size, "complex64"), count=1), ["aligned"]),
         (lambda: heddle.all_reduce(x.astype("S4")), ["x holds"]),
         (lambda: heddle.all_reduce(np.frombuffer(bytes(8), "float32")), ["read-only"]),
         (lambda: heddle.all_reduce(x, x[1:]), ["out has", f"should have {x.size}"]),

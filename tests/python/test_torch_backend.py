@@ -248,6 +248,8 @@ def test_what_is_unsupported_raises_by_name():
         dist.all_to_all_single(x, x.clone(), [1] * size, [4] * size)
     with raises(heddle.InvalidArgument, "one for each"):
         dist.all_gather([x], x)
+    with raises(heddle.InvalidArgument, "conjugated", "clone"):
+        heddle.all_reduce(torch.ones(4, dtype=torch.complex64).conj())
     with raises(heddle.InvalidArgument, "meta"):
         heddle.all_reduce(x.to("meta"))
     dist.barrier()

@@ -167,6 +167,25 @@ TEST(HostCollectives, AlltoallvPacksBlocksOfAnySize) {
   }
 }
 
+TEST(HostCollectives, AlltoallvTakesASymmetricSourceFarSmallerThanItsDestination) {
+  const auto world = host::Team::world();
+  const int pes = world.size();
+  constexpr size_t kCapacity = size_t{1} << 28;  // no room in the heap for that from each member
+  const Buffer<char> src(Memory::symmetric, pes);
+  const Buffer<int> counts(Memory::local, pes);
+  char* dst = nullptr;
+  check(cudaMalloc(&dst, kCapacity), "cudaMalloc");
+  src.write(std::vector<char>(pes, static_cast<char>(world.rank())));
+  counts.write(std::vector<int>(pes, 1));
+  const Stream stream;
+  world.alltoallv(dst, kCapacity, src.data(), Splits<int>{counts.data()}, stream.get());
+  stream.wait();
+  std::vector<char> found(pes);
+  download(found.data(), dst, pes);
+  check(cudaFree(dst), "cudaFree");
+  for (int other = 0; other < pes; ++other) EXPECT_EQ(found[other], other);
+}
+
 TEST(HostCollectives, EachMemberOfTeamPassesItsArgumentsOn) {
   const auto world = host::Team::world();
   const int pes = world.size();
