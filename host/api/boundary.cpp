@@ -72,7 +72,9 @@ CallScope::~CallScope() {
 
 int report_status(const char* call) noexcept {
   const Caught caught(call);
-  if (caught.status == Status::symmetry || runtime::host_activity().job_is_ending) report_and_end_job(call);
+  // A failed init has left its job already, and returns this status like any other.
+  const bool pes_disagree = caught.status == Status::symmetry && runtime::job_if_joined() != nullptr;
+  if (pes_disagree || runtime::host_activity().job_is_ending) report_and_end_job(call);
   if (caught.speaks) log::error(caught.message);
   return static_cast<int>(caught.status);
 }

@@ -153,6 +153,16 @@ TEST_F(Init, RefusesBadSettingsOnEveryPe) {
                  NVSHMEMX_ERROR_NOT_SUPPORTED, "only the network between them");
 }
 
+TEST_F(Init, ReturnsItsStatusWhenThePesSettingsDiffer) {
+  if (n == 1) GTEST_SKIP() << "needs a peer";
+  stop({{"HEDDLE_HEAP_STEP", me == 0 ? "2M" : "1M"}});
+  int provided = 0;
+  int status = 0;
+  stderr_of([&] { status = nvshmem_init_thread(NVSHMEM_THREAD_SINGLE, &provided); });
+  restart();
+  EXPECT_EQ(status, NVSHMEMX_ERROR_SYMMETRY);
+}
+
 TEST_F(Init, RefusesCodeOfAnotherProtocolByName) {
   constexpr uint32_t kFirstRelease = 0x880080;  // the sizes of two structs
   static int uploads = 0;
