@@ -11,6 +11,7 @@ heddle_test_program(api_test
   SOURCES later_test.cpp own_memory_test.cpp streams_test.cpp teams_test.cpp transfers_test.cpp words_test.cpp
   LIBRARIES api_calls heddle_test_main)
 heddle_test(NAME api COMMAND api_test PES 1 2 3 4 8 SAMPLE_PES 3)
+heddle_test(NAME api.calls_first COMMAND api_test --gtest_filter=Streams.FirstCallsComplete* PES 2)
 heddle_test(NAME api.capture_first COMMAND api_test --gtest_filter=Streams.FirstCallsCanBeCaptured* PES 2)
 
 # names.txt lists the functions of NVSHMEM 3.4.5 and 3.9.1 but for their templates, and the complex reductions, each

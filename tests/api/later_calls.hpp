@@ -44,7 +44,7 @@ struct Statuses {
 /// Moves data as `use_queue` does, but for the last word, by a transport that it names.
 Statuses use_transport(Named transport, int* dst, const int* src, uint64_t* signal, int pe);
 
-/// Counts the grid's blocks in its only argument, an `int*`. `cooperative`: between two grid barriers.
+/// Counts the grid's blocks in its only argument, an `int*`. `cooperative`: after a grid barrier.
 const void* counting_kernel(bool cooperative);
 
 }  // namespace heddle::test

@@ -119,6 +119,7 @@ TEST_F(Transfers, DestinationMayEqualSource) {
 }
 
 TEST_F(Transfers, ASignalImpliesItsData) {
+  if (pes == 1) GTEST_SKIP() << "needs a peer";
   const Buffer<uint32_t> inbox(Memory::symmetric, 1024);
   for (const Scope scope : {Scope::thread, Scope::warp, Scope::block}) {
     for (const uint32_t count : {4, 101, 1024}) {

@@ -115,6 +115,7 @@ TEST_F(Words, AnyPassesOverNoVariableForEver) {
 }
 
 TEST_F(Words, AFlagAfterAFenceImpliesTheData) {
+  if (pes == 1) GTEST_SKIP() << "needs a peer";
   const Zeros<int> flags(pes);
   const Zeros<int> data(pes);
   EXPECT_EQ(missing_behind_flags(flags.data(), data.data()), 0U);

@@ -58,7 +58,7 @@ SessionKernel pull_with_functor();
 /// `arrivals` such writes on its own counter, and copies what has then arrived to `local`.
 SessionKernel counted_write(bool sums);
 
-/// `repeats` operations in one phase: gets, sums of uint32_t, or pull-reductions of them.
+/// `repeats` operations in one phase: gets, sums of int32_t, or pull-reductions of them.
 SessionKernel repeated_get();
 SessionKernel repeated_sum();
 SessionKernel repeated_pull();

@@ -149,7 +149,7 @@ class PackageTest(OutsideTest):
 class FetchContentTest(OutsideTest):
     def test_fetch_content(self) -> None:
         origin = self.folder / "origin"
-        shutil.copytree(SOURCE, origin, symlinks=True, ignore=shutil.ignore_patterns("build", ".*", "shared"))
+        shutil.copytree(SOURCE, origin, symlinks=True, ignore=shutil.ignore_patterns("build", ".*"))
         git: list[Word] = ["git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@localhost"]
         for step in ("init --initial-branch=main", "add .", "commit --no-gpg-sign --no-verify -m Heddle"):
             self.output_of(*git, *step.split())

@@ -20,7 +20,7 @@ foreach(machine pcie nvl72)
               PES 3 ENV HEDDLE_EMULATE=${machine} EMULATOR_ONLY FULL_ONLY TIMEOUT 300)
 endforeach()
 heddle_test(NAME runtime.mailbox_sizes COMMAND runtime_test --gtest_filter=Mailboxes.ByDefault* PES 8)
-heddle_test(NAME runtime.endpoints COMMAND runtime_test --gtest_filter=Endpoints.*:Leaks.NoDriver*
+heddle_test(NAME runtime.endpoints COMMAND runtime_test --gtest_filter=Endpoints.*:Leaks.NoDriver*:Multicast.ThePredefined*
             PES 3 ENV HEDDLE_EMULATE=nvl72 EMULATOR_ONLY)
 heddle_test(NAME runtime.slots COMMAND runtime_test --gtest_filter=Slots.*
             PES 4 ENV HEDDLE_EMULATE_MULTICAST_SLOTS=5 EMULATOR_ONLY)

@@ -25,8 +25,7 @@ std::vector<std::string> command_line(const Job& job) {
   std::vector<std::string> words{"env"};
   words.insert(words.end(), job.environment.begin(), job.environment.end());
   if (job.pes > 0) {
-    const char* launcher = std::getenv("HEDDLE_TEST_LAUNCHER");
-    words.insert(words.end(), {launcher == nullptr ? HEDDLE_RUN : launcher, "-n", std::to_string(job.pes)});
+    words.insert(words.end(), {HEDDLE_RUN, "-n", std::to_string(job.pes)});
   }
   words.insert(words.end(), job.command.begin(), job.command.end());
   return words;

@@ -9,7 +9,7 @@
 namespace heddle::test {
 
 struct Job {
-  /// Started under `heddle-run` (HEDDLE_TEST_LAUNCHER names another copy of it); 0 runs `command` as it is.
+  /// Started under `heddle-run`; 0 runs `command` as it is.
   int pes = 0;
   std::vector<std::string> command;
   /// NAME=value, on top of this process's own.

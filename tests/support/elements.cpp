@@ -119,7 +119,10 @@ bool is_floating(Type type) { return facts(type).digits != 0; }
 const char* name_of(Type type) { return facts(type).name; }
 
 const char* name_of(Operator op) {
-  constexpr std::array kNames{"none", "sum", "prod", "min", "max", "and", "or", "xor", "maxloc", "compose"};
+  constexpr std::array kNames{
+      "none",   "sum", "prod", "min", "max", "and", "or", "xor", "maxloc", "average", "premultiplied_sum",
+      "compose"};
+  static_assert(kNames.size() == static_cast<size_t>(Operator::other) + 1);
   return kNames.at(static_cast<size_t>(op));
 }
 
