@@ -65,7 +65,12 @@ def builds_of(entrant: str, folder: Path, architecture: str, nccl: Path | None) 
     if entrant == "yardstick":
         return [
             [command_of("heddle-cc"), *common, HERE / "yardstick.cu", "-o", folder / "yardstick-heddle"],
-            [HERE / "build-against-nvshmem", HERE / "yardstick.cu", folder / "yardstick-nvshmem"],
+            [
+                HERE / "build-against-nvshmem",
+                HERE / "yardstick.cu",
+                folder / "yardstick-nvshmem",
+                architecture,
+            ],
         ]
     return []
 
