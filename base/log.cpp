@@ -89,10 +89,6 @@ void info(std::string_view message) {
   if (enabled(Level::info)) write_detail(message);
 }
 
-void trace(std::string_view message) {
-  if (enabled(Level::trace)) write_detail(message);
-}
-
 std::string name_pes(std::span<const int> pes) {
   constexpr size_t kLongest = 80;
   if (pes.empty()) return "no PE";

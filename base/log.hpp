@@ -14,7 +14,7 @@ enum class Level { error, warning, info, trace };
 void set_pe(int pe);
 /// Lines that are less urgent than `level` are dropped. The default is `warning`.
 void set_level(Level level);
-/// Appends info and trace lines to `path`, in which %h and %p stand for the host and the process.
+/// Appends info lines to `path`, in which %h and %p stand for the host and the process.
 /// An empty path means stderr, where errors and warnings always go.
 void set_file(std::string_view path);
 /// For the last moments of the process: whatever anybody writes to stderr from now on is lost.
@@ -26,7 +26,6 @@ void error(std::string_view message);
 void error_of(int pe, std::string_view message);
 void warning(std::string_view message);
 void info(std::string_view message);
-void trace(std::string_view message);
 
 /// "PE 3" or "PEs 0-2, 5", cut short when it grows long.
 [[nodiscard]] std::string name_pes(std::span<const int> pes);

@@ -14,7 +14,7 @@ else()
   heddle_test(NAME example.gemm_reducescatter COMMAND example_gemm_reducescatter PES 1 3 4 SAMPLE_PES 4)
 endif()
 
-# The other examples use peer pointers, the mailbox or the fabric API, which end at a domain's edge.
+# Most other examples use peer pointers, the mailbox or the fabric API, which end at a domain's edge.
 if(TARGET heddle_ucx)
   foreach(name all_reduce_norm collectives jacobi moe)
     foreach(domains 2,2 3,1 1,1,1,1)

@@ -149,7 +149,7 @@ void add_fused_cases(Options& options, Texts texts, bool lacks_scopes, bool lack
   }
 }
 
-/// Every call in a kernel, at sizes on both sides of each crossover; every type and operator on a stream.
+/// Every call but the fused ones, on both sides of each crossover; every type but fp8 on a stream.
 void plan_validation(Options& options) {
   options.every_route = options.routes.empty();
   options.changing = true;
@@ -274,7 +274,8 @@ Options parse_options(int argc, const char* const* argv) {
   }
   if (options.cases.empty()) {
     throw std::invalid_argument(
-        "no such call exists: and, or and xor take integers; e4m3 and e5m2 reduce only in kernels; "
+        "no such call exists: and, or and xor take integers; this program reduces e4m3 and e5m2 only in "
+        "kernels; "
         "one-sided calls have no grid scope, and message_rate and atomic no stream scope; "
         "the fused operations run on streams and in graphs, on bfloat16, and on half (all_reduce_norm) or "
         "e4m3 (the others)");

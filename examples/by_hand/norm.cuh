@@ -75,7 +75,7 @@ struct Inboxes {
 
 __device__ inline uint4 load_afresh(const Bf16* row, int i) {
   uint4 bits;
-#ifdef __CUDA_ARCH__
+#ifndef HEDDLE_EMULATOR
   asm volatile("ld.volatile.global.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(bits.x), "=r"(bits.y), "=r"(bits.z), "=r"(bits.w)
                : "l"(row + 8 * i));

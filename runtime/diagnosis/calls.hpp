@@ -15,7 +15,7 @@ const char* name_of(abi::Route route);
 const char* name_of(abi::Operator op);
 /// Such as "at block scope".
 const char* name_of(abi::Scope scope);
-/// "NVSHMEM_TEAM_WORLD" or "team 7".
+/// "NVSHMEM_TEAM_WORLD" or "team 9".
 std::string name_team(int handle);
 /// Such as "broadcast(NVSHMEM_TEAM_WORLD, count=16, type=float, root=1) at block scope".
 std::string name_call(const abi::Call& call, int team);

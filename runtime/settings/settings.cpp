@@ -81,7 +81,7 @@ std::vector<Section> make_table() {
       {"HEDDLE_HEAP_STEP", "256M", kEqual, size(&S::heap_step, 1, kLargestHeap),
        "The heap grows by multiples of this, or by less when memory is short.", {"NVSHMEM_CUMEM_GRANULARITY"}},
       {"HEDDLE_WORLD_MAILBOX", "56M", kEqual, size(&S::world_mailbox, 0, kLargestMailbox),
-       "What the world team takes on each PE for mailboxes and scratch, or the least that the job's size allows."},
+       "What the world team takes on each PE for mailboxes and scratch. A large job [takes more](runtime.md#mailboxes)."},
       {"HEDDLE_TEAM_MAILBOX", "8M", kEqual, size(&S::team_mailbox, 0, kLargestDefaultMailbox),
        "The same for every other team, unless it asks for more when it is made."},
     }},
@@ -113,9 +113,9 @@ std::vector<Section> make_table() {
       {"HEDDLE_STALL_REPORT", "30", kPerPe, seconds(&S::stall_report),
        "A wait that lasts this long is reported, and goes on."},
       {"HEDDLE_LOG", "warning", kPerPe, choice(&S::log_level, {"error", "warning", "info", "trace"}),
-       "What is printed. `info` adds each team's routes and why it lacks the others.", {"NVSHMEM_DEBUG", from_debug}},
+       "What is printed. `info` adds each team's routes and why it lacks the others. `trace` is the same.", {"NVSHMEM_DEBUG", from_debug}},
       {"HEDDLE_LOG_FILE", "", kPerPe, text(&S::log_file, "a path; %h is the host and %p the process"),
-       "Takes the info and trace lines in place of stderr.", {"NVSHMEM_DEBUG_FILE"}},
+       "Takes the info lines in place of stderr.", {"NVSHMEM_DEBUG_FILE"}},
       {"HEDDLE_TRACE", "", kEqual, text(&S::trace_file, "a path"),
        "PE 0 writes one [trace](tracing.md) of the whole job there, in the JSON that Perfetto opens."},
       {"HEDDLE_TRACE_EVENTS", "200000", kEqual, count(&S::trace_events, 1, kMostTraceEvents),
@@ -183,7 +183,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-/// Variables that the emulator, the tests and the commands read.
+/// Variables of the emulator and the tests, and those that usually name where Heddle is installed.
 bool belongs_elsewhere(std::string_view name) {
   return name == "HEDDLE_EMULATE" || name.starts_with("HEDDLE_EMULATE_") ||
          name.starts_with("HEDDLE_TEST_") || name == "HEDDLE_HOME" || name == "HEDDLE_ROOT";

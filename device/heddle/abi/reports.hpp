@@ -52,7 +52,7 @@ struct WaitSlot {
 enum class Fault : uint32_t {
   none,
   invalid_team,        ///< never made, destroyed, or this PE is no member
-  invalid_channel,     ///< value: the channel, or the last one that a grid-wide call needs
+  invalid_channel,     ///< value: the channel
   pe_out_of_range,     ///< `call.pe`; value: the size of the team or job
   dst_outside_heap,    ///< `call.dst`; value: the bytes from there
   src_outside_heap,    ///< `call.src`; value: the bytes from there

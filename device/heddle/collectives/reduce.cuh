@@ -1,8 +1,8 @@
 // The reductions. <heddle/collectives.cuh> states what all collectives promise and cost.
 //
-// `op` is a built-in operator or any associative functor. Elements are combined in team order, in fp32 for
-// narrower floats, and rounded once; only the switch takes another order. A large message is fastest with
-// symmetric buffers.
+// `op` is a built-in operator or any associative functor. Elements are combined in team order; only the
+// switch takes another. A built-in operator combines narrower floats in fp32, and rounds once. A large
+// message is fastest with symmetric buffers.
 #pragma once
 
 #include <heddle/collectives/operands.cuh>

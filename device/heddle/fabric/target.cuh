@@ -107,7 +107,7 @@ HEDDLE_DEVICE void check_counter(Operation operation, uint64_t* counter) {
   }
 }
 
-/// The ports of a operation: one PE, one multicast endpoint, or each member in turn.
+/// The ports of an operation: one PE, one multicast endpoint, or each member in turn.
 class Ports {
  public:
   /// `end` is the highest symmetric address that the operation touches, plus one.

@@ -1,4 +1,4 @@
-// How device functions are declared. This folder is the only one that tells a GPU from the emulator.
+// How device functions are declared. Only this folder and core/registration.cuh know of the emulator.
 #pragma once
 
 #include <heddle/abi/integers.hpp>
