@@ -54,7 +54,7 @@ class Round {
     check<Value>(member, index);
     return instr::bit_cast<Value>(mailbox_.receive(member, index, true, detail::Values<Value, 1>{}));
   }
-  /// Waits for a T from every member and combines them in rank order. Built-in operators widen to fp32.
+  /// Waits for a T from every member and combines them in rank order. Built-ins give narrow floats in fp32.
   template <class T, class Op = Sum>
   HEDDLE_DEVICE detail::Wide<T, Op> reduce(uint32_t index, Op op = {}) const {
     using Result = detail::Wide<T, Op>;
@@ -162,7 +162,7 @@ class Channel {
   // and deals with the threads of the same rank on the other members, so the groups are of one size. They
   // cost one round while the group's values fit the mailbox.
 
-  /// The members' values, combined in rank order. Built-in operators widen to fp32, and round once.
+  /// The members' values, combined in rank order. Built-ins combine narrow floats in fp32, and round once.
   template <class T, class Op = Sum>
   HEDDLE_DEVICE T all_reduce(const T& mine, Op op = {}) {
     const auto own = instr::bit_cast<detail::Values<T, 1>>(mine);
