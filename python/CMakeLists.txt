@@ -20,11 +20,12 @@ target_link_options(_native PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS _native LIBRARY DESTINATION .)
 
 # Triton's device calls, without and with multimem. The emulator's package has them too, to compile kernels.
-# For 90a all is inline, which keeps a kernel's wgmma pipeline. It holds nothing that later GPUs lack.
+# For 90a there is no assert, which keeps a kernel's wgmma pipeline. It holds nothing that later GPUs lack.
+# With -rdc, the collectives would load their constant traits from memory.
 foreach(architecture 80 90a)
   set(stem "${CMAKE_CURRENT_BINARY_DIR}/triton_sm${architecture}")
   add_custom_command(OUTPUT "${stem}.ptx" DEPENDS device/triton.cu DEPFILE "${stem}.d" VERBATIM
-    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} "${CUDAToolkit_NVCC_EXECUTABLE}" -std=c++17 -ptx -rdc=true
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} "${CUDAToolkit_NVCC_EXECUTABLE}" -std=c++17 -ptx
             -arch=compute_${architecture} -DHEDDLE_LOADED_MODULE -DHEDDLE_FABRIC=0 "-I${PROJECT_SOURCE_DIR}/device"
             -MD -MF "${stem}.d" "${CMAKE_CURRENT_SOURCE_DIR}/device/triton.cu" -o "${stem}.ptx")
   add_custom_command(OUTPUT "${stem}.ll" DEPENDS "${stem}.ptx" device/embed_ptx.py VERBATIM

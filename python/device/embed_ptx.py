@@ -9,9 +9,9 @@ import re
 import sys
 from pathlib import Path
 
-EXPORT = re.compile(r"^\.visible \.func +\(\.param \.b64 func_retval0\) (\w+)\(([^)]*)\)[^{;]*(?=\{)", re.M)
-# The kernel's file has a header of its own, and its ptxas may be too old for a function's register limit.
-LEFT_OUT = (".version", ".target", ".address_size", ".local_maxnreg")
+EXPORT = re.compile(r"^\.func +\(\.param \.b64 func_retval0\) (heddle_\w+)\(([^)]*)\)[^{;]*(?=\{)", re.M)
+# The kernel's file has a header of its own.
+LEFT_OUT = (".version", ".target", ".address_size")
 
 
 def without_blanks_and_comments(ptx: str) -> str:
@@ -54,8 +54,8 @@ def main(source: Path, target: Path) -> None:
         functions.append(naked_function(export[1], export[2].count(".param"), ptx[export.end() : position]))
     if not functions:
         sys.exit(f"{source} exports no function.")
-    # ptxas keeps every function that is visible.
-    shared = (shared + ptx[position:]).replace(".visible .func", ".func")
+    # The host looks the state up by its name.
+    shared = re.sub(r"^(?=\.const .* heddle_state_block\[)", ".visible ", shared + ptx[position:], flags=re.M)
     target.write_text("\n".join([f"module asm {quoted(shared)}", *functions, ""]))
 
 

@@ -86,6 +86,15 @@ def test_a_call_beside_a_dot_keeps_the_wgmma_pipeline(monkeypatch, capsys):
     assert "serialized" not in log
 
 
+def test_the_collectives_share_their_cold_paths():
+    """A change in the headers could bypass the overloads of triton.cu, and only slow ptxas down."""
+    with open(heddle.triton.extern_libs(90)["heddle"]) as library:
+        text = library.read()
+    call = text.split("@heddle_triton_all_reduce_sum_fp32(")[1].split("\n}")[0]
+    assert all(name in call for name in ("report_apart", "scrub_apart", "exchange_flags", "gather_next"))
+    assert "open_and_run_any" not in text
+
+
 def test_each_reduction_on_offer_is_in_the_library():
     with open(heddle.triton.extern_libs(90)["heddle"]) as library:
         defined = {

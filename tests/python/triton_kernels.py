@@ -65,3 +65,4 @@ def multiply_and_send(a, b, tile, signal, steps):
         total = tl.dot(tl.load(a + at + step * 4096), tl.load(b + at + step * 4096), total)
     tl.store(tile + at, total)
     ht.put_signal(tile, tile, 4096, neighbour(1), signal, 1)
+    ht.all_reduce(tile, tile, 4096)
