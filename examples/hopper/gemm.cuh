@@ -1,9 +1,9 @@
 // A warp-specialised GEMM whose finished tiles are reduce-scattered while it computes. In each block
-//   one thread    takes tiles, and copies their operands into a ring of stages,
-//   two warpgroups multiply, and write the tile to this PE's partial product,
-//   one warp      signals the tile's owner, so that no multiplying warp waits for a fence, and
-//   one warpgroup takes this PE's own tiles, waits for all PEs' signals, and sums their parts.
-// Tiles are taken from counters, so the kernel ends even if some of its blocks are not resident.
+//   one thread     takes tiles, and copies their operands into a ring of stages,
+//   two warpgroups multiply, and leave the tile in one of two outboxes, and
+//   two warps      put those to their owners with a signal, so that no multiplying warp waits for a fence.
+// The parts that the others have put of a PE's own tile come through the ring too, and are added to its sums.
+// Tiles are taken from a counter, so the kernel ends even if some of its blocks are not resident.
 #pragma once
 
 #include <heddle/device.cuh>
@@ -15,25 +15,33 @@ namespace hopper {
 using Bf16 = __nv_bfloat16;
 
 constexpr int kTile = 128;
+constexpr int kTileElements = kTile * kTile;
 constexpr int kDepth = 64;  // of a stage
 constexpr int kStages = 5;
-constexpr int kThreads = 512;
+constexpr int kOutboxes = 2;
+constexpr int kThreads = 2 * 128 + kOutboxes * 32 + 32;
 constexpr int kNoTile = -1;
 
 /// The sum over the PEs of a times b transposed, which is m x n. Each PE gets m / pes rows of it.
 struct Product {
   CUtensorMap a;  // m x k
   CUtensorMap b;  // n x k
-  int m, n, k, pes;
-  Bf16* partial;      // m x n, symmetric
+  int m, n, k, pes, me;
+  Bf16* partial;      // m x n, symmetric. With overlap: for each own tile, the part of each PE
   uint64_t* arrived;  // for each own tile, symmetric
   Bf16* own_rows;
-  int* taken;  // tiles to multiply, and to sum; zero at the start
+  int* turns;  // zero at the start
 
-  __device__ int tiles() const { return m / kTile * (n / kTile); }
-  /// Neighbouring tiles have different owners, so that all have parts to sum from the start.
-  __device__ int row_of(int tile) const { return tile % pes * (m / pes) + tile / pes / (n / kTile) * kTile; }
+  __device__ int own_tiles() const { return m / pes / kTile * (n / kTile); }
+  /// Neighbouring tiles have different owners, so that all links are busy from the start.
+  __device__ int owner_of(int tile) const { return tile % pes; }
+  __device__ int row_in_owner(int tile) const { return tile / pes / (n / kTile) * kTile; }
+  __device__ int row_of(int tile) const { return owner_of(tile) * (m / pes) + row_in_owner(tile); }
   __device__ int column_of(int tile) const { return tile / pes % (n / kTile) * kTile; }
+  /// On the tile's owner.
+  __device__ Bf16* part_of(int tile, int pe) const {
+    return partial + static_cast<size_t>(tile - owner_of(tile) + pe) * kTileElements;
+  }
 };
 
 struct Shared {
@@ -41,117 +49,157 @@ struct Shared {
     Bf16 a[kTile][kDepth];
     Bf16 b[kTile][kDepth];
   } stages[kStages];
+  struct alignas(16) Outbox {
+    Bf16 elements[kTileElements];
+    Barrier full;
+    Barrier empty;
+    int tile;
+  } outboxes[kOutboxes];
   Barrier full[kStages];
   Barrier empty[kStages];
   int tile_of_stage[kStages];
-  int finished[2];
-  int to_sum;
 };
 constexpr int kSharedBytes = sizeof(Shared) + alignof(Shared);
+static_assert(sizeof(Shared::Stage) == sizeof(Bf16) * kTileElements, "a stage also takes a PE's part");
 
+/// Where eight elements of a tile lie, so that those of neighbouring rows are in different banks.
+__device__ inline int swizzled(int row, int eight) { return row * kTile + (eight ^ row % 8) * 8; }
+
+/// The place in a tile of a multiplying thread's sums `i` and `i + 1`.
+__device__ inline __nv_bfloat162& pair_of(void* tile, int i) {
+  const int row = threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4 + i % 4 * 4;
+  return static_cast<__nv_bfloat162*>(tile)[swizzled(row, i / 4) / 2 + threadIdx.x % 4];
+}
+
+template <int kSize>
 struct Ring {
-  int stage = 0;
+  int at = 0;
   uint32_t parity = 0;
 
   __device__ void step() {
-    if (++stage == kStages) stage = 0, parity ^= 1;
+    if (++at == kSize) at = 0, parity ^= 1;
   }
 };
 
-__device__ inline void feed(const Product& p, Shared& s) {
-  Ring ring;
-  for (int tile = atomicAdd(p.taken, 1); tile < p.tiles(); tile = atomicAdd(p.taken, 1)) {
-    for (int k = 0; k < p.k; k += kDepth, ring.step()) {
-      s.empty[ring.stage].wait(ring.parity ^ 1);
-      s.tile_of_stage[ring.stage] = tile;
-      s.full[ring.stage].arrive_expecting(sizeof(Shared::Stage));
-      copy_box(s.stages[ring.stage].a, p.a, p.row_of(tile), k, s.full[ring.stage]);
-      copy_box(s.stages[ring.stage].b, p.b, p.column_of(tile), k, s.full[ring.stage]);
+template <bool kOverlaps>
+__device__ void feed(const Product& p, Shared& s) {
+  // A PE's own tiles come some waves after the others' of the same number, so that their parts have arrived.
+  // By whole rows of tiles, or they would not find their columns of b in L2.
+  const int row_tiles = p.n / kTile;
+  const int lag = kOverlaps ? (3 * gridDim.x / p.pes / row_tiles + 1) * row_tiles : 0;
+  Ring<kStages> ring;
+  const auto fill = [&](int tile, auto copy) {
+    s.empty[ring.at].wait(ring.parity ^ 1);
+    s.tile_of_stage[ring.at] = tile;
+    s.full[ring.at].arrive_expecting(tile != kNoTile ? sizeof(Shared::Stage) : 0);
+    copy(s.stages[ring.at], s.full[ring.at]);
+    ring.step();
+  };
+  for (int turn = atomicAdd(p.turns, 1); turn < (p.own_tiles() + lag) * p.pes; turn = atomicAdd(p.turns, 1)) {
+    const int owner = (p.me + 1 + turn) % p.pes;
+    const int number = turn / p.pes - (owner == p.me ? lag : 0);
+    if (number < 0 || number >= p.own_tiles()) continue;
+    const int tile = number * p.pes + owner;
+    for (int k = 0; k < p.k; k += kDepth) {
+      fill(tile, [&](Shared::Stage& stage, Barrier& full) {
+        copy_box(stage.a, p.a, p.row_of(tile), k, full);
+        copy_box(stage.b, p.b, p.column_of(tile), k, full);
+      });
+    }
+    if (!kOverlaps || owner != p.me) continue;
+    heddle::wait_until(p.arrived + number, heddle::Compare::ge, p.pes - 1);
+    p.arrived[number] = 0;
+    order_copies();
+    for (int pe = 0; pe < p.pes; ++pe) {
+      if (pe == p.me) continue;
+      fill(tile, [&](Shared::Stage& stage, Barrier& full) {
+        copy_bytes(&stage, p.part_of(tile, pe), sizeof stage, full);
+      });
     }
   }
-  s.empty[ring.stage].wait(ring.parity ^ 1);
-  s.tile_of_stage[ring.stage] = kNoTile;
-  s.full[ring.stage].arrive();
+  fill(kNoTile, [](Shared::Stage& /*stage*/, Barrier& /*full*/) {});
 }
 
-__device__ inline void meet_signaller() { asm volatile("bar.sync 1, 288;" ::: "memory"); }
+__device__ inline void multiply_tile(const Product& p, Shared& s, Ring<kStages>& ring, float (&sums)[64]) {
+  const int half = threadIdx.x / 128;
+  const bool leads = threadIdx.x % 32 == 0;
+  int last_stage = 0;
+  for (int k = 0; k < p.k; k += kDepth, last_stage = ring.at, ring.step()) {
+    s.full[ring.at].wait(ring.parity);
+    const Shared::Stage& stage = s.stages[ring.at];
+    begin_multiplies();
+#pragma unroll
+    for (int i = 0; i < kDepth; i += 16)
+      multiply(sums, operand_at(&stage.a[64 * half][i]), operand_at(&stage.b[0][i]), k + i != 0);
+    commit_multiplies();
+    await_multiplies<1>();
+    if (k != 0 && leads) s.empty[last_stage].arrive();
+  }
+  await_multiplies<0>();
+  if (leads) s.empty[last_stage].arrive();
+#pragma unroll
+  for (float& sum : sums) settle(sum);
+}
+
+__device__ inline void add_parts(int parts, Shared& s, Ring<kStages>& ring, float (&sums)[64]) {
+  for (int part = 0; part < parts; ++part, ring.step()) {
+    s.full[ring.at].wait(ring.parity);
+#pragma unroll
+    for (int i = 0; i < 64; i += 2) {
+      const float2 pair = __bfloat1622float2(pair_of(&s.stages[ring.at], i));
+      sums[i] += pair.x, sums[i + 1] += pair.y;
+    }
+    s.empty[ring.at].arrive_as_warp();
+  }
+}
 
 template <bool kOverlaps>
 __device__ void multiply_tiles(const Product& p, Shared& s) {
-  const int half = threadIdx.x / 128;
-  const bool leads = threadIdx.x % 32 == 0;
-  Ring ring;
+  Ring<kStages> ring;
+  Ring<kOutboxes> out;
   float sums[64] = {};
-  for (int turn = 0, tile = 0; tile != kNoTile; turn ^= 1) {
-    s.full[ring.stage].wait(ring.parity);
-    tile = __shfl_sync(~0U, s.tile_of_stage[ring.stage], 0);
-    if (tile != kNoTile) {
-      int last_stage = 0;
-      for (int k = 0; k < p.k; k += kDepth, last_stage = ring.stage, ring.step()) {
-        s.full[ring.stage].wait(ring.parity);
-        const Shared::Stage& stage = s.stages[ring.stage];
-        begin_multiplies();
-#pragma unroll
-        for (int i = 0; i < kDepth; i += 16)
-          multiply(sums, operand_at(&stage.a[64 * half][i]), operand_at(&stage.b[0][i]), k + i != 0);
-        commit_multiplies();
-        await_multiplies<1>();
-        if (k != 0 && leads) s.empty[last_stage].arrive();
-      }
-      await_multiplies<0>();
-      if (leads) s.empty[last_stage].arrive();
-
-      const int row = p.row_of(tile) + threadIdx.x / 32 * 16 + threadIdx.x % 32 / 4;
-      Bf16* const corner =
-          p.partial + static_cast<size_t>(row) * p.n + p.column_of(tile) + threadIdx.x % 4 * 2;
-#pragma unroll
-      for (int i = 0; i < 64; i += 2) {
-        *reinterpret_cast<__nv_bfloat162*>(corner + i % 4 * 4 * p.n + i / 4 * 8) =
-            __floats2bfloat162_rn(settled(sums[i]), settled(sums[i + 1]));
-      }
+  for (int ended = 0; ended < kOutboxes; out.step()) {
+    s.full[ring.at].wait(ring.parity);
+    const int tile = __shfl_sync(~0U, s.tile_of_stage[ring.at], 0);
+    if (tile == kNoTile) {
+      ++ended;
+    } else {
+      multiply_tile(p, s, ring, sums);
+      if (kOverlaps && p.owner_of(tile) == p.me) add_parts(p.pes - 1, s, ring, sums);
     }
-    if constexpr (kOverlaps) {
-      if (threadIdx.x == 0) s.finished[turn] = tile;
-      meet_signaller();
-    }
+    Shared::Outbox& outbox = s.outboxes[out.at];
+    outbox.empty.wait(out.parity ^ 1);
+#pragma unroll
+    for (int i = 0; i < 64; i += 2) pair_of(outbox.elements, i) = __floats2bfloat162_rn(sums[i], sums[i + 1]);
+    if (threadIdx.x == 0) outbox.tile = tile;
+    outbox.full.arrive_as_warp();
   }
 }
 
-using Peers = heddle::Routes<heddle::route::peer>;
+/// By a warp, to rows that lie `pitch` elements apart.
+__device__ inline void write_tile(Bf16* corner, size_t pitch, const Bf16* elements) {
+#pragma unroll 8
+  for (int i = threadIdx.x % 32; i < kTileElements / 8; i += 32) {
+    *reinterpret_cast<uint4*>(corner + i / 16 * pitch + i % 16 * 8) =
+        *reinterpret_cast<const uint4*>(elements + swizzled(i / 16, i % 16));
+  }
+}
 
-__device__ inline void signal_tiles(const Product& p, const Shared& s) {
-  for (int turn = 0;; turn ^= 1) {
-    meet_signaller();
-    const int tile = s.finished[turn];
+template <bool kOverlaps>
+__device__ void deliver_tiles(const Product& p, Shared::Outbox& outbox) {
+  for (uint32_t parity = 0;; parity ^= 1) {
+    outbox.full.wait(parity);
+    const int tile = outbox.tile;
     if (tile == kNoTile) return;
-    if (threadIdx.x % 32 == 0) {
-      heddle::fence();
-      heddle::send_signal(heddle::Signal::add(p.arrived + tile / p.pes, 1), tile % p.pes, Peers{});
+    if (kOverlaps && p.owner_of(tile) != p.me) {
+      heddle::put_signal(heddle::Warp{}, p.part_of(tile, p.me), outbox.elements, kTileElements,
+                         heddle::Signal::add(p.arrived + tile / p.pes, 1), p.owner_of(tile),
+                         heddle::Routes<heddle::route::peer>{});
+    } else {
+      const size_t row = kOverlaps ? p.row_in_owner(tile) : p.row_of(tile);
+      write_tile((kOverlaps ? p.own_rows : p.partial) + row * p.n + p.column_of(tile), p.n, outbox.elements);
     }
-    __syncwarp();
-  }
-}
-
-__device__ inline void sum_own_tiles(const Product& p, Shared& s) {
-  const heddle::Warpgroup group;
-  const int first_row = heddle::my_pe() * (p.m / p.pes);
-  const heddle::Tile<const Bf16> partial(p.partial, p.m, p.n, p.n);
-  const heddle::Tile<Bf16> own_rows(p.own_rows, p.m / p.pes, p.n, p.n);
-  while (true) {
-    if (group.rank() == 0) {
-      s.to_sum = atomicAdd(p.taken + 1, 1);
-      if (s.to_sum * p.pes < p.tiles()) {
-        heddle::wait_until(p.arrived + s.to_sum, heddle::Compare::ge, p.pes);
-        p.arrived[s.to_sum] = 0;
-      }
-    }
-    group.sync();
-    const int tile = s.to_sum * p.pes + heddle::my_pe();
-    if (tile >= p.tiles()) return;
-    heddle::get_reduced_tile(group, heddle::Team::world(),
-                             own_rows.part(p.row_of(tile) - first_row, p.column_of(tile), kTile, kTile),
-                             partial.part(p.row_of(tile), p.column_of(tile), kTile, kTile), heddle::Sum{},
-                             Peers{});
+    outbox.empty.arrive_as_warp();
   }
 }
 
@@ -161,19 +209,16 @@ template <bool kOverlaps>
 __global__ void __launch_bounds__(kThreads, 1) gemm(const __grid_constant__ Product p) {
   extern __shared__ char memory[];
   Shared& s = *reinterpret_cast<Shared*>(memory + (0 - shared_address(memory)) % alignof(Shared));
-  if (threadIdx.x < kStages) {
-    s.full[threadIdx.x].start(1);
-    s.empty[threadIdx.x].start(8);
+  if (threadIdx.x == 0) {
+    for (int stage = 0; stage < kStages; ++stage) s.full[stage].start(1), s.empty[stage].start(8);
+    for (Shared::Outbox& outbox : s.outboxes) outbox.full.start(8), outbox.empty.start(1);
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
   }
   __syncthreads();
   const int warp = __shfl_sync(~0U, threadIdx.x / 32, 0);
   if (warp < 8) return multiply_tiles<kOverlaps>(p, s);
-  if (threadIdx.x == 8 * 32) return feed(p, s);
-  if constexpr (kOverlaps) {
-    if (warp == 9) signal_tiles(p, s);
-    if (warp >= 12) sum_own_tiles(p, s);
-  }
+  if (warp < 8 + kOutboxes) return deliver_tiles<kOverlaps>(p, s.outboxes[warp - 8]);
+  if (threadIdx.x % 32 == 0) feed<kOverlaps>(p, s);
 }
 
 }  // namespace hopper

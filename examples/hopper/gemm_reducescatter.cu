@@ -57,7 +57,7 @@ template <bool kOverlaps>
 void launch_gemm(const hopper::Product& p, cudaStream_t stream) {
   example::check(cudaFuncSetAttribute(hopper::gemm<kOverlaps>, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                       hopper::kSharedBytes));
-  example::check(cudaMemsetAsync(p.taken, 0, 2 * sizeof *p.taken, stream));
+  example::check(cudaMemsetAsync(p.turns, 0, sizeof *p.turns, stream));
   hopper::gemm<kOverlaps><<<example::multiprocessors(), hopper::kThreads, hopper::kSharedBytes, stream>>>(p);
 }
 
@@ -84,10 +84,11 @@ int main(int argc, char** argv) {
                             n,
                             k,
                             pes,
+                            nvshmem_my_pe(),
                             allocate<Bf16>(own_count * pes),
                             allocate<uint64_t>(own_count / kTile / kTile),
                             ordinary<Bf16>(own_count),
-                            ordinary<int>(2)};
+                            ordinary<int>(1)};
     const auto measure = [&](const char* way, auto enqueue) {
       check(cudaMemset(p.own_rows, 0xff, own_count * sizeof(Bf16)));
       return labelled(way, time_in_graph(timed ? 10 : 2, timed ? kSamples : 1, enqueue));

@@ -20,6 +20,11 @@ struct Barrier {
   __device__ void arrive() {
     asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
   }
+  /// Once, after all that the warp's lanes have done.
+  __device__ void arrive_as_warp() {
+    __syncwarp();
+    if (threadIdx.x % 32 == 0) arrive();
+  }
   /// The phase also waits for copies of so many bytes.
   __device__ void arrive_expecting(int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(this)), "r"(bytes)
@@ -39,6 +44,17 @@ __device__ inline void copy_box(void* to, const CUtensorMap& matrix, int row, in
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], "
       "[%4];" ::"r"(shared_address(to)),
       "l"(&matrix), "r"(column), "r"(row), "r"(shared_address(&done))
+      : "memory");
+}
+
+/// The thread's later copies see the global memory that its loads would.
+__device__ inline void order_copies() { asm volatile("fence.proxy.async.global;" ::: "memory"); }
+
+__device__ inline void copy_bytes(void* to, const void* from, int bytes, Barrier& done) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(
+          shared_address(to)),
+      "l"(from), "r"(bytes), "r"(shared_address(&done))
       : "memory");
 }
 
@@ -73,9 +89,6 @@ __device__ void await_multiplies() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kStillRunning) : "memory");
 }
 /// Keeps the compiler from reading a sum before the wait.
-__device__ inline float settled(float& sum) {
-  asm volatile("" : "+f"(sum)::"memory");
-  return sum;
-}
+__device__ inline void settle(float& sum) { asm volatile("" : "+f"(sum)::"memory"); }
 
 }  // namespace hopper
