@@ -183,7 +183,9 @@ void enqueue_experts(const ExpertView& view, const calls::ExpertStep& step, cuda
     launch(session, expert_kernel(step.kind, view.spans_domains), call, {blocks, threads, 0}, stream);
   };
   // Blocks that receive wait for all that send. MPS may hold some of those back until the former have ended.
-  const bool apart = step.sends && step.receives && share.places != UINT32_MAX;
+  const bool only_signals =
+      step.kind == abi::Kind::combine && step.results == view.results && !view.spans_domains;
+  const bool apart = step.sends && step.receives && !only_signals && share.places != UINT32_MAX;
   if (apart) launch_halves(true, false);
   launch_halves(step.sends && !apart, step.receives);
   span.end();

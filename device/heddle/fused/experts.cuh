@@ -55,6 +55,7 @@ class Experts {
     if (kChecks && HEDDLE_UNLIKELY(tokens.count < 0 || tokens.count > shape().max_tokens))
       refuse(abi::Fault::invalid_tokens, kKind, tokens.count, shape().max_tokens);
     if (tokens.count != 0) require_rows(kKind, tokens.rows, tokens.experts != nullptr);
+    ++progress_.sends;
     ++progress_.dispatches;
     progress_.tokens = tokens.count;
 
@@ -71,7 +72,7 @@ class Experts {
         publish(tokens, (work - experts) / turns, first, spans_domains() ? pieces : first + 1);
       }
     }
-    signal_members(kKind);
+    if (is_last_block()) signal_members(kKind);
   }
 
   /// Gives the number of rows. More than the capacity ends the job before anything is written.
@@ -114,11 +115,13 @@ class Experts {
     constexpr abi::Kind kKind = abi::Kind::combine;
     enter(kKind, progress_.phase == Phase::dispatched, Phase::combining);
     if (progress_.rows != 0) require_rows(kKind, results, true);
+    ++progress_.sends;
     const bool copies = results != view_.results;
+    // With nothing to move, no block need wait for the others. Each signals, so any that runs will do.
+    if (!copies && !spans_domains()) return signal_members(kKind);
     const uint32_t pieces = copies ? detail::pieces_in(token_bytes()) : 1;
     HEDDLE_NO_UNROLL
-    for (const uint32_t work :
-         detail::share_of_warp(grid_, copies || spans_domains() ? progress_.rows * pieces : 0)) {
+    for (const uint32_t work : detail::share_of_warp(grid_, progress_.rows * pieces)) {
       const uint32_t row = work / pieces;
       const abi::ExpertLink* const sender = spans_domains() ? view_.links + view_.origins[2 * row] : nullptr;
       if (sender == nullptr || sender->gateway < 0) {
@@ -130,7 +133,7 @@ class Experts {
             sender->pe, routes_);
       }
     }
-    signal_members(kKind);
+    if (is_last_block()) signal_members(kKind);
   }
 
   /// Row t of `out` becomes the sum over k of `weights[t * top_k + k]` times the result of that choice. It is
@@ -305,11 +308,10 @@ class Experts {
   }
   HEDDLE_DEVICE uint64_t* signals() const { return view_.signals + progress_.sends % 2 * view_.members; }
 
-  /// The last block to come does so for the grid.
-  HEDDLE_DEVICE void signal_members(abi::Kind kind) {
-    ++progress_.sends;
+  /// True in the first warp of the last block to come.
+  HEDDLE_DEVICE bool is_last_block() const {
     Block::sync();
-    if (Block::rank() >= kWarpSize) return;
+    if (Block::rank() >= kWarpSize) return false;
     uint32_t* const sent = &view_.state->blocks_sent;
     bool is_last = false;
     if (Block::rank() == 0) {
@@ -317,10 +319,16 @@ class Experts {
       is_last = instr::add_on_device(sent, 1U) == grid_.blocks() - 1;
       if (is_last) instr::store_relaxed(sent, 0U);
     }
-    if (instr::lanes_where(is_last) == 0) return;
+    if (instr::lanes_where(is_last) == 0) return false;
     if (spans_domains() && is_last)
       quiet(routes_);  // a gateway has the tokens before its neighbours hear of them
     Warp::sync();
+    return true;
+  }
+
+  /// By a block's first warp.
+  HEDDLE_DEVICE void signal_members(abi::Kind kind) const {
+    if (Block::rank() >= kWarpSize) return;
     instr::fence_acq_rel();  // every block's writes before the signals
     HEDDLE_NO_UNROLL
     for (const uint32_t member : share_of(Warp{}, view_.members))
