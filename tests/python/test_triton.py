@@ -87,7 +87,7 @@ def test_a_call_beside_a_dot_keeps_the_wgmma_pipeline(monkeypatch, capsys):
 
 
 def test_the_collectives_share_their_cold_paths():
-    """A change in the headers could bypass the overloads of triton.cu, and only slow ptxas down."""
+    """A change in the headers could bypass the overloads of shared_paths.cuh, and only slow ptxas down."""
     with open(heddle.triton.extern_libs(90)["heddle"]) as library:
         text = library.read()
     call = text.split("@heddle_triton_all_reduce_sum_fp32(")[1].split("\n}")[0]
