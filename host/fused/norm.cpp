@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <heddle/abi/norm_alignment.hpp>
+#include <set>
 
 #include "host/fused/buffers.hpp"
 #include "host/fused/norm_plan.hpp"
@@ -41,11 +43,19 @@ void check_rows(const runtime::Session& session, const NormRows<uint16_t>& rows)
 }  // namespace
 
 void load_norm_kernels() {
+  using enum abi::Algorithm;
+  std::set<ShortNormKernel> short_kernels;
   for (const abi::Type type : {abi::Type::f16, abi::Type::bf16}) {
-    for (const int members : {2, 4, 8}) load_kernel(short_norm_kernel(type, members));
-    for (const Form form : {Form::two_shot, Form::mapped_scratch, Form::any_route})
-      load_kernel(norm_kernel(type, form));
+    for (const abi::Algorithm algorithm : {one_shot, two_shot, through_scratch}) {
+      for (const int members : {2, 4, 8}) {
+        short_kernels.insert({short_norm_kernel(type, algorithm, members, true),
+                              short_norm_kernel(type, algorithm, members, false)});
+      }
+      if (algorithm != one_shot) load_kernel(norm_kernel(type, algorithm));
+    }
   }
+  short_kernels.erase(nullptr);
+  for (const ShortNormKernel kernel : short_kernels) load_kernel(kernel);
 }
 
 void enqueue_norm(int handle, abi::Type type, const NormRows<uint16_t>& rows, const OnStream& on) {
@@ -80,21 +90,19 @@ void enqueue_norm(int handle, abi::Type type, const NormRows<uint16_t>& rows, co
   }
 
   const bool through_scratch = plan.algorithm == abi::Algorithm::through_scratch;
-  const Form form = !through_scratch
-                        ? Form::two_shot
-                        : (mapped && team.pe_stride != 0 ? Form::mapped_scratch : Form::any_route);
-  const KernelCall kernel_call = kernel_call_of(session, call, on, plan, form == Form::any_route);
+  const KernelCall kernel_call = kernel_call_of(session, call, on, plan, through_scratch && !plan.is_short);
   auto* const area = reinterpret_cast<abi::AreaHead*>(state.local + session.stream_share(handle).offset);
   const NormWork work{rows, plan.blocks_in_row, plan.runs_in_block, plan.batch_rows,
                       area->row_parts[on.channel]};
-  const auto sums_bytes = static_cast<uint32_t>(call.element_bytes * kNormRun * plan.runs_in_block);
+  const auto sums_bytes =
+      static_cast<uint32_t>(call.element_bytes * kNormRun * plan.runs_in_block * plan.batch_rows);
   const LaunchShape shape{plan.blocks, plan.threads,
                           through_scratch ? kernel_call.staging_bytes : sums_bytes};
   in_turn(session, kernel_call, on, plan, [&] {
-    if (plan.algorithm != abi::Algorithm::one_shot)
-      return launch(session, norm_kernel(type, form), {work, kernel_call}, shape, on.stream);
-    launch(session, short_norm_kernel(type, team.size), {work, short_call_of(kernel_call, plan, state, team)},
-           shape, on.stream);
+    if (!plan.is_short)
+      return launch(session, norm_kernel(type, plan.algorithm), {work, kernel_call}, shape, on.stream);
+    launch(session, short_norm_kernel(type, plan.algorithm, team.size, detail::is_in_eights(rows, rows.in)),
+           {work, short_call_of(kernel_call, plan, state, team)}, shape, on.stream);
   });
 }
 

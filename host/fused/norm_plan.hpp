@@ -9,6 +9,7 @@ struct NormPlan : Plan {
   int blocks_in_row;  ///< this and the next two: see NormWork
   int runs_in_block;
   int batch_rows;
+  bool is_short = false;  ///< see short_norm_kernel
 };
 
 /// `lines_serve` is as for any collective, and `is_small` says that the team has `abi::kSmall`. No blocks

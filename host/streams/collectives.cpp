@@ -150,7 +150,10 @@ void load_collective_kernels() {
       call.element_bytes = call.split_bytes = abi::row_of(call.type).bytes;
       for (const int members : {2, 4, 8})
         short_kernels.insert({short_shot_kernel(call.kind, call.type, members),
-                              short_direct_kernel(call.kind, call.type, members)});
+                              short_two_shots_kernel(call.kind, call.type, members),
+                              short_direct_kernel(call.kind, call.type, members),
+                              short_scratch_kernel(call.kind, call.type, members, true),
+                              short_scratch_kernel(call.kind, call.type, members, false)});
       for (const Reduction reduction : {Reduction::sum(), Reduction::max()}) {
         call.reduction = reduction;
         for (int form = 0; form <= static_cast<int>(Form::any_route); ++form)

@@ -14,6 +14,8 @@ using runtime::kStreamThreads;
 
 constexpr uint64_t kWarp = 32;
 constexpr uint64_t kLeastThreads = 128;
+/// What a thread sends through the mailbox at once.
+constexpr uint64_t kLinesBytes = 8;
 /// Parts start at cache lines.
 constexpr uint64_t kPartGrain = 128;
 
@@ -39,14 +41,16 @@ Algorithm algorithm_for(const Circumstances& c) {
   constexpr uint64_t kLonger = 4;
   abi::Message shorter = c.message;
   shorter.bytes = divide_up(shorter.bytes, kLonger);
-  const bool one_shot =
-      c.lines_serve && !abi::gains_by_slices(shorter) && abi::suits_one_shot(c.tuning, shorter);
-  return one_shot ? Algorithm::one_shot : Algorithm::through_scratch;
+  const bool few_turns = c.message.bytes <= 2 * kLinesBytes * c.most_threads;
+  if (c.lines_serve && few_turns && !abi::gains_by_slices(shorter) && abi::suits_one_shot(c.tuning, shorter))
+    return Algorithm::one_shot;
+  const bool two_shots = c.lines_serve && c.message.kind == Kind::reduce &&
+                         abi::suits_two_shots(c.tuning, shorter) && two_shots_beat_scratch(c);
+  return two_shots ? Algorithm::two_shot : Algorithm::through_scratch;
 }
 
 /// The threads that would each have one load in flight, or one run of loads.
 uint64_t useful_threads(const abi::Message& m, Algorithm algorithm) {
-  constexpr uint64_t kLinesBytes = 8;
   constexpr uint64_t kPackBytes = 16;
   constexpr uint64_t kCopiedBytes = 64;
   const abi::CollectiveRow row = abi::row_of(m.kind);
@@ -61,13 +65,18 @@ uint64_t useful_threads(const abi::Message& m, Algorithm algorithm) {
 
 /// The blocks that take the message in one round of their mailboxes.
 uint64_t blocks_for_one_round(const Circumstances& c, Algorithm algorithm) {
-  const uint64_t payload = abi::payload_of(c.stream_rows);
-  const uint64_t each = algorithm == Algorithm::one_shot ? payload : payload / 2 * c.message.members;
+  const uint64_t each = round_bytes(algorithm, c.stream_rows, c.message.members);
   if (c.message.bytes <= kLeastThreads * 8 && c.message.bytes <= abi::payload_of(c.first_rows)) return 1;
   return divide_up(c.message.bytes, std::max(each / kPartGrain, uint64_t{1}) * kPartGrain);
 }
 
 }  // namespace
+
+bool two_shots_beat_scratch(const Circumstances& c) {
+  constexpr uint64_t kMembersAtLimit = 8;
+  return c.message.bytes <= kMembersAtLimit * c.tuning.two_shot[abi::tuned_scope(abi::Scope::stream)] /
+                                std::max<uint64_t>(c.message.members, abi::kLeastCountedMembers);
+}
 
 Plan plan_for(const Circumstances& c) {
   const Algorithm algorithm = algorithm_for(c);
@@ -83,6 +92,11 @@ Plan plan_for(const Circumstances& c) {
                                           std::min(kStreamThreads, c.most_threads));
   // Each thread of a pull loads from every member, so in a large team half as many keep a block busy.
   if (algorithm == Algorithm::pull && c.message.members > 4) threads = std::max(threads / 2, kLeastThreads);
+  // A long call ends with its fullest multiprocessor, and smaller blocks are spread more evenly.
+  constexpr uint64_t kManyTurns = 8;
+  if (algorithm == Algorithm::direct && useful >= kManyTurns * c.most_threads &&
+      2 * multiprocessors <= most_blocks)
+    threads = std::max(threads / 2, kLeastThreads);
   uint64_t blocks = std::min(divide_up(useful, threads), std::max<uint64_t>(c.most_threads / threads, 1));
   if (algorithm == Algorithm::one_shot || algorithm == Algorithm::two_shot) {
     blocks = std::max(blocks, std::min(blocks_for_one_round(c, algorithm), c.most_threads / kLeastThreads));

@@ -34,6 +34,16 @@ struct Plan {
 /// 64 bytes a thread. That leaves the other multiprocessors to the program. Reckoned, not measured.
 inline constexpr uint32_t kMostBlocksOnSwitch = 16;
 
+/// What a block takes of a message in one round, of one shot or of two.
+inline uint64_t round_bytes(abi::Algorithm algorithm, uint32_t rows, uint32_t members) {
+  const uint64_t payload = abi::payload_of(rows);
+  return algorithm == abi::Algorithm::one_shot ? payload : payload / 2 * members;
+}
+
+/// For a sum that cannot go direct. Scratch costs two copies more, so a small team stays with lines for
+/// longer.
+bool two_shots_beat_scratch(const Circumstances& circumstances);
+
 Plan plan_for(const Circumstances& circumstances);
 
 /// Calls may run side by side while all but the largest take at most this much of a PE's share of its GPU.

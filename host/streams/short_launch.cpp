@@ -11,7 +11,6 @@ using abi::Kind;
 using Row = abi::CollectiveRow;
 
 constexpr uint64_t kWordBytes = 4;
-constexpr uint64_t kPackBytes = 16;
 
 bool is_made_of(uint64_t grain, const void* dst, const void* src, uint64_t bytes) {
   return bytes != 0 && (detail::number_of(dst) | detail::number_of(src) | bytes) % grain == 0;
@@ -19,12 +18,17 @@ bool is_made_of(uint64_t grain, const void* dst, const void* src, uint64_t bytes
 
 bool is_sum_or_copy(abi::Operator op) { return op == abi::Operator::sum || op == abi::Operator::none; }
 
+bool sends_lines(Algorithm algorithm) {
+  return algorithm == Algorithm::one_shot || algorithm == Algorithm::two_shot;
+}
+
 /// As a kernel's `mapped_route` finds it, unless the team has outgrown its multicast object.
 bool takes_switch(const KernelCall& call, Algorithm algorithm, const abi::State& state) {
   const Row row = abi::row_of(call.kind);
   if ((call.shape.routes & abi::kMulticastData) == 0) return false;
-  if (algorithm == Algorithm::one_shot) return !row.has(Row::kSrcPerMember);
-  return !(row.has(Row::kReduces) && state.deterministic);
+  if (sends_lines(algorithm)) return !row.has(Row::kSrcPerMember);
+  // The switch sums in an order of its own.
+  return !(row.has(Row::kReduces) && (state.deterministic || call.op == abi::Operator::sum_and_norm));
 }
 
 abi::ChannelState* channel_state_of(const abi::State& state, int team, int channel) {
@@ -50,6 +54,16 @@ void keep_own_part(ShortCall& call, Kind kind, Algorithm algorithm) {
   call.src += first;
   call.dst += first;
   call.bytes = std::min(slice, call.bytes - first);
+}
+
+void cut_into_pieces(ShortCall& call, Kind kind) {
+  // Longer pieces would push each other out of L2 between their copy and their use.
+  constexpr uint32_t kLongest = 256 << 10;
+  // A pair pulls as few bytes as it would in slices, and so spares a release.
+  call.writes_to_all = kind == Kind::reduce && call.size > 2;
+  const uint32_t shares = kind == Kind::fcollect ? 1 : call.size;
+  const uint32_t share = std::min(call.scratch_bytes / 2, kLongest) / shares / kPackBytes * kPackBytes;
+  call.piece_bytes = call.writes_to_all ? share * shares : share;
 }
 
 }  // namespace
@@ -86,7 +100,7 @@ ShortCall short_call_of(const KernelCall& call, const Plan& plan, const abi::Sta
   return {.dst = static_cast<char*>(call.dst),
           .src = static_cast<const char*>(call.src),
           .bytes = call.bytes,
-          .part_bytes = static_cast<uint32_t>(plan.part_bytes),
+          .part_bytes = plan.part_bytes,
           .peer_step = team.pe_stride * state.pe_distance,
           .hash = detail::hash_of(described, call.element_bytes, state.local),
           .epoch_mask = state.epoch_mask,
@@ -101,6 +115,9 @@ ShortCall short_call_of(const KernelCall& call, const Plan& plan, const abi::Sta
               place_of(call, state, abi::kChannels + call.channel,
                        call.stream_cell + call.channel * 2 * call.stream_rows * team.size, call.stream_rows),
           .call = described,
+          .scratch = call.scratch,
+          .scratch_bytes = call.scratch_bytes,
+          .piece_bytes = 0,
           .state = state};
 }
 
@@ -111,21 +128,31 @@ std::optional<ShortLaunch> short_launch_of(const KernelCall& call, const Plan& p
   const bool on_switch = takes_switch(call, plan.algorithm, state);
 
   ShortKernel kernel = nullptr;
-  if (plan.algorithm == Algorithm::one_shot) {
+  if (sends_lines(plan.algorithm)) {
     const uint32_t rows = plan.blocks > 1 ? std::min(mailbox.rows, call.stream_rows) : mailbox.rows;
-    const bool one_round = std::min(plan.part_bytes, call.bytes) <= abi::payload_of(rows);
+    const bool one_round =
+        std::min(plan.part_bytes, call.bytes) <= round_bytes(plan.algorithm, rows, team.size);
     // On the switch, the flags of a broadcast are counters.
     if (one_round && is_made_of(kWordBytes, call.dst, call.src, call.bytes) &&
         !(on_switch && call.kind == Kind::broadcast))
-      kernel = short_shot_kernel(call.kind, call.type, team.size);
+      kernel = (plan.algorithm == Algorithm::one_shot ? short_shot_kernel : short_two_shots_kernel)(
+          call.kind, call.type, team.size);
   } else if (plan.algorithm == Algorithm::pull || plan.algorithm == Algorithm::direct) {
     if (!on_switch && is_made_of(kPackBytes, call.dst, call.src, call.bytes))
       kernel = short_direct_kernel(call.kind, call.type, team.size);
+  } else if (plan.algorithm == Algorithm::through_scratch) {
+    if (!on_switch && is_made_of(kPackBytes, nullptr, nullptr, call.bytes))
+      kernel = short_scratch_kernel(call.kind, call.type, team.size,
+                                    is_made_of(kPackBytes, call.dst, call.src, call.bytes));
   }
   if (kernel == nullptr) return std::nullopt;
 
   ShortCall result = short_call_of(call, plan, state, team);
-  if (plan.algorithm != Algorithm::one_shot) keep_own_part(result, call.kind, plan.algorithm);
+  if (plan.algorithm == Algorithm::through_scratch) {
+    cut_into_pieces(result, call.kind);
+  } else if (!sends_lines(plan.algorithm)) {
+    keep_own_part(result, call.kind, plan.algorithm);
+  }
   return ShortLaunch{kernel, result};
 }
 

@@ -29,5 +29,6 @@ heddle_test(NAME fused.errors COMMAND fused_errors_test TIMEOUT 300)
 
 heddle_test_program(fused_plan_test
   SOURCES plan_test.cpp ${PROJECT_SOURCE_DIR}/host/fused/expert_layout.cpp ${PROJECT_SOURCE_DIR}/host/fused/norm_plan.cpp
+          ${PROJECT_SOURCE_DIR}/host/streams/plan.cpp
   LIBRARIES heddle_runtime GTest::gtest_main)
 heddle_test(NAME fused.plan COMMAND fused_plan_test NO_GPU_NEEDED)

@@ -66,6 +66,15 @@ TEST(Norm, AtTheLimits) {
   expect_on_stream<Bf16>(world, {.tokens = emulated() ? 70 : 4096, .hidden = emulated() ? 24 : 1024});
 }
 
+TEST(Norm, MembersDifferInTheirAlignment) {
+  const host::Team world = host::Team::world();
+  // With two blocks: one shot, two, and scratch, each with one row for a block and with several.
+  for (const auto& [tokens, hidden] : {std::pair{1, 64}, {5, 40}, {2, 5000}, {7, 1200}, {30, 2056}}) {
+    const NormCase given{.tokens = tokens, .hidden = hidden, .offset = world.rank() % 2, .salt = seed()};
+    expect_on_stream<Bf16>(world, given, 2);
+  }
+}
+
 TEST(Norm, OnATeamInAnotherOrder) {
   std::vector<int> pes;
   for (int pe = nvshmem_n_pes() - 1; pe >= 0; --pe) {

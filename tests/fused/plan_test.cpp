@@ -4,6 +4,7 @@
 #include <heddle/abi/norm_rows.hpp>
 #include <random>
 #include <set>
+#include <tuple>
 
 #include "host/fused/expert_layout.hpp"
 #include "host/fused/norm_plan.hpp"
@@ -19,7 +20,7 @@ TEST(NormPlan, CoversEveryRowWithinTheCallsShare) {
   const auto up_to = [&](int bits) {
     return static_cast<uint32_t>(random() % (uint64_t{1} << random() % (bits + 1)));
   };
-  std::set<Algorithm> seen;
+  std::set<std::tuple<Algorithm, bool, bool>> seen;
   for (int round = 0; round < 100'000; ++round) {
     const auto tokens = static_cast<int>(1 + up_to(13));
     const auto hidden = static_cast<int>(1 + up_to(14));
@@ -40,7 +41,7 @@ TEST(NormPlan, CoversEveryRowWithinTheCallsShare) {
       ASSERT_TRUE(!c.lines_serve && c.scratch_bytes < uint64_t{2} * hidden);
       continue;
     }
-    seen.insert(plan.algorithm);
+    seen.emplace(plan.algorithm, plan.is_short, plan.batch_rows > 1);
     ASSERT_LE(plan.blocks, c.most_blocks);
     ASSERT_LE(plan.blocks * plan.threads, c.most_threads);
     ASSERT_EQ(plan.threads % 32, 0);
@@ -48,17 +49,23 @@ TEST(NormPlan, CoversEveryRowWithinTheCallsShare) {
     ASSERT_LE(plan.blocks_in_row, 32);
     ASSERT_GE(plan.blocks_in_row * plan.runs_in_block * kNormRun, hidden);
     ASSERT_LT((plan.blocks_in_row - 1) * plan.runs_in_block * kNormRun, hidden);
-    if (plan.algorithm == Algorithm::one_shot) {
-      ASSERT_EQ(plan.blocks, tokens * plan.blocks_in_row);
-      ASSERT_LE(2 * plan.runs_in_block * kNormRun, abi::payload_of(std::min(c.first_rows, c.stream_rows)));
-    } else if (plan.algorithm == Algorithm::through_scratch) {
-      ASSERT_TRUE(plan.batch_rows >= 1 && plan.batch_rows <= kMostBatchRows);
-      ASSERT_LE(plan.batch_rows * plan.runs_in_block, kMostBatchRuns);
+    ASSERT_TRUE(plan.batch_rows == 1 || (plan.batch_rows > 1 && plan.blocks_in_row == 1));
+    ASSERT_TRUE(plan.blocks_in_row == 1 || static_cast<int>(plan.blocks) == tokens * plan.blocks_in_row);
+    if (plan.algorithm == Algorithm::through_scratch) {
       ASSERT_LE(2 * plan.batch_rows * hidden, plan.scratch_bytes);
       ASSERT_LE(uint64_t{plan.blocks} * plan.scratch_bytes, c.scratch_bytes);
+      ASSERT_EQ(plan.threads, runtime::kStreamThreads);
+      ASSERT_TRUE(!plan.is_short || (hidden % 8 == 0 && c.message.members > 1));
+    } else if (plan.is_short) {
+      const int runs = plan.batch_rows * plan.runs_in_block;
+      ASSERT_EQ(plan.blocks, ((tokens - 1) / plan.batch_rows + 1) * plan.blocks_in_row);
+      ASSERT_LE(runs, abi::kMostRowParts);
+      ASSERT_LE(2 * runs * kNormRun,
+                round_bytes(plan.algorithm, std::min(c.first_rows, c.stream_rows), c.message.members));
+      ASSERT_TRUE(hidden % 2 == 0 && (plan.algorithm == Algorithm::one_shot || c.message.members > 2));
     }
   }
-  EXPECT_EQ(seen.size(), 3);
+  EXPECT_EQ(seen.size(), 9);  // one shot is always short, and two shots take several rows only if they are
 }
 
 TEST(Domains, EachSenderHasOneMirrorOfItsOwnInEveryOtherDomain) {

@@ -1,6 +1,7 @@
 // The collectives of the host's C++ API.
 #include <cuda_fp8.h>
 
+#include <deque>
 #include <numeric>
 
 #include "tests/streams/trial.hpp"
@@ -80,6 +81,43 @@ TEST(HostCollectives, LargeCallsTakeAnyMemoryOnEitherSide) {
       }
     }
   }
+}
+
+TEST(HostCollectives, WholePacksInOrdinaryMemoryComeOutRightAtEverySize) {
+  const size_t pes = TestTeam::world().size();
+  int turn = 0;
+  for (const Kind kind : {Kind::reduce, Kind::reducescatter, Kind::fcollect, Kind::alltoall}) {
+    // At 7, rank 1 has aligned buffers, and rank 0 not even whole words.
+    for (const size_t offset : {0, 7}) {
+      for (size_t bytes = large_bytes(); bytes > large_bytes() / 64; bytes /= 3, ++turn) {
+        ASSERT_TRUE(gives_result({.kind = kind,
+                                  .count = (bytes / (kind == Kind::reduce ? 1 : pes) / 16 + 1) * 8,
+                                  .type = Type::bf16,
+                                  .dst_memory = Memory::local,
+                                  .src_memory = Memory::local,
+                                  .offset = offset,
+                                  .in_place = kind != Kind::alltoall && turn % 3 == 1,
+                                  .max_blocks = turn % 2 == 0 ? 2 : host::OnStream::kChannels}));
+      }
+    }
+  }
+}
+
+/// Only rank 1 has aligned buffers, so it runs ahead while the others still read.
+TEST(HostCollectives, ACallLeavesTheScratchToTheNext) {
+  std::deque<Trial> trials;
+  const Stream stream;
+  for (int i = 0; i < 12; ++i) {
+    trials.emplace_back(Recipe{.kind = std::array{Kind::fcollect, Kind::reduce, Kind::alltoall}[i % 3],
+                               .count = large_bytes() / 4 / (i % 3 == 1 ? 1 : 2),
+                               .dst_memory = Memory::local,
+                               .src_memory = Memory::local,
+                               .offset = 3,
+                               .max_blocks = 1});
+  }
+  for (const Trial& trial : trials) trial.enqueue(stream.get());
+  stream.wait();
+  for (const Trial& trial : trials) EXPECT_TRUE(trial.verify());
 }
 
 TEST(HostCollectives, EveryTypeAveragesAndEveryFloatPremultiplies) {

@@ -42,6 +42,18 @@ HEDDLE_DEVICE Eight narrow(const Floats& floats) {
   return eight;
 }
 
+/// Rounds as a sum in fp32 would, since that has over twice the digits.
+template <class T>
+HEDDLE_DEVICE Eight add(Eight a, const Eight& b) {
+  using Pair = typename PairOf<T>::type;
+  HEDDLE_UNROLL
+  for (int i = 0; i < kEight / 2; ++i) {
+    a.pairs[i] = instr::bit_cast<uint32_t>(
+        __hadd2_rn(instr::bit_cast<Pair>(a.pairs[i]), instr::bit_cast<Pair>(b.pairs[i])));
+  }
+  return a;
+}
+
 HEDDLE_DEVICE uint64_t narrow_to_fp8(const Floats& floats, float factor) {
   uint64_t bytes = 0;
   HEDDLE_UNROLL

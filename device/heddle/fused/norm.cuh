@@ -1,6 +1,7 @@
 // All-reduce, residual and RMSNorm of one token, by a block.
 #pragma once
 
+#include <heddle/abi/norm_alignment.hpp>
 #include <heddle/channel/grid_meeting.cuh>
 #include <heddle/collectives/reduce.cuh>
 #include <heddle/fused/row_norm.cuh>
@@ -31,10 +32,10 @@ HEDDLE_DEVICE void all_reduce_norm(Channel<Block, RouteSet>& channel, const Norm
   if (kChecks && HEDDLE_UNLIKELY(rows.lacks_a_buffer()))
     fail(abi::Fault::missing_buffer, call, channel.team().handle(), 0);
 
-  const RowNorm<T> norm(rows, token, 1, 0, runs_in(rows.hidden), sums);
+  const RowNorm<T> norm(rows, token, 1, 0, runs_in(rows.hidden), sums, is_in_eights(rows, sums));
   const uint32_t count = instr::only_after(norm.fetch_ahead(), rows.hidden);
-  reduce(channel, sums, rows.in + static_cast<size_t>(token) * rows.hidden, count, Sum{});
-  norm.run_on_row();
+  reduce(channel, sums, rows.in + norm.first_element(), count, Sum{});
+  norm.run_on_rows();
 }
 
 }  // namespace heddle

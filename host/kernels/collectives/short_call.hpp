@@ -8,6 +8,9 @@
 
 namespace heddle::host {
 
+/// What a thread of the direct kernels moves at once.
+inline constexpr uint32_t kPackBytes = 16;
+
 /// Where the state of a block's channel lies. That of block b lies b channels further on.
 struct ChannelPlace {
   abi::Progress* progress;
@@ -21,8 +24,8 @@ struct ChannelPlace {
 struct ShortCall {
   char* dst;
   const char* src;
-  uint64_t bytes;  ///< through the mailbox: of the message or of a member's block. Else: that this PE moves
-  uint32_t part_bytes;  ///< through the mailbox: what a block takes
+  uint64_t bytes;       ///< of the message or of a member's block. Pull and direct: that this PE moves
+  uint64_t part_bytes;  ///< what a block takes of those, except in pull and direct
   uint32_t peer_step;
   uint32_t hash;
   uint32_t epoch_mask;
@@ -35,14 +38,21 @@ struct ShortCall {
   ChannelPlace first;
   ChannelPlace others;
   abi::Call call;
-  abi::State state;  ///< only for what is cold
+  char* scratch;  ///< of block 0; the others' follow
+  uint32_t scratch_bytes;
+  uint32_t piece_bytes;  ///< what a block takes through half of its scratch
+  abi::State state;      ///< only for what is cold
 };
 
 using ShortKernel = void (*)(ShortCall);
 
 /// Each gives null for what it does not hold. `type` counts only for reductions, which are sums.
 ShortKernel short_shot_kernel(abi::Kind kind, abi::Type type, int members);
+/// For a reduce among more than two.
+ShortKernel short_two_shots_kernel(abi::Kind kind, abi::Type type, int members);
 /// Pull and direct, on the peer route: sums, fcollect and alltoall.
 ShortKernel short_direct_kernel(abi::Kind kind, abi::Type type, int members);
+/// The same through scratch, for whole packs. `aligned` says whether this member's buffers start at one.
+ShortKernel short_scratch_kernel(abi::Kind kind, abi::Type type, int members, bool aligned);
 
 }  // namespace heddle::host

@@ -6,20 +6,20 @@
 #include <heddle/algorithms/short_shot.cuh>
 
 #include "host/kernels/collectives/short_rounds.cuh"
-#include "runtime/cuda/occupancy.hpp"
+#include "host/kernels/collectives/short_sums.cuh"
+#include "host/kernels/collectives/short_two_shots.cuh"
 
 namespace heddle::host {
 namespace {
 
 using abi::Kind;
 using detail::NoOperator;
-using Pack = detail::Pack<16>;
-
-#define HEDDLE_SHORT_KERNEL __global__ void __launch_bounds__(runtime::kStreamThreads, 2)
+using Pack = detail::Pack<kPackBytes>;
 
 template <Kind kKind, class T, class Op, int kMost>
 HEDDLE_SHORT_KERNEL shot_kernel(const __grid_constant__ ShortCall call) {
-  const uint32_t first = blockIdx.x * call.part_bytes;
+  const auto part = static_cast<uint32_t>(call.part_bytes);
+  const uint32_t first = blockIdx.x * part;
   const auto bytes = static_cast<uint32_t>(call.bytes);
   detail::Collective<kKind, T, T*, const T*, Op> c{reinterpret_cast<T*>(call.dst + first),
                                                    reinterpret_cast<const T*>(call.src + first),
@@ -29,7 +29,7 @@ HEDDLE_SHORT_KERNEL shot_kernel(const __grid_constant__ ShortCall call) {
                                                    {}};
   ShortRounds<kMost> rounds(call);
   // The source goes into L1 while the epoch is on its way, and not after.
-  const uint32_t length = detail::least(call.part_bytes, bytes - first);
+  const uint32_t length = detail::least(part, bytes - first);
   uint32_t loaded = 0;
   HEDDLE_UNROLL
   for (int member = 0; member < (detail::kHas<kKind, detail::Row::kSrcPerMember> ? kMost : 1); ++member) {
@@ -43,17 +43,25 @@ HEDDLE_SHORT_KERNEL shot_kernel(const __grid_constant__ ShortCall call) {
   rounds.close();
 }
 
-template <class T>
-HEDDLE_DEVICE Pack minus_zeros() {
-  constexpr uint32_t kSigns = sizeof(T) == 4 ? 0x80000000 : 0x80008000;
-  const uint32_t words[] = {kSigns, kSigns, kSigns, kSigns};
-  return instr::bit_cast<Pack>(words);
-}
-
-/// True. To save registers, ptxas would otherwise add some packs before it loads the rest, and wait twice.
-template <int kCount>
-HEDDLE_DEVICE bool all_loaded(const Pack (&packs)[kCount]) {
-  return instr::only_after(detail::word_of_each(packs), 1) != 0;
+template <class T, int kMost>
+HEDDLE_SHORT_KERNEL two_shots_kernel(const __grid_constant__ ShortCall call) {
+  constexpr uint32_t kSector = 32;
+  const auto part = static_cast<uint32_t>(call.part_bytes);
+  const uint32_t first = blockIdx.x * part;
+  const uint32_t length = detail::least(part, static_cast<uint32_t>(call.bytes) - first);
+  const char* const source = call.src + first;
+  ShortRounds<kMost> rounds(call);
+  // Likewise, as far as a thread has one unit of each slice.
+  uint32_t loaded = 0;
+  HEDDLE_UNROLL
+  for (uint32_t i = 0; i < kMost * 8 / kSector; ++i) {
+    const uint32_t at = (i * blockDim.x + threadIdx.x) * kSector;
+    loaded |= instr::load_if(at < length, reinterpret_cast<const uint32_t*>(source + at));
+  }
+  rounds.next_round();
+  sum_in_two_shots(rounds, reinterpret_cast<T*>(call.dst + first), reinterpret_cast<const T*>(source),
+                   instr::only_after(loaded, length) / sizeof(T));
+  rounds.close();
 }
 
 /// Pull and direct. Calls `move(team, at, step)` for this thread's places among the call's bytes. The whole
@@ -86,19 +94,13 @@ HEDDLE_DEVICE void move_between_meetings(const ShortCall& call, Move move) {
 template <class T, int kMost>
 HEDDLE_SHORT_KERNEL sum_kernel(const __grid_constant__ ShortCall call) {
   move_between_meetings<kMost, 1>(call, [&](const auto& team, uint64_t at, uint32_t /*step*/) {
-    // Members that do not exist add minus zeros. A branch would put their loads behind the others' sums.
     Pack packs[kMost];
     team.for_members([&](int member, bool exists) {
       packs[member] = minus_zeros<T>();
       if (exists) packs[member] = detail::load_pack<Pack, Sum>(team.on(member, call.src), at);
     });
     if (kMost > 4 && !all_loaded(packs)) return;
-    Sum sum;
-    detail::Accumulator<T, Sum, Pack> total;
-    total.start(packs[0]);
-    HEDDLE_UNROLL
-    for (int member = 1; member < kMost; ++member) total.add(sum, packs[member]);
-    const Pack result = total.result();
+    const Pack result = sum_of<T>(packs);
     if (!call.writes_to_all) return detail::store_pack(call.dst, at, result);
     team.for_members([&](int member, bool exists) {
       if (exists) detail::store_pack(team.on(member, call.dst), at, result);
@@ -149,6 +151,13 @@ ShortKernel shot_for(Kind kind, abi::Type type) {
 }
 
 template <int kMost>
+ShortKernel two_shots_for(abi::Type type) {
+  if (type == abi::Type::f16) return two_shots_kernel<__half, kMost>;
+  if (type == abi::Type::bf16) return two_shots_kernel<__nv_bfloat16, kMost>;
+  return type == abi::Type::f32 ? two_shots_kernel<float, kMost> : nullptr;
+}
+
+template <int kMost>
 ShortKernel direct_for(Kind kind, abi::Type type) {
   if (kind == Kind::fcollect) return spread_kernel<Kind::fcollect, kMost>;
   if (kind == Kind::alltoall) return spread_kernel<Kind::alltoall, kMost>;
@@ -163,6 +172,11 @@ ShortKernel direct_for(Kind kind, abi::Type type) {
 ShortKernel short_shot_kernel(Kind kind, abi::Type type, int members) {
   return members <= 2 ? shot_for<2>(kind, type)
                       : (members <= 4 ? shot_for<4>(kind, type) : shot_for<8>(kind, type));
+}
+
+ShortKernel short_two_shots_kernel(Kind kind, abi::Type type, int members) {
+  if (kind != Kind::reduce || members <= 2) return nullptr;
+  return members <= 4 ? two_shots_for<4>(type) : two_shots_for<8>(type);
 }
 
 ShortKernel short_direct_kernel(Kind kind, abi::Type type, int members) {

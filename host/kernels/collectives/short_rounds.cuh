@@ -5,8 +5,11 @@
 #include <heddle/channel/rounds.cuh>
 
 #include "host/kernels/collectives/short_call.hpp"
+#include "runtime/cuda/occupancy.hpp"
 
 namespace heddle::host {
+
+#define HEDDLE_SHORT_KERNEL __global__ void __launch_bounds__(runtime::kStreamThreads, 2)
 
 /// A block of one dimension.
 struct FlatBlock : detail::StreamBlock {
@@ -34,8 +37,11 @@ HEDDLE_OUTLINE void fail_apart(const abi::State& state, Team team, uint32_t open
   detail::fail_channel(team, opens);
 }
 
-/// For a team of over half `kMost` members, which is 2, 4 or 8.
+/// There are kernels for up to 2, 4 and 8 members. This is the smallest team of each.
 template <int kMost>
+inline constexpr int kLeastBeside = kMost == 2 ? 1 : kMost / 2 + 1;
+
+template <int kMost, int kLeast = kLeastBeside<kMost>>
 class ShortRounds {
  public:
   /// Waits for the stream's earlier work, and opens the block's channel.
@@ -59,7 +65,7 @@ class ShortRounds {
     ++progress_.epoch;
   }
 
-  HEDDLE_DEVICE detail::ShortMailbox<kMost == 2 ? 1 : kMost / 2 + 1, kMost> short_mailbox() const {
+  HEDDLE_DEVICE detail::ShortMailbox<kLeast, kMost> short_mailbox() const {
     char* const buffer = place_.mailbox + progress_.epoch % 2 * place_.buffer_bytes;
     return {buffer,          call_.to_switch != 0 ? buffer + call_.to_switch : nullptr,
             call_.peer_step, (progress_.epoch & call_.epoch_mask) | call_.hash,

@@ -1,10 +1,13 @@
 #define HEDDLE_STATE_BY_ARGUMENT
 
-#include <heddle/algorithms/short_shot.cuh>
+#include <heddle/abi/norm_alignment.hpp>
 #include <heddle/fused/row_norm.cuh>
 
 #include "host/kernels/collectives/kernels.cuh"
 #include "host/kernels/collectives/short_rounds.cuh"
+#include "host/kernels/collectives/short_scratch.cuh"
+#include "host/kernels/collectives/short_two_shots.cuh"
+#include "host/kernels/fused/batch_norm.cuh"
 #include "host/kernels/fused/norm_kernels.hpp"
 
 namespace heddle::host {
@@ -12,7 +15,9 @@ namespace {
 
 using detail::kRun;
 using detail::Magnitudes;
+using detail::RowFactors;
 using detail::RowNorm;
+using detail::RunNorm;
 template <class T>
 using Sums = detail::Collective<abi::Kind::reduce, T, T*, const T*, Sum>;
 
@@ -23,30 +28,27 @@ HEDDLE_DEVICE NormRows<T> rows_of(const NormWork& work) {
   return instr::bit_cast<NormRows<T>>(work.rows);
 }
 
-/// What a block that goes through the mailbox has of one row. Its sums lie in shared memory.
+/// Through the mailbox, a block's sums lie in shared memory.
 template <class T>
-struct RowPart {
-  HEDDLE_DEVICE RowPart(const NormWork& work, const NormRows<T>& rows, int token)
-      : first_run(static_cast<int>(blockIdx.x % work.blocks_in_row) * work.runs_in_block),
-        count(detail::least(rows.hidden - first_run * kRun, work.runs_in_block * kRun)),
-        norm(rows, token, 1, first_run, detail::runs_in(count), shared_sums()),
-        sums{shared_sums(),
-             rows.in + (static_cast<size_t>(token) * rows.hidden + first_run * kRun),
-             static_cast<uint64_t>(count),
-             {},
-             0,
-             {}} {}
+HEDDLE_DEVICE T* shared_sums() {
+  extern __shared__ __align__(128) char stream_staging[];
+  return reinterpret_cast<T*>(stream_staging);
+}
 
-  HEDDLE_DEVICE static T* shared_sums() {
-    extern __shared__ __align__(128) char stream_staging[];
-    return reinterpret_cast<T*>(stream_staging);
-  }
+template <class T>
+HEDDLE_DEVICE RowNorm<T> part_of_block(const NormWork& work, const NormRows<T>& rows, int token, int tokens,
+                                       bool aligned) {
+  const int first_run = static_cast<int>(blockIdx.x % work.blocks_in_row) * work.runs_in_block;
+  const int runs = detail::least(detail::runs_in(rows.hidden) - first_run, work.runs_in_block);
+  return {rows, token, tokens, first_run, runs, shared_sums<T>(), aligned};
+}
 
-  int first_run;
-  int count;
-  RowNorm<T> norm;
-  Sums<T> sums;
-};
+/// The sum for a part, whose length is known only once its operands have been fetched.
+template <class T>
+HEDDLE_DEVICE Sums<T> sums_for(const RowNorm<T>& part) {
+  const uint32_t count = instr::only_after(part.fetch_ahead(), part.elements());
+  return {shared_sums<T>(), part.rows().in + part.first_element(), count, {}, 0, {}};
+}
 
 /// Each warp tells the magnitudes of its runs to all blocks of the row. They have no sign, so that bit says
 /// that they have come. `tend` is that of a wait for blocks.
@@ -55,14 +57,14 @@ HEDDLE_DEVICE void norm_with_neighbours(const NormWork& work, const RowNorm<T>& 
   constexpr uint64_t kCome = uint64_t{1} << 63;
   const auto parts_of = [&](uint32_t block) { return work.row_parts + block * abi::kMostRowParts; };
   const uint32_t first_block = blockIdx.x - blockIdx.x % work.blocks_in_row;
-  norm.template add_residual<1>([&](int /*row*/, int run, Magnitudes magnitudes) {
+  norm.add_residual([&](int run, Magnitudes magnitudes) {
     if (static_cast<int>(Warp::rank()) < work.blocks_in_row)
       instr::store_relaxed(parts_of(first_block + Warp::rank()) + run,
                            instr::bit_cast<uint64_t>(magnitudes) | kCome);
   });
-  __shared__ typename RowNorm<T>::Factors factors;
+  __shared__ RowFactors factors;
   if (threadIdx.x < kWarpSize) {
-    const auto found = norm.factors_of([&](uint32_t run) {
+    const auto found = detail::factors_of(norm.rows(), [&](uint32_t run) {
       uint64_t* const part = parts_of(blockIdx.x) + run;
       uint64_t seen = 0;
       detail::poll_until([&] { return (seen = instr::load_relaxed(part)) != 0; }, tend);
@@ -72,7 +74,7 @@ HEDDLE_DEVICE void norm_with_neighbours(const NormWork& work, const RowNorm<T>& 
     if (threadIdx.x == 0) factors = found;
   }
   FlatBlock::sync();
-  norm.template write_out<1>([&](int /*row*/) { return factors; });
+  norm.write_out([&](int /*row*/) { return factors; });
 }
 
 HEDDLE_OUTLINE uint32_t tend_blocks_apart(const abi::State& state, int team, uint32_t since) {
@@ -81,23 +83,30 @@ HEDDLE_OUTLINE uint32_t tend_blocks_apart(const abi::State& state, int team, uin
 }
 
 template <class T>
-HEDDLE_DEVICE void finish_row(const NormWork& work, const RowNorm<T>& norm, const abi::State& state,
-                              int team) {
-  if (work.blocks_in_row == 1) return norm.run_on_row();
+HEDDLE_DEVICE void finish_rows(const NormWork& work, const RowNorm<T>& norm, const abi::State& state,
+                               int team) {
+  if (work.blocks_in_row == 1) return norm.run_on_rows();
   norm_with_neighbours(work, norm, [&](uint32_t since) { return tend_blocks_apart(state, team, since); });
 }
 
-template <class T, int kMost>
-HEDDLE_STREAM_KERNEL one_shot_kernel(const __grid_constant__ NormCall<ShortCall> given) {
+template <class T, int kMost, bool kAligned, abi::Algorithm kAlgorithm>
+HEDDLE_STREAM_KERNEL short_kernel(const __grid_constant__ NormCall<ShortCall> given) {
   const NormRows<T> rows = rows_of<T>(given.work);
-  RowPart<T> part(given.work, rows, static_cast<int>(blockIdx.x) / given.work.blocks_in_row);
-  ShortRounds<kMost> rounds(given.call);
-  const uint32_t fetched = part.norm.fetch_ahead();
+  const int token = static_cast<int>(blockIdx.x) / given.work.blocks_in_row * given.work.batch_rows;
+  const RowNorm<T> part = part_of_block(given.work, rows, token,
+                                        detail::least(given.work.batch_rows, rows.tokens - token), kAligned);
+  ShortRounds<kMost, kAligned ? kLeastBeside<kMost> : 1> rounds(given.call);
+  Sums<T> sums = sums_for(part);
   rounds.next_round();
-  detail::ShortShot::run(rounds, part.sums, instr::only_after(fetched, part.count));
+  const auto count = static_cast<uint32_t>(sums.count);
+  if constexpr (kAlgorithm == abi::Algorithm::one_shot) {
+    detail::ShortShot::run(rounds, sums, count);
+  } else {
+    sum_in_two_shots(rounds, sums.sink, sums.source, count);
+  }
   rounds.close();
   instr::admit_next_kernel();
-  finish_row(given.work, part.norm, given.call.state, given.call.team);
+  finish_rows(given.work, part, given.call.state, given.call.team);
 }
 
 /// Calls `run(rounds)` on the block's channel. Sums keep off the switch, whose order is its own.
@@ -127,88 +136,117 @@ HEDDLE_STREAM_KERNEL two_shot_kernel(const __grid_constant__ NormCall<KernelCall
     HEDDLE_NO_UNROLL
     for (int token = static_cast<int>(blockIdx.x) / given.work.blocks_in_row; token < rows.tokens;
          token += step) {
-      RowPart<T> part(given.work, rows, token);
-      part.sums.part.count = instr::only_after(part.norm.fetch_ahead(), part.count);
-      TwoShot::run(rounds, part.sums);
-      finish_row(given.work, part.norm, given.call.state, given.call.team);
+      const RowNorm<T> part =
+          part_of_block(given.work, rows, token, 1, detail::is_in_eights(rows, shared_sums<T>()));
+      TwoShot::run(rounds, sums_for(part));
+      finish_rows(given.work, part, given.call.state, given.call.team);
     }
   });
 }
 
-template <class T>
-HEDDLE_DEVICE void norm_batch(const NormRows<T>& rows, int first_token, int tokens, const T* sums) {
-  constexpr int kAtOnce = 4;
-  __shared__ Magnitudes of_runs[kMostBatchRuns];
-  __shared__ typename RowNorm<T>::Factors of_rows[kMostBatchRows];
-  const int runs = detail::runs_in(rows.hidden);
-  const RowNorm<T> norm(rows, first_token, tokens, 0, runs, sums);
-  norm.template add_residual<kAtOnce>([&](int row, int run, Magnitudes magnitudes) {
-    if (Warp::rank() == 0) of_runs[row * runs + run] = magnitudes;
-  });
-  Block::sync();
+/// Calls `visit(first_token, tokens)` for the batches of this block's rows.
+template <class Visit>
+HEDDLE_DEVICE void for_batches(const NormWork& work, Visit visit) {
+  const uint32_t each = work.rows.tokens / gridDim.x;
+  const auto first_of = [&](uint32_t block) {
+    return static_cast<int>(block * each + detail::least(block, work.rows.tokens - each * gridDim.x));
+  };
+  const int end = first_of(blockIdx.x + 1);
   HEDDLE_NO_UNROLL
-  for (const uint32_t row : detail::Turns(threadIdx.x / kWarpSize, blockDim.x / kWarpSize, tokens)) {
-    const auto factors = norm.factors_of([&](uint32_t run) { return of_runs[row * runs + run]; });
-    if (Warp::rank() == 0) of_rows[row] = factors;
-  }
-  Block::sync();
-  norm.template write_out<kAtOnce>([&](int row) { return of_rows[row]; });
-  Block::sync();  // the scratch is read before the next rows are copied in
+  for (int first = first_of(blockIdx.x); first < end; first += work.batch_rows)
+    visit(first, detail::least(work.batch_rows, end - first));
 }
 
-template <class T, class RouteSet>
-HEDDLE_DEVICE void norm_through_scratch(const NormCall<KernelCall>& given, RouteSet routes) {
+/// Each member sums a slice of a batch into the scratch of all, which then need no more of each other.
+template <class T, int kMost, bool kAligned>
+HEDDLE_STREAM_KERNEL sliced_kernel(const __grid_constant__ NormCall<ShortCall> given) {
   const NormRows<T> rows = rows_of<T>(given.work);
-  on_norm_channel(given.call, routes, abi::Algorithm::through_scratch, [&](auto& rounds) {
-    if constexpr (!RouteSet::kAll) rounds.assume_regular();
+  ScratchSteps<kMost, kAligned> steps(given.call);
+  for_batches(given.work, [&](int first, int tokens) {
+    const Shares slices =
+        Shares::slices(reinterpret_cast<const char*>(rows.in + static_cast<size_t>(first) * rows.hidden),
+                       tokens * rows.hidden * sizeof(T), given.call.size);
+    steps.offer(slices);
+    steps.meet(true);
+    steps.template sum<T>(slices, [&](uint32_t at, const auto& sum) {
+      steps.store_to_all(given.call.rank * slices.length + at, sum);
+    });
+    steps.meet(true);
+    norm_batch(rows, first, tokens, kAligned, [&](const RunNorm<T>& run, int at) {
+      return run.load(reinterpret_cast<const T*>(steps.scratch()) + at);
+    });
+  });
+  steps.close();
+}
+
+/// A pair pulls as few bytes as it would in slices, and so spares a release.
+template <class T, bool kAligned>
+HEDDLE_STREAM_KERNEL pair_kernel(const __grid_constant__ NormCall<ShortCall> given) {
+  const NormRows<T> rows = rows_of<T>(given.work);
+  ScratchSteps<2, kAligned> steps(given.call);
+  const auto* const others = reinterpret_cast<const T*>(steps.scratch_of(1 - given.call.rank));
+  for_batches(given.work, [&](int first, int tokens) {
+    const T* const own = rows.in + static_cast<size_t>(first) * rows.hidden;
+    steps.offer_to_all(reinterpret_cast<const char*>(own), tokens * rows.hidden * sizeof(T));
+    steps.meet(true);
+    norm_batch(rows, first, tokens, kAligned, [&](const RunNorm<T>& run, int at) {
+      return detail::add<T>(run.load(own + at), run.load(others + at));
+    });
+    steps.meet(false);  // the scratch is read before the next batch or call fills it
+  });
+  steps.close();
+}
+
+template <class T>
+HEDDLE_STREAM_KERNEL scratch_kernel(const __grid_constant__ NormCall<KernelCall> given) {
+  const NormRows<T> rows = rows_of<T>(given.work);
+  on_norm_channel(given.call, all_routes(given.call), abi::Algorithm::through_scratch, [&](auto& rounds) {
     T* const scratch =
         reinterpret_cast<T*>(given.call.scratch + size_t{given.call.scratch_bytes} * blockIdx.x);
-    const auto first_of = [&](uint32_t block) {
-      return static_cast<int>(uint64_t{block} * rows.tokens / gridDim.x);
-    };
-    const int end = first_of(blockIdx.x + 1);
-    HEDDLE_NO_UNROLL
-    for (int first = first_of(blockIdx.x); first < end; first += given.work.batch_rows) {
-      const int tokens = detail::least(given.work.batch_rows, end - first);
+    for_batches(given.work, [&](int first, int tokens) {
       const auto count = static_cast<uint64_t>(tokens) * rows.hidden;
       copy_locally(scratch, rows.in + static_cast<size_t>(first) * rows.hidden, count * sizeof(T));
       rounds.note_writes();
       Direct::run(rounds, Sums<T>{scratch, scratch, count, {}, 0, {}});
-      norm_batch(rows, first, tokens, scratch);
-    }
+      norm_batch(rows, first, tokens, detail::is_in_eights(rows, scratch),
+                 [&](const RunNorm<T>& run, int at) { return run.load(scratch + at); });
+    });
   });
 }
 
-template <class T>
-HEDDLE_STREAM_KERNEL mapped_scratch_kernel(const __grid_constant__ NormCall<KernelCall> given) {
-  norm_through_scratch<T>(given, Routes<route::peer, NoStaging>{});
+template <class T, int kMost, bool kAligned>
+ShortNormKernel short_kernel_of(abi::Algorithm algorithm) {
+  using Algorithm = abi::Algorithm;
+  if constexpr (kMost > 2) {
+    if (algorithm == Algorithm::two_shot) return short_kernel<T, kMost, kAligned, Algorithm::two_shot>;
+    if (algorithm == Algorithm::through_scratch) return sliced_kernel<T, kMost, kAligned>;
+  }
+  return algorithm == Algorithm::one_shot ? short_kernel<T, kMost, kAligned, Algorithm::one_shot> : nullptr;
 }
 
 template <class T>
-HEDDLE_STREAM_KERNEL any_route_kernel(const __grid_constant__ NormCall<KernelCall> given) {
-  norm_through_scratch<T>(given, all_routes(given.call));
+ShortNormKernel short_kernel_of(abi::Algorithm algorithm, int members, bool aligned) {
+  if (algorithm == abi::Algorithm::through_scratch && members == 2)
+    return aligned ? pair_kernel<T, true> : pair_kernel<T, false>;
+  if (!aligned) return short_kernel_of<T, 8, false>(algorithm);
+  if (members <= 2) return short_kernel_of<T, 2, true>(algorithm);
+  return members <= 4 ? short_kernel_of<T, 4, true>(algorithm) : short_kernel_of<T, 8, true>(algorithm);
 }
 
 template <class T>
-ShortNormKernel short_kernel_of(int members) {
-  return members <= 2 ? one_shot_kernel<T, 2>
-                      : (members <= 4 ? one_shot_kernel<T, 4> : one_shot_kernel<T, 8>);
-}
-
-template <class T>
-NormKernel kernel_of(Form form) {
-  if (form == Form::two_shot) return two_shot_kernel<T>;
-  return form == Form::mapped_scratch ? mapped_scratch_kernel<T> : any_route_kernel<T>;
+NormKernel kernel_of(abi::Algorithm algorithm) {
+  return algorithm == abi::Algorithm::two_shot ? two_shot_kernel<T> : scratch_kernel<T>;
 }
 
 }  // namespace
 
-ShortNormKernel short_norm_kernel(abi::Type type, int members) {
-  return type == abi::Type::f16 ? short_kernel_of<__half>(members) : short_kernel_of<__nv_bfloat16>(members);
+ShortNormKernel short_norm_kernel(abi::Type type, abi::Algorithm algorithm, int members, bool aligned) {
+  return type == abi::Type::f16 ? short_kernel_of<__half>(algorithm, members, aligned)
+                                : short_kernel_of<__nv_bfloat16>(algorithm, members, aligned);
 }
 
-NormKernel norm_kernel(abi::Type type, Form form) {
-  return type == abi::Type::f16 ? kernel_of<__half>(form) : kernel_of<__nv_bfloat16>(form);
+NormKernel norm_kernel(abi::Type type, abi::Algorithm algorithm) {
+  return type == abi::Type::f16 ? kernel_of<__half>(algorithm) : kernel_of<__nv_bfloat16>(algorithm);
 }
 
 }  // namespace heddle::host

@@ -10,12 +10,9 @@ namespace heddle::host {
 
 /// A warp takes this much of a row at once.
 inline constexpr int kNormRun = 256;
-/// Through scratch, a block takes at most so many runs, and so many rows, between two meetings.
-inline constexpr int kMostBatchRuns = 1024;
-inline constexpr int kMostBatchRows = 256;
 
-/// Through the mailbox, `blocks_in_row` neighbouring blocks share a row; if several do, each has only that
-/// one. Through scratch, a block has whole rows, and takes `batch_rows` of them at a time.
+/// A block takes `batch_rows` rows at a time. Or `blocks_in_row` neighbouring blocks share a row, through the
+/// mailbox, and have only that one.
 struct NormWork {
   NormRows<uint16_t> rows;
   int blocks_in_row;
@@ -33,9 +30,13 @@ struct NormCall {
 using ShortNormKernel = void (*)(NormCall<ShortCall>);
 using NormKernel = void (*)(NormCall<KernelCall>);
 
-/// One shot in one round, for a team that has `abi::kSmall`. `type` is f16 or bf16.
-ShortNormKernel short_norm_kernel(abi::Type type, int members);
-/// `form` is two_shot, mapped_scratch or any_route.
-NormKernel norm_kernel(abi::Type type, Form form);
+// `type` is f16 or bf16.
+
+/// For a team that has `abi::kSmall`: one round of one shot, or of two if it is more than a pair. Or through
+/// scratch by peer, if it has several members and rows are whole packs. `aligned` is this member's
+/// `is_in_eights`.
+ShortNormKernel short_norm_kernel(abi::Type type, abi::Algorithm algorithm, int members, bool aligned);
+/// Two shots between mapped members, or through scratch on any route.
+NormKernel norm_kernel(abi::Type type, abi::Algorithm algorithm);
 
 }  // namespace heddle::host
