@@ -66,20 +66,25 @@ NormPlan in_two_shots(const Circumstances& c, int tokens, int runs) {
 }
 
 NormPlan through_scratch(const Circumstances& c, int tokens, int hidden, int runs) {
+  // Of two blocks on a multiprocessor, one works while the other waits for the members.
+  const bool may_halve = 2 * most_blocks_of(c, kMostThreads) <= static_cast<int>(c.most_blocks);
+  const int row_threads = parts_of(runs, kHeldRuns) * kWarpThreads;
+  const int threads = std::max(kMostThreads / (may_halve ? 2 : 1) / row_threads, 1) * row_threads;
   // Much longer batches would push each other out of L2 between their copy and their norm.
-  constexpr uint64_t kGoodBatch = 256 << 10;
+  constexpr uint64_t kThreadBytes = 512;
+  const uint64_t good_batch = kThreadBytes * threads;
   const uint64_t row_bytes = uint64_t{kElementBytes} * hidden;
   const uint64_t cells = c.scratch_bytes / abi::kCellBytes;
   const auto blocks =
       std::min<uint64_t>({cells / ((row_bytes - 1) / abi::kCellBytes + 1),
-                          static_cast<uint64_t>(std::min(tokens, most_blocks_of(c, kMostThreads)))});
+                          static_cast<uint64_t>(std::min(tokens, most_blocks_of(c, threads)))});
   if (blocks == 0) return {};
-  const auto room = static_cast<int>(std::min(cells / blocks * abi::kCellBytes, 2 * kGoodBatch) / row_bytes);
+  const auto room = static_cast<int>(std::min(cells / blocks * abi::kCellBytes, 2 * good_batch) / row_bytes);
   const int rows = parts_of(tokens, static_cast<int>(blocks));
-  const auto nearest = static_cast<int>((rows * row_bytes + kGoodBatch / 2) / kGoodBatch);
+  const auto nearest = static_cast<int>((rows * row_bytes + good_batch / 2) / good_batch);
   const int batch_rows = parts_of(rows, std::max(nearest, parts_of(rows, room)));
   const uint64_t scratch = ((batch_rows * row_bytes - 1) / abi::kCellBytes + 1) * abi::kCellBytes;
-  return {{Algorithm::through_scratch, static_cast<uint32_t>(blocks), kMostThreads, 0,
+  return {{Algorithm::through_scratch, static_cast<uint32_t>(blocks), static_cast<uint32_t>(threads), 0,
            static_cast<uint32_t>(scratch)},
           1,
           runs,

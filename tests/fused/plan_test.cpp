@@ -54,7 +54,7 @@ TEST(NormPlan, CoversEveryRowWithinTheCallsShare) {
     if (plan.algorithm == Algorithm::through_scratch) {
       ASSERT_LE(2 * plan.batch_rows * hidden, plan.scratch_bytes);
       ASSERT_LE(uint64_t{plan.blocks} * plan.scratch_bytes, c.scratch_bytes);
-      ASSERT_EQ(plan.threads, runtime::kStreamThreads);
+      ASSERT_GE(plan.threads / 32 * kHeldRuns, plan.runs_in_block);
       ASSERT_TRUE(!plan.is_short || (hidden % 8 == 0 && c.message.members > 1));
     } else if (plan.is_short) {
       const int runs = plan.batch_rows * plan.runs_in_block;

@@ -1,26 +1,24 @@
-// The residual and RMSNorm of many whole rows by a block of `kStreamThreads`.
+// The residual and RMSNorm of many whole rows by a block of one dimension.
 #pragma once
 
 #include <heddle/fused/run_norm.cuh>
 
+#include "host/kernels/fused/norm_kernels.hpp"
 #include "runtime/cuda/occupancy.hpp"
 
 namespace heddle::host {
 
-inline constexpr int kBatchWarps = runtime::kStreamThreads / kWarpSize;
-/// So many for each warp let the block hold the longest row.
-inline constexpr int kHeldRuns = abi::kMostRowParts / kBatchWarps;
+static_assert(runtime::kStreamThreads / kWarpSize * kHeldRuns == abi::kMostRowParts);
 
-/// A warp holds a few runs of a row in registers, and the block
-/// takes as many rows at once as it has warps for. It syncs
-/// between two calls.
-/// `sums_of(run, at)` loads the run that starts `at` elements into the batch.
+/// A warp holds a few runs of a row in registers, and the block takes as many rows at once as it has warps
+/// for. `sums_of(run, at)` loads the run that starts `at` elements into the batch. The block syncs between
+/// two calls.
 template <class T, class SumsOf>
 HEDDLE_DEVICE void norm_batch(const NormRows<T>& rows, int first_token, int tokens, bool aligned,
                               SumsOf sums_of) {
   __shared__ detail::Magnitudes of_runs[2][abi::kMostRowParts];  // in turn, which spares a sync
   const int warps_in_row = (detail::runs_in(rows.hidden) + kHeldRuns - 1) / kHeldRuns;
-  const int at_once = kBatchWarps / warps_in_row;
+  const int at_once = static_cast<int>(blockDim.x / kWarpSize) / warps_in_row;
   const auto warp = static_cast<int>(threadIdx.x / kWarpSize);
   const int own_row = warp / warps_in_row;
   const int first_run = warp % warps_in_row * kHeldRuns;

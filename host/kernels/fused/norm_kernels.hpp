@@ -10,6 +10,8 @@ namespace heddle::host {
 
 /// A warp takes this much of a row at once.
 inline constexpr int kNormRun = 256;
+/// Through scratch, a warp holds so many runs of a row, and a block has the warps for one row at least.
+inline constexpr int kHeldRuns = 4;
 
 /// A block takes `batch_rows` rows at a time. Or `blocks_in_row` neighbouring blocks share a row, through the
 /// mailbox, and have only that one.
