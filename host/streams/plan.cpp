@@ -37,7 +37,7 @@ Algorithm algorithm_for(const Circumstances& c) {
   if (c.lines_serve && c.message.kind != Kind::reduce_to_root && abi::suits_two_shots(c.tuning, c.message))
     return Algorithm::two_shot;
   if (!c.needs_scratch) return Algorithm::direct;
-  // Scratch costs a copy more, so the mailbox pays for longer.
+  // Scratch costs a copy and a fence more, so the mailbox pays for longer.
   constexpr uint64_t kLonger = 4;
   abi::Message shorter = c.message;
   shorter.bytes = divide_up(shorter.bytes, kLonger);

@@ -40,8 +40,7 @@ inline uint64_t round_bytes(abi::Algorithm algorithm, uint32_t rows, uint32_t me
   return algorithm == abi::Algorithm::one_shot ? payload : payload / 2 * members;
 }
 
-/// For a sum that cannot go direct. Scratch costs two copies more, so a small team stays with lines for
-/// longer.
+/// For a sum that cannot go direct. The smaller the team, the longer lines pay.
 bool two_shots_beat_scratch(const Circumstances& circumstances);
 
 Plan plan_for(const Circumstances& circumstances);

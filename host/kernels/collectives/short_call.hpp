@@ -1,4 +1,5 @@
-// The usual stream call: a sum of floats or a copy, of aligned buffers, in a team that has `abi::kSmall`.
+// The usual stream call: a sum of floats or a copy, in whole words or packs, in a team that has
+// `abi::kSmall`.
 //
 // A kernel starts with cold instruction and constant caches, so a short one spends most of its time fetching
 // itself. For these the host works out every address, and a kernel is a few hundred instructions in a row.

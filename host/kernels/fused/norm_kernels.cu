@@ -153,8 +153,10 @@ HEDDLE_DEVICE void for_batches(const NormWork& work, Visit visit) {
   };
   const int end = first_of(blockIdx.x + 1);
   HEDDLE_NO_UNROLL
-  for (int first = first_of(blockIdx.x); first < end; first += work.batch_rows)
-    visit(first, detail::least(work.batch_rows, end - first));
+  for (int first = first_of(blockIdx.x), tokens = 0; first < end; first += tokens) {
+    tokens = detail::least(work.batch_rows, end - first);
+    visit(first, tokens);
+  }
 }
 
 /// Each member sums a slice of a batch into the scratch of all, which then need no more of each other.
