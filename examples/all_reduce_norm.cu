@@ -16,8 +16,8 @@ using Mapped = heddle::Routes<heddle::route::mapped>;
 constexpr int kThreads = 512;
 constexpr int kLongestRow = 8192;
 
-// In a kernel of your own, with a channel for each block.
-__global__ void __launch_bounds__(kThreads) in_kernel(Rows rows) {
+// In a kernel of your own, with a channel for each block. Its bound of one block lets it have 128 registers.
+__global__ void __launch_bounds__(kThreads, 1) in_kernel(Rows rows) {
   __shared__ __align__(16) Bf16 sums[kLongestRow];
   heddle::Channel channel(heddle::Block{}, heddle::Team::world().on_channel(blockIdx.x), Mapped{});
   for (int token = blockIdx.x; token < rows.tokens; token += gridDim.x)

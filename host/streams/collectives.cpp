@@ -87,9 +87,7 @@ bool check_buffers(const runtime::Session& session, const calls::Collective& cal
   };
   check_side("dest", call.dst, a.dst_extent(team.size), abi::shares_dst(call.kind, Algorithm::direct),
              !(bystander && a.has(Row::kReduces)));
-  // Only the device knows how long an alltoallv's source is.
-  const uint64_t src_extent = call.kind == Kind::alltoallv ? 1 : a.src_extent(team.size);
-  check_side("source", call.src, src_extent, abi::shares_src(call.kind, Algorithm::direct),
+  check_side("source", call.src, a.src_extent(team.size), abi::shares_src(call.kind, Algorithm::direct),
              !(bystander && !a.has(Row::kReduces)));
   if (a.bytes >= detail::kBeyondAnyHeap)
     refuse(fmt::format("{} elements fit no memory. Check the count.", call.count));

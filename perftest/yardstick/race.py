@@ -50,7 +50,7 @@ def builds_of(entrant: str, folder: Path, architecture: str, nccl: Path | None) 
     common = ["-O3", f"-arch={architecture}"]
     twin: list[str | Path] = [*common, HERE / f"twins/{entrant}.cu", "-o", folder / entrant]
     if entrant == "heddle":
-        return [[command_of("heddle-cc"), *twin]]
+        return [[command_of("heddle-cc"), "-rdc=true", *twin]]  # as every NVSHMEM program is built
     if entrant == "bare":
         return [["nvcc", "-std=c++20", *twin, *mpi_flags()]]
     if entrant == "nccl":

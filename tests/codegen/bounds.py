@@ -22,11 +22,9 @@ class Registers:
 WAIT = Registers(whole=Bound(40), relocatable=Bound(32))
 WORD = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=50))
 TRANSFER = Registers(whole=Bound(40, for_now=58), relocatable=Bound(32, for_now=52))
-BARRIER = Registers(whole=Bound(40, for_now=52), relocatable=Bound(32, for_now=46))
+BARRIER = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=46))
 COLLECTIVE = Registers(whole=Bound(64, for_now=96), relocatable=Bound(64, for_now=88))
 ONE_SHOT_INSTRUCTIONS = Bound(1000)
-# The kernels of the `wgmma` test that ptxas serialises under -rdc. The goal is none.
-SERIALISED_WHEN_RELOCATABLE = {"consumer_waits"}
 
 # Above CUDA's default, a launch makes the driver resize the local memory of the whole GPU.
 STREAM_KERNEL_STACK_BYTES = Bound(1024)

@@ -25,7 +25,7 @@ SCRUB = "alias store acq_rel sync "
 FLAGS = "store load acquire sync"
 MEET = f"release {FLAGS}"
 MEET_BY_SWITCH = "alias release count write load acquire sync"
-MEET_BLOCKS = "gpu_fence atomic load gpu_fence sync"
+MEET_BLOCKS = "gpu_fence atomic (load )?gpu_acquire sync"  # the last to come need not poll
 MOVE = "write sync"
 CLOSE = "write sync"
 
@@ -66,6 +66,7 @@ PUSH = [f"sync {MEET} {MOVE} {MEET} {CLOSE}"]
 PULL = [f"sync {MEET} {MOVE} {FLAGS} {CLOSE}"]
 # The root checks a buffer against the heap, and tells the others by a line where it lies.
 ROOTED = [f"sync load (write )?sync store {MEET} load {MOVE} {MEET} {CLOSE}"]
+NOTES = "load acquire write sync"
 BETWEEN_BUFFERS: Cases = {
     lone("reduce", "Direct{}"): PUSH,
     lone("fcollect", "Direct{}"): PUSH,
@@ -79,7 +80,7 @@ BETWEEN_BUFFERS: Cases = {
     f"fcollect_tile(Block{{}}, team, {TILES});": PUSH,
     f"reduce_tile_to_root(Block{{}}, team, {TILES}, 0);": PULL,
     "alltoallv(Block{}, team, (float*)a, n, (const float*)b, Splits<int>{(int*)b});": [
-        f"sync write sync {MEET} store load {MOVE} {MOVE} {MEET} {CLOSE}"
+        f"sync store release {NOTES} (write )?store {NOTES} {MOVE} {MEET} {CLOSE}"
     ],
 }
 

@@ -11,6 +11,7 @@ EVENTS = {
     "fence.acquire.sys": "acquire",
     "fence.acq_rel.sys": "acq_rel",
     "fence.acq_rel.gpu": "gpu_fence",
+    "fence.acquire.gpu": "gpu_acquire",
     "fence.sc.sys": "sc",
     "fence.proxy.alias": "alias",
     "fence.proxy.async": "async",

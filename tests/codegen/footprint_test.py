@@ -6,7 +6,6 @@ from bounds import (
     BARRIER,
     COLLECTIVE,
     ONE_SHOT_INSTRUCTIONS,
-    SERIALISED_WHEN_RELOCATABLE,
     TRANSFER,
     WAIT,
     WORD,
@@ -112,6 +111,14 @@ class CodeSize(CodegenTest):
         self.assert_within(module.instructions("k"), ONE_SHOT_INSTRUCTIONS)
 
 
+class Constants(CodegenTest):
+    def test_relocatable_code_loads_none_from_weak_symbols(self) -> None:
+        """The linker may replace such a symbol, so the compiler cannot fold what it holds."""
+        calls = {name: CALLS[name] for name in ("put_signal_Block", "barrier_Warp", "reduce")}
+        module = translate(source(calls), "sm_90", "-rdc=true")
+        self.assertEqual(re.findall(r"^\.weak \.global.*", module.ptx, re.MULTILINE), [])
+
+
 class Tracing(CodegenTest):
     def test_only_a_file_that_asks_holds_the_code(self) -> None:
         calls = {name: CALLS[name] for name in ("wait", "barrier_Warp")}
@@ -180,7 +187,7 @@ class Wgmma(CodegenTest):
 
     def test_relocatable_calls_leave_it_asynchronous(self) -> None:
         """Under -rdc ptxas ignores `setmaxnreg`, with or without Heddle."""
-        self.assertLessEqual(losses(self.assemble_gemms("-rdc=true")), SERIALISED_WHEN_RELOCATABLE)
+        self.assertEqual(losses(self.assemble_gemms("-rdc=true")), set())
 
     def test_the_example_that_overlaps_a_reducescatter_keeps_it_asynchronous(self) -> None:
         gemm_file = ROOT / "examples/hopper/gemm.cuh"

@@ -5,7 +5,6 @@
 #include <heddle/abi/helpers.hpp>
 #include <heddle/abi/overlap.hpp>
 #include <heddle/abi/reports.hpp>
-#include <heddle/abi/traits.hpp>
 
 namespace heddle::detail {
 
@@ -31,6 +30,7 @@ struct Arguments {
     return extent(dst, has(abi::CollectiveRow::kDstPerMember) && kind != abi::Kind::alltoallv ? members : 1);
   }
   HEDDLE_ANYWHERE uint64_t src_extent(int members) const {
+    if (kind == abi::Kind::alltoallv) return 1;  // the counts tell, and only the device has those
     return extent(src, has(abi::CollectiveRow::kSrcPerMember) ? members : 1);
   }
 
@@ -43,7 +43,6 @@ struct Arguments {
 };
 
 /// Whether two buffers that hold something overlap, other than in the one way that the collective allows.
-template <class Number>
 HEDDLE_ANYWHERE bool overlaps(const Arguments& a, int members, int rank, bool may_be_in_place) {
   const uint64_t dst = number_of(a.dst.address);
   const uint64_t src = number_of(a.src.address);
@@ -60,8 +59,8 @@ HEDDLE_ANYWHERE bool overlaps(const Arguments& a, int members, int rank, bool ma
   const uint64_t in_place = allowed == InPlace::src_in_dst
                                 ? src - own_block
                                 : (allowed == InPlace::dst_in_src ? src + own_block : src);
-  return all_of(abi::overlap<Number>(dst, a.dst_extent(members), src, a.src_extent(members)),
-                allowed == InPlace::never || static_cast<Number>(dst - in_place) != 0);
+  return all_of(abi::overlap(dst, a.dst_extent(members), src, a.src_extent(members)),
+                allowed == InPlace::never || dst != in_place);
 }
 
 /// The first rule that arguments break.
@@ -79,9 +78,6 @@ struct Verdict {
 };
 
 /// Whether a buffer is in the heap matters only if `algorithm` shares it.
-/// `kShort`: the message is short and not empty, and a false alarm does no harm. Then 32 bits do for
-/// overlaps.
-template <bool kShort = false>
 HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, int members, int rank,
                                 bool dst_in_heap, bool src_in_heap) {
   using abi::Fault;
@@ -91,7 +87,7 @@ HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, in
                   Fault::pe_out_of_range, members);
   verdict.require(a.dst.stride >= 1, Fault::invalid_stride, a.dst.stride);
   verdict.require(a.src.stride >= 1, Fault::invalid_stride, a.src.stride);
-  if ((!kShort && a.bytes == 0) || (a.kind == abi::Kind::alltoalls && !verdict.passes)) return verdict;
+  if (a.bytes == 0 || (a.kind == abi::Kind::alltoalls && !verdict.passes)) return verdict;
 
   // Of a rooted collective, only the root has the one side.
   const bool bystander = a.has(Row::kRooted) && rank != a.root;
@@ -109,10 +105,7 @@ HEDDLE_ANYWHERE Verdict examine(const Arguments& a, abi::Algorithm algorithm, in
                   Fault::misaligned, a.alignment);
   const bool may_be_in_place =
       algorithm != abi::Algorithm::pull || (a.kind != abi::Kind::reduce && a.kind != abi::Kind::fcollect);
-  verdict.require(
-      !all_of(has_dst, has_src,
-              overlaps<meta::conditional_t<kShort, uint32_t, uint64_t>>(a, members, rank, may_be_in_place)),
-      Fault::overlap, 0);
+  verdict.require(!all_of(has_dst, has_src, overlaps(a, members, rank, may_be_in_place)), Fault::overlap, 0);
   return verdict;
 }
 

@@ -28,7 +28,8 @@ struct CollectiveRow {
   HEDDLE_ABI_FUNCTION bool has_one_message() const { return !has(kSrcPerMember) && !has(kDstPerMember); }
 };
 
-HEDDLE_ABI_FUNCTION CollectiveRow row_of(Kind kind) {
+/// Static, or under -rdc its rows would be weak symbols, which kernels must load.
+static HEDDLE_ABI_FUNCTION CollectiveRow row_of(Kind kind) {
   using Row = CollectiveRow;
   constexpr int kWrites = Row::kPayload | Row::kDirectWritesDst;
   constexpr int kExchanges = kWrites | Row::kSrcPerMember | Row::kDstPerMember;

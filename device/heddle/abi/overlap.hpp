@@ -5,10 +5,9 @@
 
 namespace heddle::abi {
 
-/// Neither is empty. A narrower `Number` also finds buffers that overlap only in their addresses' low bits.
-template <class Number = uint64_t>
+/// Neither is empty.
 HEDDLE_ABI_FUNCTION bool overlap(uint64_t a, uint64_t a_bytes, uint64_t b, uint64_t b_bytes) {
-  return static_cast<Number>(a - b + (a_bytes - 1)) < static_cast<Number>(b_bytes + (a_bytes - 1));
+  return a - b + (a_bytes - 1) < b_bytes + (a_bytes - 1);
 }
 
 /// Elements that lie `step` bytes apart, which is a multiple of their size.

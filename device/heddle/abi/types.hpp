@@ -12,7 +12,8 @@ struct TypeRow {
   bool is_signed_integer = false;
 };
 
-HEDDLE_ABI_FUNCTION TypeRow row_of(Type type) {
+/// Static, like the table of collectives.
+static HEDDLE_ABI_FUNCTION TypeRow row_of(Type type) {
   // clang-format off
   switch (type) {
     case Type::bytes: return {"bytes",    "void",          1};

@@ -13,9 +13,11 @@ struct ShortShot {
   template <class T>
   static constexpr bool kServes = 8 % sizeof(T) == 0;
 
-  /// Takes the round that has begun, for the first `count` elements. The caller syncs the group next.
-  template <class Rounds, abi::Kind kKind, class T, class Sink, class Source, class Op>
-  HEDDLE_DEVICE static void run(Rounds& rounds, Collective<kKind, T, Sink, Source, Op>& c, uint32_t count) {
+  /// Takes the round that has begun, for the first `count` elements. `after_sending()` is for what can
+  /// be done while the lines travel, and records the call. The caller syncs the group next.
+  template <class Rounds, abi::Kind kKind, class T, class Sink, class Source, class Op, class AfterSending>
+  HEDDLE_DEVICE static void run(Rounds& rounds, Collective<kKind, T, Sink, Source, Op>& c, uint32_t count,
+                                AfterSending after_sending) {
     using Unit = typename Piece<T>::Unit;
     using Result = typename meta::decay_t<decltype(c)>::Result;
     const auto group = rounds.group();
@@ -42,7 +44,7 @@ struct ShortShot {
         }
       });
     }
-    rounds.record_call();
+    after_sending();
     if constexpr (kHas<kKind, Row::kRooted>) rounds.await(false);
     if (kKind == abi::Kind::reduce_to_root && !is_root) return;
 
@@ -54,10 +56,9 @@ struct ShortShot {
       const int left = piece.left(unit);
       Unit values[kMost];
       if constexpr (kKind == abi::Kind::broadcast) {
-        rounds.wait_in_step([&] { return mailbox.try_receive(values[0], c.root, polled, whole); });
-        Piece<T>::template write<T>(sink, left, values[0]);
+        Piece<T>::template write<T>(sink, left, mailbox.receive(rounds, c.root, polled, whole));
       } else if constexpr (kHas<kKind, Row::kReduces>) {
-        rounds.wait_in_step([&] { return mailbox.try_receive_all(values, polled, whole); });
+        mailbox.receive_all(rounds, values, polled, whole);
         Accumulator<T, Op, Unit> total;
         mailbox.for_members([&](int member, bool any) {
           if (member == 0) total.start(values[0]);
@@ -65,7 +66,7 @@ struct ShortShot {
         });
         Piece<T>::template write<Result>(sink, left, total.template result_as<Result>());
       } else {
-        rounds.wait_in_step([&] { return mailbox.try_receive_all(values, polled, whole); });
+        mailbox.receive_all(rounds, values, polled, whole);
         mailbox.for_members([&](int member, bool any) {
           Piece<T>::template write<T>(step_on(sink, c.count), any ? left : 0, values[member]);
         });

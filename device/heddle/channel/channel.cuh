@@ -97,7 +97,7 @@ class Channel {
 
  public:
   HEDDLE_DEVICE Channel(Group group, Team team, RouteSet routes = {})
-      : rounds_(open(group, team, routes)), seat_(group, rounds_.members()) {
+      : rounds_(open(group, team, routes)), seat_(detail::Seat(group, rounds_.members()).kept()) {
     rounds_.confirm_claim();
     group.sync();  // all threads have read the epoch before one of them can store it
   }
@@ -206,7 +206,7 @@ class Channel {
   }
   HEDDLE_DEVICE const detail::Seat& seat() const { return seat_; }
   /// After a long call, which has had the seat's registers for its own work.
-  HEDDLE_DEVICE void retake_seat() { seat_ = {group(), rounds_.members()}; }
+  HEDDLE_DEVICE void retake_seat() { seat_ = detail::Seat(group(), rounds_.members()).kept(); }
 
  private:
   static constexpr int kEveryMember = -1;

@@ -20,9 +20,10 @@ HEDDLE_DEVICE void meet_blocks(Grid grid, Team team) {
     instr::fence_device();  // this block's accesses before its arrival
     const uint64_t addend = grid.block() == 0 ? (uint64_t{1} << 32) - (grid.blocks() - 1) : 1;
     const uint64_t before = instr::atomic<instr::Atomic::add>(counter, addend);
-    wait_until([&] { return (instr::load_relaxed(counter) ^ before) >> 32 != 0; },
+    const auto is_last = [&](uint64_t count) { return (count ^ before) >> 32 != 0; };
+    wait_until([&] { return is_last(before + addend) || is_last(instr::load_relaxed(counter)); },
                [&] { return WaitFor<abi::Awaited::blocks>{team}; });
-    instr::fence_device();  // the other blocks' accesses before this block's next
+    instr::fence_acquire_on_device();  // the other blocks' accesses before this block's next
   }
   Block::sync();
 }

@@ -7,6 +7,7 @@
 
 #include <heddle/abi/flags.hpp>
 #include <heddle/channel/short_mailbox.cuh>
+#include <heddle/instructions/shuffle.cuh>
 #include <heddle/routes/mover.cuh>
 
 namespace heddle::detail {
@@ -115,7 +116,7 @@ class Rounds {
   /// Polls for members until `ready()` holds in the whole warp; see Mailbox::in_step.
   template <class Ready>
   HEDDLE_DEVICE void wait_in_step(Ready ready) const {
-    wait_until([&] { return Group::scope == abi::Scope::thread ? ready() : instr::in_all_lanes(ready()); },
+    wait_until([&] { return Group::scope == abi::Scope::thread ? ready() : instr::in_whole_warp(ready()); },
                [&] { return mailbox().site(); });
   }
 
@@ -283,7 +284,7 @@ class Rounds {
   abi::Progress progress_;
   uint32_t found_;  ///< by the claim
   uint32_t hash_ = 0;
-  abi::Call call_{};
+  abi::Call call_ = call_of(abi::Kind::none);
   bool recorded_ = false;
   bool claims_ = false;
   bool has_written_ = false;

@@ -6,6 +6,13 @@
 
 namespace heddle::detail {
 
+/// Where a sender's unit of two lines lies in a buffer, in bytes.
+HEDDLE_DEVICE uint32_t place_of_unit(int members, int sender, uint32_t index) {
+  constexpr uint32_t kCellUnits = kCellLines / 2;
+  const uint32_t cell = (index / kCellUnits + 1) * members + sender;
+  return cell * abi::kCellBytes + index % kCellUnits * 2 * uint32_t{sizeof(Line)};
+}
+
 /// Values are units of two lines. The team has from `kLeast` to `kMost` members.
 template <int kLeast, int kMost>
 struct ShortMailbox {
@@ -40,13 +47,17 @@ struct ShortMailbox {
 
   template <class T>
   HEDDLE_DEVICE T* on(int member, T* symmetric) const {
-    const uint32_t distance = static_cast<uint32_t>(member - rank) * peer_step;
-    return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(symmetric) + (uint64_t{distance} << 32));
+    // By way of the first member's, so that one instruction finds each of the others.
+    return instr::add_to_upper_half(instr::add_to_upper_half(symmetric, (0U - rank) * peer_step),
+                                    member * peer_step);
   }
 
+  HEDDLE_DEVICE void send_to(Line* lines, const Unit& value, bool wanted) const {
+    const Line sent[] = {line_of(value, 0), line_of(value, 1)};
+    instr::store_relaxed_if<2>(wanted, lines, sent);
+  }
   HEDDLE_DEVICE void send(int member, uint32_t index, const Unit& value, bool wanted) const {
-    const Line lines[] = {line_of(value, 0), line_of(value, 1)};
-    instr::store_relaxed_if<2>(wanted, on(member, place(buffer, rank, index)), lines);
+    send_to(on(member, place(buffer, rank, index)), value, wanted);
   }
   HEDDLE_DEVICE bool multicasts() const { return instr::kHasMultimem && on_switch != nullptr; }
   HEDDLE_DEVICE void multicast(uint32_t index, const Unit& value, bool wanted) const {
@@ -60,50 +71,55 @@ struct ShortMailbox {
     for_members([&](int member, bool exists) { send(member, index, value, all_of(wanted, exists)); });
   }
 
-  // One poll. The second line of a unit counts only if it is `whole`, since a sender may have cut the message
-  // otherwise.
+  // These wait as `rounds` does. The second line of a unit counts only if it is `whole`, since a sender may
+  // have cut the message otherwise.
 
-  HEDDLE_DEVICE bool try_receive(Unit& value, int sender, uint32_t index, bool whole) const {
-    Staleness stale;
-    value = unpack(load(place(buffer, sender, index)), stale);
-    return stale.is_none(whole);
+  /// Unless `wanted`, it gives any bits and only keeps in step with its warp.
+  template <class Rounds>
+  HEDDLE_DEVICE Unit receive_from(const Rounds& rounds, const Line* lines, bool whole, bool wanted) const {
+    instr::Word16 seen;
+    rounds.wait_in_step([&] {
+      seen = instr::load_relaxed(reinterpret_cast<const instr::Word16*>(lines));
+      return any_of(!wanted, all_of(flag_of(seen.low) == flag, any_of(flag_of(seen.high) == flag, !whole)));
+    });
+    return unit_of(seen.low, seen.high);
   }
-  HEDDLE_DEVICE bool try_receive_all(Unit (&values)[kMost], uint32_t index, bool whole) const {
+  template <class Rounds>
+  HEDDLE_DEVICE Unit receive(const Rounds& rounds, int sender, uint32_t index, bool whole) const {
+    return receive_from(rounds, place(buffer, sender, index), whole, true);
+  }
+  template <class Rounds>
+  HEDDLE_DEVICE void receive_all(const Rounds& rounds, Unit (&values)[kMost], uint32_t index,
+                                 bool whole) const {
     const Line* const first = instr::as_base(place(buffer, 0, index));
-    instr::Word16 seen[kMost];
-    Staleness stale;
-    for_members(
-        [&](int member, bool exists) { seen[member] = load(first + (exists ? member : 0) * kCellLines); },
-        [&](int member, bool /*exists*/) { values[member] = unpack(seen[member], stale); });
-    return stale.is_none(whole);
+    Line seen[kMost][2];  // those that are not loaded look as if they had come
+    HEDDLE_UNROLL
+    for (auto& lines : seen) lines[0] = lines[1] = flagged(0, flag);
+    rounds.wait_in_step([&] {
+      HEDDLE_UNROLL
+      for (int member = 0; member < kMost; ++member)
+        instr::load_relaxed_if<2>(has(member), seen[member], first + member * kCellLines);
+      uint32_t stale[2] = {};
+      HEDDLE_UNROLL
+      for (const auto& lines : seen)
+        stale[0] |= flag_of(lines[0]) ^ flag, stale[1] |= flag_of(lines[1]) ^ flag;
+      return all_of(stale[0] == 0, any_of(stale[1] == 0, !whole));
+    });
+    HEDDLE_UNROLL
+    for (int member = 0; member < kMost; ++member) values[member] = unit_of(seen[member][0], seen[member][1]);
   }
 
  private:
-  /// The bits in which first and second lines differ from the round's flag.
-  struct Staleness {
-    uint32_t first = 0;
-    uint32_t second = 0;
-    HEDDLE_DEVICE bool is_none(bool whole) const { return (first | (whole ? second : 0)) == 0; }
-  };
-
   HEDDLE_DEVICE bool has(int member) const { return member < kLeast || member < size; }
 
-  HEDDLE_DEVICE static instr::Word16 load(const Line* lines) {
-    return instr::load_relaxed(reinterpret_cast<const instr::Word16*>(lines));
-  }
-  HEDDLE_DEVICE Unit unpack(instr::Word16 lines, Staleness& stale) const {
-    stale.first |= flag_of(lines.low) ^ flag;
-    stale.second |= flag_of(lines.high) ^ flag;
-    return {{lines.high << 32 | static_cast<uint32_t>(lines.low)}};
+  HEDDLE_DEVICE static Unit unit_of(Line first, Line second) {
+    return {{second << 32 | static_cast<uint32_t>(first)}};
   }
   HEDDLE_DEVICE Line line_of(const Unit& value, uint32_t word) const {
     return flagged(element_of<uint32_t>(value, word), flag);
   }
   HEDDLE_DEVICE Line* place(char* start, int sender, uint32_t index) const {
-    constexpr uint32_t kCellUnits = kCellLines / 2;
-    const uint32_t cell = (index / kCellUnits + 1) * size + sender;
-    return reinterpret_cast<Line*>(
-        start + (cell * abi::kCellBytes + index % kCellUnits * 2 * uint32_t{sizeof(Line)}));
+    return reinterpret_cast<Line*>(start + place_of_unit(size, sender, index));
   }
 };
 

@@ -1,6 +1,6 @@
 // Alltoall with counts that only the senders know, and only on the device.
-//   1. Tell each member how much it gets; meet.
-//   2. Pack the blocks in team order, and tell each member where its block goes.
+//   1. Tell each member how much it gets.
+//   2. Pack the blocks in team order. Release the destination, and tell each member where its block goes.
 //   3. Write the blocks there; meet.
 #pragma once
 
@@ -22,7 +22,7 @@ struct DirectWithCounts : Unnamed {
 
   template <class Rounds, class Count>
   HEDDLE_DEVICE static void run(Rounds& rounds, const Alltoallv<Count>& c) {
-    const Mailbox counts = exchange_counts(rounds, c);  // also: every destination is ready
+    const Mailbox counts = exchange_counts(rounds, c);
     const uint64_t received = exchange_offsets(rounds, c, counts);
     for_sent_blocks(rounds, c, received, [&](int member, const char* block, uint64_t bytes) {
       const Range part = c.share.cut({0, bytes});
@@ -40,6 +40,9 @@ struct DirectWithCounts : Unnamed {
     HEDDLE_NO_UNROLL
     for (const int member : share_of(rounds.group(), rounds.size()))
       post(rounds, member, {saturated_bytes(c.splits.send_counts[member], 1), remark});
+    const bool sends_offsets = sends_lines(rounds) && static_cast<int>(rounds.group().rank()) < rounds.size();
+    // The group's use of the destination before the offsets. It takes its time while the counts travel.
+    if (sends_offsets && rounds.releases_on_entry()) instr::fence_release();
     deliver_notes(rounds);
     return rounds.mailbox();
   }
@@ -103,52 +106,50 @@ struct DirectWithCounts : Unnamed {
     return incoming(mailbox, member) + 1;
   }
 
-  /// Whether a thread's own store reaches a member. Else notes wait in this member's cells for a put.
+  /// Whether a thread's own store reaches a member, so that notes can travel as lines and need no fence. Else
+  /// they wait in this member's cells for a put.
   template <class Rounds>
-  HEDDLE_DEVICE static bool stores_notes(const Rounds& rounds) {
+  HEDDLE_DEVICE static bool sends_lines(const Rounds& rounds) {
     return !rounds.mover().is_network() && !rounds.mover().is_staged();
   }
 
   template <class Rounds>
   HEDDLE_DEVICE static void post(const Rounds& rounds, int member, Note note) {
     const Mailbox mailbox = rounds.mailbox();
-    instr::store(stores_notes(rounds) ? rounds.members().on(member, incoming(mailbox, rounds.rank()))
-                                      : outgoing(mailbox, member),
-                 note);
+    sends_lines(rounds) ? mailbox.send(member, 0, note) : instr::store(outgoing(mailbox, member), note);
   }
 
+  /// Ends the round, with every member's note among the incoming ones.
   template <class Rounds>
   HEDDLE_DEVICE static void deliver_notes(Rounds& rounds) {
-    if (!stores_notes(rounds)) {
-      rounds.group().sync();  // the notes are written before other threads send them
+    const Mailbox mailbox = rounds.mailbox();
+    if (sends_lines(rounds)) {
       HEDDLE_NO_UNROLL
-      for (int turn = 1; turn <= rounds.size(); ++turn) {
-        const int member = rounds.members().after(turn);
-        const Mailbox mailbox = rounds.mailbox();
-        rounds.mover().put(member, incoming(mailbox, rounds.rank()), outgoing(mailbox, member), sizeof(Note));
+      for (const int member : share_of(rounds.group(), rounds.size())) {
+        const Note note = mailbox.receive(member, 0, true, Note{});
+        instr::fence_acquire();  // pairs with that member's release
+        instr::store(incoming(mailbox, member), note);
       }
+      return rounds.group().sync();  // every thread reads them
+    }
+    rounds.group().sync();  // the notes are written before other threads send them
+    HEDDLE_NO_UNROLL
+    for (int turn = 1; turn <= rounds.size(); ++turn) {
+      const int member = rounds.members().after(turn);
+      rounds.mover().put(member, incoming(mailbox, rounds.rank()), outgoing(mailbox, member), sizeof(Note));
     }
     rounds.group().sync();  // puts every thread's moves before the signalling threads' release
     rounds.finish_with_flags(true);
   }
 
   /// Leaves in each member's note where this one's block goes there, and gives the elements that arrive here.
-  /// Between mapped members the offsets go as lines, which need no fence.
   template <class Rounds, class Count>
   HEDDLE_DEVICE static uint64_t exchange_offsets(Rounds& rounds, const Alltoallv<Count>& c,
                                                  const Mailbox& counts) {
-    const Mailbox mailbox = rounds.next_round();
-    const uint64_t received = place_blocks(rounds, c, counts, [&](int member, uint64_t offset) {
-      stores_notes(rounds) ? mailbox.send(member, 0, offset) : post(rounds, member, {offset, 0});
-    });
-    if (!stores_notes(rounds)) {
-      deliver_notes(rounds);
-      return received;
-    }
-    HEDDLE_NO_UNROLL
-    for (const int member : share_of(rounds.group(), rounds.size()))
-      instr::store(incoming(mailbox, member), Note{mailbox.receive(member, 0, true, uint64_t{0}), 0});
-    rounds.group().sync();  // every thread reads them
+    rounds.next_round();
+    const uint64_t received = place_blocks(
+        rounds, c, counts, [&](int member, uint64_t offset) { post(rounds, member, {offset, 0}); });
+    deliver_notes(rounds);
     return received;
   }
 

@@ -49,14 +49,17 @@ HEDDLE_DEVICE abi::Call call_of(const C& c, abi::Algorithm algorithm) {
   return call;
 }
 
-template <bool kShort = false, class C>
-HEDDLE_DEVICE Verdict examine(const C& c, const Members& members, abi::Algorithm algorithm) {
-  if constexpr (!kChecks) return {};
+/// Ends the job in the name of `call` unless the arguments are right.
+template <class C>
+HEDDLE_DEVICE void check_arguments(const C& c, const Members& members, abi::Algorithm algorithm,
+                                   const abi::Call& call) {
+  if constexpr (!kChecks) return;
   const Arguments a = arguments_of(c);
-  return examine<kShort>(
-      a, algorithm, members.size(), members.rank(),
-      abi::shares_dst(C::kKind, algorithm) && in_heap(a.dst.address, a.dst_extent(members.size())),
-      abi::shares_src(C::kKind, algorithm) && in_heap(a.src.address, a.src_extent(members.size())));
+  const Verdict verdict =
+      examine(a, algorithm, members.size(), members.rank(),
+              abi::shares_dst(C::kKind, algorithm) && in_heap(a.dst.address, a.dst_extent(members.size())),
+              abi::shares_src(C::kKind, algorithm) && in_heap(a.src.address, a.src_extent(members.size())));
+  if (HEDDLE_UNLIKELY(!verdict.passes)) fail(verdict.fault, call, members.team().handle(), verdict.value);
 }
 
 HEDDLE_DEVICE bool takes_any_route(abi::Algorithm algorithm) {
@@ -87,8 +90,7 @@ template <class Rounds, class C>
 HEDDLE_DEVICE void begin(Rounds& rounds, const C& c, abi::Algorithm algorithm) {
   const Members& members = rounds.members();
   const abi::Call call = call_of(c, algorithm);
-  const Verdict verdict = examine(c, members, algorithm);
-  if (HEDDLE_UNLIKELY(!verdict.passes)) fail(verdict.fault, call, members.team().handle(), verdict.value);
+  check_arguments(c, members, algorithm, call);
   abi::Route route;
   if (takes_any_route(algorithm)) {
     const Demand demand =

@@ -81,10 +81,17 @@ HEDDLE_DEVICE uint32_t open_and_run_any(Group group, Team team, C c, RouteSet ro
   return 0;
 }
 
+/// As a default argument, `{}` would under -rdc be a weak symbol that the kernel loads.
+HEDDLE_DEVICE abi::Progress no_progress() {
+  const abi::Progress none{};
+  return none;
+}
+
 /// All but the short calls. Under the default policy, what a team that is not mapped needs is called and
 /// keeps little in registers. All else is inline.
 template <class Algorithm, Occasion kOccasion, class Group, class C, class RouteSet>
-HEDDLE_DEVICE uint32_t run_long(Group group, Team team, C c, RouteSet routes, abi::Progress held = {}) {
+HEDDLE_DEVICE uint32_t run_long(Group group, Team team, C c, RouteSet routes,
+                                abi::Progress held = no_progress()) {
   constexpr bool kChooses =
       C::kPointers && (kIsAutomatic<Algorithm> || meta::is_base_of_v<Unnamed, Algorithm>);
   if constexpr (kChooses) c.begin_step();
@@ -114,20 +121,18 @@ template <class Algorithm, Occasion kOccasion, class Group, class C, class Route
 HEDDLE_DEVICE void open_and_run(Group group, Team team, const C& c, RouteSet routes) {
   if constexpr (kOccasion == Occasion::lone && kMayBeShort<Algorithm, C, RouteSet>) {
     abi::Progress progress{};
-    const auto try_short = [&] {
+    const auto open_and_try = [&] {
       // Asked for again, or the idle warps' path and a loop around the call would hold them in registers too.
       Members members = members_if_any(team);
-      members.begin_step();
+      if constexpr (kHas<C::kKind, Row::kPayload>) members.begin_step();
       Rounds<Group, RouteSet> rounds(group, members, routes, progress_if_any(team));
-      const Seat seat(group, members);
-      if (HEDDLE_UNLIKELY(!is_short(rounds, seat, c))) return false;
       rounds.open();
-      run_short(rounds, seat, c);
+      if (HEDDLE_UNLIKELY(!try_short<false>(rounds, {group, members}, c))) return false;
       rounds.confirm_claim();
       progress = rounds.progress();
       return true;
     };
-    const bool done = sync_and(group, !is_busy(group, {group, members_if_any(team)}, c) || try_short());
+    const bool done = sync_and(group, !is_busy(group, {group, members_if_any(team)}, c) || open_and_try());
     if (!HEDDLE_UNLIKELY(!done)) return close_channel(group, team, progress);
   }
   run_long<Algorithm, kOccasion>(group, team, c, routes);
@@ -177,9 +182,8 @@ HEDDLE_DEVICE void run_collective(Channel<Group, RouteSet>& channel, C c) {
   group.sync();  // any thread may have written the source
   if constexpr (kMayBeShort<Algorithm, C, RouteSet>) {
     // Unlike in a lone call, every warp knows the epoch, and so can tell by itself.
-    if (!HEDDLE_UNLIKELY(!is_short(rounds, channel.seat(), c))) {
-      auto own_rounds = rounds;  // the idle warps leave theirs alone
-      if (is_busy(group, channel.seat(), c)) run_short(own_rounds, channel.seat(), c);
+    auto own_rounds = rounds;  // the idle warps leave theirs alone
+    if (!HEDDLE_UNLIKELY(!try_short<true>(own_rounds, channel.seat(), c))) {
       group.sync();  // the sink is whole, and the round read, for every thread
       ++epoch;
       return;

@@ -1,5 +1,5 @@
-// The usual call in a kernel: a round of flags or of one shot, on a mapped team, with nothing wrong. One test
-// without branches finds it, and leaves all else to run.cuh, faults included.
+// The usual call in a kernel: a round of flags or of one shot, on a mapped team. One test without branches
+// finds it, and leaves all else to run.cuh.
 #pragma once
 
 #include <heddle/collectives/begin.cuh>
@@ -20,6 +20,18 @@ HEDDLE_DEVICE C narrowed(C c) {
   return c;
 }
 
+/// Whether sending does no harm, even if the call is wrong. Its other rules are checked while the lines
+/// travel.
+template <class C>
+HEDDLE_DEVICE bool is_safe_to_send(const C& c, const Members& members) {
+  const Arguments a = arguments_of(c);
+  const bool has_source = a.src.is_memory && (C::kKind != abi::Kind::broadcast || members.rank() == c.root);
+  return !kChecks ||
+         all_of(!kHas<C::kKind, Row::kRooted> ||
+                    static_cast<uint32_t>(c.root) < static_cast<uint32_t>(members.size()),
+                !has_source || a.src.address != nullptr, number_of(a.src.address) % a.alignment == 0);
+}
+
 /// Equal in all threads of the group.
 template <class Rounds, class C>
 HEDDLE_DEVICE bool is_short(const Rounds& rounds, const Seat& seat, const C& given) {
@@ -31,8 +43,8 @@ HEDDLE_DEVICE bool is_short(const Rounds& rounds, const Seat& seat, const C& giv
     const bool staged = is_staged<T, typename C::Operator>(arguments_of(c), decltype(rounds.group())::scope,
                                                            members, rounds.routes());
     return all_of(given.given.count - 1 < seat.most_bytes(C::kKind) / c.given.element_bytes,
-                  is_in_words<T>(c.sink, count), is_in_words<T>(c.source, count),
-                  examine<true>(c, members, OneShot::id).passes, !staged, !rounds.scrub_is_due());
+                  is_in_words<T>(c.sink, count), is_in_words<T>(c.source, count), is_safe_to_send(c, members),
+                  !staged, !rounds.scrub_is_due());
   } else {
     const bool unstaged = staged_route(rounds.routes(), members, {}) == abi::Route::peer;
     return all_of(members.has(abi::kMapped), unstaged, !rounds.completes_puts(C::kKind),
@@ -49,30 +61,25 @@ HEDDLE_DEVICE void run_short_flags(Rounds& rounds, const C& c) {
   rounds.await(true);
 }
 
-template <class Rounds, class C>
-HEDDLE_DEVICE void run_short_shot(Rounds& rounds, const Seat& seat, C c) {
+/// Runs `shot(c, count, after_sending)` in the round of a short message.
+template <class Rounds, class C, class Shot>
+HEDDLE_DEVICE void run_short_shot(Rounds& rounds, C c, Shot shot) {
   const auto count = static_cast<uint32_t>(c.count);
   c.given.count %= Seat::kTooMany;  // no change, but it shortens the hash
   rounds.assume_regular();
   begin_on(mapped_route_of(rounds, c, OneShot::id), rounds, c, OneShot::id);
   rounds.template next_round<false>();
-  if constexpr (LaneShot::kServes<decltype(rounds.group()), C>) {
-    if (count <= seat.lane_units * ShortShot::Piece<typename C::Element>::kElements)
-      return LaneShot::run(rounds, seat, c, count);
-  }
-  ShortShot::run(rounds, c, count);
+  shot(c, count, [&] {
+    if (count - 1 >= Seat::kTooMany) __builtin_unreachable();  // which shortens the checks
+    check_arguments(c, rounds.members(), OneShot::id, rounds.call());
+    rounds.record_call();
+  });
 }
 
-/// Makes a call that `is_short`. The caller syncs the group next.
-template <class Rounds, class C>
-HEDDLE_DEVICE void run_short(Rounds& rounds, const Seat& seat, const C& c) {
-  assume_initialized();
-  if constexpr (kHas<C::kKind, Row::kPayload>) {
-    run_short_shot(rounds, seat, narrowed(c));
-  } else {
-    run_short_flags(rounds, c);
-  }
-  rounds.end_call();
+/// That of an empty message wraps.
+template <class C>
+HEDDLE_DEVICE uint32_t last_unit_of(const C& c) {
+  return (static_cast<uint32_t>(narrowed(c).count) - 1) / ShortShot::Piece<typename C::Element>::kElements;
 }
 
 /// Whether the caller's warp may have a part in a short call. The first and the last always do. The others go
@@ -80,17 +87,50 @@ HEDDLE_DEVICE void run_short(Rounds& rounds, const Seat& seat, const C& c) {
 template <class Group, class C>
 HEDDLE_DEVICE bool is_busy(Group group, const Seat& seat, const C& c) {
   constexpr bool kPayload = kHas<C::kKind, Row::kPayload>;
-  // An empty message wraps, and so keeps all warps busy.
-  const uint32_t last_unit =
-      (static_cast<uint32_t>(narrowed(c).count) - 1) / ShortShot::Piece<typename C::Element>::kElements;
   if constexpr (!meta::is_same_v<Group, Block>) {
     return true;
   } else if constexpr (kPayload && LaneShot::kServes<Group, C>) {
-    return last_unit >= seat.idle_units;
+    return last_unit_of(c) >= seat.idle_units;
   } else {
     const uint32_t first = group.rank() / kWarpSize * kWarpSize;
-    return any_of(first <= (kPayload ? last_unit : state().n_pes - 1U), first + kWarpSize >= group.size());
+    return any_of(first <= (kPayload ? last_unit_of(c) : state().n_pes - 1U),
+                  first + kWarpSize >= group.size());
   }
+}
+
+/// Makes the call if it is short, and tells whether it was. The caller syncs the group next.
+/// `kAllWarps`: those that are not busy call too.
+template <bool kAllWarps, class Rounds, class C>
+HEDDLE_DEVICE bool try_short(Rounds& rounds, const Seat& seat, const C& c) {
+  constexpr bool kPayload = kHas<C::kKind, Row::kPayload>;
+  constexpr bool kByLanes = kPayload && LaneShot::kServes<decltype(rounds.group()), C>;
+  const bool fits = is_short(rounds, seat, c);
+  if constexpr (kByLanes) {
+    // The shortest calls take just this branch.
+    if (all_of(fits, seat.has_lanes_for(last_unit_of(c)))) {
+      assume_initialized();
+      run_short_shot(rounds, narrowed(c), [&](C& call, uint32_t count, auto after_sending) {
+        LaneShot::run(rounds, seat, call, count, after_sending);
+      });
+      rounds.end_call();
+      return true;
+    }
+  }
+  if (HEDDLE_UNLIKELY(!fits)) return false;
+  if (kAllWarps && !is_busy(rounds.group(), seat, c)) return true;
+  assume_initialized();
+  if constexpr (kPayload) {
+    run_short_shot(rounds, narrowed(c), [&](C& call, uint32_t count, auto after_sending) {
+      // Other warps have the lanes, and this one only keeps the records.
+      if (kByLanes && rounds.group().scope != abi::Scope::warp && last_unit_of(c) < seat.lane_units)
+        return rounds.record_call();
+      ShortShot::run(rounds, call, count, after_sending);
+    });
+  } else {
+    run_short_flags(rounds, c);
+  }
+  rounds.end_call();
+  return true;
 }
 
 /// Syncs the group, and tells whether `holds` in all threads. Only in a block may they differ.

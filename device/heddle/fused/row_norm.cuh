@@ -59,8 +59,12 @@ class RowNorm {
   /// Each thread reads back only what it wrote in `add_residual`.
   template <class OfRow>
   HEDDLE_DEVICE void write_out(OfRow factors_of_row) const {
+    int last_row = -1;
+    RowFactors factors{};
     for_runs([&](const RunNorm<T>& norm, T* kept, int row, int /*run*/) {
-      norm.write_out(norm.load(kept), factors_of_row(row));
+      if (row != last_row) factors = factors_of_row(row);
+      last_row = row;
+      norm.write_out(norm.load(kept), factors);
     });
   }
 

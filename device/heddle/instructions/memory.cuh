@@ -110,6 +110,7 @@ HEDDLE_DEVICE void fence_acquire() { emulator::fence(emulator::Fence::acquire); 
 HEDDLE_DEVICE void fence_sequential() { emulator::fence(emulator::Fence::acq_rel); }
 HEDDLE_DEVICE void fence_acq_rel() { emulator::fence(emulator::Fence::acq_rel); }
 HEDDLE_DEVICE void fence_device() { emulator::fence(emulator::Fence::acq_rel); }
+HEDDLE_DEVICE void fence_acquire_on_device() { emulator::fence(emulator::Fence::acquire); }
 HEDDLE_DEVICE void fence_alias() { emulator::fence(emulator::Fence::alias); }
 
 #else
@@ -305,9 +306,11 @@ HEDDLE_DEVICE void fence_alias() { asm volatile("fence.proxy.alias;" ::: "memory
 #if __CUDA_ARCH__ >= 900
 HEDDLE_DEVICE void fence_release() { asm volatile("fence.release.sys;" ::: "memory"); }
 HEDDLE_DEVICE void fence_acquire() { asm volatile("fence.acquire.sys;" ::: "memory"); }
+HEDDLE_DEVICE void fence_acquire_on_device() { asm volatile("fence.acquire.gpu;" ::: "memory"); }
 #else
 HEDDLE_DEVICE void fence_release() { fence_acq_rel(); }
 HEDDLE_DEVICE void fence_acquire() { fence_acq_rel(); }
+HEDDLE_DEVICE void fence_acquire_on_device() { fence_device(); }
 #endif
 
 #endif

@@ -27,6 +27,20 @@ HEDDLE_DEVICE uint64_t opaque_64(uint64_t value) {
   return value;
 }
 
+/// `address`, with `steps` added to its upper half, which wraps. Written as a 64-bit sum, it would take two
+/// instructions.
+template <class T>
+HEDDLE_DEVICE T* add_to_upper_half(T* address, uint32_t steps) {
+#ifdef HEDDLE_EMULATOR
+  return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(address) + (uint64_t{steps} << 32));
+#else
+  asm("{ .reg .b32 low, high; mov.b64 {low, high}, %0; add.u32 high, high, %1; mov.b64 %0, {low, high}; }"
+      : "+l"(address)
+      : "r"(steps));
+  return address;
+#endif
+}
+
 HEDDLE_DEVICE uint32_t thread_in_block() {
   return opaque(threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z));
 }

@@ -59,12 +59,18 @@ struct Mover {
     }
     const int pe = members.pe(rank);
     if (is_network() && !is_mapped(pe)) return network::put(group, pe, offset_of(dst), src, bytes);
-    // A short put keeps only a few warps busy. Each target starts at others, so that such puts overlap.
-    constexpr uint32_t kBytesPerWarp = 2048;
     auto lanes = lanes_of(group);
-    const auto busy = static_cast<uint32_t>((bytes + kBytesPerWarp - 1) / kBytesPerWarp) * kWarpSize;
-    if (Group::scope > abi::Scope::warp && busy < lanes.size)
-      lanes.rank = (lanes.rank + static_cast<uint32_t>(rank) * busy) % lanes.size;
+    if constexpr (Group::scope > abi::Scope::warp) {
+      // A short put takes only a few warps. Each target has others, so that such puts overlap.
+      constexpr uint32_t kBytesPerWarp = 2048;
+      const uint32_t in_turn = kWarpSize << instr::top_bit(lanes.size / kWarpSize | 1);  // a power of two
+      if (all_of(bytes < in_turn * (kBytesPerWarp / kWarpSize), in_turn <= lanes.size)) {
+        lanes.size = (static_cast<uint32_t>(bytes) + kBytesPerWarp - 1) / kBytesPerWarp * kWarpSize;
+        if (lanes.rank >= in_turn) return;
+        lanes.rank = (lanes.rank - static_cast<uint32_t>(rank) * lanes.size) & (in_turn - 1);
+        if (lanes.rank >= lanes.size) return;
+      }
+    }
     call<kBuild, copy_bytes<kAlone>>(lanes, on_pe(dst, pe), src, bytes);
   }
 

@@ -39,7 +39,8 @@ HEDDLE_SHORT_KERNEL shot_kernel(const __grid_constant__ ShortCall call) {
                              reinterpret_cast<const uint32_t*>(word));
   }
   rounds.next_round();
-  detail::ShortShot::run(rounds, c, instr::only_after(loaded, length) / sizeof(T));
+  detail::ShortShot::run(rounds, c, instr::only_after(loaded, length) / sizeof(T),
+                         [&] { rounds.record_call(); });
   rounds.close();
 }
 

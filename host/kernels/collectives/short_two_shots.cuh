@@ -19,8 +19,7 @@ HEDDLE_DEVICE void sum_in_two_shots(Rounds& rounds, T* sink, const T* source, ui
   Unit values[decltype(mailbox)::kMostMembers];
   // Lanes past the end poll the last unit, so that the warp stays whole.
   const auto receive_all = [&](uint32_t first, uint32_t unit) {
-    const uint32_t polled = first + detail::least(unit, slice - 1);
-    rounds.wait_in_step([&] { return mailbox.try_receive_all(values, polled, true); });
+    mailbox.receive_all(rounds, values, first + detail::least(unit, slice - 1), true);
   };
 
   // In the mailbox, the slices that are sent lie behind the finished ones.

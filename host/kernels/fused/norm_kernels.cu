@@ -100,7 +100,7 @@ HEDDLE_STREAM_KERNEL short_kernel(const __grid_constant__ NormCall<ShortCall> gi
   rounds.next_round();
   const auto count = static_cast<uint32_t>(sums.count);
   if constexpr (kAlgorithm == abi::Algorithm::one_shot) {
-    detail::ShortShot::run(rounds, sums, count);
+    detail::ShortShot::run(rounds, sums, count, [&] { rounds.record_call(); });
   } else {
     sum_in_two_shots(rounds, sums.sink, sums.source, count);
   }
