@@ -63,6 +63,12 @@ Path path_for(Kind kind) {
   return has_switch() && !off_switch ? Path::multimem : Path::peer;
 }
 
+/// Of a message of a few elements.
+bool has_a_lane_for_each_member(const Case& c) {
+  return (c.form == Form::warp || c.form == Form::block) &&
+         (c.kind == Kind::fcollect || c.kind == Kind::reduce) && c.team.size() <= 8;
+}
+
 class Links : public testing::Test {
   void SetUp() override {
     int gpus = 0;
@@ -159,6 +165,7 @@ TEST_F(Links, FlagsAndSmallPayloadsGoThroughTheSwitch) {
                           Case{.kind = Kind::broadcast, .form = form, .count = 4},
                           Case{.kind = Kind::fcollect, .form = form, .count = 4},
                           Case{.kind = Kind::reduce, .form = form, .count = 4}}) {
+      if (has_a_lane_for_each_member(c)) continue;
       SCOPED_TRACE(describe(c));
       const Traffic traffic(c);
       const uint64_t payload = c.kind == Kind::alltoall ? 0 : c.count * size_of(c.type);
@@ -167,6 +174,21 @@ TEST_F(Links, FlagsAndSmallPayloadsGoThroughTheSwitch) {
       if (c.kind != Kind::alltoall) {
         EXPECT_EQ(traffic.on(Path::peer, Access::weak), 0U);
       }
+    }
+  }
+}
+
+TEST_F(Links, AWarpStoresTheShortestMessagesToEachMemberOnce) {
+  if (path_for(Kind::broadcast) != Path::multimem || nvshmem_n_pes() > 8)
+    GTEST_SKIP() << "needs the multimem route in a small team";
+  for (const Form form : {Form::warp, Form::block}) {
+    for (const Kind kind : {Kind::fcollect, Kind::reduce}) {
+      const Case c{.kind = kind, .form = form, .count = 4};
+      SCOPED_TRACE(describe(c));
+      const Traffic traffic(c);
+      const uint64_t with_flags = 2 * c.count * size_of(c.type);
+      EXPECT_EQ(traffic.on(Path::multimem, Access::strong), 0U);
+      EXPECT_EQ(traffic.on(Path::peer, Access::strong), with_flags * c.team.size() * (c.team.size() - 1));
     }
   }
 }
