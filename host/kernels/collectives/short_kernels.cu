@@ -27,7 +27,7 @@ HEDDLE_SHORT_KERNEL shot_kernel(const __grid_constant__ ShortCall call) {
                                                    {},
                                                    call.call.pe,
                                                    {}};
-  ShortRounds<kMost> rounds(call);
+  ShortRounds<kMost, kLeastPolled<kMost>> rounds(call);
   // The source goes into L1 while the epoch is on its way, and not after.
   const uint32_t length = detail::least(part, bytes - first);
   uint32_t loaded = 0;
@@ -171,6 +171,7 @@ ShortKernel direct_for(Kind kind, abi::Type type) {
 }  // namespace
 
 ShortKernel short_shot_kernel(Kind kind, abi::Type type, int members) {
+  if (members < kLeastPolled<2>) return nullptr;
   return members <= 2 ? shot_for<2>(kind, type)
                       : (members <= 4 ? shot_for<4>(kind, type) : shot_for<8>(kind, type));
 }

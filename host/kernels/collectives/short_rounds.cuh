@@ -40,6 +40,10 @@ HEDDLE_OUTLINE void fail_apart(const abi::State& state, Team team, uint32_t open
 /// There are kernels for up to 2, 4 and 8 members. This is the smallest team of each.
 template <int kMost>
 inline constexpr int kLeastBeside = kMost == 2 ? 1 : kMost / 2 + 1;
+/// The same for kernels that poll all members' lines. If a pair's second load might be left out, ptxas would
+/// make it only once the first has come.
+template <int kMost>
+inline constexpr int kLeastPolled = kMost / 2 + 1;
 
 template <int kMost, int kLeast = kLeastBeside<kMost>>
 class ShortRounds {

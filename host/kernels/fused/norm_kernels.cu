@@ -95,7 +95,7 @@ HEDDLE_STREAM_KERNEL short_kernel(const __grid_constant__ NormCall<ShortCall> gi
   const int token = static_cast<int>(blockIdx.x) / given.work.blocks_in_row * given.work.batch_rows;
   const RowNorm<T> part = part_of_block(given.work, rows, token,
                                         detail::least(given.work.batch_rows, rows.tokens - token), kAligned);
-  ShortRounds<kMost, kAligned ? kLeastBeside<kMost> : 1> rounds(given.call);
+  ShortRounds<kMost, kAligned ? kLeastPolled<kMost> : 1> rounds(given.call);
   Sums<T> sums = sums_for(part);
   rounds.next_round();
   const auto count = static_cast<uint32_t>(sums.count);
@@ -230,7 +230,7 @@ template <class T>
 ShortNormKernel short_kernel_of(abi::Algorithm algorithm, int members, bool aligned) {
   if (algorithm == abi::Algorithm::through_scratch && members == 2)
     return aligned ? pair_kernel<T, true> : pair_kernel<T, false>;
-  if (!aligned) return short_kernel_of<T, 8, false>(algorithm);
+  if (!aligned || members < kLeastPolled<2>) return short_kernel_of<T, 8, false>(algorithm);
   if (members <= 2) return short_kernel_of<T, 2, true>(algorithm);
   return members <= 4 ? short_kernel_of<T, 4, true>(algorithm) : short_kernel_of<T, 8, true>(algorithm);
 }
