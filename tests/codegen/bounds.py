@@ -23,7 +23,7 @@ WAIT = Registers(whole=Bound(40), relocatable=Bound(32))
 WORD = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=50))
 TRANSFER = Registers(whole=Bound(40, for_now=58), relocatable=Bound(32, for_now=52))
 BARRIER = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=46))
-COLLECTIVE = Registers(whole=Bound(64, for_now=96), relocatable=Bound(64, for_now=88))
+COLLECTIVE = Registers(whole=Bound(64, for_now=88), relocatable=Bound(64, for_now=74))
 ONE_SHOT_INSTRUCTIONS = Bound(1000)
 
 # Above CUDA's default, a launch makes the driver resize the local memory of the whole GPU.
