@@ -130,6 +130,9 @@ ON_A_CHANNEL = f"Channel c(Block{{}}, team, Routes<route::all>{{}}); *(int*)a = 
 FROM_A_ROOT = f"Channel c(Block{{}}, team, {MAPPED}); *(int*)a = c.broadcast(team, 0);"
 BY_ENGINE = "barrier(Block{}, team, Routes<route::bulk, Staging>{Staging{b, 8192}});"
 BARRIER_BY_NETWORK = "barrier(Block{}, team, Routes<route::network>{});"
+COUNTS_BY_NETWORK = (
+    "alltoallv(Block{}, team, (float*)a, n, (const float*)b, Splits<int>{(int*)b}, Routes<route::network>{});"
+)
 BY_NETWORK = "put_value((int*)a, 1, team, Routes<route::network>{});"
 FROM_NETWORK = "*(int*)b = get_value((int*)a, team, Routes<route::network>{});"
 
@@ -142,6 +145,7 @@ class Fences(CodegenTest):
     def setUpClass(cls) -> None:
         bodies = [*BARRIERS, *BETWEEN_BUFFERS, *ONE_SIDED, *NAMED_MAILBOX, *DEFAULT_POLICY, *IN_REGISTERS]
         bodies += [OPEN, ON_A_CHANNEL, FROM_A_ROOT, BY_ENGINE, BY_NETWORK, FROM_NETWORK, BARRIER_BY_NETWORK]
+        bodies += [COUNTS_BY_NETWORK]
         cls.names = {body: f"k{i}" for i, body in enumerate(bodies)}
         lines = PREAMBLE + [kernel(name, body) for body, name in cls.names.items()]
         cls.module = translate(lines, "sm_90", *OPTIONS)
@@ -187,6 +191,12 @@ class Fences(CodegenTest):
 
     def test_a_barrier_waits_for_the_network_before_its_flags(self) -> None:
         self.assertIn(f"sync load acquire sync {MEET} {CLOSE}", self.traces_of(BARRIER_BY_NETWORK))
+
+    def test_notes_that_are_put_come_before_the_sync_of_their_release(self) -> None:
+        """A put to the network is a call, and the release starts by waiting for the proxy."""
+        for trace in self.traces_of(COUNTS_BY_NETWORK):
+            self.assertIn("call sync load acquire", trace)
+            self.assertNotIn("call load", trace)
 
     def test_opening_a_channel_synchronises_before_and_after_its_loads(self) -> None:
         """Counted, since a trace drops repeats. The third is that of closing."""

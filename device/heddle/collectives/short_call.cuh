@@ -61,25 +61,36 @@ HEDDLE_DEVICE void run_short_flags(Rounds& rounds, const C& c) {
   rounds.await(true);
 }
 
-/// Runs `shot(c, count, after_sending)` in the round of a short message.
-template <class Rounds, class C, class Shot>
-HEDDLE_DEVICE void run_short_shot(Rounds& rounds, C c, Shot shot) {
+/// That of an empty message wraps.
+template <class C>
+HEDDLE_DEVICE uint32_t last_unit_of(const C& c) {
+  return (static_cast<uint32_t>(narrowed(c).count) - 1) / ShortShot::Piece<typename C::Element>::kElements;
+}
+
+/// `kHasLanes`: the caller's warp has lanes for the message.
+template <bool kHasLanes, class Rounds, class C>
+HEDDLE_DEVICE void run_short_shot(Rounds& rounds, const Seat& seat, const C& given) {
+  using Group = decltype(rounds.group());
+  C c = narrowed(given);
   const auto count = static_cast<uint32_t>(c.count);
   c.given.count %= Seat::kTooMany;  // no change, but it shortens the hash
   rounds.assume_regular();
   begin_on(mapped_route_of(rounds, c, OneShot::id), rounds, c, OneShot::id);
   rounds.template next_round<false>();
-  shot(c, count, [&] {
+  const auto after_sending = [&] {
     if (count - 1 >= Seat::kTooMany) __builtin_unreachable();  // which shortens the checks
     check_arguments(c, rounds.members(), OneShot::id, rounds.call());
     rounds.record_call();
-  });
-}
-
-/// That of an empty message wraps.
-template <class C>
-HEDDLE_DEVICE uint32_t last_unit_of(const C& c) {
-  return (static_cast<uint32_t>(narrowed(c).count) - 1) / ShortShot::Piece<typename C::Element>::kElements;
+  };
+  if constexpr (kHasLanes) {
+    LaneShot::run(rounds, seat, c, count, after_sending);
+  } else {
+    // Other warps have the lanes, and this one only keeps the records.
+    if (LaneShot::kServes<Group, C> && Group::scope != abi::Scope::warp &&
+        last_unit_of(given) < seat.lane_units)
+      return rounds.record_call();
+    ShortShot::run(rounds, c, count, after_sending);
+  }
 }
 
 /// Whether the caller's warp may have a part in a short call. The first and the last always do. The others go
@@ -103,15 +114,12 @@ HEDDLE_DEVICE bool is_busy(Group group, const Seat& seat, const C& c) {
 template <bool kAllWarps, class Rounds, class C>
 HEDDLE_DEVICE bool try_short(Rounds& rounds, const Seat& seat, const C& c) {
   constexpr bool kPayload = kHas<C::kKind, Row::kPayload>;
-  constexpr bool kByLanes = kPayload && LaneShot::kServes<decltype(rounds.group()), C>;
   const bool fits = is_short(rounds, seat, c);
-  if constexpr (kByLanes) {
+  if constexpr (kPayload && LaneShot::kServes<decltype(rounds.group()), C>) {
     // The shortest calls take just this branch.
     if (all_of(fits, seat.has_lanes_for(last_unit_of(c)))) {
       assume_initialized();
-      run_short_shot(rounds, narrowed(c), [&](C& call, uint32_t count, auto after_sending) {
-        LaneShot::run(rounds, seat, call, count, after_sending);
-      });
+      run_short_shot<true>(rounds, seat, c);
       rounds.end_call();
       return true;
     }
@@ -120,12 +128,7 @@ HEDDLE_DEVICE bool try_short(Rounds& rounds, const Seat& seat, const C& c) {
   if (kAllWarps && !is_busy(rounds.group(), seat, c)) return true;
   assume_initialized();
   if constexpr (kPayload) {
-    run_short_shot(rounds, narrowed(c), [&](C& call, uint32_t count, auto after_sending) {
-      // Other warps have the lanes, and this one only keeps the records.
-      if (kByLanes && rounds.group().scope != abi::Scope::warp && last_unit_of(c) < seat.lane_units)
-        return rounds.record_call();
-      ShortShot::run(rounds, call, count, after_sending);
-    });
+    run_short_shot<false>(rounds, seat, c);
   } else {
     run_short_flags(rounds, c);
   }
