@@ -87,7 +87,7 @@ void Resources::describe_to_device() {
   for (int pe = state.first_mapped_pe; pe < job.n_pes() && address_space.maps(pe); ++pe) ++state.mapped_pes;
   state.team_handles = abi::kMaxTeams;
   state.world = static_cast<const abi::TeamShape&>(teams.at(kWorldTeam).state);
-  state.pe_distance = static_cast<uint32_t>(layout.pe_distance >> 32);
+  state.pe_distance = static_cast<uint32_t>(address_space.pe_distance() >> 32);
   state.world_area_cells = layout.world_area_bytes / abi::kCellBytes;
   state.area_cells = layout.area_bytes / abi::kCellBytes;
   state.epoch_mask = (1U << settings.flag_bits) - 1;

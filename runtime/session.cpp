@@ -51,8 +51,8 @@ bool Session::in_heap(const void* address, size_t bytes) const {
 void* Session::peer_pointer(const void* address, int pe) const {
   if (pe < 0 || pe >= state().n_pes || !in_heap(address, 1) || !resources_->address_space.maps(pe))
     return nullptr;
-  return as_pointer(as_address(address) +
-                    static_cast<uint64_t>(int64_t{pe} - state().my_pe) * resources_->layout.pe_distance);
+  return as_pointer(as_address(address) + static_cast<uint64_t>(int64_t{pe} - state().my_pe) *
+                                              resources_->address_space.pe_distance());
 }
 
 void* Session::multicast_pointer(int handle, const void* address, size_t bytes) const {

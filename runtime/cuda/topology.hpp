@@ -34,6 +34,11 @@ class Topology {
   /// The CPUs next to the GPU that are also next to a network adapter, or else all next to the GPU.
   [[nodiscard]] std::string cpus_for_proxy(const std::string& gpu) const;
 
+  /// `devices` without the RDMA ports, such as "mlx5_0:1", but for the one that serves `gpu` best. All of
+  /// them if hwloc does not know that GPU.
+  [[nodiscard]] std::vector<std::string> network_devices_for(const std::string& gpu,
+                                                             std::vector<std::string> devices) const;
+
   /// What to tell a PE that runs on `cpus`, none of which is next to its GPU; nothing if one is.
   [[nodiscard]] std::optional<std::string> far_gpu_warning(const std::string& gpu,
                                                            const std::string& cpus) const;

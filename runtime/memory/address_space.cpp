@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/quantities.hpp"
+
 namespace heddle::runtime {
 namespace {
 
@@ -22,6 +24,13 @@ bool may_share(const Settings& settings, int a, int b) {
 }
 
 }  // namespace
+
+// Where ranks are dealt to the hosts in turn, the PEs between two neighbours then take next to no addresses.
+uint64_t least_pe_distance(const std::vector<int>& pes, uint64_t span_bytes) {
+  int closest = pes.size() > 1 ? pes.back() - pes.front() : 1;
+  for (size_t i = 1; i < pes.size(); ++i) closest = std::min(closest, pes[i] - pes[i - 1]);
+  return round_up((span_bytes + closest - 1) / closest, uint64_t{1} << 32);
+}
 
 std::vector<int> form_domains(const std::vector<std::string>& reaches) {
   std::vector<std::vector<int>> domains;
@@ -107,16 +116,15 @@ std::string AddressSpace::map_first_chunk(const std::vector<Shareable>& offers, 
     }
   };
 
-  lowest_pe_ = me;
-  int highest_pe = me;
+  std::vector<int> with_span;
   for (int pe = 0; pe < job_.n_pes(); ++pe) {
-    if (!offers[pe] || !may_share(job_.settings(), me, pe)) continue;
-    attempt(pe, [&] { imported[pe] = import_handle(offers[pe]); });
-    if (!imported[pe] || !job_.settings().map_peers) continue;
-    lowest_pe_ = std::min(lowest_pe_, pe);
-    highest_pe = std::max(highest_pe, pe);
+    if (offers[pe] && may_share(job_.settings(), me, pe))
+      attempt(pe, [&] { imported[pe] = import_handle(offers[pe]); });
+    if (pe == me || (imported[pe] && job_.settings().map_peers)) with_span.push_back(pe);
   }
-  addresses_ = reserve_addresses((highest_pe - lowest_pe_) * layout_.pe_distance + layout_.span_bytes);
+  lowest_pe_ = with_span.front();
+  pe_distance_ = least_pe_distance(with_span, layout_.span_bytes);
+  addresses_ = reserve_addresses((with_span.back() - lowest_pe_) * pe_distance_ + layout_.span_bytes);
 
   Chunk& chunk = first_areas_;
   chunk.mappings.resize(job_.n_pes());

@@ -23,6 +23,8 @@ class AddressSpace {
   AddressSpace(Job& job, const HostCollective& world, const Gpu& gpu, const JobLayout& layout);
 
   [[nodiscard]] char* local() const { return as_pointer(address(job_.my_pe(), 0)); }
+  /// A mapped PE's span lies this far from `local()` for each step between the two PEs' numbers.
+  [[nodiscard]] uint64_t pe_distance() const { return pe_distance_; }
   [[nodiscard]] HandleType handle_type() const { return handle_type_; }
   [[nodiscard]] const Chunk& first_areas() const { return first_areas_; }
 
@@ -46,7 +48,7 @@ class AddressSpace {
   };
 
   [[nodiscard]] CUdeviceptr address(int pe, uint64_t offset) const {
-    return addresses_->start + static_cast<uint64_t>(pe - lowest_pe_) * layout_.pe_distance + offset;
+    return addresses_->start + static_cast<uint64_t>(pe - lowest_pe_) * pe_distance_ + offset;
   }
   void share_first_chunk(const HostCollective& world, HandleType type);
   [[nodiscard]] std::string map_first_chunk(const std::vector<Shareable>& offers, Refusals& refusals);
@@ -58,9 +60,13 @@ class AddressSpace {
   std::vector<int> domain_of_;  ///< for each PE, the lowest PE of its domain
   std::vector<int> domain_;
   int lowest_pe_ = 0;
+  uint64_t pe_distance_ = 0;
   Reservation addresses_;
   Chunk first_areas_;
 };
+
+/// The least multiple of 4 GiB that, as a `pe_distance`, keeps the spans of `pes` apart. They are in order.
+uint64_t least_pe_distance(const std::vector<int>& pes, uint64_t span_bytes);
 
 /// `reaches[a][b]` is nonzero if PE a could use PE b's memory. Gives each PE's domain, by its lowest PE.
 std::vector<int> form_domains(const std::vector<std::string>& reaches);

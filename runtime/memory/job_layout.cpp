@@ -88,7 +88,6 @@ void JobLayout::lay_out(const Settings& settings, const std::vector<Facts>& all)
   heap_offset = round_up(area_offset(abi::kMaxTeams), kSpanAlignment);
   heap_limit = round_up(settings.heap_limit != 0 ? settings.heap_limit : least(&Facts::memory), granularity);
   span_bytes = round_up(heap_offset + heap_limit, kSpanAlignment);
-  pe_distance = round_up(span_bytes, uint64_t{1} << 32);
   counted_endpoints = least(&Facts::counted_endpoint_limit) >= span_bytes;
   endpoint_bytes = std::min(span_bytes, least(&Facts::endpoint_limit) / granularity * granularity);
 }

@@ -36,7 +36,6 @@ class JobLayout {
   uint64_t heap_offset = 0;  ///< in a span
   uint64_t heap_limit = 0;
   uint64_t span_bytes = 0;
-  uint64_t pe_distance = 0;  ///< between mapped spans: a multiple of 4 GiB
   uint64_t endpoint_bytes = 0;
   bool counted_endpoints = false;
   bool own_endpoint = true;

@@ -2,11 +2,15 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace heddle::runtime::network {
+
+/// Is given the network devices that an engine could use, and returns those that it should.
+using DeviceFilter = std::function<std::vector<std::string>(std::vector<std::string>)>;
 
 class Receiver {
  public:
@@ -44,4 +48,5 @@ class Engine {
 }  // namespace heddle::runtime::network
 
 /// The entry point of the plug-in. The caller owns the result.
-extern "C" __attribute__((visibility("default"))) heddle::runtime::network::Engine* heddle_open_engine_v1();
+extern "C" __attribute__((visibility("default"))) heddle::runtime::network::Engine* heddle_open_engine_v2(
+    const heddle::runtime::network::DeviceFilter& filter);

@@ -1,10 +1,15 @@
 #include "runtime/network/load_engine.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <array>
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "base/plugin.hpp"
+#include "runtime/cuda/topology.hpp"
 
 namespace heddle::runtime::network {
 namespace {
@@ -26,13 +31,21 @@ class KeptSignals {
 
 auto entry_point() {
   const KeptSignals kept;
-  return reinterpret_cast<decltype(&heddle_open_engine_v1)>(
-      load_plugin("ucx", "heddle_open_engine_v1", "UCX"));
+  return reinterpret_cast<decltype(&heddle_open_engine_v2)>(
+      load_plugin("ucx", "heddle_open_engine_v2", "UCX"));
 }
 
 }  // namespace
 
-std::unique_ptr<Engine> open_engine() { return std::unique_ptr<Engine>(entry_point()()); }
+std::unique_ptr<Engine> open_engine(const std::string& gpu) {
+  return std::unique_ptr<Engine>(entry_point()([&](std::vector<std::string> devices) {
+    // Reading the topology takes tens of milliseconds.
+    if (devices.size() > 1)
+      devices = Topology::of_this_machine().network_devices_for(gpu, std::move(devices));
+    log::info(fmt::format("the network devices of this PE: {}", fmt::join(devices, ", ")));
+    return devices;
+  }));
+}
 
 std::string why_unavailable() try {
   entry_point();

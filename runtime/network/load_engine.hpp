@@ -6,8 +6,8 @@
 
 namespace heddle::runtime::network {
 
-/// Loads the UCX plug-in and starts an engine. Throws Error.
-[[nodiscard]] std::unique_ptr<Engine> open_engine();
+/// Loads the UCX plug-in and starts an engine for the GPU with this PCI bus id. Throws Error.
+[[nodiscard]] std::unique_ptr<Engine> open_engine(const std::string& gpu);
 /// Loads the UCX plug-in. Returns why that fails, or nothing.
 [[nodiscard]] std::string why_unavailable();
 

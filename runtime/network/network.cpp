@@ -65,7 +65,7 @@ Network::Network(bootstrap::ControlPlane& control, diagnosis::HostActivity& host
 
   std::vector<std::string> addresses = world.gather_bytes([&] {
     parts_->allocate();
-    parts_->engine = open_engine();
+    parts_->engine = open_engine(gpu);
     return parts_->engine->address();
   });
   const uint64_t token = world.gather<uint64_t>([] { return bootstrap::random_secret()[0]; })[0];

@@ -6,35 +6,21 @@
 #include <memory>
 #include <utility>
 
-#include "base/error.hpp"
-#include "runtime/network/engine.hpp"
+#include "runtime/network/ucx_context.hpp"
 
 namespace heddle::runtime::network {
 namespace {
 
 constexpr unsigned kMessageId = 0;
 
-void check(ucs_status_t status, const char* call) {
-  if (status == UCS_OK) return;
-  throw Error(Status::internal, std::string(call) + " failed: " + ucs_status_string(status) +
-                                    ". Check UCX_TLS and UCX_NET_DEVICES against what ucx_info -d lists.");
-}
-
 class Ucx final : public Engine {
  public:
-  Ucx() {
-    ucp_params_t parameters{};
-    parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
-    parameters.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
-    ucp_context_h context = nullptr;
-    check(ucp_init(&parameters, nullptr, &context), "ucp_init");
-    context_.reset(context);
-
+  explicit Ucx(const DeviceFilter& filter) : context_(open_ucx_context(filter)) {
     ucp_worker_params_t threads{};
     threads.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
     threads.thread_mode = UCS_THREAD_MODE_SERIALIZED;
     ucp_worker_h worker = nullptr;
-    check(ucp_worker_create(context, &threads, &worker), "ucp_worker_create");
+    check(ucp_worker_create(context_.get(), &threads, &worker), "ucp_worker_create");
     worker_.reset(worker);
     check(ucp_worker_get_efd(worker, &events_), "ucp_worker_get_efd");
 
@@ -173,7 +159,7 @@ class Ucx final : public Engine {
   Receiver* receiver_ = nullptr;
   std::exception_ptr thrown_;
 
-  std::unique_ptr<ucp_context, decltype(&ucp_cleanup)> context_{nullptr, ucp_cleanup};
+  UcxContext context_;
   std::unique_ptr<ucp_worker, decltype(&ucp_worker_destroy)> worker_{nullptr, ucp_worker_destroy};
   int events_ = -1;
 };
@@ -181,4 +167,7 @@ class Ucx final : public Engine {
 }  // namespace
 }  // namespace heddle::runtime::network
 
-heddle::runtime::network::Engine* heddle_open_engine_v1() { return new heddle::runtime::network::Ucx; }
+heddle::runtime::network::Engine* heddle_open_engine_v2(
+    const heddle::runtime::network::DeviceFilter& filter) {
+  return new heddle::runtime::network::Ucx(filter);
+}

@@ -9,6 +9,7 @@ add_library(network_kernels STATIC)
 heddle_cuda_sources(network_kernels kernels.cu)
 target_link_libraries(network_kernels PUBLIC heddle_test_support)
 heddle_test_program(network_test SOURCES route_test.cpp LIBRARIES network_kernels heddle_test_main)
+heddle_test_program(network_cyclic_test SOURCES cyclic_test.cpp LIBRARIES network_kernels heddle_test_main)
 heddle_test_program(network_peer SOURCES peer.cpp LIBRARIES network_kernels)
 heddle_test_program(network_benchmark SOURCES benchmark.cpp LIBRARIES network_kernels heddle_runtime)
 
@@ -36,6 +37,11 @@ heddle_test(NAME network.outage COMMAND ${between_namespaces} outage ENV HEDDLE_
             EMULATOR_ONLY FULL_ONLY)
 heddle_test(NAME network.refused_import COMMAND ${between_namespaces} refused EMULATOR_ONLY
             ENV HEDDLE_EMULATE=nvl72 HEDDLE_EMULATE_FAIL=cuMemImportFromShareableHandle,error=NOT_PERMITTED)
+set(by_counters "${CMAKE_CURRENT_SOURCE_DIR}/devices" $<TARGET_FILE:network_peer>)
+heddle_test(NAME network.shared_memory COMMAND ${by_counters} memory)
+heddle_test(NAME network.near_adapter COMMAND ${by_counters} adapter EMULATOR_ONLY)
+heddle_test(NAME network.route.shared_memory COMMAND network_test PES 3
+            ENV HEDDLE_DOMAINS=2,1 UCX_TLS=sm,tcp UCX_NET_DEVICES=lo)
 heddle_test(NAME network.one_context COMMAND network_test ${few} PES 3 EMULATOR_ONLY
             ENV HEDDLE_EMULATE_FAIL=cuCtxCreate,error=DEVICE_UNAVAILABLE HEDDLE_DOMAINS=2,1 ${loopback})
 set(no_atomics PES 3 EMULATOR_ONLY ENV HEDDLE_EMULATE=pcie HEDDLE_EMULATE_PEER_ATOMICS=off ${loopback})
@@ -62,5 +68,15 @@ foreach(domains 2,2 3,1 1,1,1,1)
   heddle_test(NAME network.linking.${label} COMMAND linking_test ${across})
   heddle_test(NAME network.names.${label} COMMAND collective_names_test EMULATOR_ONLY TIMEOUT 600 ${across})
 endforeach()
+
+# The suites take any HEDDLE_DOMAINS for a sign that the job has a network.
+set(dealt_in_turn "${CMAKE_CURRENT_SOURCE_DIR}/cyclic")
+set(cyclic PES 4 EMULATOR_ONLY TIMEOUT 1200 ENV HEDDLE_DOMAINS=4 ${loopback} ${limits})
+heddle_test(NAME network.cyclic COMMAND ${dealt_in_turn} $<TARGET_FILE:network_cyclic_test> ${cyclic}
+            HEDDLE_HEAP_LIMIT=68719476736)
+foreach(suite api collectives)
+  heddle_test(NAME network.${suite}.cyclic COMMAND ${dealt_in_turn} $<TARGET_FILE:${suite}_test> FULL_ONLY ${cyclic})
+endforeach()
+
 heddle_test(NAME network.collectives PES 4 ENV HEDDLE_DOMAINS=2,2 HEDDLE_TEST_ROUTE=network ${loopback} ${limits}
   COMMAND collectives_test --gtest_filter=Route.*:SameBits.*:Teams.OddPes:IrregularAlltoall.*)

@@ -32,6 +32,14 @@ double timed(Run run) {
   return microseconds;
 }
 
+std::string bus_id_of_gpu() {
+  int device = 0;
+  char bus_id[32] = {};
+  check(cudaGetDevice(&device), "cudaGetDevice");
+  check(cudaDeviceGetPCIBusId(bus_id, sizeof bus_id, device), "cudaDeviceGetPCIBusId");
+  return bus_id;
+}
+
 /// UCX alone, through an engine of its own.
 class HostMessages : runtime::network::Receiver {
  public:
@@ -57,7 +65,7 @@ class HostMessages : runtime::network::Receiver {
   void receive(std::string_view /*header*/, std::string_view /*data*/) override { --awaited_; }
 
   std::string payload_ = std::string(kMessageBytes, 'x');
-  std::unique_ptr<runtime::network::Engine> engine_ = runtime::network::open_engine();
+  std::unique_ptr<runtime::network::Engine> engine_ = runtime::network::open_engine(bus_id_of_gpu());
   int partner_;
   int awaited_ = 0;
 };
