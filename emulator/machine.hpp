@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 
 namespace heddle::emulator::machine {
 
@@ -27,6 +28,8 @@ void on_block_begin(int threads);
 void on_block_end(bool failed);
 /// Between two passes over the block's threads, outside any of them. `idle`: the block only polled.
 void on_pass(bool idle);
+/// A barrier or a warp function has let these threads go on.
+void on_threads_met(std::span<const int> threads);
 /// The running thread called __threadfence() or __threadfence_system().
 void on_thread_fence();
 /// The running thread is about to apply atomicAdd or one of its kin to `address`.

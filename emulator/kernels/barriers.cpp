@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <span>
 
+#include "emulator/machine.hpp"
+
 namespace heddle::emulator {
 namespace {
 
@@ -85,6 +87,7 @@ void Barriers::try_open_block(Named& barrier) {
     barrier.arrived[warp] = 0;
     release(warp, live_[warp], 0);
   }
+  machine::on_threads_met(std::span(ready_).subspan(first));
   uint32_t votes = 0;
   for (const int thread : std::span(ready_).subspan(first)) votes += seats_[thread].value;
   for (const int thread : std::span(ready_).subspan(first)) seats_[thread].result = votes;
@@ -106,6 +109,7 @@ void Barriers::try_open_warp(int warp, uint32_t mask) {
 
   exchanging_[warp] &= ~lanes;
   release(warp, lanes, lanes);
+  machine::on_threads_met(std::span(ready_).last(std::popcount(lanes)));
   if (plain_barrier) return;
   for_each_thread(warp, lanes,
                   [&](int thread) { std::copy(values.begin(), values.end(), seats_[thread].values); });

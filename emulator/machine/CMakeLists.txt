@@ -13,6 +13,7 @@ add_library(
   instructions/arithmetic.cpp
   instructions/asynchronous.cpp
   instructions/block.cpp
+  instructions/chains.cpp
   instructions/held_stores.cpp
   instructions/mbarriers.cpp
   instructions/memory.cpp

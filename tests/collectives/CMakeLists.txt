@@ -22,7 +22,8 @@ target_link_libraries(collectives_core PUBLIC heddle_test_support)
 
 set(suite collectives_cases)
 if(HEDDLE_EMULATOR)
-  add_library(collectives_traffic OBJECT traffic_test.cpp)
+  add_library(collectives_traffic OBJECT costs_test.cpp traffic_test.cpp)
+  heddle_cuda_sources(collectives_traffic costs_kernels.cu)
   target_compile_options(collectives_traffic PRIVATE -O0)
   target_link_libraries(collectives_traffic PUBLIC collectives_driver heddle_emulator)
   target_include_directories(collectives_traffic PRIVATE ${PROJECT_SOURCE_DIR}/emulator/include)
@@ -110,6 +111,25 @@ foreach(machine pcie nvswitch)
               COMMAND collectives_test --gtest_filter=Wrap.Old*:RandomPrograms.*
               ENV HEDDLE_EMULATE=${machine} HEDDLE_FLAG_BITS=4 HEDDLE_TEST_SEED=2 ${limits})
 endforeach()
+
+# costs_test(<route> <algorithm> <program> <test> <option of heddle_test>...): holds docs/costs.md to the code.
+function(costs_test route algorithm program test)
+  heddle_test(NAME collectives.costs.${route}.${algorithm} COMMAND ${program} --gtest_filter=Costs.${test}
+              ${ARGN} SAMPLE_PES 8 EMULATOR_ONLY TIMEOUT 600
+              ENV HEDDLE_EMULATE_GPUS=72 HEDDLE_MAX_BLOCKS=1 HEDDLE_TEST_ROUTE=${route} HEDDLE_ALGORITHM=${algorithm}
+                  "HEDDLE_TEST_COSTS_PAGE=${PROJECT_SOURCE_DIR}/docs/costs.md")
+endfunction()
+foreach(algorithm one_shot two_shot pull direct)
+  costs_test(peer ${algorithm} collectives_test OnLinks PES 8 72 ENV HEDDLE_EMULATE=pcie)
+  costs_test(multimem ${algorithm} collectives_test OnLinks PES 8 72 ENV HEDDLE_EMULATE=nvswitch)
+endforeach()
+costs_test(fabric direct staged_collectives_test OnLinks PES 8 72 ENV HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric)
+costs_test(bulk direct staged_collectives_test OnLinks PES 8 72 ENV HEDDLE_EMULATE=pcie HEDDLE_ROUTE=bulk)
+if(ucx_FOUND)
+  set(on_loopback collectives_test OnTheNetwork ENV UCX_TLS=tcp UCX_NET_DEVICES=lo)
+  costs_test(network direct ${on_loopback} HEDDLE_DOMAINS=4,4 PES 8)
+  costs_test(network direct ${on_loopback} HEDDLE_DOMAINS=8,8,8,8,8,8,8,8,8 PES 72)
+endif()
 
 function(scale_test route program)
   heddle_test(NAME collectives.scale.${route} COMMAND ${program} --gtest_filter=Route.* PES 72 FULL_ONLY EMULATOR_ONLY

@@ -145,6 +145,29 @@ TEST_F(Stores, TrafficIsCountedByPathClassAndLink) {
   EXPECT_EQ(traffic({}), 0U);
 }
 
+TEST_F(Stores, FencesAndWaitsAreInSeriesOnlyAcrossAMeeting) {
+  for (const bool meet : {false, true}) {
+    take_series();
+    run_block(0, 64, [&](Lane lane) {
+      const auto wait_and_pass_on = [&] {
+        int flag = 0;
+        for (int poll = 0; poll < 3; ++poll) load(&flag, memory[0], sizeof flag, Order::relaxed);
+        fence(Fence::acquire);
+        fence(Fence::release);
+        put(memory[1], flag, Order::relaxed);
+      };
+      if (lane.thread < 8) wait_and_pass_on();
+      if (meet) sync_block();
+      if (lane.thread == 40) wait_and_pass_on();
+      if (lane.thread >= 60) fence(Fence::alias);
+    });
+    const auto [waits, releases, proxy_fences] = take_series();
+    EXPECT_EQ(waits, meet ? 2U : 1U);
+    EXPECT_EQ(releases, meet ? 2U : 1U);
+    EXPECT_EQ(proxy_fences, 1U);
+  }
+}
+
 TEST_F(Multimem, LoadReduceCombinesTheReplicas) {
   for (int member = 0; member < kMembers; ++member) {
     at<int32_t>(member) = 1 - member;

@@ -37,6 +37,15 @@ struct TrafficFilter {
 uint64_t traffic(const TrafficFilter& filter);
 void reset_traffic();
 
+/// What a thread has waited for, one after the other: by itself, or by meeting a thread that has.
+struct Series {
+  uint32_t waits = 0;         ///< runs of polls, with a store to another GPU between each two
+  uint32_t releases = 0;      ///< Heddle's fences that release, at any scope; not `__threadfence`
+  uint32_t proxy_fences = 0;  ///< for a multicast alias, or releasing to or from the fabric proxy
+};
+/// The most of each in any block that has finished since the last call.
+Series take_series();
+
 /// Driver objects that this process holds now.
 struct Resources {
   uint64_t handles;       ///< of allocations and multicast objects

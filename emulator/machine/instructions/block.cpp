@@ -36,6 +36,7 @@ void on_block_end(bool failed) {
   }
   block.stores.release();
   block.traffic.publish(block.device);
+  block.chains.publish(block.threads);
   current_block = nullptr;
 }
 
@@ -44,6 +45,8 @@ void on_pass(bool idle) {
   block.transfers.advance();
   block.stores.age(idle);
 }
+
+void on_threads_met(std::span<const int> threads) { running_block().chains.join(threads); }
 
 void on_thread_fence() {
   if (current_block != nullptr) current_block->stores.release();

@@ -5,6 +5,7 @@
 #include <heddle_emulator/thread_hooks.hpp>
 
 #include "emulator/execution.hpp"
+#include "emulator/machine/instructions/chains.hpp"
 #include "emulator/machine/instructions/held_stores.hpp"
 #include "emulator/machine/instructions/mbarriers.hpp"
 #include "emulator/machine/instructions/traffic.hpp"
@@ -29,9 +30,16 @@ struct Block {
   Dice dice;
   HeldStores stores;
   TrafficCounts traffic;
+  Chains chains;
   Mbarriers barriers;
   Transfers transfers{stores};
   std::array<WarpMeeting, kMaxThreadsPerBlock / kWarpSize> meetings{};
+
+  /// By the running thread.
+  void release() {
+    chains.note_release();
+    stores.release();
+  }
 
   /// A loop around an atomic or a remote load may be a wait, and must not starve what it waits for.
   void count_load(int weight) {

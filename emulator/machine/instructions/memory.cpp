@@ -52,6 +52,7 @@ void load_words(void* value, const char* address, Order order) {
   const bool strong = order != Order::weak;
   if (place.remote_device >= 0)
     block->traffic.add(Path::peer, strong, Flow::from_peer, place.remote_device, kBytes);
+  if (block != nullptr && strong) block->chains.note_poll();
   if (block != nullptr && (strong || place.remote_device >= 0))
     block->count_load(strong ? Block::kPollWeight : 1);
   for (size_t i = 0; i < kWords; ++i) {
@@ -69,8 +70,10 @@ void store_words(char* address, const void* value, Order order) {
   const Place place = place_of("st", address, block != nullptr ? block->device : -1, true);
   const bool strong = order != Order::weak;
   if (order == Order::release) fence(Fence::release);
-  if (place.remote_device >= 0)
+  if (place.remote_device >= 0) {
     block->traffic.add(Path::peer, strong, Flow::to_peer, place.remote_device, kBytes);
+    block->chains.note_send();
+  }
   for (size_t i = 0; i < kWords; ++i) {
     Word word;
     std::memcpy(&word, static_cast<const char*>(value) + 8 * i, sizeof word);
@@ -134,8 +137,10 @@ uint64_t atomic(Atomic op, void* address, size_t bytes, uint64_t value, uint64_t
           " has no native atomics with this one, so the update could be lost");
     block->count_poll();
     block->stores.settle(place.canonical);
-    if (place.remote_device >= 0)
+    if (place.remote_device >= 0) {
       block->traffic.add(Path::peer, true, Flow::to_peer, place.remote_device, bytes);
+      block->chains.note_send();
+    }
   }
   const auto apply_as = [&]<class Word>(Word word) -> uint64_t {
     return apply(op, static_cast<Word*>(address), word, static_cast<Word>(expected));
@@ -150,11 +155,9 @@ uint64_t atomic(Atomic op, void* address, size_t bytes, uint64_t value, uint64_t
 
 void fence(Fence kind) {
   const bool releases = kind == Fence::release || kind == Fence::acq_rel;
-  if (releases && current_block != nullptr) {
-    current_block->stores.release();
-  } else {
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-  }
+  if (releases && current_block != nullptr) return current_block->release();
+  if (kind == Fence::alias && current_block != nullptr) current_block->chains.note_proxy_fence();
+  std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 void fence_proxy(Proxy to, Proxy from, Order order) {
@@ -162,7 +165,10 @@ void fence_proxy(Proxy to, Proxy from, Order order) {
         "there is no form generic::generic");
   check(order == Order::acquire || order == Order::release, Trap::instruction, "fence.proxy",
         "the order must be acquire or release");
-  fence(order == Order::release ? Fence::release : Fence::acquire);
+  if (order == Order::acquire) return fence(Fence::acquire);
+  Block& block = running_block();
+  block.chains.note_proxy_fence();
+  block.stores.release();
 }
 
 // Kernels write shared memory through plain pointers, which the model cannot see, so it keeps proxies

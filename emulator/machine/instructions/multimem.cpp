@@ -27,6 +27,7 @@ void for_each_replica(Block& block, const char* instruction, const void* address
   const Flow issuer_side = writes ? Flow::device_to_switch : Flow::switch_to_device;
   const Flow member_side = writes ? Flow::switch_to_device : Flow::device_to_switch;
   block.traffic.add(Path::multimem, strong, issuer_side, block.device, bytes);
+  if (writes) block.chains.note_send();
   auto member = static_cast<int>(block.dice.below(static_cast<uint32_t>(members)));
   for (int visited = 0; visited < members; ++visited) {
     visit(bound_replica(instruction, object, member, mapping.offset_of(address)));
@@ -75,7 +76,7 @@ void multimem_store(void* address, const void* value, size_t bytes, Element elem
   Block& block = running_block();
   check_width(kName, bytes, element);
   check(order != Order::acquire, Trap::instruction, kName, "a store cannot acquire");
-  if (order == Order::release) block.stores.release();
+  if (order == Order::release) block.release();
   const bool strong = order != Order::weak;
   // Nobody may watch a weak store land, so tearing it finely would only cost time.
   const size_t part_bytes = strong ? std::max<size_t>(size_of(element), 4) : std::min<size_t>(bytes, 8);
@@ -96,7 +97,7 @@ void multimem_reduce(void* address, const void* value, size_t bytes, Element ele
   check_width(kName, bytes, element);
   check(order == Order::relaxed || order == Order::release, Trap::instruction, kName,
         "the order must be relaxed or release");
-  if (order == Order::release) block.stores.release();
+  if (order == Order::release) block.release();
   const size_t part_bytes = std::min<size_t>(bytes, 8);
   for_each_replica(block, kName, address, bytes, true, true, [&](char* replica) {
     for_each_part(value, bytes, part_bytes, [&](size_t at, uint64_t part) {

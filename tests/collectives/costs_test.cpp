@@ -1,0 +1,190 @@
+// Holds the collectives to the tables of docs/costs.md. A job counts the rows of one route and one algorithm,
+// which HEDDLE_TEST_ROUTE and HEDDLE_ALGORITHM name, and of those the columns for its number of PEs.
+#include <nvshmem_host.h>
+
+#include <algorithm>
+#include <fstream>
+#include <heddle_emulator/inspection.hpp>
+#include <iomanip>
+#include <map>
+#include <sstream>
+
+#include "tests/collectives/costs_kernels.hpp"
+#include "tests/collectives/driver/program.hpp"
+#include "tests/collectives/driver/reference.hpp"
+
+namespace heddle::test {
+namespace {
+
+using Numbers = std::vector<int64_t>;
+/// From a column's title to its cell.
+using Row = std::map<std::string, std::string>;
+
+std::vector<std::string> cells_of(const std::string& line) {
+  std::vector<std::string> cells;
+  std::istringstream rest(line.substr(1));
+  for (std::string cell; std::getline(rest >> std::ws, cell, '|');)
+    cells.push_back(cell.substr(0, cell.find_last_not_of(' ') + 1));
+  return cells;
+}
+
+std::vector<Row> published_rows() {
+  std::vector<Row> rows;
+  std::vector<std::string> titles;
+  std::ifstream page(variable("HEDDLE_TEST_COSTS_PAGE"));
+  for (std::string line; std::getline(page, line);) {
+    if (!line.starts_with('|')) {
+      titles.clear();
+    } else if (titles.empty()) {
+      titles = cells_of(line);
+    } else {
+      const std::vector<std::string> cells = cells_of(line);
+      Row& row = rows.emplace_back();
+      for (size_t i = 0; i < std::min(titles.size(), cells.size()); ++i) row[titles[i]] = cells[i];
+    }
+  }
+  return rows;
+}
+
+Numbers over_all_pes(const Numbers& own, decltype(nvshmem_int64_sum_reduce) reduce) {
+  const Buffer<int64_t> values(Memory::symmetric, own.size());
+  const Buffer<int64_t> result(Memory::symmetric, own.size());
+  values.write(own);
+  reduce(NVSHMEM_TEAM_WORLD, result.data(), values.data(), own.size());
+  return result.read();
+}
+
+/// What this PE did in one call.
+struct Counts {
+  explicit Counts(const Case& c) {
+    const GuardedBytes src(Memory::symmetric, source_count(c) * sizeof(float), 0);
+    const GuardedBytes dst(Memory::symmetric, destination_count(c) * sizeof(float), 0);
+    const abi::Network* network = network_state();
+    uint64_t position = network != nullptr ? network->reserved : 0;
+    emulator::reset_traffic();
+    emulator::take_series();
+    call_once(c, dst.data(), src.data());
+
+    series = emulator::take_series();
+    for (int device = 0; device < nvshmem_n_pes(); ++device) {
+      const auto sent = static_cast<int64_t>(emulator::traffic({.from = device}));
+      link_bytes.insert(link_bytes.end(), {sent, static_cast<int64_t>(emulator::traffic({.to = device}))});
+      loads = loads || (device != nvshmem_my_pe() && sent != 0);
+    }
+    while (network != nullptr && position < network->reserved) {
+      const abi::RingEntry& request = network->ring->requests[position % abi::kRingUnits];
+      position += request.units;
+      if (request.opcode == abi::Opcode::hold) continue;
+      ++requests;
+      network_bytes += request.bytes;
+    }
+  }
+
+  emulator::Series series;
+  bool loads = false;
+  Numbers link_bytes;  ///< each direction of each PE's link
+  int64_t requests = 0;
+  int64_t network_bytes = 0;
+};
+
+/// A call, and one of twice the size. Their difference is the payload's cost, without that of flags.
+struct TwoCalls {
+  TwoCalls(Kind kind, Form form)
+      : bytes(bytes_for(kind)), once(of(kind, form, bytes)), twice(of(kind, form, 2 * bytes)) {}
+
+  /// Fits one round at 72 PEs, or gives each member a whole slice.
+  static size_t bytes_for(Kind kind) {
+    if (kind == Kind::barrier) return 0;
+    const std::string algorithm = variable("HEDDLE_ALGORITHM");
+    if (algorithm == "one_shot" || (kind != Kind::reduce && kind != Kind::broadcast)) return 512;
+    const bool root_has_none =
+        kind == Kind::broadcast && algorithm == "direct" && variable("HEDDLE_TEST_ROUTE") == "peer";
+    return size_t{128} * (nvshmem_n_pes() - (root_has_none ? 1 : 0));
+  }
+  static Case of(Kind kind, Form form, size_t bytes) {
+    // With fewer threads, one shot would take a message in several turns.
+    Case c{.kind = kind, .form = form, .count = bytes / sizeof(float), .root = 1, .threads = 256};
+    if (variable("HEDDLE_ALGORITHM") == "pull") c.kernel = pull_kernel();
+    return c;
+  }
+
+  /// The largest sum over the PEs, for each byte of the message.
+  [[nodiscard]] std::string most_per_byte(const Numbers& of_once, Numbers of_twice) const {
+    for (size_t i = 0; i < of_twice.size(); ++i) of_twice[i] -= of_once[i];
+    const int64_t most = std::ranges::max(over_all_pes(of_twice, nvshmem_int64_sum_reduce));
+    std::ostringstream text;
+    text << std::setprecision(most < 1000 * static_cast<int64_t>(bytes) ? 3 : 6)
+         << (bytes == 0 ? 0 : static_cast<double>(most) / static_cast<double>(bytes));
+    return text.str();
+  }
+
+  size_t bytes;
+  Counts once;
+  Counts twice;
+};
+
+class Costs : public testing::Test {
+  void SetUp() override {
+    if (variable("HEDDLE_TEST_COSTS_PAGE").empty()) GTEST_SKIP() << "needs a job of its own";
+  }
+
+  // A failure ends the job, so all rows are told at once.
+  void TearDown() override {
+    EXPECT_TRUE(differing_.empty()) << "The page differs from these:\n" << differing_;
+  }
+
+  std::string differing_;
+
+ protected:
+  /// The page has one row with these `keys`, and it holds what was `counted`.
+  void expect_published(const Row& keys, const Row& counted) {
+    if (nvshmem_my_pe() != 0) return;
+    std::vector<Row> rows = published_rows();
+    std::erase_if(rows, [&](const Row& row) { return !std::ranges::includes(row, keys); });
+    if (rows.size() != 1 || !std::ranges::includes(rows[0], counted))
+      differing_ += "counted " + testing::PrintToString(keys) + ": " + testing::PrintToString(counted) + "\n";
+  }
+
+  [[nodiscard]] std::vector<Kind> kinds() const {
+    if (algorithm == "two_shot") return {Kind::reduce, Kind::broadcast};
+    std::vector<Kind> all{Kind::reduce, Kind::reducescatter, Kind::broadcast, Kind::fcollect, Kind::alltoall};
+    if (algorithm == "direct") all.push_back(Kind::barrier);
+    return all;
+  }
+
+  const std::string route = variable("HEDDLE_TEST_ROUTE");
+  const std::string algorithm = variable("HEDDLE_ALGORITHM");
+  const std::string pes = std::to_string(nvshmem_n_pes());
+};
+
+TEST_F(Costs, OnLinks) {
+  for (const Kind kind : kinds()) {
+    for (const Form form : {Form::block, Form::stream}) {
+      if (form == Form::stream && algorithm == "pull") continue;
+      const TwoCalls calls(kind, form);
+      const auto [waits, releases, proxy_fences] = calls.once.series;
+      const Numbers most = over_all_pes({waits + (calls.once.loads ? 2 : 0), releases, proxy_fences},
+                                        nvshmem_int64_max_reduce);
+      expect_published(
+          {{"Route", route}, {"Algorithm", algorithm}, {"Collective", name_of(kind)}},
+          {{"Crossings", std::to_string(most[0])},
+           {form == Form::block ? "Fences, block" : "Fences, stream",
+            std::to_string(most[1]) + (most[2] != 0 ? " + " + std::to_string(most[2]) : "")},
+           {"Bytes, " + pes, calls.most_per_byte(calls.once.link_bytes, calls.twice.link_bytes)}});
+    }
+  }
+}
+
+TEST_F(Costs, OnTheNetwork) {
+  for (const Kind kind : kinds()) {
+    const TwoCalls calls(kind, Form::stream);
+    const int64_t requests = over_all_pes({calls.once.requests}, nvshmem_int64_max_reduce)[0];
+    expect_published(
+        {{"Over the network", name_of(kind)}},
+        {{"Requests, " + pes, std::to_string(requests)},
+         {"Bytes, " + pes, calls.most_per_byte({calls.once.network_bytes}, {calls.twice.network_bytes})}});
+  }
+}
+
+}  // namespace
+}  // namespace heddle::test
