@@ -1,6 +1,7 @@
 """What a call costs a kernel that has work of its own: registers, launch bounds, code size and `wgmma`."""
 
 import re
+import unittest
 
 from bounds import (
     BARRIER,
@@ -101,6 +102,24 @@ class RegisterUse(CodegenTest):
                 )
                 for name in calls:
                     self.assertLessEqual(registers[f"k_{name}"] * threads * blocks, 1 << 16, name)
+
+    @unittest.skipUnless(FULL, "only the full run has time for it")
+    def test_fused_operations_link_for_the_widest_block(self) -> None:
+        bodies = {
+            "norm": "__shared__ __align__(16) Bf16 sums[8192]; Channel channel(Block{}, Team::world());"
+            "all_reduce_norm(channel, *(NormRows<Bf16>*)a, blockIdx.x, sums)",
+            "experts": "Experts experts(Grid{}, *(ExpertView*)a);"
+            "experts.dispatch(*(RoutedTokens*)b, *(ExpertInput*)(b + 64));"
+            "experts.combine((Bf16*)a, (Bf16*)b, b)",
+            "grid": "v[0] += GridChannel(Grid{}, Team::world()).all_reduce(v[1])",
+        }
+        lines = ["#include <heddle/fused.cuh>", "using Bf16 = __nv_bfloat16;"]
+        lines += source(bodies, "__launch_bounds__(1024, 1)")
+        for architecture in ("sm_80", "sm_90"):
+            registers = linked_registers(lines, architecture)
+            for name in bodies:
+                with self.subTest(name, architecture=architecture):
+                    self.assertLessEqual(registers[f"k_{name}"], 64)
 
 
 class CodeSize(CodegenTest):
