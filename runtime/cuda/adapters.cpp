@@ -44,7 +44,8 @@ bool is_gpu(hwloc_obj_t device) {
   return device->attr->pcidev.class_id >> 8 == kDisplayClass && device->attr->pcidev.vendor_id == kNvidia;
 }
 
-/// How many levels above `gpu` its way to `card` turns down again.
+/// How many levels above `gpu` its way to `card` turns down again. hwloc's search for a common ancestor goes
+/// by depths, which PCI objects do not have.
 int distance(hwloc_obj_t gpu, hwloc_obj_t card) {
   int levels = 0;
   for (hwloc_obj_t turn = gpu; turn != nullptr; turn = turn->parent, ++levels) {

@@ -9,7 +9,6 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/plugin.hpp"
-#include "runtime/cuda/topology.hpp"
 
 namespace heddle::runtime::network {
 namespace {
@@ -37,11 +36,9 @@ auto entry_point() {
 
 }  // namespace
 
-std::unique_ptr<Engine> open_engine(const std::string& gpu) {
+std::unique_ptr<Engine> open_engine(const Topology& topology, const std::string& gpu) {
   return std::unique_ptr<Engine>(entry_point()([&](std::vector<std::string> devices) {
-    // Reading the topology takes tens of milliseconds.
-    if (devices.size() > 1)
-      devices = Topology::of_this_machine().network_devices_for(gpu, std::move(devices));
+    devices = topology.network_devices_for(gpu, std::move(devices));
     log::info(fmt::format("the network devices of this PE: {}", fmt::join(devices, ", ")));
     return devices;
   }));

@@ -51,6 +51,7 @@ struct Network::Parts {
   Pinned* pinned = nullptr;
   Owned<CUdeviceptr, free_device_memory> device;
   Owned<CUstream, destroy_stream> stream;
+  std::optional<Topology> topology;
   std::unique_ptr<Engine> engine;
   std::optional<Proxy> proxy;
   std::mutex quiet_mutex;
@@ -65,15 +66,16 @@ Network::Network(bootstrap::ControlPlane& control, diagnosis::HostActivity& host
 
   std::vector<std::string> addresses = world.gather_bytes([&] {
     parts_->allocate();
-    parts_->engine = open_engine(gpu);
+    parts_->topology = Topology::of_this_machine();
+    parts_->engine = open_engine(*parts_->topology, gpu);
     return parts_->engine->address();
   });
   const uint64_t token = world.gather<uint64_t>([] { return bootstrap::random_secret()[0]; })[0];
   world.together([&] {
     parts_->engine->set_peers(std::move(addresses));
     Pinned& pinned = *parts_->pinned;
-    parts_->proxy.emplace(
-        ProxySetup{control, *parts_->engine, token, pinned.ring, pinned.staging, local, span, gpu});
+    parts_->proxy.emplace(ProxySetup{control, *parts_->engine, token, pinned.ring, pinned.staging, local,
+                                     span, *parts_->topology, gpu});
   });
 }
 

@@ -5,7 +5,6 @@
 #include "base/log.hpp"
 #include "base/process.hpp"
 #include "runtime/cuda/gpu.hpp"
-#include "runtime/cuda/topology.hpp"
 
 namespace heddle::runtime::network {
 namespace {
@@ -61,9 +60,8 @@ bool Proxy::turn() {
 
 void Proxy::serve() {
   copies_.adopt();
-  const Topology topology = Topology::of_this_machine();
-  const std::string cpus = topology.cpus_for_proxy(setup_.gpu);
-  if (topology.bind_this_thread(cpus))
+  const std::string cpus = setup_.topology.cpus_for_proxy(setup_.gpu);
+  if (setup_.topology.bind_this_thread(cpus))
     log::info("the network proxy runs " + setup_.engine.name() + " on CPUs " + cpus);
 
   auto last_work = LinkCheck::Clock::now();

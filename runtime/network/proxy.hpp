@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "runtime/cuda/topology.hpp"
 #include "runtime/network/link_check.hpp"
 #include "runtime/network/target.hpp"
 
@@ -18,6 +19,7 @@ struct ProxySetup {
   char* staging;
   char* local;
   uint64_t span;
+  const Topology& topology;
   std::string gpu;
 };
 
