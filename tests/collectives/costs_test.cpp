@@ -1,17 +1,13 @@
 // Holds the collectives to the tables of docs/costs.md. A job counts the rows of one route and one algorithm,
 // which HEDDLE_TEST_ROUTE and HEDDLE_ALGORITHM name, and of those the columns for its number of PEs.
-#include <nvshmem_host.h>
-
 #include <algorithm>
 #include <fstream>
-#include <heddle_emulator/inspection.hpp>
 #include <iomanip>
 #include <map>
 #include <sstream>
 
 #include "tests/collectives/costs_kernels.hpp"
-#include "tests/collectives/driver/program.hpp"
-#include "tests/collectives/driver/reference.hpp"
+#include "tests/collectives/counting.hpp"
 
 namespace heddle::test {
 namespace {
@@ -46,25 +42,13 @@ std::vector<Row> published_rows() {
   return rows;
 }
 
-Numbers over_all_pes(const Numbers& own, decltype(nvshmem_int64_sum_reduce) reduce) {
-  const Buffer<int64_t> values(Memory::symmetric, own.size());
-  const Buffer<int64_t> result(Memory::symmetric, own.size());
-  values.write(own);
-  reduce(NVSHMEM_TEAM_WORLD, result.data(), values.data(), own.size());
-  return result.read();
-}
-
 /// What this PE did in one call.
 struct Counts {
   explicit Counts(const Case& c) {
-    const GuardedBytes src(Memory::symmetric, source_count(c) * sizeof(float), 0);
-    const GuardedBytes dst(Memory::symmetric, destination_count(c) * sizeof(float), 0);
+    const CountedCall call(c);
     const abi::Network* network = network_state();
     uint64_t position = network != nullptr ? network->reserved : 0;
-    emulator::reset_traffic();
-    emulator::take_series();
-    call_once(c, dst.data(), src.data());
-
+    call.make();
     series = emulator::take_series();
     for (int device = 0; device < nvshmem_n_pes(); ++device) {
       const auto sent = static_cast<int64_t>(emulator::traffic({.from = device}));
@@ -147,7 +131,7 @@ class Costs : public testing::Test {
 
   [[nodiscard]] std::vector<Kind> kinds() const {
     if (algorithm == "two_shot") return {Kind::reduce, Kind::broadcast};
-    std::vector<Kind> all{Kind::reduce, Kind::reducescatter, Kind::broadcast, Kind::fcollect, Kind::alltoall};
+    std::vector<Kind> all(std::begin(kDataKinds), std::end(kDataKinds));
     if (algorithm == "direct") all.push_back(Kind::barrier);
     return all;
   }
@@ -163,7 +147,7 @@ TEST_F(Costs, OnLinks) {
       if (form == Form::stream && algorithm == "pull") continue;
       const TwoCalls calls(kind, form);
       const auto [waits, releases, proxy_fences] = calls.once.series;
-      const Numbers most = over_all_pes({waits + (calls.once.loads ? 2 : 0), releases, proxy_fences},
+      const Numbers most = over_all_pes(Numbers{waits + (calls.once.loads ? 2 : 0), releases, proxy_fences},
                                         nvshmem_int64_max_reduce);
       expect_published(
           {{"Route", route}, {"Algorithm", algorithm}, {"Collective", name_of(kind)}},
@@ -178,7 +162,7 @@ TEST_F(Costs, OnLinks) {
 TEST_F(Costs, OnTheNetwork) {
   for (const Kind kind : kinds()) {
     const TwoCalls calls(kind, Form::stream);
-    const int64_t requests = over_all_pes({calls.once.requests}, nvshmem_int64_max_reduce)[0];
+    const int64_t requests = over_all_pes(Numbers{calls.once.requests}, nvshmem_int64_max_reduce)[0];
     expect_published(
         {{"Over the network", name_of(kind)}},
         {{"Requests, " + pes, std::to_string(requests)},

@@ -1,10 +1,5 @@
 // Which way the payload went, and how much of it crossed each link, by the emulator's counts.
-#include <nvshmem_host.h>
-
-#include <heddle_emulator/inspection.hpp>
-
-#include "tests/collectives/driver/program.hpp"
-#include "tests/collectives/driver/reference.hpp"
+#include "tests/collectives/counting.hpp"
 #include "tests/collectives/driver/sizes.hpp"
 
 namespace heddle::test {
@@ -16,12 +11,7 @@ using emulator::Path;
 /// What all PEs moved in one call. Payload is weak unless it travels with its flag.
 struct Traffic {
   explicit Traffic(const Case& c) {
-    const size_t size = size_of(c.type);
-    const GuardedBytes src(Memory::symmetric, source_count(c) * size, c.src_offset * size);
-    const GuardedBytes dst(Memory::symmetric, destination_count(c) * size, c.dst_offset * size);
-    emulator::reset_traffic();
-    call_once(c, dst.data(), src.data());
-
+    CountedCall(c).make();
     for (const Path path : {Path::peer, Path::multimem, Path::fabric, Path::bulk}) {
       for (const Access access : {Access::weak, Access::strong})
         counts.push_back(emulator::traffic({path, access}));
@@ -30,10 +20,7 @@ struct Traffic {
       counts.push_back(emulator::traffic({.access = Access::weak, .from = device}));
       counts.push_back(emulator::traffic({.access = Access::weak, .to = device}));
     }
-    const Buffer<uint64_t> total(Memory::symmetric, counts.size());
-    total.write(counts);
-    nvshmem_uint64_sum_reduce(NVSHMEM_TEAM_WORLD, total.data(), total.data(), counts.size());
-    counts = total.read();
+    counts = over_all_pes(counts, nvshmem_uint64_sum_reduce);
   }
 
   [[nodiscard]] uint64_t on(Path path, Access access) const {
@@ -129,10 +116,7 @@ TEST_F(Links, EndpointsLeaveOnlySomeIntegerReductionsToTheSwitch) {
   const auto is_pulled = [](Type type, Operator op) {
     const Case c =
         sized({.kind = Kind::reducescatter, .form = Form::stream, .type = type, .op = op}, Size::large);
-    const GuardedBytes src(Memory::symmetric, source_count(c) * size_of(type), 0);
-    const GuardedBytes dst(Memory::symmetric, destination_count(c) * size_of(type), 0);
-    emulator::reset_traffic();
-    call_once(c, dst.data(), src.data());
+    CountedCall(c).make();
     return emulator::traffic({.access = Access::weak, .from = emulator::kSwitch}) >= c.count * size_of(type);
   };
   for (const Type type : {Type::i32, Type::u32, Type::i64, Type::u64, Type::i16, Type::u8}) {
