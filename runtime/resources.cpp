@@ -35,11 +35,11 @@ Resources::Resources(Job& job, const HostCollective& world)
       heap_memory(gpu, layout),
       heap(job, gpu, layout, address_space, heap_memory, [this] { quiet(); }),
       routes(job, world, gpu, layout, address_space, heap_memory),
-      teams(job, world, gpu, layout, address_space, routes, [this] { quiet(); }) {
+      teams(job, world, gpu, layout, address_space, routes, meetings, [this] { quiet(); }) {
   heap_memory.on_change = [this] { teams.publish_ends(); };
   if (routes.need_network()) {
     world.together([&] {
-      network.emplace(job.control(), job.host_activity(), address_space.local(), layout.span_bytes,
+      network.emplace(job.control(), job.host_activity(), meetings, address_space.local(), layout.span_bytes,
                       gpu.capabilities().bus_id);
     });
   }

@@ -29,6 +29,7 @@ class Resources {
   HeapMemory heap_memory;
   Heap heap;
   Routes routes;
+  network::Meetings meetings;
   Teams teams;
   LocalBuffers local_buffers;
   std::optional<network::Network> network;  ///< only if some pair of PEs needs it

@@ -50,6 +50,8 @@ Circumstances circumstances_of(const runtime::Session& session, const calls::Col
   c.stream_rows = share.area.stream_rows;
   c.scratch_bytes = share.area.scratch_per_channel * channels_of(on);
   c.most_blocks = std::min<uint32_t>(channels_of(on), most_blocks_within(share, call.team == 0));
+  if ((team.routes & abi::kNetwork) != 0)
+    c.most_blocks = std::min(c.most_blocks, abi::blocks_over_network(call.kind, bytes, team.size));
   c.most_threads = share.threads;
   c.message = {call.kind, abi::Scope::stream, bytes, static_cast<uint32_t>(team.size),
                c.first_rows + (c.most_blocks - 1) * (c.stream_rows - 1)};

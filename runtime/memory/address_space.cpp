@@ -144,9 +144,9 @@ bool AddressSpace::in_one_domain(bootstrap::Members pes) const {
   return std::ranges::all_of(pes, [&](int pe) { return domain_of_[pe] == domain_of_[pes.front()]; });
 }
 
-bool AddressSpace::maps(int pe) const {
-  return pe == job_.my_pe() || (job_.settings().map_peers && domain_of_[pe] == domain_of_[job_.my_pe()]);
-}
+bool AddressSpace::maps(int pe) const { return first_mapped_by(pe) == first_mapped_by(job_.my_pe()); }
+
+int AddressSpace::first_mapped_by(int pe) const { return job_.settings().map_peers ? domain_of_[pe] : pe; }
 
 Chunk AddressSpace::add(const HostCollective& collective, uint64_t offset, uint64_t bytes,
                         const std::function<Handle()>& supply) const {

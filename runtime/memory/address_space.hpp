@@ -32,6 +32,8 @@ class AddressSpace {
   [[nodiscard]] const std::vector<int>& domain() const { return domain_; }
   [[nodiscard]] bool in_one_domain(bootstrap::Members pes) const;
   [[nodiscard]] bool maps(int pe) const;
+  /// The lowest PE that `pe` maps, which is the same for all that map each other.
+  [[nodiscard]] int first_mapped_by(int pe) const;
 
   /// Collective. Each member supplies `bytes` of memory, and maps it and that of the members it can reach at
   /// `offset`. If any fails, all throw SharedError and nothing is left behind.

@@ -57,8 +57,8 @@ struct Network::Parts {
   std::mutex quiet_mutex;
 };
 
-Network::Network(bootstrap::ControlPlane& control, diagnosis::HostActivity& host, char* local, uint64_t span,
-                 const std::string& gpu)
+Network::Network(bootstrap::ControlPlane& control, diagnosis::HostActivity& host, Meetings& meetings,
+                 char* local, uint64_t span, const std::string& gpu)
     : parts_(std::make_unique<Parts>(control, host)) {
   const HostCollective world(control, control.world(), "nvshmem_init(), starting the network");
   // Beside the control plane's, UCX's TCP transport takes up to two sockets per peer.
@@ -74,8 +74,8 @@ Network::Network(bootstrap::ControlPlane& control, diagnosis::HostActivity& host
   world.together([&] {
     parts_->engine->set_peers(std::move(addresses));
     Pinned& pinned = *parts_->pinned;
-    parts_->proxy.emplace(ProxySetup{control, *parts_->engine, token, pinned.ring, pinned.staging, local,
-                                     span, *parts_->topology, gpu});
+    parts_->proxy.emplace(ProxySetup{control, *parts_->engine, token, meetings, pinned.ring, pinned.staging,
+                                     local, span, *parts_->topology, gpu});
   });
 }
 

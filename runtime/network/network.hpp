@@ -7,6 +7,7 @@
 
 #include "bootstrap/control/control_plane.hpp"
 #include "runtime/diagnosis/host_activity.hpp"
+#include "runtime/network/meetings.hpp"
 
 namespace heddle::runtime::network {
 
@@ -15,8 +16,8 @@ class Network {
  public:
   /// Collective over the world. `local` and `span` are this PE's span, and `gpu` is its PCI bus id.
   /// If any PE fails, all throw SharedError. `host` is told of long waits.
-  Network(bootstrap::ControlPlane& control, diagnosis::HostActivity& host, char* local, uint64_t span,
-          const std::string& gpu);
+  Network(bootstrap::ControlPlane& control, diagnosis::HostActivity& host, Meetings& meetings, char* local,
+          uint64_t span, const std::string& gpu);
   ~Network();
 
   /// For abi::State::network.

@@ -27,7 +27,7 @@ struct Message {
   int32_t from = 0;
   abi::Opcode opcode{};
   abi::Update update{};
-  uint16_t unused = 0;
+  uint16_t step = 0;  ///< of a meeting; 0 for a member's own arrival
 };
 
 /// Delivers each PE's requests in the order in which it sent them, and this PE's own without the engine.

@@ -20,29 +20,63 @@ bool has_reached(abi::Ring& ring, uint64_t position, abi::Stage stage) {
          4 * position + stage;
 }
 
+Message message_of(const abi::RingEntry& request, uint64_t position) {
+  return {.position = position,
+          .offset = request.offset,
+          .value = request.value,
+          .expected = request.expected,
+          .bytes = request.bytes,
+          .opcode = request.opcode == abi::Opcode::relay ? abi::Opcode::deposit : request.opcode,
+          .update = request.update};
+}
+
 }  // namespace
 
 bool Origin::send_posted() {
   int count = 0;
   for (; count < kBurst && has_reached(ring_, next_, abi::kPosted); ++count) {
     const abi::RingEntry& request = request_at(ring_, next_);
-    Sent sent{next_, 0, request.units, request.pe, abi::is_held(request.opcode)};
-    if (request.opcode != abi::Opcode::hold) {
-      const Message message{.position = next_,
-                            .offset = request.offset,
-                            .value = request.value,
-                            .expected = request.expected,
-                            .bytes = request.bytes,
-                            .opcode = request.opcode,
-                            .update = request.update};
+    Sent& sent = sent_.emplace_back(Sent{next_, 0, request.pe, abi::is_held(request.opcode)});
+    next_ += request.units;
+    if (request.opcode == abi::Opcode::relay) {
+      open_relay(sent);
+    } else if (request.opcode != abi::Opcode::hold) {
       const bool has_data = request.opcode == abi::Opcode::put;
-      sent.sequence = messages_.send_request(
-          request.pe, message, has_data ? std::string_view(ring_.data + request.data, request.bytes) : "");
+      sent.sequence =
+          messages_.send_request(request.pe, message_of(request, sent.position),
+                                 has_data ? std::string_view(ring_.data + request.data, request.bytes) : "");
     }
-    sent_.push_back(sent);
-    next_ += sent.units;
   }
-  return count > 0;
+  return send_relays() || count > 0;
+}
+
+void Origin::send(int pe, const Message& request) {
+  sent_.push_back({next_, messages_.send_request(pe, request, ""), pe, false});
+}
+
+void Origin::open_relay(Sent& sent) {
+  const abi::RingEntry& request = request_at(ring_, sent.position);
+  if (request.bytes != 0) relays_.push_back(&sent);
+  if (request.expected == 0) return;
+  const auto oldest = parcels_.lower_bound(request.expected);
+  if (oldest == parcels_.end() || oldest->first != request.expected ||
+      oldest->second.size() > size_t{request.units} * abi::kUnitBytes) {
+    throw Error(Status::internal, "a kernel asked for a parcel that has not arrived.");
+  }
+  answer(sent.position, oldest->second, request.value);
+  parcels_.erase(oldest);
+}
+
+// A group posts a relay only after it has given up the one before, so its parcels leave in order.
+bool Origin::send_relays() {
+  return 0 != std::erase_if(relays_, [&](Sent* sent) {
+           if (!has_reached(ring_, sent->position, abi::kTaken)) return false;
+           const abi::RingEntry& request = request_at(ring_, sent->position);
+           sent->sequence = messages_.send_request(request.pe, message_of(request, sent->position),
+                                                   {ring_.data + request.data, request.bytes});
+           sent->held = false;
+           return true;
+         });
 }
 
 void Origin::receive(const Message& reply, std::string_view data) {
@@ -54,16 +88,22 @@ void Origin::receive(const Message& reply, std::string_view data) {
     throw Error(Status::internal,
                 "PE " + std::to_string(reply.from) + " sent an answer that no call awaits.");
   }
+  answer(reply.position, data, reply.value);
+}
+
+void Origin::answer(uint64_t position, std::string_view data, uint64_t value) {
+  abi::RingEntry& request = request_at(ring_, position);
   if (!data.empty()) data.copy(ring_.data + request.data, data.size());
-  request.value = reply.value;
-  std::atomic_ref(request.stage).store(4 * reply.position + abi::kAnswered, std::memory_order_release);
+  request.value = value;
+  std::atomic_ref(request.stage).store(4 * position + abi::kAnswered, std::memory_order_release);
 }
 
 bool Origin::retire() {
   const size_t before = sent_.size();
   for (; !sent_.empty(); sent_.pop_front()) {
     const Sent& oldest = sent_.front();
-    if (oldest.held ? !has_reached(ring_, oldest.position, abi::kTaken)
+    const bool has_yet_to_send = !relays_.empty() && relays_.front() == &oldest;
+    if (oldest.held ? has_yet_to_send || !has_reached(ring_, oldest.position, abi::kTaken)
                     : applied_[oldest.pe] < oldest.sequence) {
       // Kernels poll this cache line, so it is written only to change it.
       if (ring_.awaited_pe != oldest.pe)

@@ -17,6 +17,10 @@ class Origin {
   bool retire();
   /// Takes an answer or a receipt.
   void receive(const Message& reply, std::string_view data);
+  /// A request of the proxy's own, which has no data.
+  void send(int pe, const Message& request);
+  /// Until a relay asks for it. `queue` is the offset of the word that counts it.
+  void keep_parcel(uint64_t queue, std::string_view parcel) { parcels_.emplace(queue, parcel); }
 
   struct Debt {
     int pe;
@@ -30,16 +34,21 @@ class Origin {
   struct Sent {
     uint64_t position;
     uint64_t sequence;  ///< 0 if nothing was sent
-    uint32_t units;
     int pe;
     bool held;
   };
+
+  void open_relay(Sent& sent);
+  bool send_relays();
+  void answer(uint64_t position, std::string_view data, uint64_t value);
 
   abi::Ring& ring_;
   OrderedMessages& messages_;
   uint64_t next_ = 0;  ///< the position of the next request
   std::deque<Sent> sent_;
-  std::vector<uint64_t> applied_;  ///< by PE: its latest receipt
+  std::vector<Sent*> relays_;                     ///< those that have yet to send, oldest first
+  std::multimap<uint64_t, std::string> parcels_;  ///< by queue, and then oldest first
+  std::vector<uint64_t> applied_;                 ///< by PE: its latest receipt
 };
 
 }  // namespace heddle::runtime::network

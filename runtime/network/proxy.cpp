@@ -28,13 +28,12 @@ constexpr int kBatch = 16;
 Proxy::Proxy(const ProxySetup& setup)
     : setup_(setup),
       messages_(setup.engine, setup.control.rank(), setup.control.size(), setup.token,
-                [this](const Message& message, std::string_view data) {
-                  message.kind == Message::request ? target_.start(message, data)
-                                                   : origin_.receive(message, data);
-                }),
+                [this](const Message& message, std::string_view data) { receive(message, data); }),
       origin_(setup.ring, messages_, setup.control.size()),
       target_(messages_, setup.local, setup.span, setup.staging, copies_),
-      link_check_(setup.control) {
+      link_check_(setup.control),
+      meeting_actions_{[this](int pe, const Message& step) { origin_.send(pe, step); },
+                       [this](uint64_t offset, uint64_t flag) { target_.store_now(offset, flag); }} {
   thread_ = start_service_thread("heddle-proxy", [this] {
     try {
       serve();
@@ -50,9 +49,24 @@ Proxy::~Proxy() {
   thread_.join();
 }
 
+void Proxy::receive(const Message& message, std::string_view data) {
+  if (message.kind != Message::request) return origin_.receive(message, data);
+  if (message.opcode == abi::Opcode::arrive) {
+    setup_.meetings.hear(message);
+    return target_.confirm(message);
+  }
+  if (message.opcode != abi::Opcode::deposit) return target_.start(message, data);
+  origin_.keep_parcel(message.offset, data);
+  Message count = message;
+  count.opcode = abi::Opcode::store;
+  count.bytes = sizeof count.value;
+  target_.start(count, "");
+}
+
 bool Proxy::turn() {
   bool busy = origin_.send_posted();
   for (int arrivals = 0; arrivals < kBatch && messages_.progress(); ++arrivals) busy = true;
+  busy |= setup_.meetings.advance(meeting_actions_);
   busy |= origin_.retire();
   busy |= target_.finish();
   return busy;

@@ -5,6 +5,7 @@
 
 #include "runtime/cuda/topology.hpp"
 #include "runtime/network/link_check.hpp"
+#include "runtime/network/meetings.hpp"
 #include "runtime/network/target.hpp"
 
 namespace heddle::runtime::network {
@@ -14,6 +15,7 @@ struct ProxySetup {
   bootstrap::ControlPlane& control;
   Engine& engine;
   uint64_t token;
+  Meetings& meetings;
 
   abi::Ring& ring;
   char* staging;
@@ -32,6 +34,7 @@ class Proxy {
  private:
   void serve();
   bool turn();
+  void receive(const Message& message, std::string_view data);
 
   ProxySetup setup_;
   CopyEngine copies_;
@@ -39,6 +42,7 @@ class Proxy {
   Origin origin_;
   Target target_;
   LinkCheck link_check_;
+  Meetings::Actions meeting_actions_;
   std::atomic<bool> stopping_{false};
   std::thread thread_;
 };

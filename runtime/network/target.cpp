@@ -64,6 +64,11 @@ void Target::check(const Message& request, std::string_view data) const {
                   " asked for memory outside the heap. Build its kernels with checks on.");
 }
 
+/// For a request, and for writing a word back before and after it.
+void Target::make_room(size_t bytes) {
+  if (staged_ + bytes + 3 * kStagingAlignment > kStagingBytes) finish();
+}
+
 char* Target::stage(size_t bytes) {
   char* const room = staging_ + staged_;
   staged_ += (bytes + kStagingAlignment - 1) / kStagingAlignment * kStagingAlignment;
@@ -103,8 +108,7 @@ uint64_t Target::apply(const Message& request) {
 
 void Target::start(const Message& request, std::string_view data) {
   check(request, data);
-  // Room for this request, and for writing a word back before and after it.
-  if (staged_ + request.bytes + 3 * kStagingAlignment > kStagingBytes) finish();
+  make_room(request.bytes);
   // A set that returns nothing is a plain store, and needs no read.
   const bool stores = request.opcode == Opcode::store ||
                       (request.opcode == Opcode::update && request.update == abi::Update::set);
@@ -130,12 +134,19 @@ void Target::start(const Message& request, std::string_view data) {
     answers_.push_back(answer);
     receipts_.erase(request.from);
   } else {
-    receipts_[request.from] = request.sequence;
+    confirm(request);
   }
 }
 
+void Target::store_now(uint64_t offset, uint64_t word) {
+  make_room(sizeof word);
+  write_word_back();
+  write(offset, bootstrap::bytes_of(word));
+  finish();
+}
+
 bool Target::finish() {
-  if (answers_.empty() && receipts_.empty()) return false;
+  if (staged_ == 0 && answers_.empty() && receipts_.empty()) return false;
   write_word_back();
   copies_.finish();
   for (auto& [pe, message, staged] : answers_) {

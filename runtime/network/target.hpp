@@ -21,6 +21,10 @@ class Target {
       : messages_(messages), local_(local), span_(span), staging_(staging), copies_(copies) {}
 
   void start(const Message& request, std::string_view data);
+  /// For a request that has taken effect elsewhere: only sees to its receipt.
+  void confirm(const Message& request) { receipts_[request.from] = request.sequence; }
+  /// Stores a word behind all requests so far, and waits for that.
+  void store_now(uint64_t offset, uint64_t word);
   /// Waits for the copies and sends the replies. Says whether there were any.
   bool finish();
 
@@ -39,6 +43,7 @@ class Target {
   };
 
   void check(const Message& request, std::string_view data) const;
+  void make_room(size_t bytes);
   char* stage(size_t bytes);
   void write(uint64_t offset, std::string_view bytes);
   const char* read(uint64_t offset, size_t bytes);

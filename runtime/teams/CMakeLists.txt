@@ -1,1 +1,1 @@
-target_sources(heddle_runtime PRIVATE member_finder.cpp routes.cpp teams.cpp)
+target_sources(heddle_runtime PRIVATE domain_tables.cpp member_finder.cpp routes.cpp teams.cpp)

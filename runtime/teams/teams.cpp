@@ -8,6 +8,7 @@
 #include "base/quantities.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/memory/mailboxes.hpp"
+#include "runtime/teams/domain_tables.hpp"
 
 namespace heddle::runtime {
 namespace {
@@ -65,12 +66,14 @@ abi::ChannelState new_channel(const Settings& settings) {
 }  // namespace
 
 Teams::Teams(Job& job, const HostCollective& world, const Gpu& gpu, const JobLayout& layout,
-             const AddressSpace& address_space, Routes& routes, std::function<void()> quiet)
+             const AddressSpace& address_space, Routes& routes, network::Meetings& meetings,
+             std::function<void()> quiet)
     : job_(job),
       gpu_(gpu),
       layout_(layout),
       address_space_(address_space),
       routes_(routes),
+      meetings_(meetings),
       quiet_(std::move(quiet)),
       teams_(abi::kMaxTeams) {
   const std::vector<int> shared =
@@ -271,13 +274,25 @@ std::unique_ptr<Team> Teams::build(const HostCollective& everyone, std::vector<i
   team->stream_share = {job_.settings().max_blocks, layout_.stream_threads(team->members),
                         layout_.stream_places(team->members), offset, parts};
   routes_.describe(team->links, state);
-  fill_area(*team);
+  fill_area(*team,
+            (state.routes & abi::kNetwork) != 0 ? span_network(collective, *team) : abi::DomainTables{});
   gpu_.copy(&gpu_.tables()->teams[handle], &state, sizeof state);
   return team;
 }
 
-void Teams::fill_area(const Team& team) const {
+abi::DomainTables Teams::span_network(const HostCollective& collective, Team& team) {
+  const uint64_t stamp =
+      collective.gather<uint64_t>([&] { return uint64_t{++stamps_} * abi::kMaxPes + job_.my_pe(); }).front();
+  std::vector<int> labels;
+  for (const int pe : team.members) labels.push_back(address_space_.first_mapped_by(pe));
+  const abi::DomainTables tables = tabulate_domains(team.members, labels, collective.rank(), stamp);
+  team.in_meetings = meetings_.join(stamp, meeting_part_of(tables));
+  return tables;
+}
+
+void Teams::fill_area(const Team& team, const abi::DomainTables& across) const {
   const auto head = std::make_unique<abi::AreaHead>();
+  head->across = across;
   std::ranges::fill(head->channels, new_channel(job_.settings()));
   std::ranges::transform(team.members, head->members, [](int pe) { return static_cast<int16_t>(pe); });
   const std::vector<abi::Progress> progress(std::size(head->channels), {job_.settings().first_epoch, 0});

@@ -3,6 +3,7 @@
 
 #include <bitset>
 
+#include "runtime/network/meetings.hpp"
 #include "runtime/teams/routes.hpp"
 #include "runtime/teams/stream_share.hpp"
 
@@ -21,6 +22,7 @@ struct Team {
   uint64_t unique_id = 0;
   Chunk area;  ///< empty for the first teams, which share one
   TeamLinks links;
+  network::Meetings::Membership in_meetings;  ///< ends before the area does
 };
 
 /// Ranks of a parent team.
@@ -38,7 +40,8 @@ class Teams {
  public:
   /// Makes the predefined teams. `quiet` completes the puts that the network still has on their way.
   Teams(Job& job, const HostCollective& world, const Gpu& gpu, const JobLayout& layout,
-        const AddressSpace& address_space, Routes& routes, std::function<void()> quiet);
+        const AddressSpace& address_space, Routes& routes, network::Meetings& meetings,
+        std::function<void()> quiet);
   ~Teams();
   Teams(const Teams&) = delete;
   Teams& operator=(const Teams&) = delete;
@@ -76,7 +79,8 @@ class Teams {
   int create(const HostCollective& everyone, std::vector<int> members, const Needs& needs);
   std::unique_ptr<Team> build(const HostCollective& everyone, std::vector<int> members, int handle,
                               int handles);
-  void fill_area(const Team& team) const;
+  abi::DomainTables span_network(const HostCollective& collective, Team& team);
+  void fill_area(const Team& team, const abi::DomainTables& across) const;
   void keep(std::unique_ptr<Team> team);
   void erase(int handle);
   void clear_entry(int handle) const;
@@ -87,8 +91,10 @@ class Teams {
   const JobLayout& layout_;
   const AddressSpace& address_space_;
   Routes& routes_;
+  network::Meetings& meetings_;
   std::function<void()> quiet_;
   std::vector<std::unique_ptr<Team>> teams_;  ///< by handle
+  uint32_t stamps_ = 0;                       ///< that this PE has offered
 };
 
 }  // namespace heddle::runtime

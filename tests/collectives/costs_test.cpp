@@ -58,7 +58,9 @@ struct Counts {
     while (network != nullptr && position < network->reserved) {
       const abi::RingEntry& request = network->ring->requests[position % abi::kRingUnits];
       position += request.units;
-      if (request.opcode == abi::Opcode::hold) continue;
+      meetings += request.opcode == abi::Opcode::arrive ? 1 : 0;
+      if (request.opcode == abi::Opcode::hold || request.opcode == abi::Opcode::arrive || request.bytes == 0)
+        continue;
       ++requests;
       network_bytes += request.bytes;
     }
@@ -67,6 +69,7 @@ struct Counts {
   emulator::Series series;
   bool loads = false;
   Numbers link_bytes;  ///< each direction of each PE's link
+  int64_t meetings = 0;
   int64_t requests = 0;
   int64_t network_bytes = 0;
 };
@@ -162,10 +165,12 @@ TEST_F(Costs, OnLinks) {
 TEST_F(Costs, OnTheNetwork) {
   for (const Kind kind : kinds()) {
     const TwoCalls calls(kind, Form::stream);
-    const int64_t requests = over_all_pes(Numbers{calls.once.requests}, nvshmem_int64_max_reduce)[0];
+    const Numbers most =
+        over_all_pes(Numbers{calls.once.meetings, calls.once.requests}, nvshmem_int64_max_reduce);
     expect_published(
         {{"Over the network", name_of(kind)}},
-        {{"Requests, " + pes, std::to_string(requests)},
+        {{"Meetings, " + pes, std::to_string(most[0])},
+         {"Requests, " + pes, std::to_string(most[1])},
          {"Bytes, " + pes, calls.most_per_byte({calls.once.network_bytes}, {calls.twice.network_bytes})}});
   }
 }

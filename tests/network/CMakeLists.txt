@@ -10,6 +10,8 @@ heddle_cuda_sources(network_kernels kernels.cu)
 target_link_libraries(network_kernels PUBLIC heddle_test_support)
 heddle_test_program(network_test SOURCES route_test.cpp LIBRARIES network_kernels heddle_test_main)
 heddle_test_program(network_cyclic_test SOURCES cyclic_test.cpp LIBRARIES network_kernels heddle_test_main)
+heddle_test_program(two_levels_test SOURCES two_levels_test.cpp ../streams/trial.cpp
+                    LIBRARIES network_kernels heddle_test_main)
 heddle_test_program(network_peer SOURCES peer.cpp LIBRARIES network_kernels)
 heddle_test_program(network_benchmark SOURCES benchmark.cpp LIBRARIES network_kernels heddle_runtime)
 
@@ -26,6 +28,20 @@ if(HEDDLE_HYDRA)
               ENV HYDRA_IFACE=lo HEDDLE_DOMAINS=2,1 ${loopback} FULL_ONLY)
 endif()
 heddle_test(NAME network.benchmark COMMAND network_benchmark 2 PES 2 ENV HEDDLE_DOMAINS=1,1 ${loopback} FULL_ONLY)
+
+# With HEDDLE_ALGORITHM=direct even the shortest messages take two levels.
+foreach(domains 3,2,1,2 4,4)
+  string(REPLACE "," "_" label ${domains})
+  set(when "")
+  if(domains STREQUAL "4,4")
+    set(when FULL_ONLY)
+  endif()
+  heddle_test(NAME network.two_levels.${label} COMMAND two_levels_test --gtest_filter=TwoLevels.* PES 8 ${when}
+              TIMEOUT 600 ENV HEDDLE_ALGORITHM=direct HEDDLE_DOMAINS=${domains} ${loopback})
+  heddle_test(NAME network.crossings.${label} ${when} EMULATOR_ONLY TIMEOUT 600 ENV HEDDLE_DOMAINS=${domains} ${loopback}
+              COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/alone" "${PROJECT_SOURCE_DIR}/tests/launch" cpu 8 580
+                      $<TARGET_FILE:two_levels_test> --gtest_filter=Loopback.*)
+endforeach()
 
 set(between_namespaces "${CMAKE_CURRENT_SOURCE_DIR}/namespaces" $<TARGET_FILE:network_peer>)
 heddle_test(NAME network.namespaces COMMAND ${between_namespaces} run)

@@ -1,3 +1,4 @@
+#include <heddle/channel/channel.cuh>
 #include <heddle/rma/rma.cuh>
 
 #include "tests/network/kernels.hpp"
@@ -33,6 +34,14 @@ __global__ void shared_and_stack_kernel(char* dst, int pe) {
 
 __global__ void count_kernel(uint64_t* counter, uint64_t* seen, int pe) {
   seen[Grid().rank()] = atomic_fetch_update<Update::add>(counter, 1, pe);
+}
+
+__global__ void busy_member_kernel(uint64_t* passed, int busy) {
+  Channel channel(Thread{}, Team::world());
+  channel.arrive();
+  if (channel.rank() == busy) wait_until(passed, Compare::eq, static_cast<uint64_t>(channel.size() - 1));
+  channel.wait();
+  if (channel.rank() != busy) send_signal(Signal::add(passed, 1), busy);
 }
 
 __global__ void unloaded_kernel() {}
@@ -73,6 +82,7 @@ void put_from_shared_and_stack(char* dst, int pe) {
 void count(uint64_t* counter, uint64_t* seen, uint32_t threads, int pe) {
   launch({.blocks = threads / kBlockThreads, .threads = kBlockThreads}, count_kernel, counter, seen, pe);
 }
+void pass_a_busy_member(uint64_t* passed, int busy) { launch({}, busy_member_kernel, passed, busy); }
 void launch_for_the_first_time() { launch({}, unloaded_kernel); }
 void await_signal(uint64_t* signal, uint64_t least) { launch({}, await_kernel, signal, least); }
 void play(const Rally& rally) {

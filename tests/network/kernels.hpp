@@ -33,6 +33,10 @@ struct Rally {
 };
 void play(const Rally& rally);
 
+/// A barrier of the world in two halves. Between them, PE `busy` waits until all others have passed it, which
+/// they count in its `passed`.
+void pass_a_busy_member(uint64_t* passed, int busy);
+
 /// An empty kernel that nothing else launches, so that CUDA has yet to load it.
 void launch_for_the_first_time();
 

@@ -1,6 +1,6 @@
 heddle_test_program(runtime_parts_test
   SOURCES abi_test.cpp cuda/placement_test.cpp memory/allocator_test.cpp memory/mailboxes_test.cpp
-          settings/configuration_test.cpp settings/settings_test.cpp
+          settings/configuration_test.cpp settings/settings_test.cpp teams/meetings_test.cpp
   LIBRARIES heddle_runtime PkgConfig::hwloc GTest::gtest_main)
 heddle_test(NAME runtime.parts COMMAND runtime_parts_test NO_GPU_NEEDED
             ENV "HEDDLE_TEST_SETTINGS_PAGE=${PROJECT_SOURCE_DIR}/docs/settings.md")

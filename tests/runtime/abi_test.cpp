@@ -13,7 +13,7 @@
 namespace heddle::abi {
 namespace {
 
-constexpr uint32_t kPinnedProtocol = 8;
+constexpr uint32_t kPinnedProtocol = 9;
 constexpr const char* kRaiseIt =
     " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
     "new numbers here.";
@@ -58,10 +58,28 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                                {&ChannelState::arrivals, 56},
                                {&ChannelState::grid_counter, 72},
                                {&ChannelState::opens, 80},
-                               {&ChannelState::timed_out, 84}});
-  expect_layout<AreaHead>(
-      "AreaHead", 116736,
-      {{&AreaHead::channels, 0}, {&AreaHead::members, 49152}, {&AreaHead::row_parts, 51200}});
+                               {&ChannelState::timed_out, 84},
+                               {&ChannelState::relay, 88}});
+  expect_layout<AreaHead>("AreaHead", 133248,
+                          {{&AreaHead::channels, 0},
+                           {&AreaHead::members, 49152},
+                           {&AreaHead::row_parts, 51200},
+                           {&AreaHead::across, 116736}});
+  expect_layout<Grouping>("Grouping", 8200,
+                          {{&Grouping::groups, 0},
+                           {&Grouping::own_group, 2},
+                           {&Grouping::own_place, 4},
+                           {&Grouping::starts, 6},
+                           {&Grouping::ranks, 2056},
+                           {&Grouping::pes, 4104},
+                           {&Grouping::group_of, 6152}});
+  expect_layout<DomainTables>("DomainTables", 16416,
+                              {{&DomainTables::stamp, 0},
+                               {&DomainTables::pairs_apart, 8},
+                               {&DomainTables::smallest, 12},
+                               {&DomainTables::largest, 14},
+                               {&DomainTables::domains, 16},
+                               {&DomainTables::runs, 8216}});
   expect_layout<TeamShape>("TeamShape", 32,
                            {{&TeamShape::size, 0},
                             {&TeamShape::rank, 4},
@@ -172,6 +190,7 @@ TEST(Protocol, PinsTheNumbersThatKernelsWrite) {
   EXPECT_EQ(static_cast<int>(Operator::other), 11) << "Operator" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Algorithm::other), 7) << "Algorithm" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Update::float_add), 7) << "Update" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Opcode::relay), 9) << "Opcode" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Fault::global_exit), 37) << "Fault" << kRaiseIt;
   EXPECT_EQ(std::tuple(kCellBytes, kWideChannels), std::tuple(128U, 32)) << "The mailbox" << kRaiseIt;
 }

@@ -48,6 +48,7 @@ char* Trial::dst() const {
 }
 
 Bits Trial::input(int rank, size_t index) const {
+  if (r_.rounds) return rounding_input(r_.type, noise(rank, index, round_));
   const bool sums = r_.op == Operator::average || r_.op == Operator::premultiplied_sum;
   return exact_input(r_.type, sums ? Operator::sum : r_.op, noise(rank, index, round_));
 }

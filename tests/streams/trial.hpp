@@ -1,6 +1,7 @@
 // One collective of the host's C++ API, with its buffers and its expected result.
 #pragma once
 
+#include <cuda_runtime_api.h>
 #include <gtest/gtest.h>
 
 #include <heddle/host.hpp>
@@ -30,6 +31,7 @@ struct Recipe {
   ptrdiff_t src_stride = 1;
   int channel = 0;
   int max_blocks = host::OnStream::kChannels;
+  bool rounds = false;  ///< the inputs of a sum of floats are such that its order and precision show
 };
 
 /// Made and destroyed by all PEs together.

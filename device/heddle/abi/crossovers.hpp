@@ -45,4 +45,19 @@ HEDDLE_ABI_FUNCTION bool suits_two_shots(const Tuning& tuning, const Message& m)
          m.bytes <= tuning.two_shot[tuned_scope(m.scope)];
 }
 
+/// A team that spans the network has no mailbox. What would be one shot on another goes to all members at
+/// once, which spares the meetings of two levels. The scope does not matter, so that members may mix scopes.
+HEDDLE_ABI_FUNCTION bool suits_one_level(const Tuning& tuning, Kind kind, uint64_t bytes, uint32_t members) {
+  return bytes * members <= one_shot_limit(tuning, kind, Scope::block);
+}
+
+/// The most blocks of a call over the network. Each has meetings of its own, which its part must outweigh.
+HEDDLE_ABI_FUNCTION uint32_t blocks_over_network(Kind kind, uint64_t bytes, uint32_t members) {
+  constexpr uint64_t kLeastPartBytes = 256 << 10;
+  constexpr uint32_t kMostBlocks = 32;  // their relays fill half the ring. Reckoned, not measured
+  if (kind == Kind::alltoallv) return kMostBlocks;
+  const uint64_t parts = bytes * (row_of(kind).has_one_message() ? 1 : members) / kLeastPartBytes;
+  return parts < 1 ? 1 : (parts < kMostBlocks ? static_cast<uint32_t>(parts) : kMostBlocks);
+}
+
 }  // namespace heddle::abi

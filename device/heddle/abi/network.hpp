@@ -20,11 +20,19 @@ enum class Opcode : uint8_t {
   put,           ///< `bytes` from the ring's data
   store,         ///< `bytes` from `value`
   update,        ///< an atomic on `bytes`
+  arrive,        ///< at a meeting: `value` is its flag, `offset` the flag's word, `expected` the team's stamp
+  deposit,       ///< between proxies only: the parcel that a relay sends
   get,           ///< answered in the ring's data
   load,          ///< answered in `value`
   fetch_update,  ///< answered in `value`
   hold,          ///< sends nothing: keeps units that the kernel fills by itself
+  relay,         ///< see below
 };
+
+// A *parcel* is data for which the receiver has no place yet, so its proxy keeps it. A word in the receiver's
+// span counts the parcels from one sender, and names their queue. A relay may do either of these, or both:
+// - Unless `expected` is 0, it is answered with the oldest parcel of the word at that offset.
+// - Unless `bytes` is 0, its data goes to `pe` once it is taken, and `value` then to the word at `offset`.
 
 #ifndef __CUDACC_RTC__
 /// From `get` on, a request's units stay the kernel's until it marks them taken.

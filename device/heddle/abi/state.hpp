@@ -15,7 +15,7 @@ struct TraceLog;
 
 /// Kernels and the library work together only if this is equal. Raise it with any change to a struct of abi/
 /// or to what kernels write to each other.
-inline constexpr uint32_t kProtocol = 8;
+inline constexpr uint32_t kProtocol = 9;
 
 inline constexpr int kMaxPes = 1024;
 inline constexpr int kFirstUserTeam = 9;  ///< NVSHMEM's predefined teams have handles below this
@@ -44,6 +44,28 @@ struct alignas(128) ChannelState {
   uint64_t grid_counter;  ///< on which the local blocks of a grid meet
   uint32_t opens;         ///< each group that opens the channel adds kOneOpen
   uint32_t timed_out;     ///< how the threads of a group agree on the result of a wait with a time limit
+  uint64_t relay;         ///< how they learn the position of their relay in the network's ring
+};
+
+/// A team's members, divided into groups. The groups stand in the order of their lowest ranks.
+struct Grouping {
+  int16_t groups;
+  int16_t own_group;
+  int16_t own_place;            ///< this member's, in that group
+  int16_t starts[kMaxPes + 1];  ///< of each group in `ranks`, and then the end of the last
+  int16_t ranks[kMaxPes];       ///< group by group, and rising within each
+  int16_t pes[kMaxPes];         ///< of those ranks
+  int16_t group_of[kMaxPes];    ///< by rank
+};
+
+/// Of a team that spans the network. The members in a *domain* map each other.
+struct DomainTables {
+  uint64_t stamp;        ///< tells the team from every other that its members have had
+  uint32_t pairs_apart;  ///< the ordered pairs of members in different domains
+  int16_t smallest;      ///< this and the next: the size of a domain
+  int16_t largest;
+  Grouping domains;
+  Grouping runs;  ///< of adjacent ranks in one domain
 };
 
 inline constexpr int kMostRowParts = 64;
@@ -54,6 +76,7 @@ struct AreaHead {
   int16_t members[kMaxPes];  ///< world PEs, in team order
   /// Through these, the blocks of a stream call that share a row of a norm add it up. Zero between calls.
   uint64_t row_parts[kStreamChannels][kMostRowParts];
+  DomainTables across;  ///< zero unless the team has kNetwork
 };
 
 /// A mailbox is two buffers of *rows*, and a row has one cell for each sender. The first row holds flags.

@@ -2,9 +2,10 @@
 //   1. Meet: every source is written, and every destination free.
 //   2. Move. A message that all members get is cut into a slice for each.
 //   3. Meet: every destination is whole, and no member still reads a source.
+// Over the network, step 2 is that of two_levels.cuh for all but alltoall.
 #pragma once
 
-#include <heddle/algorithms/collective.cuh>
+#include <heddle/algorithms/two_levels.cuh>
 
 namespace heddle {
 
@@ -13,9 +14,18 @@ namespace heddle {
 struct Direct {
   static constexpr abi::Algorithm id = abi::Algorithm::direct;
 
+  template <class Rounds, class Collective>
+  HEDDLE_DEVICE static void run(Rounds& rounds, const Collective& c) {
+    if constexpr (Rounds::kHasNetwork && Collective::kKind != abi::Kind::alltoall) {
+      if (rounds.mover().is_network()) return detail::network::run_in_two_levels(rounds, c);
+    }
+    move(rounds, c);
+  }
+
+ private:
   template <class Rounds, class T, class Op>
-  HEDDLE_DEVICE static void run(Rounds& rounds,
-                                const detail::Collective<abi::Kind::reduce, T, T*, const T*, Op>& c) {
+  HEDDLE_DEVICE static void move(Rounds& rounds,
+                                 const detail::Collective<abi::Kind::reduce, T, T*, const T*, Op>& c) {
     rounds.enter();
     const detail::Range slice = detail::slice_of(rounds.rank(), rounds.size()).cut(c.part, sizeof(T));
     rounds.mover().template reduce<true>(c.sink + slice.first, c.source + slice.first, slice.count, c.op);
@@ -23,8 +33,8 @@ struct Direct {
   }
 
   template <class Rounds, class T, class Op>
-  HEDDLE_DEVICE static void run(Rounds& rounds,
-                                const detail::Collective<abi::Kind::reducescatter, T, T*, const T*, Op>& c) {
+  HEDDLE_DEVICE static void move(Rounds& rounds,
+                                 const detail::Collective<abi::Kind::reducescatter, T, T*, const T*, Op>& c) {
     rounds.enter();
     const detail::Range part = c.part;
     rounds.mover().template reduce<false>(c.sink + part.first, c.source + c.block(rounds.rank()) + part.first,
@@ -35,8 +45,8 @@ struct Direct {
   /// The members write their slices to the root's destination. If they cannot reach that, the root does it
   /// all.
   template <class Rounds, class T, class Op>
-  HEDDLE_DEVICE static void run(Rounds& rounds,
-                                const detail::Collective<abi::Kind::reduce_to_root, T, T*, const T*, Op>& c) {
+  HEDDLE_DEVICE static void move(
+      Rounds& rounds, const detail::Collective<abi::Kind::reduce_to_root, T, T*, const T*, Op>& c) {
     T* const shared = meet_and_learn(rounds, c.root, is_shared(c.sink, c) ? c.sink : nullptr);
     const detail::Range slice =
         shared != nullptr ? detail::slice_of(rounds.rank(), rounds.size()).cut(c.part, sizeof(T)) : c.part;
@@ -48,7 +58,8 @@ struct Direct {
   }
 
   template <class Rounds, class T>
-  HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Copy<abi::Kind::fcollect, T, T*, const T*>& c) {
+  HEDDLE_DEVICE static void move(Rounds& rounds,
+                                 const detail::Copy<abi::Kind::fcollect, T, T*, const T*>& c) {
     rounds.enter();
     const detail::Range part = c.part;
     rounds.mover().put_all(c.sink + c.block(rounds.rank()) + part.first, c.source + part.first,
@@ -57,7 +68,8 @@ struct Direct {
   }
 
   template <class Rounds, class T>
-  HEDDLE_DEVICE static void run(Rounds& rounds, const detail::Copy<abi::Kind::alltoall, T, T*, const T*>& c) {
+  HEDDLE_DEVICE static void move(Rounds& rounds,
+                                 const detail::Copy<abi::Kind::alltoall, T, T*, const T*>& c) {
     rounds.enter();
     // Each member starts at its right-hand neighbour, so that no link takes all the traffic at once.
     HEDDLE_NO_UNROLL
@@ -74,8 +86,8 @@ struct Direct {
   /// message once. Elsewhere the root writes to all, if the switch fans out or the team is small; otherwise
   /// it writes each member a slice, and they meet and pass those on.
   template <class Rounds, class T>
-  HEDDLE_DEVICE static void run(Rounds& rounds,
-                                const detail::Copy<abi::Kind::broadcast, T, T*, const T*>& c) {
+  HEDDLE_DEVICE static void move(Rounds& rounds,
+                                 const detail::Copy<abi::Kind::broadcast, T, T*, const T*>& c) {
     constexpr int kLargestUnslicedTeam = 3;  // whose root sends at most twice the message
     const bool is_root = rounds.rank() == c.root;
     const int members = rounds.size();
@@ -109,7 +121,6 @@ struct Direct {
     rounds.meet(true);
   }
 
- private:
   template <class Rounds, class Collective>
   HEDDLE_DEVICE static void put(const Rounds& rounds, int member, const Collective& c, detail::Range range) {
     rounds.mover().put(member, c.sink + range.first, c.source + range.first, range.count * sizeof *c.source);

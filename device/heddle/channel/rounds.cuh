@@ -9,6 +9,7 @@
 #include <heddle/channel/short_mailbox.cuh>
 #include <heddle/instructions/shuffle.cuh>
 #include <heddle/routes/mover.cuh>
+#include <heddle/routes/network_domains.cuh>
 
 namespace heddle::detail {
 
@@ -38,6 +39,8 @@ class Rounds {
   static constexpr bool kOnStream = Group::scope == abi::Scope::stream;
 
  public:
+  static constexpr bool kHasNetwork = RouteSet::kNetwork;
+
   HEDDLE_DEVICE Rounds(Group group, const Members& members, RouteSet routes, abi::Progress progress)
       : group_(group),
         members_(members),
@@ -126,12 +129,15 @@ class Rounds {
   template <bool kMapped = false>
   HEDDLE_DEVICE void signal(bool release) const {
     const auto route = mover();
-    const bool by_network = !kMapped && RouteSet::kNetwork && call_.route == abi::Route::network;
-    if (!kMapped && release && HEDDLE_UNLIKELY(completes_puts(call_.kind) || by_network)) {
+    if (!kMapped && release && HEDDLE_UNLIKELY(completes_puts(call_.kind) || by_network())) {
       if (group_.rank() == 0) network::quiet();
       group_.sync();  // the requests are complete before any thread sends a flag
     }
     if (route.is_multimem()) return add_to_counters(release);
+    if (!kMapped && HEDDLE_UNLIKELY(by_network())) {
+      if (group_.rank() == 0) network::arrive(team(), mailbox().flag_cell(0), flagged(0, mailbox().flag()));
+      return;
+    }
 
     const auto word = [&] { return mailbox().flag_cell(rank()); };  // not held across a call
     const auto flag = [&] { return flagged(0, mailbox().flag()); };
@@ -150,14 +156,8 @@ class Rounds {
       }
     }
     HEDDLE_NO_UNROLL
-    for (const int member : Turns(instr::opaque(group_.rank()), group_.size(), size())) {
-      const int pe = members_.pe(member);
-      if (by_network && !is_mapped(pe)) {
-        network::put_word(pe, offset_of(word()), flag(), sizeof(uint64_t));
-      } else {
-        instr::store_relaxed(on_pe(word(), pe), flag());
-      }
-    }
+    for (const int member : Turns(instr::opaque(group_.rank()), group_.size(), size()))
+      instr::store_relaxed(on_pe(word(), members_.pe(member)), flag());
   }
 
   /// Waits, spread over the group, for every member's flag, or until `limit.is_over()`. False for a thread
@@ -167,18 +167,20 @@ class Rounds {
     // A lone thread polls several members at once, or it would pay a round trip to L2 for each.
     constexpr int kAtOnce = Group::scope == abi::Scope::thread ? abi::kLeastCountedMembers : 1;
     const auto route = mover();
-    const int words = route.is_multimem() ? 1 : size();
+    const int words = route.is_multimem() ? 1 : (by_network() ? network::rails_of(team()) : size());
+    const int at_once = by_network() ? 1 : kAtOnce;  // the rails' words are not side by side
     // A warp waits whole; see Mailbox::in_step. But only the thread that added knows what a counter should
     // read.
     const int lane = route.is_multimem() ? 0 : group_.rank() % kWarpSize;
     bool arrived = true;
     HEDDLE_NO_UNROLL
     for (int base = instr::opaque(group_.rank()) - lane; base < words && arrived;
-         base += kAtOnce * group_.size()) {
+         base += at_once * group_.size()) {
       const int first = base + lane < words ? base + lane : words - 1;
       const abi::ChannelState& channel = team().channel_state();
       const uint64_t* word =
           route.is_multimem() ? &channel.counters[progress_.epoch % 2] : mailbox().flag_cell(first);
+      if (by_network()) word = on_pe(mailbox().flag_cell(0), network::keeper_of_rail(team(), first));
       const uint64_t wanted =
           route.is_multimem() ? channel.arrivals[progress_.epoch % 2] : flagged(0, mailbox().flag());
       wait_until(
@@ -186,8 +188,9 @@ class Rounds {
             uint64_t seen[kAtOnce];
             HEDDLE_UNROLL
             for (int b = 0; b < kAtOnce; ++b)
-              seen[b] = b == 0 || first + b < words ? instr::load_relaxed(word + b * (abi::kCellBytes / 8))
-                                                    : wanted;
+              seen[b] = b == 0 || (b < at_once && first + b < words)
+                            ? instr::load_relaxed(word + b * (abi::kCellBytes / 8))
+                            : wanted;
             arrived = true;
             HEDDLE_UNROLL
             for (const uint64_t value : seen) arrived = all_of(arrived, value == wanted);
@@ -262,6 +265,10 @@ class Rounds {
   HEDDLE_DEVICE static void send_flags(const Rounds* self, bool release) { self->signal(release); }
   HEDDLE_DEVICE static void await_flags(const Rounds* self) { self->await(true); }
 
+  /// Whether the proxies carry the flags; see network_domains.cuh.
+  HEDDLE_DEVICE bool by_network() const {
+    return RouteSet::kNetwork && HEDDLE_UNLIKELY(call_.route == abi::Route::network);
+  }
   HEDDLE_DEVICE bool signals() const { return static_cast<int>(group_.rank()) < size(); }
 
   /// One multicast add to the counter of the round's parity. The addend holds the flag, so the counter

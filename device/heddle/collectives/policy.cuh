@@ -104,13 +104,15 @@ HEDDLE_DEVICE abi::Algorithm choose_algorithm(const Arguments& a, abi::Scope sco
 }
 
 /// The blocks, at most `available`, that are worth their rounds when each member's call has `bytes`.
-HEDDLE_DEVICE uint32_t useful_blocks(abi::Kind kind, uint64_t bytes, int members, abi::Algorithm algorithm,
-                                     uint32_t available) {
+HEDDLE_DEVICE uint32_t useful_blocks(abi::Kind kind, uint64_t bytes, const Members& members,
+                                     abi::Algorithm algorithm, uint32_t available) {
+  if (members.has(abi::kNetwork))
+    return least(available, abi::blocks_over_network(kind, bytes, members.size()));
   if (kind == abi::Kind::alltoallv) return available;  // only the device knows how much it moves
   const bool by_mailbox = algorithm == abi::Algorithm::one_shot || algorithm == abi::Algorithm::two_shot;
   const uint32_t bytes_per_block = by_mailbox ? 4 << 10 : 16 << 10;
   const bool sliced = abi::row_of(kind).has_one_message() && algorithm != abi::Algorithm::one_shot;
-  const uint64_t blocks = bytes * static_cast<uint32_t>(sliced ? 1 : members) / bytes_per_block;
+  const uint64_t blocks = bytes * static_cast<uint32_t>(sliced ? 1 : members.size()) / bytes_per_block;
   return blocks < 1 ? 1 : (blocks < available ? static_cast<uint32_t>(blocks) : available);
 }
 

@@ -54,7 +54,8 @@ HEDDLE_DEVICE void share_source(Group group, C& c) {
   constexpr uint64_t kSize = sizeof(typename C::Element);
   if (c.source == nullptr || is_symmetric(c.source) || !in_heap(c.sink, c.count * kSize)) return;
   call<Build::lean, copy_bytes<Group::scope == abi::Scope::thread>>(
-      lanes_of(group), c.sink + c.part.first, c.source + c.part.first, c.part.count * kSize);
+      lanes_of(group), static_cast<void*>(c.sink + c.part.first),
+      static_cast<const void*>(c.source + c.part.first), c.part.count * kSize);
   c.source = c.sink;
 }
 
@@ -146,8 +147,8 @@ HEDDLE_DEVICE void run_on_grid(Grid grid, Team team, C c, RouteSet routes) {
   const bool by_mailbox = chosen == abi::Algorithm::one_shot || chosen == abi::Algorithm::two_shot;
   const int end = by_mailbox && team.channel() < abi::kWideChannels ? abi::kWideChannels : abi::kChannels;
   const auto channels = static_cast<uint32_t>(end - team.channel());
-  c.share = {grid.block(), useful_blocks(C::kKind, c.count * sizeof(typename C::Element), members.size(),
-                                         chosen, least(grid.blocks(), channels))};
+  c.share = {grid.block(), useful_blocks(C::kKind, c.count * sizeof(typename C::Element), members, chosen,
+                                         least(grid.blocks(), channels))};
 
   c.part = c.share.cut(c.part, sizeof(typename C::Element));
 

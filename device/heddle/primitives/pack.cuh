@@ -98,6 +98,10 @@ using CodecFor = meta::conditional_t<
     is_builtin<Op> && is_narrow_float<T>, PairCodec<T, kBytes>,
     meta::conditional_t<is_builtin<Op> && kIsSmallInteger<T>, WordCodec<T, kBytes>, PlainCodec<T>>>;
 
+/// The elements of pack P as their Wide type.
+template <class T, class Op, class P, int kBytes = sizeof(P) / sizeof(T) * sizeof(Wide<T, Op>)>
+using WidePack = meta::conditional_t<kBytes == sizeof(P), P, Pack<kBytes, (kBytes < 16 ? kBytes : 16)>>;
+
 /// The running result of one pack. It starts from the first operand, so no operator needs an identity.
 template <class T, class Op, class P>
 class Accumulator {
@@ -139,6 +143,19 @@ class Accumulator {
       Results results;
       memcpy(&results, wide_, sizeof results);
       return results;
+    }
+  }
+
+  /// What another accumulator needs to `resume` where this one stands.
+  HEDDLE_DEVICE WidePack<T, Op, P> partial() const {
+    return instr::bit_cast<WidePack<T, Op, P>>(result_as<Wide<T, Op>>());
+  }
+  HEDDLE_DEVICE void resume(const Op& /*op*/, const WidePack<T, Op, P>& partial) {
+    if constexpr (sizeof partial == sizeof(P)) {
+      start(partial);
+    } else {
+      wide_[kItems - 1] = {};  // a lone element fills half a pair
+      memcpy(wide_, &partial, sizeof partial);
     }
   }
 

@@ -4,6 +4,7 @@
 // there in rank order. It needs no other scratch.
 #pragma once
 
+#include <heddle/routes/network_piece.cuh>
 #include <heddle/routes/network_transfer.cuh>
 
 namespace heddle::detail::network {
@@ -16,10 +17,10 @@ struct Gather {
   const char* src;
   uint64_t bytes;
   char* dst;
-  // The piece that lies in the ring; none while `piece` is 0.
+  // The piece that lies in the ring; none while `length` is 0.
   uint64_t at = 0;
   uint64_t position = 0;
-  uint32_t piece = 0;
+  uint32_t length = 0;
   uint32_t units = 0;  ///< per member
 
   HEDDLE_DEVICE uint32_t data(int member) const {
@@ -35,22 +36,22 @@ inline constexpr uint32_t kGatherBytes =
     2 * abi::kChunkBytes;  // a team that spans the network has two members at least
 
 /// Gives up the crew's piece and gathers its next. False when there is none.
-HEDDLE_LEAN_OUTLINE bool gather_next(Gather& gather) {
+HEDDLE_LEAN_OUTLINE bool gather_next(Gather& gather, Piece& piece) {
   const Crew crew = gather.crew;
   const int members = gather.team.size();
   const Turns own_members = share_of(crew, static_cast<uint32_t>(members));
   const uint32_t elements = kGatherBytes / static_cast<uint32_t>(members) / gather.element_bytes;
   const uint32_t step =
       (elements > 16 ? elements / 16 * 16 : (elements > 0 ? elements : 1)) * gather.element_bytes;
-  if (gather.piece != 0) {
+  if (gather.length != 0) {
     crew.sync();  // every lane has read the piece
     HEDDLE_NO_UNROLL
     for (const int member : own_members) give_up(gather.position_of(member));
   }
-  gather.at += step * (gather.piece != 0 ? crew.crews() : crew.index());
+  gather.at += step * (gather.length != 0 ? crew.crews() : crew.index());
   if (gather.at >= gather.bytes) return false;
-  gather.piece = gather.bytes - gather.at < step ? static_cast<uint32_t>(gather.bytes - gather.at) : step;
-  gather.units = units_for(skew_of(gather.src + gather.at) + gather.piece);
+  gather.length = gather.bytes - gather.at < step ? static_cast<uint32_t>(gather.bytes - gather.at) : step;
+  gather.units = units_for(skew_of(gather.src + gather.at) + gather.length);
   if (crew.rank() == 0) gather.position = reserve(gather.units * static_cast<uint32_t>(members));
   gather.position = crew.share_position(gather.position);
 
@@ -58,44 +59,45 @@ HEDDLE_LEAN_OUTLINE bool gather_next(Gather& gather) {
   for (const int member : own_members) {
     const int pe = gather.team.pe(member);
     post(gather.position_of(member), gather.units, is_mapped(pe) ? abi::Opcode::hold : abi::Opcode::get, pe,
-         offset_of(gather.src + gather.at), gather.data(member), gather.piece);
+         offset_of(gather.src + gather.at), gather.data(member), gather.length);
   }
   HEDDLE_NO_UNROLL
   for (int member = 0; member < members; ++member) {
     const int pe = gather.team.pe(member);
     if (is_mapped(pe))
-      copy_packs(crew, ring().data + gather.data(member), on_pe(gather.src + gather.at, pe), gather.piece);
+      copy_packs(crew, ring().data + gather.data(member), on_pe(gather.src + gather.at, pe), gather.length);
   }
   HEDDLE_NO_UNROLL
   for (const int member : own_members) {
     if (!is_mapped(gather.team.pe(member))) await_answer(gather.position_of(member));
   }
   crew.sync();  // hands every member's piece to every lane
+  piece = {ring().data + gather.data(0),
+           uint64_t{gather.units} * abi::kUnitBytes,
+           nullptr,
+           members,
+           gather.length / gather.element_bytes,
+           nullptr,
+           false,
+           gather.dst + gather.at,
+           {crew.rank(), crew.size()}};
   return true;
 }
 
-/// local[i] = the members' src[i], combined in rank order. The bus is the limit, so the loops are plain.
-template <class Group, class T, class Op>
-HEDDLE_DEVICE void reduce(Group group, Team team, T* local, const T* src, uint64_t count, Op op) {
+template <class Group, class T>
+HEDDLE_DEVICE Gather gather_for(Group group, Team team, T* local, const T* src, uint64_t count) {
   static_assert(abi::kMaxPes * (sizeof(T) + 64) <= (abi::kLongestRun - abi::kMaxPes) * abi::kUnitBytes,
                 "an element of a reduction may have up to 1,728 bytes");
-  Gather gather{
+  return {
       Crew(lanes_of(group)),         team, sizeof(T), reinterpret_cast<const char*>(src), count * sizeof(T),
       reinterpret_cast<char*>(local)};
-  while (gather_next(gather)) {
-    const Spread<const T> copies{reinterpret_cast<const T*>(ring().data + gather.data(0)),
-                                 int64_t{gather.units} * abi::kUnitBytes, gather.team.size()};
-    const auto result = as_side(reinterpret_cast<T*>(gather.dst + gather.at));
-    uint32_t packs = 0;
-    if constexpr (kFitsOneWord<T>) {
-      packs = (low_bits(copies.first) | low_bits(result.address)) % 16 == 0 ? gather.piece / 16 : 0;
-      HEDDLE_NO_UNROLL
-      for (const uint32_t i : share_of(gather.crew, packs)) move_one<T, Pack<16>>(copies, result, i * 16, op);
-    }
-    HEDDLE_NO_UNROLL
-    for (const uint32_t i : share_of(gather.crew, (gather.piece - packs * 16) / sizeof(T)))
-      move_one<T, ElementPack<T>>(copies, result, packs * 16 + i * sizeof(T), op);
-  }
+}
+
+/// local[i] = the members' src[i], combined in rank order.
+template <class Group, class T, class Op>
+HEDDLE_DEVICE void reduce(Group group, Team team, T* local, const T* src, uint64_t count, Op op) {
+  Gather gather = gather_for(group, team, local, src, count);
+  for (Piece piece; gather_next(gather, piece);) combine<T>(piece, op);
 }
 
 }  // namespace heddle::detail::network

@@ -73,8 +73,7 @@ class Accumulator<T, AnyOperator, P> {
       total.add(builtin, pack);
       total_ = instr::bit_cast<Total>(total);
     });
-    if (op.id == abi::Operator::average)
-      divisor_ = meta::is_integral_v<T> && op.is_signed() ? -op.members : op.members;
+    note_divisor(op);
   }
   HEDDLE_DEVICE P result() const {
     return HEDDLE_UNLIKELY(divisor_ != 0) ? divided(total_, divisor_) : total_.result();
@@ -84,7 +83,19 @@ class Accumulator<T, AnyOperator, P> {
     return instr::bit_cast<Values<Result, sizeof(P) / sizeof(T)>>(result());
   }
 
+  HEDDLE_DEVICE WidePack<T, Sum, P> partial() const { return total_.partial(); }
+  HEDDLE_DEVICE void resume(const AnyOperator& op, const WidePack<T, Sum, P>& partial) {
+    total_.resume(Sum{}, partial);
+    divisor_ = 0;
+    note_divisor(op);
+  }
+
  private:
+  HEDDLE_DEVICE void note_divisor(const AnyOperator& op) {
+    if (op.id == abi::Operator::average)
+      divisor_ = meta::is_integral_v<T> && op.is_signed() ? -op.members : op.members;
+  }
+
   HEDDLE_DEVICE static P divided(Total total, int divisor) {
     using Item = meta::conditional_t<is_narrow_float<T>, float, T>;
     struct Items {

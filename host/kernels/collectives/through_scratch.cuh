@@ -60,8 +60,10 @@ HEDDLE_DEVICE void through_scratch(Rounds& rounds, const C& c, Scratch scratch, 
     piece.part = {first, least(most, c.part.first + c.part.count - first)};
     const uint64_t count = piece.part.count;
     if (copies) {
-      // An algorithm finds this member's block `c.count` elements apart for each rank, not `most`.
-      T* const shifted = memory + (kOneMessage ? 0 : rounds.rank() * static_cast<int64_t>(most - c.count));
+      // An algorithm finds the blocks of both sides `piece.count` elements apart. Where the caller's side has
+      // blocks too, only this member's block of the scratch is ever named, and can be shifted into place.
+      constexpr bool kBothInBlocks = kHas<kKind, Row::kSrcPerMember> && kHas<kKind, Row::kDstPerMember>;
+      T* const shifted = memory + (kBothInBlocks ? rounds.rank() * static_cast<int64_t>(most - c.count) : 0);
       if constexpr (kKind == abi::Kind::alltoalls) {
         piece.source += static_cast<int64_t>(first) * c.src_stride;
         piece.dst_stride = 1;
@@ -70,7 +72,7 @@ HEDDLE_DEVICE void through_scratch(Rounds& rounds, const C& c, Scratch scratch, 
       }
       piece.sink = kCopiesOut ? shifted : c.sink + first;
       piece.part.first = 0;
-      if (kOneMessage) piece.count = count;
+      if (!kBothInBlocks) piece.count = kOneMessage ? count : most;
     }
     if (kCopiesIn && copies) {
       HEDDLE_NO_UNROLL

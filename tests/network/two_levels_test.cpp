@@ -1,0 +1,167 @@
+// Collectives on teams of every shape across the domains that HEDDLE_DOMAINS names.
+#include <nvshmem_host.h>
+
+#include <algorithm>
+#include <fstream>
+#include <heddle/abi/collectives.hpp>
+#include <set>
+#include <sstream>
+
+#include "tests/network/kernels.hpp"
+#include "tests/streams/trial.hpp"
+#include "tests/support/data.hpp"
+#include "tests/support/job.hpp"
+
+namespace heddle::test {
+namespace {
+
+constexpr Kind kKinds[] = {Kind::reduce, Kind::reducescatter, Kind::reduce_to_root, Kind::broadcast,
+                           Kind::fcollect};
+
+bool has_blocks(Kind kind) { return kind == Kind::reducescatter || kind == Kind::fcollect; }
+
+int domain_of(int pe) {
+  std::istringstream sizes(variable("HEDDLE_DOMAINS"));
+  int domain = 0;
+  for (std::string size; std::getline(sizes, size, ',') && (pe -= std::stoi(size)) >= 0;) ++domain;
+  return domain;
+}
+
+int domains_of(const std::vector<int>& pes) {
+  std::set<int> domains;
+  for (const int pe : pes) domains.insert(domain_of(pe));
+  return static_cast<int>(domains.size());
+}
+
+/// Some PEs of two domains at least, in order or not.
+std::vector<int> random_members(Random& random, bool in_order) {
+  std::vector<int> pes;
+  while (domains_of(pes) < 2) {
+    pes = TestTeam::world().pes();
+    std::erase_if(pes, [&](int /*pe*/) { return random.one_in(4); });
+  }
+  // A rotation parts one domain into two runs, and each swap makes more.
+  if (!in_order) std::ranges::rotate(pes, pes.begin() + static_cast<ptrdiff_t>(random.below(pes.size())));
+  while (!in_order && random.one_in(2))
+    std::swap(pes[random.below(pes.size())], pes[random.below(pes.size())]);
+  return pes;
+}
+
+void run(const Trial& trial) {
+  trial.enqueue(nullptr);
+  check(cudaStreamSynchronize(nullptr), "a collective");
+}
+
+TEST(TwoLevels, RandomTeamsGiveTheBitsOfRankOrder) {
+  Random random(seed());
+  for (int turn = 0; turn < (full() ? 40 : 8); ++turn) {
+    const TestTeam team = TestTeam::of(random_members(random, turn % 2 == 0));
+    for (const Kind kind : kKinds) {
+      Recipe r{.kind = kind,
+               .type = random.pick(std::array{Type::f32, Type::bf16, Type::f64, Type::i8, Type::u32}),
+               .team = team};
+      r.rounds = is_floating(r.type);
+      r.count = random.below((size_t{40'000} >> random.below(8)) / (has_blocks(kind) ? team.size() : 1));
+      r.root = static_cast<int>(random.below(team.size()));
+      r.offset = random.one_in(2) ? 0 : random.below(5);
+      r.in_place = random.one_in(3);
+      if (random.one_in(4)) r.dst_memory = r.src_memory = Memory::local;
+      const Trial trial(r);
+      run(trial);
+      ASSERT_TRUE(trial.verify()) << "on PEs " << testing::PrintToString(team.pes());
+    }
+  }
+}
+
+TEST(TwoLevels, OneBlockTakesSeveralBatchesOfPieces) {
+  constexpr size_t kBytes = (9 << 20) + 4096;
+  constexpr size_t kPeriod = 1021;
+  const host::Team team = host::Team::world();
+  const auto pes = static_cast<size_t>(team.size());
+  const size_t each = kBytes / sizeof(uint32_t) / pes;
+  const auto row = [](size_t first, size_t count, size_t times, size_t plus) {
+    std::vector<uint32_t> values(count);
+    for (size_t i = 0; i < count; ++i) values[i] = (first + i) % kPeriod * times + plus;
+    return values;
+  };
+  const Buffer<uint32_t> values(Memory::symmetric, each * pes);
+  const Buffer<uint32_t> block(Memory::symmetric, each);
+  const host::OnStream one_block{nullptr, 0, 1};
+  values.write(row(0, values.size(), 1, team.rank()));
+  team.reducescatter(block.data(), values.data(), each, host::Reduction::sum(), one_block);
+  team.reduce(values.data(), values.data(), values.size(), host::Reduction::sum(), one_block);
+  check(cudaStreamSynchronize(nullptr), "the collectives");
+  EXPECT_TRUE(block.read() == row(each * team.rank(), each, pes, pes * (pes - 1) / 2));
+  EXPECT_TRUE(values.read() == row(0, values.size(), pes, pes * (pes - 1) / 2));
+}
+
+TEST(TwoLevels, AMemberThatHasArrivedNeedNotWaitForOthersToPass) {
+  const Buffer<uint64_t> passed(Memory::symmetric, 1);
+  for (int busy = 0; busy < nvshmem_n_pes(); ++busy) {
+    passed.write({0});
+    nvshmem_barrier_all();
+    pass_a_busy_member(passed.data(), busy);
+    EXPECT_EQ(passed.read()[0], nvshmem_my_pe() == busy ? nvshmem_n_pes() - 1 : 0);
+  }
+}
+
+int64_t bytes_on_loopback() {
+  std::ifstream table("/proc/net/dev");
+  int64_t bytes = -1;
+  for (std::string word; table >> word && word != "lo:";) continue;
+  table >> bytes;
+  return bytes;
+}
+
+/// Of one call, flags, receipts and TCP's headers included.
+double messages_on_loopback(const TestTeam& team, Kind kind, Type type, int root) {
+  constexpr size_t kBytes = 1 << 20;
+  const Buffer<char> src(Memory::symmetric, kBytes);
+  const Buffer<char> dst(Memory::symmetric, kBytes);
+  nvshmem_barrier_all();
+  const int64_t before = bytes_on_loopback();
+  nvshmem_barrier_all();
+  if (team.rank() >= 0) {
+    const size_t count = kBytes / size_of(type) / (has_blocks(kind) ? team.size() : 1);
+    const bool copies = kind == Kind::broadcast || kind == Kind::fcollect;
+    host::calls::collective("the counted call",
+                            {kind,
+                             team.handle(),
+                             dst.data(),
+                             src.data(),
+                             count,
+                             type,
+                             size_of(type),
+                             {copies ? Operator::none : Operator::sum},
+                             root},
+                            {nullptr});
+    check(cudaStreamSynchronize(nullptr), "a collective");
+  }
+  nvshmem_barrier_all();
+  return static_cast<double>(bytes_on_loopback() - before) / kBytes;
+}
+
+TEST(Loopback, AMessageEntersEachOtherDomainOnceAndASumTwice) {
+  if (variable("HEDDLE_TEST_OWN_NAMESPACE").empty()) GTEST_SKIP() << "needs a network of its own";
+  constexpr double kWithFlags = 1.1;
+  Random random(seed());
+  for (int turn = 0; turn < (full() ? 12 : 3); ++turn) {
+    // Only integers may be added out of rank order.
+    const bool in_order = turn % 2 == 0;
+    const TestTeam team = turn == 0 ? TestTeam::world() : TestTeam::of(random_members(random, in_order));
+    const int others = domains_of(team.pes()) - 1;
+    for (const Kind kind : kKinds) {
+      const double counted = messages_on_loopback(team, kind, in_order ? Type::f32 : Type::i32,
+                                                  static_cast<int>(random.below(team.size())));
+      const int least = kind == Kind::reduce ? 2 * others : others;
+      const int most = least + (kind == Kind::reducescatter || kind == Kind::reduce_to_root ? 1 : 0);
+      SCOPED_TRACE(testing::Message()
+                   << abi::row_of(kind).name << " on PEs " << testing::PrintToString(team.pes()));
+      EXPECT_GE(counted, 0.99 * least);  // blocks are rounded down
+      EXPECT_LE(counted, kWithFlags * most);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace heddle::test
