@@ -36,19 +36,41 @@ Resources::Resources(Job& job, const HostCollective& world)
       heap(job, gpu, layout, address_space, heap_memory, [this] { quiet(); }),
       routes(job, world, gpu, layout, address_space, heap_memory),
       teams(job, world, gpu, layout, address_space, routes, meetings, [this] { quiet(); }) {
-  heap_memory.on_change = [this] { teams.publish_ends(); };
-  if (routes.need_network()) {
-    world.together([&] {
-      network.emplace(job.control(), job.host_activity(), meetings, address_space.local(), layout.span_bytes,
-                      gpu.capabilities().bus_id);
-    });
-  }
+  heap_memory.on_change = [this] {
+    teams.publish_ends();
+    if (network && network_mirror_) network->publish_direct_end(network_mirror_->heap_end());
+  };
+  if (routes.need_network()) start_network(world);
   world.together([&] { describe_to_device(); });
   job.watcher().attach(state, gpu.reports(), gpu.context());
   placement_check_ = check_placement(gpu.capabilities().bus_id);
 }
 
-Resources::~Resources() { job.watcher().detach(); }
+Resources::~Resources() {
+  job.watcher().detach();
+  network.reset();  // its proxy stops before the heap's registrations go
+}
+
+void Resources::start_network(const HostCollective& world) {
+  world.together([&] {
+    network.emplace(network::NetworkSetup{job.control(), job.host_activity(), meetings, address_space.local(),
+                                          layout.span_bytes, gpu.capabilities().bus_id,
+                                          job.settings().gpudirect && gpu.capabilities().gpudirect});
+  });
+  if (!network->has_rma()) return;
+  const auto bind = [this](uint64_t offset, const Handle& /*memory*/, uint64_t /*within*/, uint64_t bytes) {
+    network->register_chunk(offset, bytes);
+  };
+  const auto unbind = [this](uint64_t offset, uint64_t /*bytes*/) {
+    if (network) network->unregister_chunk(offset);
+  };
+  network_mirror_.emplace(heap_memory, world.members(),
+                          Mirror::Target{.kind = "network registration",
+                                         .bind = bind,
+                                         .unbind = unbind,
+                                         .bytes = layout.span_bytes,
+                                         .otherwise = "is copied through host memory"});
+}
 
 void Resources::stop() {
   job.watcher().detach();

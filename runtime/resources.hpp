@@ -36,9 +36,11 @@ class Resources {
   abi::State state{};
 
  private:
+  void start_network(const HostCollective& world);
   void describe_to_device();
   void quiet();
 
+  std::optional<Mirror> network_mirror_;
   Owned<CUdeviceptr, free_device_memory> trace_log_;
   std::optional<state_blocks::Publication> publication_;
   std::future<void> placement_check_;

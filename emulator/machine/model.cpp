@@ -60,6 +60,7 @@ Model read_model() {
       .fabric = nvl72,
       .own_endpoint = nvl72 && switch_setting("HEDDLE_EMULATE_OWN_ENDPOINT", true),
       .peer_atomics = switch_setting("HEDDLE_EMULATE_PEER_ATOMICS", true),
+      .gpudirect = switch_setting("HEDDLE_EMULATE_GPUDIRECT", false),
       .driver_version = nvl72 ? 13030 : 13000,
       .devices = static_cast<int>(number_setting("HEDDLE_EMULATE_GPUS", 8, 0, kMaxDevices)),
       .multicast_slots = static_cast<int>(number_setting("HEDDLE_EMULATE_MULTICAST_SLOTS", 128, 0, 1 << 20)),

@@ -18,6 +18,7 @@ struct Model {
   bool fabric;  ///< fabric handles and logical endpoints
   bool own_endpoint;
   bool peer_atomics;
+  bool gpudirect;
   int driver_version;
   int devices;
   int multicast_slots;

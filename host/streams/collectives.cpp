@@ -185,6 +185,12 @@ void enqueue_collective(const calls::Collective& call, const OnStream& on, Buffe
   circumstances.pull_serves = !any_private && can_pull(call, team, arguments.bytes);
   circumstances.needs_scratch = any_private || multiplies;
   circumstances.on_switch = mapped && is_on_switch(session, call, arguments);
+  // The switch takes each line as a store of its own, and hands a member its own lines too. Reckoned, not
+  // measured.
+  if (circumstances.on_switch && call.kind == Kind::fcollect && !session.settings().mailbox_limit_is_set) {
+    auto& limits = circumstances.tuning.mailbox;
+    limits[abi::tuned_scope(abi::Scope::stream)] = limits[abi::tuned_scope(abi::Scope::block)];
+  }
   const Plan plan = plan_for(circumstances);
 
   const Kernel kernel = kernel_for(plan.algorithm, call, quick);

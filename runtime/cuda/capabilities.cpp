@@ -165,6 +165,9 @@ Capabilities probe_gpu(int ordinal) {
                      attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   gpu.multiprocessors = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   gpu.mps = attribute(device, CU_DEVICE_ATTRIBUTE_MPS_ENABLED) != 0;
+  gpu.gpudirect = attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) != 0 &&
+                  (attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS) &
+                   CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST) != 0;
   size_t memory = 0;
   HEDDLE_CU(DeviceTotalMem, &memory, device);
   gpu.memory = memory;

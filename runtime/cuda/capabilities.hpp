@@ -16,6 +16,7 @@ struct Capabilities {
   uint64_t memory = 0;
   uint64_t granularity = 0;  ///< serves mapping, multicast binding and endpoint binding alike
   bool mps = false;
+  bool gpudirect = false;  ///< adapters may access the heap, and the host can make their writes visible
 
   // Each is empty if the feature works, and else says why not.
   std::string no_descriptors;

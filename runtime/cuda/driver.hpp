@@ -49,6 +49,7 @@
   X(StreamWriteValue64, 11070)                   \
   X(MemsetD8Async, 3020)                         \
   X(PointerGetAttribute, 4000)                   \
+  X(FlushGPUDirectRDMAWrites, 11030)             \
   X(ModuleGetGlobal, 3020)                       \
   X(LibraryGetGlobal, 12000)                     \
   X(MemGetAllocationGranularity, 10020)          \

@@ -14,6 +14,10 @@ CUmemAllocationProp memory_properties(CUdevice device, HandleType type) {
   properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties.requestedHandleTypes = type;
   properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+  int for_adapters = 0;
+  HEDDLE_CU(DeviceGetAttribute, &for_adapters, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED,
+            device);
+  properties.allocFlags.gpuDirectRDMACapable = for_adapters != 0 ? 1 : 0;
   return properties;
 }
 

@@ -112,8 +112,9 @@ void HeapMemory::bind_everywhere(const HostCollective& world, const Chunk& chunk
     mirror->limit_ = chunk.offset;
     if (first - failures.begin() != world.rank()) continue;
     (std::exchange(warned, true) ? log::info : log::warning)(
-        fmt::format("the {} covers only the first {} of the heap, and the rest uses peers: {}", mirror->name_,
-                    format_size(chunk.offset - layout_.heap_offset), my_failures[mirror->id_]));
+        fmt::format("the {} covers only the first {} of the heap, and the rest {}: {}", mirror->name_,
+                    format_size(chunk.offset - layout_.heap_offset), mirror->target_.otherwise,
+                    my_failures[mirror->id_]));
   }
 }
 

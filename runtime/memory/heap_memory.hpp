@@ -9,7 +9,8 @@ namespace heddle::runtime {
 
 class HeapMemory;
 
-/// Binds stretches of the span, at their own offsets, to one multicast object or logical endpoint.
+/// Binds stretches of the span, at their own offsets, to one multicast object or logical endpoint, or to the
+/// network.
 class Mirror {
  public:
   /// Both take a span offset; `bind` then the memory and the offset into it. Both end with the length.
@@ -20,6 +21,7 @@ class Mirror {
     uint64_t bytes;
     /// Peers have no other way to this memory, so the heap cannot grow without it.
     bool essential = false;
+    const char* otherwise = "uses peers";  ///< what the heap does where it is not bound
   };
 
   /// From now on the mirror follows the heap, which `members` (sorted) do together.

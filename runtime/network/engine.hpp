@@ -2,7 +2,9 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +14,29 @@ namespace heddle::runtime::network {
 /// Is given the network devices that an engine could use, and returns those that it should.
 using DeviceFilter = std::function<std::vector<std::string>(std::vector<std::string>)>;
 
+/// The memory that an engine is to move by RMA.
+enum class RmaMemory : uint8_t { none, host, gpu };
+
+/// Memory that the engine's peers can access, while this lives.
+class Registration {
+ public:
+  virtual ~Registration() = default;
+  /// What a peer needs for that.
+  [[nodiscard]] virtual std::string_view key() const = 0;
+};
+
+/// Between registered memory here and on `pe`.
+struct Move {
+  uint64_t ticket;
+  int pe;
+  bool writes;  ///< to `remote`
+  char* local;
+  const Registration& registration;
+  uint64_t remote;
+  std::string_view key;
+  size_t bytes;
+};
+
 class Receiver {
  public:
   virtual ~Receiver() = default;
@@ -19,7 +44,7 @@ class Receiver {
   virtual void receive(std::string_view header, std::string_view data) = 0;
 };
 
-/// Reliable messages between host memories, in no particular order. One thread at a time uses it.
+/// Reliable messages between host memories, and RMA, in no particular order. One thread at a time uses it.
 class Engine {
  public:
   virtual ~Engine() = default;
@@ -37,6 +62,13 @@ class Engine {
   /// Sleeps until `progress` has work or `limit` has passed.
   virtual void wait(std::chrono::microseconds limit) = 0;
 
+  /// Whether the adapters can access the memory that the engine was opened for. The next three need that.
+  [[nodiscard]] virtual bool has_rma() const = 0;
+  [[nodiscard]] virtual std::unique_ptr<Registration> register_memory(char* start, size_t bytes) = 0;
+  virtual void start_move(const Move& move) = 0;
+  /// The tickets of the moves that `progress` has found complete on both sides. One that fails is a Failure.
+  virtual std::vector<uint64_t> take_finished_moves() = 0;
+
   struct Failure {
     int pe;
     std::string cause;
@@ -48,5 +80,5 @@ class Engine {
 }  // namespace heddle::runtime::network
 
 /// The entry point of the plug-in. The caller owns the result.
-extern "C" __attribute__((visibility("default"))) heddle::runtime::network::Engine* heddle_open_engine_v2(
-    const heddle::runtime::network::DeviceFilter& filter);
+extern "C" __attribute__((visibility("default"))) heddle::runtime::network::Engine* heddle_open_engine_v3(
+    const heddle::runtime::network::DeviceFilter& filter, heddle::runtime::network::RmaMemory memory);

@@ -30,18 +30,20 @@ class KeptSignals {
 
 auto entry_point() {
   const KeptSignals kept;
-  return reinterpret_cast<decltype(&heddle_open_engine_v2)>(
-      load_plugin("ucx", "heddle_open_engine_v2", "UCX"));
+  return reinterpret_cast<decltype(&heddle_open_engine_v3)>(
+      load_plugin("ucx", "heddle_open_engine_v3", "UCX"));
 }
 
 }  // namespace
 
-std::unique_ptr<Engine> open_engine(const Topology& topology, const std::string& gpu) {
-  return std::unique_ptr<Engine>(entry_point()([&](std::vector<std::string> devices) {
-    devices = topology.network_devices_for(gpu, std::move(devices));
-    log::info(fmt::format("the network devices of this PE: {}", fmt::join(devices, ", ")));
-    return devices;
-  }));
+std::unique_ptr<Engine> open_engine(const Topology& topology, const std::string& gpu, RmaMemory memory) {
+  return std::unique_ptr<Engine>(entry_point()(
+      [&](std::vector<std::string> devices) {
+        devices = topology.network_devices_for(gpu, std::move(devices));
+        log::info(fmt::format("the network devices of this PE: {}", fmt::join(devices, ", ")));
+        return devices;
+      },
+      memory));
 }
 
 std::string why_unavailable() try {

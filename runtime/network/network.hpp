@@ -11,17 +11,33 @@
 
 namespace heddle::runtime::network {
 
+/// What the network works with. All of it outlives the network.
+struct NetworkSetup {
+  bootstrap::ControlPlane& control;
+  diagnosis::HostActivity& host;  ///< is told of long waits
+  Meetings& meetings;
+  char* local;  ///< this and the next: this PE's span
+  uint64_t span;
+  std::string gpu;  ///< its PCI bus id
+  bool wants_gpudirect;
+};
+
 /// Owns the ring and the proxy thread. Made on all PEs or on none, with the GPU's context current.
 class Network {
  public:
-  /// Collective over the world. `local` and `span` are this PE's span, and `gpu` is its PCI bus id.
-  /// If any PE fails, all throw SharedError. `host` is told of long waits.
-  Network(bootstrap::ControlPlane& control, diagnosis::HostActivity& host, Meetings& meetings, char* local,
-          uint64_t span, const std::string& gpu);
+  /// Collective over the world. If any PE fails, all throw SharedError.
+  explicit Network(const NetworkSetup& setup);
   ~Network();
 
   /// For abi::State::network.
   [[nodiscard]] abi::Network* device_state() const;
+
+  /// Whether every PE's adapters can access its heap. The next three need that, and take offsets in the span.
+  [[nodiscard]] bool has_rma() const;
+  void register_chunk(uint64_t offset, uint64_t bytes);
+  void unregister_chunk(uint64_t offset);
+  /// Lets kernels make direct moves below it, where all PEs have registered.
+  void publish_direct_end(uint64_t offset);
 
   /// Returns once all that kernels have posted so far is complete. Call it before the host barrier that
   /// precedes freeing or unmapping anything.

@@ -20,16 +20,6 @@ bool has_reached(abi::Ring& ring, uint64_t position, abi::Stage stage) {
          4 * position + stage;
 }
 
-Message message_of(const abi::RingEntry& request, uint64_t position) {
-  return {.position = position,
-          .offset = request.offset,
-          .value = request.value,
-          .expected = request.expected,
-          .bytes = request.bytes,
-          .opcode = request.opcode == abi::Opcode::relay ? abi::Opcode::deposit : request.opcode,
-          .update = request.update};
-}
-
 }  // namespace
 
 bool Origin::send_posted() {
@@ -41,13 +31,26 @@ bool Origin::send_posted() {
     if (request.opcode == abi::Opcode::relay) {
       open_relay(sent);
     } else if (request.opcode != abi::Opcode::hold) {
-      const bool has_data = request.opcode == abi::Opcode::put;
-      sent.sequence =
-          messages_.send_request(request.pe, message_of(request, sent.position),
-                                 has_data ? std::string_view(ring_.data + request.data, request.bytes) : "");
+      sent.sequence = send_request(sent.position);
     }
   }
   return send_relays() || count > 0;
+}
+
+uint64_t Origin::send_request(uint64_t position) {
+  const abi::RingEntry& request = request_at(ring_, position);
+  Message message{.position = position,
+                  .offset = request.offset,
+                  .value = request.value,
+                  .expected = request.expected,
+                  .bytes = request.bytes,
+                  .opcode = request.opcode == abi::Opcode::relay ? abi::Opcode::deposit : request.opcode,
+                  .update = request.update};
+  std::string_view data;
+  if (message.opcode == abi::Opcode::put || message.opcode == abi::Opcode::deposit)
+    data = {ring_.data + request.data, request.bytes};
+  if (abi::is_direct(message.opcode)) data = direct_.prepare(message);
+  return messages_.send_request(request.pe, message, data);
 }
 
 void Origin::send(int pe, const Message& request) {
@@ -71,9 +74,7 @@ void Origin::open_relay(Sent& sent) {
 bool Origin::send_relays() {
   return 0 != std::erase_if(relays_, [&](Sent* sent) {
            if (!has_reached(ring_, sent->position, abi::kTaken)) return false;
-           const abi::RingEntry& request = request_at(ring_, sent->position);
-           sent->sequence = messages_.send_request(request.pe, message_of(request, sent->position),
-                                                   {ring_.data + request.data, request.bytes});
+           sent->sequence = send_request(sent->position);
            sent->held = false;
            return true;
          });
@@ -88,6 +89,14 @@ void Origin::receive(const Message& reply, std::string_view data) {
     throw Error(Status::internal,
                 "PE " + std::to_string(reply.from) + " sent an answer that no call awaits.");
   }
+  if (abi::is_direct(request.opcode) && reply.bytes < request.bytes) {
+    request.offset += reply.bytes;
+    request.value += reply.bytes;
+    request.bytes -= reply.bytes;
+    send_request(reply.position);  // the rest, which lies in the next chunk of the heap
+    return;
+  }
+  if (request.opcode == abi::Opcode::get_direct) flush_adapter_writes();
   answer(reply.position, data, reply.value);
 }
 

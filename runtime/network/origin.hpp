@@ -3,14 +3,14 @@
 
 #include <optional>
 
-#include "runtime/network/ordered_messages.hpp"
+#include "runtime/network/direct_moves.hpp"
 
 namespace heddle::runtime::network {
 
 class Origin {
  public:
-  Origin(abi::Ring& ring, OrderedMessages& messages, int n_pes)
-      : ring_(ring), messages_(messages), applied_(n_pes) {}
+  Origin(abi::Ring& ring, OrderedMessages& messages, const DirectMoves& direct, int n_pes)
+      : ring_(ring), messages_(messages), direct_(direct), applied_(n_pes) {}
 
   /// These two say whether they did anything.
   bool send_posted();
@@ -38,12 +38,14 @@ class Origin {
     bool held;
   };
 
+  uint64_t send_request(uint64_t position);
   void open_relay(Sent& sent);
   bool send_relays();
   void answer(uint64_t position, std::string_view data, uint64_t value);
 
   abi::Ring& ring_;
   OrderedMessages& messages_;
+  const DirectMoves& direct_;
   uint64_t next_ = 0;  ///< the position of the next request
   std::deque<Sent> sent_;
   std::vector<Sent*> relays_;                     ///< those that have yet to send, oldest first

@@ -29,7 +29,7 @@ Proxy::Proxy(const ProxySetup& setup)
     : setup_(setup),
       messages_(setup.engine, setup.control.rank(), setup.control.size(), setup.token,
                 [this](const Message& message, std::string_view data) { receive(message, data); }),
-      origin_(setup.ring, messages_, setup.control.size()),
+      origin_(setup.ring, messages_, setup.direct, setup.control.size()),
       target_(messages_, setup.local, setup.span, setup.staging, copies_),
       link_check_(setup.control),
       meeting_actions_{[this](int pe, const Message& step) { origin_.send(pe, step); },
@@ -49,11 +49,22 @@ Proxy::~Proxy() {
   thread_.join();
 }
 
+std::unique_lock<std::mutex> Proxy::pause() {
+  ++pauses_wanted_;
+  std::unique_lock lock(working_);
+  --pauses_wanted_;
+  return lock;
+}
+
 void Proxy::receive(const Message& message, std::string_view data) {
   if (message.kind != Message::request) return origin_.receive(message, data);
   if (message.opcode == abi::Opcode::arrive) {
     setup_.meetings.hear(message);
     return target_.confirm(message);
+  }
+  if (abi::is_direct(message.opcode)) {
+    target_.finish();  // the origin's earlier requests take effect first
+    return setup_.direct.start(message, data);
   }
   if (message.opcode != abi::Opcode::deposit) return target_.start(message, data);
   origin_.keep_parcel(message.offset, data);
@@ -67,6 +78,7 @@ bool Proxy::turn() {
   bool busy = origin_.send_posted();
   for (int arrivals = 0; arrivals < kBatch && messages_.progress(); ++arrivals) busy = true;
   busy |= setup_.meetings.advance(meeting_actions_);
+  busy |= setup_.direct.finish(messages_);
   busy |= origin_.retire();
   busy |= target_.finish();
   return busy;
@@ -81,6 +93,8 @@ void Proxy::serve() {
   auto last_work = LinkCheck::Clock::now();
   auto crowded_until = last_work;
   while (!stopping_) {
+    while (pauses_wanted_ != 0) std::this_thread::yield();
+    const std::lock_guard lock(working_);
     const bool busy = turn();
     const auto now = LinkCheck::Clock::now();
     link_check_.run(now, origin_, setup_.engine);

@@ -16,6 +16,7 @@ struct ProxySetup {
   Engine& engine;
   uint64_t token;
   Meetings& meetings;
+  DirectMoves& direct;
 
   abi::Ring& ring;
   char* staging;
@@ -31,6 +32,9 @@ class Proxy {
   explicit Proxy(const ProxySetup& setup);
   ~Proxy();
 
+  /// While the lock is held, another thread may use what the proxy works with.
+  [[nodiscard]] std::unique_lock<std::mutex> pause();
+
  private:
   void serve();
   bool turn();
@@ -43,6 +47,8 @@ class Proxy {
   Target target_;
   LinkCheck link_check_;
   Meetings::Actions meeting_actions_;
+  std::mutex working_;
+  std::atomic<int> pauses_wanted_{0};  ///< a mutex alone would go back to the proxy each time
   std::atomic<bool> stopping_{false};
   std::thread thread_;
 };

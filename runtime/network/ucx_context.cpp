@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "runtime/network/ucx_memory.hpp"
 
 namespace heddle::runtime::network {
 namespace {
@@ -16,10 +17,11 @@ struct Offer {
   std::vector<std::string> network_devices;
 };
 
-UcxContext open_with(const ucp_config_t* config) {
+UcxContext open_with(const ucp_config_t* config, bool with_rma) {
   ucp_params_t parameters{};
   parameters.field_mask = UCP_PARAM_FIELD_FEATURES;
   parameters.features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
+  if (with_rma) parameters.features |= UCP_FEATURE_RMA;
   ucp_context_h context = nullptr;
   check(ucp_init(&parameters, config, &context), "ucp_init");
   return {context, ucp_cleanup};
@@ -46,11 +48,22 @@ Offer offer_of(const UcxContext& context) {
     const std::string transport = pair.substr(0, pair.find('/'));
     const std::string device = pair.substr(pair.find('/') + 1);
     offer.shared_memory |= transport == "posix" || transport == "sysv";
-    const bool is_network = transport == "tcp" || device.find(':') != std::string::npos;
+    const bool is_network = transport == "tcp" || is_rdma_port(device);
     if (is_network && std::ranges::count(offer.network_devices, device) == 0)
       offer.network_devices.push_back(device);
   }
   return offer;
+}
+
+std::optional<ucs_memory_type_t> rma_type_of(const UcxContext& context,
+                                             const std::vector<std::string>& devices, RmaMemory memory) {
+  if (memory == RmaMemory::none) return std::nullopt;
+  const ucs_memory_type_t type = memory == RmaMemory::gpu ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
+  ucp_context_attr_t attributes{};
+  attributes.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES;
+  check(ucp_context_query(context.get(), &attributes), "ucp_context_query");
+  const bool knows_type = (attributes.memory_types & UCS_BIT(type)) != 0;
+  return knows_type && adapters_can_register(devices, type) ? std::optional(type) : std::nullopt;
 }
 
 }  // namespace
@@ -63,14 +76,16 @@ void check(ucs_status_t status, const char* call) {
 
 // A first context shows what there is, since UCX warns of any setting for a device or transport that it
 // lacks.
-UcxContext open_ucx_context(const DeviceFilter& filter) {
+OpenedUcx open_ucx_context(const DeviceFilter& filter, RmaMemory memory) {
   ucp_config_t* read = nullptr;
   check(ucp_config_read(nullptr, nullptr, &read), "ucp_config_read");
   const std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)> config(read, ucp_config_release);
-  UcxContext context = open_with(config.get());
+  UcxContext context = open_with(config.get(), false);
   const Offer offer = offer_of(context);
   const std::vector<std::string> kept = filter(offer.network_devices);
-  if (!offer.shared_memory && kept == offer.network_devices) return context;
+  const std::optional<ucs_memory_type_t> rma_type = rma_type_of(context, kept, memory);
+  if (!offer.shared_memory && kept == offer.network_devices && !rma_type)
+    return {std::move(context), std::nullopt};
 
   // Without this, endpoints that report failures take no shared memory.
   if (offer.shared_memory) check(ucp_config_modify(read, "MM_ERROR_HANDLING", "y"), "ucp_config_modify");
@@ -80,7 +95,7 @@ UcxContext open_ucx_context(const DeviceFilter& filter) {
     check(ucp_config_modify(read, "NET_DEVICES", list.c_str()), "ucp_config_modify");
   }
   context.reset();
-  return open_with(config.get());
+  return {open_with(config.get(), rma_type.has_value()), rma_type};
 }
 
 }  // namespace heddle::runtime::network

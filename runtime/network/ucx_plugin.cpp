@@ -1,4 +1,4 @@
-// The engine on UCX's active messages. UCX chooses the transport, and sees only host memory.
+// The engine on UCX's active messages and RMA. UCX chooses the transport.
 #include <poll.h>
 #include <ucp/api/ucp.h>
 
@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-#include "runtime/network/ucx_context.hpp"
+#include "runtime/network/ucx_memory.hpp"
 
 namespace heddle::runtime::network {
 namespace {
@@ -15,12 +15,12 @@ constexpr unsigned kMessageId = 0;
 
 class Ucx final : public Engine {
  public:
-  explicit Ucx(const DeviceFilter& filter) : context_(open_ucx_context(filter)) {
+  Ucx(const DeviceFilter& filter, RmaMemory memory) : ucx_(open_ucx_context(filter, memory)) {
     ucp_worker_params_t threads{};
     threads.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE;
     threads.thread_mode = UCS_THREAD_MODE_SERIALIZED;
     ucp_worker_h worker = nullptr;
-    check(ucp_worker_create(context_.get(), &threads, &worker), "ucp_worker_create");
+    check(ucp_worker_create(ucx_.context.get(), &threads, &worker), "ucp_worker_create");
     worker_.reset(worker);
     check(ucp_worker_get_efd(worker, &events_), "ucp_worker_get_efd");
 
@@ -64,8 +64,7 @@ class Ucx final : public Engine {
   }
 
   void send(int pe, std::string_view header, std::string_view data, bool copy_data) override {
-    Peer& peer = peers_.at(pe);
-    if (peer.endpoint == nullptr && !peer.failed) connect(peer);
+    Peer& peer = connected(pe);
     if (peer.failed) return;
     auto send = std::make_unique<Send>(Send{&peer, std::string(header), std::string(copy_data ? data : "")});
     if (copy_data) data = send->data;
@@ -83,6 +82,43 @@ class Ucx final : public Engine {
     if (UCS_PTR_IS_PTR(request)) [[maybe_unused]]
       const Send* owned_by_request = send.release();
   }
+
+  [[nodiscard]] bool has_rma() const override { return ucx_.rma_type.has_value(); }
+
+  [[nodiscard]] std::unique_ptr<Registration> register_memory(char* start, size_t bytes) override {
+    return std::make_unique<UcxRegistration>(ucx_.context.get(), start, bytes, ucx_.rma_type.value());
+  }
+
+  void start_move(const Move& move) override {
+    Peer& peer = connected(move.pe);
+    if (peer.failed) return;
+    ucp_rkey_h key = nullptr;
+    const ucs_status_t unpacked = ucp_ep_rkey_unpack(peer.endpoint, move.key.data(), &key);
+    if (unpacked != UCS_OK) return peer.fail(unpacked);
+    const auto& registration = dynamic_cast<const UcxRegistration&>(move.registration);
+    auto rma = std::make_unique<Rma>(Rma{&peer, move.ticket, {key, ucp_rkey_destroy}, registration.handle()});
+
+    ucp_request_param_t memory{};
+    memory.op_attr_mask = UCP_OP_ATTR_FIELD_MEMH | UCP_OP_ATTR_FIELD_MEMORY_TYPE;
+    memory.memh = rma->memory.get();
+    memory.memory_type = ucx_.rma_type.value();
+    ucp_request_param_t last = move.writes ? ucp_request_param_t{} : memory;
+    last.op_attr_mask |= UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+    last.cb.send = on_moved;
+    last.user_data = rma.get();
+    void* request = move.writes
+                        ? ucp_put_nbx(peer.endpoint, move.local, move.bytes, move.remote, key, &memory)
+                        : ucp_get_nbx(peer.endpoint, move.local, move.bytes, move.remote, key, &last);
+    if (move.writes && !UCS_PTR_IS_ERR(request)) {
+      // The end of a put says only that its source is free.
+      if (request != nullptr) ucp_request_free(request);
+      request = ucp_ep_flush_nbx(peer.endpoint, &last);
+    }
+    if (!UCS_PTR_IS_PTR(request)) return rma->end(UCS_PTR_STATUS(request));
+    [[maybe_unused]] const Rma* owned_by_request = rma.release();
+  }
+
+  std::vector<uint64_t> take_finished_moves() override { return std::exchange(finished_moves_, {}); }
 
   bool progress(Receiver& receiver) override {
     receiver_ = &receiver;
@@ -118,6 +154,23 @@ class Ucx final : public Engine {
     std::string data;
   };
 
+  struct Rma {
+    Peer* peer;
+    uint64_t ticket;
+    std::unique_ptr<ucp_rkey, decltype(&ucp_rkey_destroy)> key;
+    std::shared_ptr<ucp_mem> memory;  ///< a job that is lost drops its registrations with moves under way
+
+    void end(ucs_status_t status) const {
+      status == UCS_OK ? peer->engine->finished_moves_.push_back(ticket) : peer->fail(status);
+    }
+  };
+
+  Peer& connected(int pe) {
+    Peer& peer = peers_.at(pe);
+    if (peer.endpoint == nullptr && !peer.failed) connect(peer);
+    return peer;
+  }
+
   void connect(Peer& peer) {
     ucp_ep_params_t parameters{};
     parameters.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
@@ -138,6 +191,11 @@ class Ucx final : public Engine {
     ucp_request_free(request);
   }
 
+  static void on_moved(void* request, ucs_status_t status, void* owned) {
+    std::unique_ptr<Rma>(static_cast<Rma*>(owned))->end(status);
+    ucp_request_free(request);
+  }
+
   /// An exception must not unwind through UCX, so it waits for `progress` to return.
   static ucs_status_t on_message(void* self, const void* header, size_t header_bytes, void* data,
                                  size_t bytes, const ucp_am_recv_param_t* kind) {
@@ -155,11 +213,12 @@ class Ucx final : public Engine {
 
   // Callbacks may use these while the worker is destroyed.
   std::vector<Failure> failures_;
+  std::vector<uint64_t> finished_moves_;
   std::vector<Peer> peers_;
   Receiver* receiver_ = nullptr;
   std::exception_ptr thrown_;
 
-  UcxContext context_;
+  OpenedUcx ucx_;
   std::unique_ptr<ucp_worker, decltype(&ucp_worker_destroy)> worker_{nullptr, ucp_worker_destroy};
   int events_ = -1;
 };
@@ -167,7 +226,7 @@ class Ucx final : public Engine {
 }  // namespace
 }  // namespace heddle::runtime::network
 
-heddle::runtime::network::Engine* heddle_open_engine_v2(
-    const heddle::runtime::network::DeviceFilter& filter) {
-  return new heddle::runtime::network::Ucx(filter);
+heddle::runtime::network::Engine* heddle_open_engine_v3(const heddle::runtime::network::DeviceFilter& filter,
+                                                        heddle::runtime::network::RmaMemory memory) {
+  return new heddle::runtime::network::Ucx(filter, memory);
 }

@@ -69,6 +69,8 @@ std::vector<Section> make_table() {
       {"HEDDLE_NETWORK", "on", kEqual, on_off(&S::network),
        "Reaches other domains through UCX. Off makes a job that needs it fail at init.",
        {"NVSHMEM_REMOTE_TRANSPORT", from_transport}},
+      {"HEDDLE_GPUDIRECT", "on", kEqual, on_off(&S::gpudirect),
+       "Has the network's adapters move large puts and gets from heap to heap, where all of them can."},
       {"HEDDLE_LENT_MEMORY", "on", kEqual, on_off(&S::lent_memory),
        "Uses the shared memory that kernels lend with `nvshmemx_give_smem`.", {"NVSHMEM_TMA_POLICY", from_policy}},
       {"HEDDLE_DOMAINS", "", kEqual, pe_counts(&S::domains),
@@ -89,7 +91,8 @@ std::vector<Section> make_table() {
       {"HEDDLE_ALGORITHM", "auto", kEqual, choice(&S::algorithm, {"auto", "one_shot", "two_shot", "direct", "pull"}),
        "Uses one algorithm wherever the message fits it, in place of the five limits below."},
       {"HEDDLE_MAILBOX_LIMIT", "256,8K,128K,256K", kEqual, scope_sizes(&S::mailbox_limit),
-       "Alltoall, fcollect and reducescatter take one shot while bytes times members (4 at least) is within this."},
+       "Alltoall, fcollect and reducescatter take one shot while bytes times members (4 at least) is within this."
+       " If it is unset, a stream's fcollect through the switch takes the limit of a block."},
       {"HEDDLE_ONE_SHOT_LIMIT", "256,8K,64K,128K", kEqual, scope_sizes(&S::one_shot_limit),
        "Reduce and broadcast take one shot while bytes times members (4 at least) is within this."},
       {"HEDDLE_TWO_SHOT_LIMIT", "256,8K,64K,256K", kEqual, scope_sizes(&S::two_shot_limit),
@@ -239,6 +242,7 @@ ParsedSettings parse_settings(const Configuration& configuration) {
   // Whoever has placed the end of an algorithm means it to end there.
   const auto is_set = [&](const char* name) { return !lookup(configuration, name).empty(); };
   parsed.settings.fabric_threshold_is_set = is_set("HEDDLE_FABRIC_THRESHOLD");
+  parsed.settings.mailbox_limit_is_set = is_set("HEDDLE_MAILBOX_LIMIT");
   if (is_set("HEDDLE_TWO_SHOT_LIMIT") && !is_set("HEDDLE_PULL_LIMIT")) parsed.settings.pull_limit = 0;
   if ((is_set("HEDDLE_MAILBOX_LIMIT") || is_set("HEDDLE_ONE_SHOT_LIMIT")) && !is_set("HEDDLE_PAIR_LIMIT"))
     parsed.settings.pair_limit = 0;

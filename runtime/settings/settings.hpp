@@ -30,6 +30,7 @@ struct Settings {
   bool multicast{};
   bool fabric_handles{};
   bool network{};
+  bool gpudirect{};
   bool lent_memory{};
   std::vector<int> domains;  ///< empty: as the hardware has them
   uint64_t heap_limit{};     ///< 0: the memory of the smallest GPU
@@ -43,6 +44,7 @@ struct Settings {
   uint32_t pull_limit{};
   uint32_t fabric_threshold{};
   bool fabric_threshold_is_set{};
+  bool mailbox_limit_is_set{};
   uint32_t max_blocks{};
   bool early_launch{};
   double timeout{};       ///< seconds; 0: never

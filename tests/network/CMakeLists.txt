@@ -43,6 +43,26 @@ foreach(domains 3,2,1,2 4,4)
                       $<TARGET_FILE:two_levels_test> --gtest_filter=Loopback.*)
 endforeach()
 
+if(HEDDLE_EMULATOR)
+  heddle_test_program(network_direct_test SOURCES direct_test.cpp LIBRARIES network_kernels heddle_test_main heddle_runtime)
+  set(direct ENV HEDDLE_EMULATE_GPUDIRECT=on ${loopback})
+  set(pair PES 2 ${direct} HEDDLE_DOMAINS=1,1)
+  heddle_test(NAME network.direct COMMAND network_direct_test ${pair})
+  heddle_test(NAME network.direct.shared_memory COMMAND network_direct_test FULL_ONLY ${pair} UCX_TLS=sm,tcp)
+  heddle_test(NAME network.direct.off COMMAND network_direct_test --gtest_filter=*.Puts* ${pair} HEDDLE_GPUDIRECT=off)
+  # The emulator's memory needs no flush, so only a flush that fails shows that it is made.
+  foreach(calls Puts Gets)
+    heddle_test(NAME network.direct.flushes.${calls} COMMAND network_direct_test --gtest_filter=*.${calls}*
+                ${pair} HEDDLE_EMULATE_FAIL=cuFlushGPUDirectRDMAWrites,error=INVALID_VALUE)
+    set_tests_properties(network.direct.flushes.${calls}.2pe PROPERTIES
+                         PASS_REGULAR_EXPRESSION "proxy stopped: cuFlushGPUDirectRDMAWrites failed")
+  endforeach()
+  heddle_test(NAME network.direct.route COMMAND network_test PES 3 FULL_ONLY ${direct} HEDDLE_DOMAINS=2,1)
+  heddle_test(NAME network.direct.api COMMAND api_test PES 4 FULL_ONLY TIMEOUT 600 ${direct} HEDDLE_DOMAINS=3,1)
+  heddle_test(NAME network.direct.two_levels COMMAND two_levels_test --gtest_filter=TwoLevels.* PES 8 FULL_ONLY
+              TIMEOUT 600 ${direct} HEDDLE_DOMAINS=3,2,3)
+endif()
+
 set(between_namespaces "${CMAKE_CURRENT_SOURCE_DIR}/namespaces" $<TARGET_FILE:network_peer>)
 heddle_test(NAME network.namespaces COMMAND ${between_namespaces} run)
 # These end kernels in mid-flight, which can wedge an MPS server.

@@ -65,8 +65,8 @@ class HostMessages : runtime::network::Receiver {
   void receive(std::string_view /*header*/, std::string_view /*data*/) override { --awaited_; }
 
   std::string payload_ = std::string(kMessageBytes, 'x');
-  std::unique_ptr<runtime::network::Engine> engine_ =
-      runtime::network::open_engine(runtime::Topology::of_this_machine(), bus_id_of_gpu());
+  std::unique_ptr<runtime::network::Engine> engine_ = runtime::network::open_engine(
+      runtime::Topology::of_this_machine(), bus_id_of_gpu(), runtime::network::RmaMemory::none);
   int partner_;
   int awaited_ = 0;
 };

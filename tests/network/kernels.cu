@@ -23,6 +23,16 @@ __global__ void get_kernel(char* dst, const char* src, size_t bytes, int pe) {
   get(Block{}, dst, src, bytes, pe);
 }
 
+__global__ void put_get_put_kernel(char* dst, const char* early, char* back, const char* late, size_t bytes,
+                                   int pe) {
+  put(Block{}, dst, early, bytes, pe);
+  fence();
+  get(Block{}, back, dst, bytes, pe);
+  put(Block{}, dst, early, bytes, pe);
+  fence();
+  put(Block{}, dst, late, bytes, pe);
+}
+
 __global__ void shared_and_stack_kernel(char* dst, int pe) {
   __shared__ char shared[101];
   shared[Block::rank() + 1] = static_cast<char>(Block::rank() + 1);
@@ -76,6 +86,12 @@ void put_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t thread
 void get_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t threads) {
   launch({.threads = threads}, get_kernel, dst, src, bytes, pe);
 }
+void put_then_get_and_put(char* dst, const char* early, char* back, const char* late, size_t bytes, int pe) {
+  launch({.threads = kWarpSize}, put_get_put_kernel, dst, early, back, late, bytes, pe);
+}
+#ifdef HEDDLE_EMULATOR
+const abi::Network* network_of_kernels() { return detail::state().network; }
+#endif
 void put_from_shared_and_stack(char* dst, int pe) {
   launch({.threads = 100}, shared_and_stack_kernel, dst, pe);
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <heddle/abi/network.hpp>
 
 namespace heddle::test {
 
@@ -11,6 +12,8 @@ void put_words(uint32_t* dst, uint32_t threads, int pe);
 /// One block of `threads` moves the bytes.
 void put_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t threads);
 void get_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t threads);
+/// One block puts `early` to `dst`, gets it into `back`, and then puts `early` and `late`. It never quiets.
+void put_then_get_and_put(char* dst, const char* early, char* back, const char* late, size_t bytes, int pe);
 /// Puts 100 bytes i + 1 from shared memory, and behind them 20 more from the stack.
 void put_from_shared_and_stack(char* dst, int pe);
 /// Thread i of `threads` adds 1 to `counter` on `pe` and keeps what it held before in seen[i].
@@ -36,6 +39,9 @@ void play(const Rally& rally);
 /// A barrier of the world in two halves. Between them, PE `busy` waits until all others have passed it, which
 /// they count in its `passed`.
 void pass_a_busy_member(uint64_t* passed, int busy);
+
+/// Only the emulator's can be read on the host.
+const abi::Network* network_of_kernels();
 
 /// An empty kernel that nothing else launches, so that CUDA has yet to load it.
 void launch_for_the_first_time();

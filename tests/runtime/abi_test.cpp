@@ -178,9 +178,12 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
   expect_layout<Ring>(
       "Ring", 7340288,
       {{&Ring::retired, 0}, {&Ring::awaited_pe, 8}, {&Ring::requests, 64}, {&Ring::data, 1048832}});
-  expect_layout<Network>(
-      "Network", 32,
-      {{&Network::reserved, 0}, {&Network::ring, 8}, {&Network::retired, 16}, {&Network::refreshing, 24}});
+  expect_layout<Network>("Network", 40,
+                         {{&Network::reserved, 0},
+                          {&Network::ring, 8},
+                          {&Network::retired, 16},
+                          {&Network::refreshing, 24},
+                          {&Network::direct_end, 32}});
 }
 
 TEST(Protocol, PinsTheNumbersThatKernelsWrite) {
@@ -190,7 +193,7 @@ TEST(Protocol, PinsTheNumbersThatKernelsWrite) {
   EXPECT_EQ(static_cast<int>(Operator::other), 11) << "Operator" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Algorithm::other), 7) << "Algorithm" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Update::float_add), 7) << "Update" << kRaiseIt;
-  EXPECT_EQ(static_cast<int>(Opcode::relay), 9) << "Opcode" << kRaiseIt;
+  EXPECT_EQ(static_cast<int>(Opcode::relay), 11) << "Opcode" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Fault::global_exit), 37) << "Fault" << kRaiseIt;
   EXPECT_EQ(std::tuple(kCellBytes, kWideChannels), std::tuple(128U, 32)) << "The mailbox" << kRaiseIt;
 }

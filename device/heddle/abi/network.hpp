@@ -16,6 +16,9 @@ inline constexpr uint32_t kLongestRun = kRingUnits / 2;
 /// The most data of one request.
 inline constexpr uint32_t kChunkBytes = 128U << 10;
 
+/// From this size on, sparing the copies is worth a direct move's second round trip. Reckoned, not measured.
+inline constexpr uint32_t kLeastDirectBytes = 32U << 10;
+
 enum class Opcode : uint8_t {
   put,           ///< `bytes` from the ring's data
   store,         ///< `bytes` from `value`
@@ -25,8 +28,10 @@ enum class Opcode : uint8_t {
   get,           ///< answered in the ring's data
   load,          ///< answered in `value`
   fetch_update,  ///< answered in `value`
-  hold,          ///< sends nothing: keeps units that the kernel fills by itself
-  relay,         ///< see below
+  put_direct,    ///< this and the next: from heap to heap, with the caller's side at offset `value`
+  get_direct,
+  hold,   ///< sends nothing: keeps units that the kernel fills by itself
+  relay,  ///< see below
 };
 
 // A *parcel* is data for which the receiver has no place yet, so its proxy keeps it. A word in the receiver's
@@ -37,6 +42,9 @@ enum class Opcode : uint8_t {
 #ifndef __CUDACC_RTC__
 /// From `get` on, a request's units stay the kernel's until it marks them taken.
 constexpr bool is_held(Opcode opcode) { return opcode >= Opcode::get; }
+constexpr bool is_direct(Opcode opcode) {
+  return opcode == Opcode::put_direct || opcode == Opcode::get_direct;
+}
 #endif
 
 enum Stage : uint8_t { kPosted = 1, kAnswered = 2, kTaken = 3 };
@@ -68,6 +76,7 @@ struct Network {
   Ring* ring;
   uint64_t retired;     ///< a recent value of Ring::retired, for kernels to poll
   uint32_t refreshing;  ///< held by the thread that reads the original
+  uint64_t direct_end;  ///< the span offset below which every PE's adapter can access the heap
 };
 
 }  // namespace heddle::abi

@@ -1,5 +1,6 @@
 // Puts and gets over the network. The kernel itself copies between the caller's memory and the ring, so
-// that memory may be of any kind. A message is cut into chunks, which the group's warps take in turn.
+// that memory may be of any kind. Between registered heaps, the adapters move it in its place. A message is
+// cut into chunks, which the group's warps take in turn.
 #pragma once
 
 #include <heddle/instructions/shuffle.cuh>
@@ -79,8 +80,9 @@ struct Transfer {
   char* local;
   uint64_t bytes;
   uint32_t chunk = 0;   ///< 0 before the first
-  uint32_t length = 0;  ///< this and the next: of the current chunk
+  uint32_t length = 0;  ///< this and the next two: of the current chunk
   uint64_t position = 0;
+  bool direct = false;
 
   /// Moves on to the crew's next chunk. False at the end.
   HEDDLE_DEVICE bool advance() {
@@ -94,30 +96,48 @@ struct Transfer {
     length = bytes < chunk ? static_cast<uint32_t>(bytes) : chunk;
     return true;
   }
-  HEDDLE_DEVICE uint32_t units() const { return units_for(skew_of(local) + length); }
+  HEDDLE_DEVICE uint32_t units() const { return direct ? 1 : units_for(skew_of(local) + length); }
   HEDDLE_DEVICE uint32_t data() const { return data_at(position) + skew_of(local); }
+
+  HEDDLE_DEVICE bool may_go_direct() const {
+    if (length < abi::kLeastDirectBytes || !is_symmetric(local) || offset < offset_of(state().heap))
+      return false;
+    return greatest(offset, offset_of(local)) + length <= instr::load_relaxed(&state().network->direct_end);
+  }
 };
 
-/// Takes the crew's chunks through the ring.
+/// Takes the crew's chunks through the ring, or has them moved directly.
 template <abi::Opcode kOpcode>
 HEDDLE_LEAN_OUTLINE void carry_out(Transfer& rest) {
+  constexpr bool kPut = kOpcode == abi::Opcode::put;
+  constexpr uint64_t kDirect = uint64_t{1} << 63;  // in a position, so that the crew decides as one
   HEDDLE_NO_UNROLL
   while (rest.advance()) {
-    if (rest.crew.rank() == 0) rest.position = reserve(rest.units());
-    rest.position = rest.crew.share_position(rest.position);
-    if constexpr (kOpcode == abi::Opcode::put) {
+    if (rest.crew.rank() == 0) {
+      rest.direct = rest.may_go_direct();
+      rest.position = reserve(rest.units()) | (rest.direct ? kDirect : 0);
+    }
+    const uint64_t shared = rest.crew.share_position(rest.position);
+    rest.direct = shared >= kDirect;
+    rest.position = shared & ~kDirect;
+    if (kPut && !rest.direct) {
       copy_packs(rest.crew, ring().data + rest.data(), rest.local, rest.length);
       rest.crew.sync();  // every lane's copy before the release that follows
     }
-    if (rest.crew.rank() == 0)
-      post(rest.position, rest.units(), kOpcode, rest.pe, rest.offset, rest.data(), rest.length);
-    if constexpr (kOpcode == abi::Opcode::get) {
-      if (rest.crew.rank() == 0) await_answer(rest.position);
+    if (rest.crew.rank() == 0) {
+      if (rest.direct) request_at(rest.position).value = offset_of(rest.local);
+      constexpr abi::Opcode kDirectly = kPut ? abi::Opcode::put_direct : abi::Opcode::get_direct;
+      post(rest.position, rest.units(), rest.direct ? kDirectly : kOpcode, rest.pe, rest.offset, rest.data(),
+           rest.length);
+    }
+    if (kPut && !rest.direct) continue;
+    if (rest.crew.rank() == 0) await_answer(rest.position);
+    if (!rest.direct) {
       rest.crew.sync();  // hands the answer to the other lanes
       copy_packs(rest.crew, rest.local, ring().data + rest.data(), rest.length);
       rest.crew.sync();  // every lane's copy before the release that follows
-      if (rest.crew.rank() == 0) give_up(rest.position);
     }
+    if (rest.crew.rank() == 0) give_up(rest.position);
   }
 }
 

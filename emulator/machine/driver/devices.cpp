@@ -93,6 +93,9 @@ int attribute_of(int attribute, CUdevice device) {
     // Like a real machine without an IMEX channel, nvswitch claims fabric handles and then refuses them.
     case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED: return static_cast<int>(machine.multicast);
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED: return static_cast<int>(machine.gpudirect);
+    case CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS:
+      return machine.gpudirect ? CU_FLUSH_GPU_DIRECT_RDMA_WRITES_OPTION_HOST : 0;
     default: return 0;
   }
   // clang-format on

@@ -108,6 +108,7 @@ std::span<const EntryPoint> entry_points() {
       HEDDLE_ENTRY(cuMemAddressReserve, 10020),
       HEDDLE_ENTRY(cuMemAddressFree, 10020),
       HEDDLE_ENTRY(cuMemCreate, 10020),
+      HEDDLE_ENTRY(cuFlushGPUDirectRDMAWrites, 11030),
       HEDDLE_ENTRY(cuMemRelease, 10020),
       HEDDLE_ENTRY(cuMemMap, 10020),
       HEDDLE_ENTRY(cuMemUnmap, 10020),

@@ -166,6 +166,11 @@ CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdev
       answer(static_cast<CUdeviceptr*>(value), address);
     } else if (attribute == CU_POINTER_ATTRIBUTE_IS_MANAGED) {
       answer(static_cast<bool*>(value), found.type == cudaMemoryTypeManaged);
+    } else if (attribute == CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE) {
+      const std::scoped_lock lock(driver_mutex());
+      const Mapping* mapping = mapping_at(pointer(address));
+      answer(static_cast<bool*>(value),
+             mapping != nullptr ? mapping->object->properties().for_adapters : model().gpudirect);
     } else {
       throw Failure{CUDA_ERROR_NOT_SUPPORTED,
                     words("the emulator lacks attribute ", static_cast<int>(attribute))};

@@ -36,6 +36,8 @@ void check_properties(const CUmemAllocationProp* properties) {
   require(properties != nullptr && properties->type == CU_MEM_ALLOCATION_TYPE_PINNED,
           "the allocation type must be CU_MEM_ALLOCATION_TYPE_PINNED");
   check_location(properties->location);
+  require(properties->allocFlags.gpuDirectRDMACapable == 0 || model().gpudirect,
+          "the device has no GPUDirect RDMA");
 }
 
 int descriptor_holding(const Ticket& ticket) {
@@ -133,7 +135,15 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
     *handle = new_handle(Object::create({.kind = ObjectKind::memory,
                                          .bytes = bytes,
                                          .handle_types = properties->requestedHandleTypes,
-                                         .device = properties->location.id}));
+                                         .device = properties->location.id,
+                                         .for_adapters = properties->allocFlags.gpuDirectRDMACapable != 0}));
+  });
+}
+
+CUresult cuFlushGPUDirectRDMAWrites(CUflushGPUDirectRDMAWritesTarget /*target*/,
+                                    CUflushGPUDirectRDMAWritesScope /*scope*/) {
+  return unlocked_call({"cuFlushGPUDirectRDMAWrites"}, [&] {
+    require(model().gpudirect && current_device() >= 0, "no device with GPUDirect RDMA is current");
   });
 }
 

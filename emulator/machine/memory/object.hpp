@@ -22,6 +22,7 @@ struct Properties {
   int device = -1;        ///< of memory
   int team_size = 0;      ///< of the other kinds; 1 for a unicast endpoint
   bool counted = false;
+  bool for_adapters = false;  ///< of memory: capable of GPUDirect RDMA
 };
 
 struct Member {

@@ -23,9 +23,12 @@ bool has_one_message(Kind kind) { return kind == Kind::reduce || kind == Kind::b
 }  // namespace
 
 size_t one_shot_limit(const Case& c) {
+  static const bool kHasSwitch = (snapshot(0).routes & abi::kMulticastData) != 0;
   const bool by_default = variable("HEDDLE_ONE_SHOT_LIMIT").empty() &&
                           variable("HEDDLE_MAILBOX_LIMIT").empty() && variable("HEDDLE_ALGORITHM").empty();
   if (by_default && !in_kernel(c.form) && c.team.size() == 2) return 128 << 10;
+  if (by_default && !in_kernel(c.form) && c.kind == Kind::fcollect && c.team.size() > 2 && kHasSwitch)
+    return (128 << 10) / std::max<size_t>(c.team.size(), abi::kLeastCountedMembers);
   return (has_one_message(c.kind) ? tuning().one_shot : tuning().mailbox)[tuned_scope(c)] /
          std::max<size_t>(c.team.size(), abi::kLeastCountedMembers);
 }
