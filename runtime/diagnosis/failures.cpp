@@ -128,9 +128,10 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
           "no route of this call reaches {}. Run heddle-info to see which routes this machine has, and check "
           "HEDDLE_MAP_PEERS and HEDDLE_DOMAINS.",
           report.team >= 0 ? "every member" : fmt::format("PE {}", call.pe));
-    case Fault::no_multicast:
-      return "the team has no multicast address for this range. Test nvshmemx_mc_ptr for null and fall back "
-             "to peers; heddle-info says why multicast is missing.";
+    case Fault::no_endpoint:
+      return "the target is in no endpoint, or this job has none. Test the result of fabric::address_of, and "
+             "fall "
+             "back to fabric::on or across; heddle-info says why endpoints are missing.";
     case Fault::fabric_error:
       return fmt::format(
           "the fabric reported error code {}, and the data may have arrived only in part. Check the NVLink "

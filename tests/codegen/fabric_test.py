@@ -121,6 +121,10 @@ class Fabric(CodegenTest):
                 ".multimem", ".cp_mask"
             ),
             in_session("float", "s.get(Thread{}, tile, fabric::on(team, dst), n)"): GET,
+            in_session("float", "s.get(Warp{}, tile, fabric::UnicastAddress<float>{7, n}, 4)"): GET,
+            in_session("float", "s.put(Warp{}, fabric::MulticastAddress<float>{7, n}, tile, 4)"): put(
+                ".multimem"
+            ),
             in_session("int", "s.reduce(Block{}, fabric::on(team, dst), tile, n, Sum{})"): red("add.u32"),
             in_session(
                 "int64_t", "s.reduce(Block{}, fabric::on(team, dst), tile, n, Min{}, fabric::Mask{1})"
@@ -140,6 +144,14 @@ class Fabric(CodegenTest):
             self.assertEqual({text for text in opcodes if "fabric" in text}, set())
             self.assertIn("cp.async.bulk.global.shared::cta.bulk_group", opcodes)
 
+    def test_a_fence_of_both_orders_has_the_instructions_of_each(self) -> None:
+        body = "fabric::fence<fabric::Proxy::fabric, fabric::Proxy::generic, MemoryOrder::acq_rel>(Block{});"
+        opcodes = assemble([*PREAMBLE, kernel("k", body)], "sm_100").opcodes("k")
+        self.assertEqual(
+            {text for text in opcodes if "fabric" in text},
+            {f"fence.proxy.fabric::generic.alias.{order}.sys" for order in ("acquire", "release")},
+        )
+
     def test_missing_forms_are_refused_in_words(self) -> None:
         def reduce(element: str, rest: str) -> str:
             return in_session(element, f"s.reduce(Block{{}}, fabric::on(team, dst), tile, n, {rest})")
@@ -152,6 +164,12 @@ class Fabric(CodegenTest):
             reduce("int16_t", "Sum{}"): no_operator,
             reduce("__nv_fp8_e4m3", "Sum{}"): no_operator,
             reduce("float", "Sum{}, fabric::Mask{1}"): "a masked reduce takes only integers",
+            in_session(
+                "float", "s.get(Warp{}, tile, fabric::MulticastAddress<float>{}, n)"
+            ): "get reads one PE",
+            in_session(
+                "__half", "s.pull_reduce(Warp{}, tile, fabric::MulticastAddress<__half>{}, n, Sum{})"
+            ): "the switch lacks this pull-reduction",
             f"fabric::fence<{proxies}, MemoryOrder::release, MemoryScope::device>();": "only system scope",
         }
         self.assert_refused(PREAMBLE, "sm_100", refused)

@@ -57,6 +57,47 @@ TEST_F(Engines, ASessionLetsTheSwitchFanOutAndCombine) {
       << "the instruction cannot sum in fp32";
 }
 
+TEST_F(Engines, AUnicastAddressExistsWhereASessionTakesEndpoints) {
+  constexpr uint32_t kBytes = 1632;
+  for (const int pe : {next, me, pes}) {
+    const bool exists = has_endpoints() && pe == next;
+    load({}, pattern(me, kBytes));
+    step(put_by_address(), transfer(kBytes, pe));
+    EXPECT_TRUE(holds(symmetric, exists ? pattern(previous, kBytes) : Bytes{}));
+    load(pattern(me, kBytes), {});
+    step(get_by_address(), transfer(kBytes, pe));
+    EXPECT_TRUE(holds(local, exists ? pattern(next, kBytes) : Bytes{}));
+  }
+}
+
+TEST_F(Engines, AMulticastAddressReachesEveryMember) {
+  constexpr uint32_t kBytes = 1632;
+  const Arithmetic sums = arithmetic<uint32_t>("uint32", abi::Operator::sum);
+  const bool exists = has_multicast_endpoint();
+  const Buffer<uint64_t> counter(Memory::symmetric, 2);
+  Transfer t = transfer(kBytes);
+  t.counter = counter.data();
+  counter.write({0, 0});
+  load(sums.of(pes, kBytes), sums.of(me, kBytes));
+  step(counted_sum_by_address(), t);
+  EXPECT_TRUE(holds(symmetric, sums.over(sums.op, exists ? 0 : pes, pes + 1, kBytes)));
+  EXPECT_EQ(counter.read()[0], exists ? uint64_t{kBytes} * pes : 0);
+  load(sums.of(me, kBytes), {});
+  step(pull_by_address(), t);
+  EXPECT_TRUE(holds(local, exists ? sums.over(sums.op, 0, pes, kBytes) : Bytes{}));
+}
+
+TEST_F(Engines, AnAlltoallWaitsForAllMembersAtOnce) {
+  if (variable("HEDDLE_ROUTE").empty()) GTEST_SKIP() << "needs a staged route";
+  const auto steps = [&](abi::Kind kind) {
+    emulator::take_mbarrier_arrivals();
+    run({.threads = 64, .shared_bytes = 8192}, staged_block_kernel(),
+        StagedCall{kind, Elements::ints, symmetric.data(), local.data(), 200, 0, 8192});
+    return emulator::take_mbarrier_arrivals();
+  };
+  EXPECT_EQ(steps(abi::Kind::alltoall), steps(abi::Kind::fcollect));
+}
+
 TEST_F(Engines, ACountTravelsApartOnlyWhereEndpointsCannotCount) {
   if (!has_endpoints()) GTEST_SKIP() << "needs endpoints";
   const Buffer<uint64_t> counter(Memory::symmetric, 2);

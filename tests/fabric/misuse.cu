@@ -18,6 +18,7 @@ struct Put {
   int pe = 1;
   int team = -1;  ///< the target instead of `pe`, unless it is -1
   uint64_t* counter = nullptr;
+  bool by_address = false;
 };
 
 __global__ void put_once(Put put) {
@@ -27,6 +28,8 @@ __global__ void put_once(Put put) {
   fabric::Session session(Block{}, workspace);
   if (put.counter != nullptr) {
     session.put(Block{}, fabric::on(put.pe, put.dst), src, put.bytes, fabric::Counter{put.counter});
+  } else if (put.by_address) {
+    session.put(Block{}, fabric::address_of(fabric::on(put.pe, put.dst)), src, put.bytes);
   } else if (put.team != -1) {
     session.put(Block{}, fabric::across(put.team, put.dst), src, put.bytes);
   } else {
@@ -44,6 +47,7 @@ void misuse_session(const std::string& mistake, char* heap, char* local) {
   if (mistake == "size") put.bytes = 24;
   if (mistake == "counter") put.counter = reinterpret_cast<uint64_t*>(heap + 1032);
   if (mistake == "counter_inside") put.counter = reinterpret_cast<uint64_t*>(heap);
+  if (mistake == "no_address") put = {.dst = local, .by_address = true};
   if (nvshmem_my_pe() == 0) run({.threads = 32}, put_once, put);
 }
 

@@ -23,6 +23,7 @@ TEST(BadArguments, ABadTargetIsNamed) {
   EXPECT_TRUE(ends_with("session", "pe", {}, {"PE 2 is out of range"}));
   EXPECT_TRUE(ends_with("session", "team", {}, {"is not a team of this PE"}));
   EXPECT_TRUE(ends_with("session", "heap", {}, {"outside the symmetric heap"}));
+  EXPECT_TRUE(ends_with("session", "no_address", {}, {"is in no endpoint"}));
 }
 
 TEST(BadArguments, ABadSourceOrAlignmentIsNamed) {

@@ -1,6 +1,7 @@
 #include <cuda_fp8.h>
 
 #include <heddle/fabric.cuh>
+#include <heddle/rma/wait.cuh>
 
 #include "tests/fabric/session_kernels.hpp"
 
@@ -161,6 +162,52 @@ __global__ void get_twice(Transfer t) {
   }
 }
 
+template <bool kGets>
+__global__ void move_by_address(Transfer t) {
+  const auto address =
+      fabric::address_of(fabric::on(t.pe, reinterpret_cast<uint32_t*>(t.symmetric)), t.bytes / 4);
+  if (!address) return;
+  fabric::Session session(Block{}, workspace());
+  if (!kGets) copy(Block{}, tile(), t.local, t.bytes);
+  const uint32_t half = t.bytes / 8;
+  for (uint32_t first = 0; first <= half; first += half) {
+    uint32_t* const shared = reinterpret_cast<uint32_t*>(tile()) + first;
+    kGets ? session.get(Block{}, shared, address + first, half)
+          : session.put(Block{}, address + first, shared, half);
+  }
+  if (!session.flush().failed && kGets) copy(Block{}, t.local, tile(), t.bytes);
+}
+
+template <bool kPulls>
+__global__ void combine_by_address(Transfer t) {
+  const auto address =
+      fabric::address_of(fabric::across(t.team, reinterpret_cast<uint32_t*>(t.symmetric)), t.bytes / 4);
+  if (!address) return;
+  auto* const shared = reinterpret_cast<uint32_t*>(tile());
+  fabric::Session session(Block{}, workspace());
+  if constexpr (kPulls) {
+    if (Block::rank() < kWarpSize) session.pull_reduce(Warp{}, shared, address, t.bytes / 4, Sum{});
+    if (!session.flush().failed) copy(Block{}, t.local, tile(), t.bytes);
+  } else {
+    copy(Block{}, tile(), t.local, t.bytes);
+    const auto counter = fabric::Counter::at(fabric::address_of(fabric::across(t.team, t.counter)).offset);
+    session.reduce(Block{}, address, shared, t.bytes / 4, Sum{}, counter);
+  }
+}
+
+__global__ void put_and_fence_as_group(Transfer t) {
+  using fabric::Proxy;
+  write_tile<uint32_t>(t, [&](auto& session, auto target, uint32_t* shared, size_t count) {
+    session.put(Block{}, target, shared, count);
+  });
+  fabric::fence_all<MemoryOrder::acq_rel>(Block{});
+  // By other threads than the one that fences.
+  if (Block::rank() == Block::size() - 1) instr::store_relaxed(detail::on_pe(t.counter, t.pe), uint64_t{1});
+  if (Block::rank() == kWarpSize) wait_until(t.counter, Compare::eq, uint64_t{1});
+  fabric::fence<Proxy::generic, Proxy::fabric, MemoryOrder::acquire>(Block{});
+  for (uint32_t i = Block::rank(); i < t.bytes; i += Block::size()) t.local[i] = instr::load(t.symmetric + i);
+}
+
 enum Kernels : uint8_t { kReduce = 1, kMasked = 2, kPull = 4 };
 
 template <class T, int kKernels, class Op>
@@ -236,6 +283,11 @@ SessionKernel repeated_get() { return get_repeatedly; }
 SessionKernel repeated_sum() { return reduce_tile<int32_t, Sum>; }
 SessionKernel repeated_pull() { return pull_parts<int32_t, Sum>; }
 SessionKernel stream_through_one_buffer() { return stream_pieces; }
+SessionKernel put_by_address() { return move_by_address<false>; }
+SessionKernel get_by_address() { return move_by_address<true>; }
+SessionKernel counted_sum_by_address() { return combine_by_address<false>; }
+SessionKernel pull_by_address() { return combine_by_address<true>; }
+SessionKernel put_with_group_fences() { return put_and_fence_as_group; }
 SessionKernel get_and_report() { return get_twice; }
 
 }  // namespace heddle::test

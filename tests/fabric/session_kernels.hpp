@@ -66,6 +66,16 @@ SessionKernel repeated_pull();
 /// Sends `repeats` pieces of `bytes` through one buffer, waiting only for its sources in between.
 SessionKernel stream_through_one_buffer();
 
+/// These name their targets by endpoint and offset, and do nothing where there is no such address. The first
+/// two move the two halves of the bytes apart, the third makes a counted sum of uint32_t, and the last pulls
+/// one.
+SessionKernel put_by_address();
+SessionKernel get_by_address();
+SessionKernel counted_sum_by_address();
+SessionKernel pull_by_address();
+/// Puts, and after group-wide fences and a signal on `counter` copies what has arrived here to `local`.
+SessionKernel put_with_group_fences();
+
 /// Makes `repeats` gets and flushes, twice, and writes both reports to `local`, four bytes for each thread.
 SessionKernel get_and_report();
 

@@ -149,6 +149,19 @@ TEST_F(Session, CountedWritesAreThereOnceTheirCountIs) {
   write(true, kEveryMember, true, pes, sums.over(sums.op, 0, pes + 1, kBytes));
 }
 
+TEST_F(Session, AGroupsFenceCoversAllItsThreads) {
+  if (nvshmem_ptr(symmetric.data(), next) == nullptr) GTEST_SKIP() << "needs a mapped peer for the flag";
+  const Buffer<uint64_t> flag(Memory::symmetric, 1);
+  Transfer t = transfer(1616, next);
+  t.counter = flag.data();
+  for (int round = 0; round < 5; ++round) {
+    flag.write({0});
+    load({}, pattern(me + round, t.bytes));
+    step(put_with_group_fences(), t);
+    EXPECT_TRUE(holds(local, pattern(previous + round, t.bytes)));
+  }
+}
+
 TEST_F(Session, OnePhaseTakesMoreThanAnMbarrierCounts) {
   const Arithmetic sums = arithmetic<int32_t>("int32", Operator::sum);
   Transfer t = transfer(kTileBytes, next);

@@ -63,7 +63,7 @@ enum class Fault : uint32_t {
   needs_staging,       ///< the team has endpoints only and the call gave no shared memory
   staging_too_small,   ///< value: the fewest bytes that serve
   unreachable,         ///< no route to `call.pe`
-  no_multicast,        ///< a multicast address was asked of a team, or a range, that has none
+  no_endpoint,         ///< a Session was given an address in no endpoint
   fabric_error,        ///< value: the code in the fabric's error report
   count_overflow,      ///< alltoallv: team rank `call.pe` would write past the destination; value: the end it
                        ///< needs

@@ -29,7 +29,7 @@ struct Direct {
     rounds.enter();
     const detail::Range slice = detail::slice_of(rounds.rank(), rounds.size()).cut(c.part, sizeof(T));
     rounds.mover().template reduce<true>(c.sink + slice.first, c.source + slice.first, slice.count, c.op);
-    rounds.meet(true);
+    rounds.leave(true);
   }
 
   template <class Rounds, class T, class Op>
@@ -39,7 +39,7 @@ struct Direct {
     const detail::Range part = c.part;
     rounds.mover().template reduce<false>(c.sink + part.first, c.source + c.block(rounds.rank()) + part.first,
                                           part.count, c.op);
-    rounds.meet(rounds.call().route != abi::Route::peer);  // with peers this is a pull
+    rounds.leave(rounds.call().route != abi::Route::peer);  // with peers this is a pull
   }
 
   /// The members write their slices to the root's destination. If they cannot reach that, the root does it
@@ -54,7 +54,7 @@ struct Direct {
       rounds.mover().template reduce<false>((shared != nullptr ? shared : c.sink) + slice.first,
                                             c.source + slice.first, slice.count, c.op);
     }
-    rounds.meet(true);
+    rounds.leave(true);
   }
 
   template <class Rounds, class T>
@@ -64,22 +64,25 @@ struct Direct {
     const detail::Range part = c.part;
     rounds.mover().put_all(c.sink + c.block(rounds.rank()) + part.first, c.source + part.first,
                            part.count * sizeof(T));
-    rounds.meet(true);
+    rounds.leave(true);
   }
 
   template <class Rounds, class T>
   HEDDLE_DEVICE static void move(Rounds& rounds,
                                  const detail::Copy<abi::Kind::alltoall, T, T*, const T*>& c) {
     rounds.enter();
+    const bool is_dealt = rounds.mover().deals_by_engine(c.sink + c.block(rounds.rank()) + c.part.first,
+                                                         c.source + c.part.first, c.count * sizeof(T),
+                                                         c.part.count * sizeof(T));
     // Each member starts at its right-hand neighbour, so that no link takes all the traffic at once.
     HEDDLE_NO_UNROLL
-    for (int turn = 1; turn <= rounds.size(); ++turn) {
+    for (int turn = 1; !is_dealt && turn <= rounds.size(); ++turn) {
       const int member = rounds.members().after(turn);
       const detail::Range part = c.part;
       rounds.mover().put(member, c.sink + c.block(rounds.rank()) + part.first,
                          c.source + c.block(member) + part.first, part.count * sizeof(T));
     }
-    rounds.meet(true);
+    rounds.leave(true);
   }
 
   /// With peers, each member loads a slice from the root and writes it to all, so the root's link carries the
@@ -118,7 +121,7 @@ struct Direct {
       const detail::Range own = slice.cut(c.part, sizeof(T));
       rounds.mover().put_all(c.sink + own.first, source + own.first, own.count * sizeof(T));
     }
-    rounds.meet(true);
+    rounds.leave(true);
   }
 
   template <class Rounds, class Collective>

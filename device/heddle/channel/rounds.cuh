@@ -144,7 +144,7 @@ class Rounds {
     if (release && signals()) {
       if constexpr (RouteSet::kStaged) {
         // Buffers are written by pointer and read by the engines, and the other way round.
-        if (route.is_staged()) fabric::fence_all<MemoryOrder::release>();
+        if (route.is_staged()) release_across_proxies();
       }
       if (!route.is_staged()) instr::fence_release();  // the group's accesses before the flags
     }
@@ -236,7 +236,9 @@ class Rounds {
   }
   /// The group has written what the members are about to read.
   HEDDLE_DEVICE void note_writes() { has_written_ = kOnStream; }
-  HEDDLE_DEVICE void enter() { meet(releases_on_entry()); }
+  /// The meetings before a call's first move and behind its last.
+  HEDDLE_DEVICE void enter() { meet_at(Edge::entry, releases_on_entry()); }
+  HEDDLE_DEVICE void leave(bool release) { meet_at(Edge::exit, release); }
 
   /// Makes this the group's own opening of the channel. `record_call` then claims it.
   HEDDLE_DEVICE void open() {
@@ -262,6 +264,22 @@ class Rounds {
   }
 
  private:
+  enum class Edge : uint8_t { none, entry, exit };
+
+  HEDDLE_DEVICE void meet_at([[maybe_unused]] Edge edge, bool release) {
+    if constexpr (RouteSet::kFabric) edge_ = edge;
+    meet(release);
+    if constexpr (RouteSet::kFabric) edge_ = Edge::none;
+  }
+
+  /// Each pair of proxies costs a system fence. Outside a call, its buffers are accessed by pointer.
+  HEDDLE_DEVICE void release_across_proxies() const {
+    using fabric::Proxy;
+    if (!RouteSet::kFabric || edge_ == Edge::none) return fabric::fence_all<MemoryOrder::release>();
+    if (edge_ == Edge::entry) return fabric::fence<Proxy::fabric, Proxy::generic, MemoryOrder::release>();
+    fabric::fence<Proxy::generic, Proxy::fabric, MemoryOrder::release>();
+  }
+
   HEDDLE_DEVICE static void send_flags(const Rounds* self, bool release) { self->signal(release); }
   HEDDLE_DEVICE static void await_flags(const Rounds* self) { self->await(true); }
 
@@ -295,6 +313,7 @@ class Rounds {
   bool recorded_ = false;
   bool claims_ = false;
   bool has_written_ = false;
+  Edge edge_ = Edge::none;
   CallTrace<> trace_;
 };
 

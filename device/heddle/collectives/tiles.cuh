@@ -44,7 +44,7 @@ struct DirectOnTiles : Unnamed {
     rounds.enter();
     if (!kHas<kKind, Row::kRooted> || rounds.rank() == c.root)
       move.template run<kBuild>(rounds.group(), rounds.members(), rounds.routes(), route);
-    rounds.meet(kToAll);
+    rounds.leave(kToAll);
   }
 };
 

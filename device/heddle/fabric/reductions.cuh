@@ -83,22 +83,31 @@ HEDDLE_DEVICE void pull_reduce_in_software(fabric::Workspace* space, const Opera
   }
 }
 
+template <class T, class Op>
+inline constexpr instr::Operand kPulledAs = instr::fabric_operand(type_of<T>, operator_of<Op>);
+/// ptxas 13.3 and 13.4 take `.acc::` on this instruction and emit the code of a plain sum.
+template <class T, class Op, Accumulation Sums>
+inline constexpr bool kSwitchPulls =
+    instr::partial_sum_for(kPulledAs<T, Op>, operator_of<Op>, Sums) == instr::PartialSum::element &&
+    instr::fabric_has_pullred(kPulledAs<T, Op>, instr::PartialSum::element);
+
+template <class T, class Op>
+HEDDLE_DEVICE void pull_by_switch(fabric::Workspace* space, const Operation& operation, Port port,
+                                  T* shared) {
+  const auto bytes = static_cast<uint32_t>(operation.bytes);
+  instr::fence_async_shared();
+  track_warp(space, bytes, [&](uint64_t* barrier) {
+    instr::fabric_pullred<kPulledAs<T, Op>, operator_of<Op>, instr::PartialSum::element>(
+        shared, port.address(operation.symmetric), bytes, barrier);
+  });
+}
+
 template <Accumulation Sums, class T, class Op>
 HEDDLE_DEVICE void pull_reduce(fabric::Workspace* space, const Operation& operation, T* shared, Op op) {
-  constexpr abi::Operator kOp = operator_of<Op>;
-  constexpr instr::Operand kType = instr::fabric_operand(type_of<T>, kOp);
-  constexpr instr::PartialSum kPartial = instr::partial_sum_for(kType, kOp, Sums);
-  const Ports ports(operation, static_cast<const char*>(operation.symmetric) + operation.bytes);
-  // ptxas 13.3 and 13.4 take `.acc::` on this instruction and emit the code of a plain sum.
-  if constexpr (kPartial == instr::PartialSum::element && instr::fabric_has_pullred(kType, kPartial)) {
-    if (ports.multicast() && Warp::size() == kWarpSize && !(is_float<T> && state().deterministic)) {
-      const auto bytes = static_cast<uint32_t>(operation.bytes);
-      instr::fence_async_shared();
-      return track_warp(space, bytes, [&](uint64_t* barrier) {
-        instr::fabric_pullred<kType, kOp, kPartial>(shared, ports[0].address(operation.symmetric), bytes,
-                                                    barrier);
-      });
-    }
+  const Ports ports(operation, operation.end());
+  if constexpr (kSwitchPulls<T, Op, Sums>) {
+    if (ports.multicast() && Warp::size() == kWarpSize && !(is_float<T> && state().deterministic))
+      return pull_by_switch<T, Op>(space, operation, ports[0], shared);
   }
   pull_reduce_in_software<T>(space, operation, ports, reinterpret_cast<char*>(shared), op);
 }

@@ -13,7 +13,8 @@ namespace heddle::fabric {
 /// bytes are multiples of 16. Operations are not ordered among themselves.
 ///
 /// A target is `on(pe, symmetric)` or `across(team, symmetric)`. It is reached through logical endpoints
-/// where the job has them and the kernel was built for them, and else by the bulk engine.
+/// where the job has them and the kernel was built for them, and else by the bulk engine. A target may
+/// also be an endpoint's address.
 template <class Group>
 class Session {
   HEDDLE_REQUIRE_GROUP(Group);
@@ -57,13 +58,13 @@ class Session {
     const engine::Operation operation = engine::operation_on(dst, shared, count, false);
     if (!begin(issuer, operation)) return;
     const auto bytes = static_cast<uint32_t>(operation.bytes);
-    const engine::Ports ports(operation, dst.symmetric + count);
+    const engine::Ports ports(operation, operation.end());
     for (int i = 0; i < ports.size(); ++i) {
       const engine::Port port = ports[i];
       if (port.mapped()) {
-        how.store_masked(issuer, detail::on_pe(dst.symmetric, port.pe), shared, bytes);
+        how.store_masked(issuer, detail::on_pe(operation.symmetric, port.pe), shared, bytes);
       } else if (issuer.rank() == 0) {
-        engine::issue_write(engine::Metered{space_}, how, port, dst.symmetric, shared, bytes);
+        engine::issue_write(engine::Metered{space_}, how, port, operation.symmetric, shared, bytes);
       }
     }
   }
@@ -95,13 +96,16 @@ class Session {
   }
 
   /// The data is there after the next flush.
-  template <class Issuer, class T, class Source>
-  HEDDLE_DEVICE void get(Issuer issuer, T* shared, Remote<Source> src, size_t count) {
+  template <class Issuer, class T, template <class> class Target, class Source>
+  HEDDLE_DEVICE void get(Issuer issuer, T* shared, Target<Source> src, size_t count) {
+    static_assert(meta::is_same_v<Target<Source>, Remote<Source>> ||
+                      meta::is_same_v<Target<Source>, UnicastAddress<Source>>,
+                  "get reads one PE; pull_reduce reads a team");
     static_assert(meta::is_same_v<const T, const Source>, "get does not convert between types");
     const engine::Operation operation = engine::operation_on(src, shared, count, true);
     if (!begin(issuer, operation) || issuer.rank() != 0) return;
-    const engine::Ports ports(operation, src.symmetric + count);
-    engine::issue_get(engine::Metered{space_}, shared, ports[0], src.symmetric,
+    const engine::Ports ports(operation, operation.end());
+    engine::issue_get(engine::Metered{space_}, shared, ports[0], operation.symmetric,
                       static_cast<uint32_t>(operation.bytes));
   }
 
@@ -114,6 +118,23 @@ class Session {
     static_assert(Group::scope != abi::Scope::thread, "pull_reduce needs a session of a warp at least");
     const engine::Operation operation = engine::operation_on(src, shared, count, true);
     if (begin(issuer, operation)) engine::pull_reduce<Sums>(space_, operation, shared, op);
+  }
+
+  /// The same by the switch alone, so only for the forms that it has, and by a whole warp.
+  template <Accumulation Sums = Accumulation::wide, class T, class Source, class Op>
+  HEDDLE_DEVICE void pull_reduce(Warp issuer, T* shared, MulticastAddress<Source> src, size_t count,
+                                 Op /*op*/) {
+    static_assert(meta::is_same_v<const T, const Source>, "pull_reduce does not convert between types");
+    static_assert(Group::scope != abi::Scope::thread, "pull_reduce needs a session of a warp at least");
+    static_assert(engine::kSwitchPulls<T, Op, Sums>,
+                  "the switch lacks this pull-reduction. Sum half and bf16 with Accumulation::element, or "
+                  "pass fabric::across");
+    const engine::Operation operation = engine::operation_on(src, shared, count, true);
+    if (!begin(issuer, operation)) return;
+    if (kChecks && issuer.size() != kWarpSize)
+      engine::refuse(operation, abi::Fault::short_warp, Block::size());
+    if constexpr (engine::kSwitchPulls<T, Op, Sums>)
+      engine::pull_by_switch<T, Op>(space_, operation, engine::named_port(operation), shared);
   }
 
   /// Starts the operations that the calling thread took part in. Until then they need not move.
@@ -134,7 +155,7 @@ class Session {
 
  private:
   HEDDLE_DEVICE static void refuse(abi::Fault fault, uint64_t value) {
-    engine::refuse({nullptr, nullptr, 0, -1, -1, false, false}, fault, value);
+    engine::refuse({nullptr, nullptr, 0, -1, -1, engine::Addressed::pe, false}, fault, value);
   }
 
   /// Returns whether there is anything to move.
@@ -152,9 +173,9 @@ class Session {
   HEDDLE_DEVICE void write(Issuer issuer, How how, Target dst, const T* shared, size_t count) {
     const engine::Operation operation = engine::operation_on(dst, shared, count, false);
     if (!begin(issuer, operation) || issuer.rank() != 0) return;
-    const engine::Ports ports(operation, dst.symmetric + count);
+    const engine::Ports ports(operation, operation.end());
     for (int i = 0; i < ports.size(); ++i) {
-      engine::issue_write(engine::Metered{space_}, how, ports[i], dst.symmetric, shared,
+      engine::issue_write(engine::Metered{space_}, how, ports[i], operation.symmetric, shared,
                           static_cast<uint32_t>(operation.bytes));
     }
   }
@@ -165,11 +186,11 @@ class Session {
     const engine::Operation operation = engine::operation_on(dst, shared, count, false);
     if (!begin(issuer, operation) || issuer.rank() != 0) return;
     if constexpr (kChecks) engine::check_counter(operation, counter.symmetric);
-    const void* data_end = dst.symmetric + count;
+    const void* data_end = operation.end();
     const void* counter_end = counter.symmetric + 2;
     const engine::Ports ports(operation, data_end > counter_end ? data_end : counter_end);
     for (int i = 0; i < ports.size(); ++i) {
-      engine::issue_counted_write(space_, how, ports[i], dst.symmetric, shared,
+      engine::issue_counted_write(space_, how, ports[i], operation.symmetric, shared,
                                   static_cast<uint32_t>(operation.bytes), counter.symmetric);
     }
   }
@@ -186,7 +207,8 @@ HEDDLE_DEVICE void wait_counter(Group group, const uint64_t* counter, uint64_t b
   detail::require_initialized();
   if (group.rank() == 0) {
     if (kChecks && !detail::in_heap(counter, sizeof *counter)) {
-      engine::refuse({counter, nullptr, 8, -1, -1, false, true}, abi::Fault::src_outside_heap, 8);
+      engine::refuse({const_cast<uint64_t*>(counter), nullptr, 8, -1, -1, engine::Addressed::pe, true},
+                     abi::Fault::src_outside_heap, 8);
     }
     uint64_t seen = 0;
     detail::wait_until(

@@ -11,7 +11,7 @@
 
 namespace heddle {
 
-enum class MemoryOrder : uint8_t { weak, relaxed, acquire, release };
+enum class MemoryOrder : uint8_t { weak, relaxed, acquire, release, acq_rel };
 /// The threads that an ordered access synchronises with. Only `system` includes other PEs.
 enum class MemoryScope : uint8_t { block, cluster, device, system };
 /// The precision of partial sums in the switch. Other operators and wider types are not affected.

@@ -82,7 +82,7 @@ template <class Op, int Bytes, MemoryOrder Order = MemoryOrder::weak, MemoryScop
           Accumulation Sums = Accumulation::wide, class T>
 HEDDLE_DEVICE instr::Word<Bytes> multimem_load_reduce(Multicast<T> address) {
   using Form = detail::MultimemForm<T, Op, Bytes>;
-  static_assert(Order != MemoryOrder::release, "multimem_load_reduce is weak, relaxed or acquire");
+  static_assert(Order <= MemoryOrder::acquire, "multimem_load_reduce is weak, relaxed or acquire");
   static_assert(Form::on_target, "multimem has fp8 only on sm_100a, sm_100f and later such targets");
   if constexpr (detail::require_multimem_form<Form>()) {
     constexpr auto kPartial = instr::partial_sum_for(Form::operand, Form::op, Sums);
@@ -105,7 +105,8 @@ template <MemoryOrder Order = MemoryOrder::weak, MemoryScope Scope = MemoryScope
           class Value>
 HEDDLE_DEVICE void multimem_store(Multicast<T> address, const Value& value) {
   static_assert(!meta::is_const_v<T>, "multimem_store needs a Multicast<T> whose T is not const");
-  static_assert(Order != MemoryOrder::acquire, "multimem_store is weak, relaxed or release");
+  static_assert(Order != MemoryOrder::acquire && Order != MemoryOrder::acq_rel,
+                "multimem_store is weak, relaxed or release");
   static_assert(sizeof(Value) == 4 || sizeof(Value) == 8 || sizeof(Value) == 16,
                 "multimem stores 4, 8 or 16 bytes; heddle::copy_to takes any size");
   if constexpr (!meta::is_const_v<T>) instr::multimem_st<sizeof(Value), Order, Scope>(address.get(), &value);

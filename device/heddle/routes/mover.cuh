@@ -74,6 +74,16 @@ struct Mover {
     call<kBuild, copy_bytes<kAlone>>(lanes, on_pe(dst, pe), src, bytes);
   }
 
+  /// On a staged route, puts to each member its own `bytes`, which lie `stride` apart. Else gives false.
+  HEDDLE_DEVICE bool deals_by_engine([[maybe_unused]] void* dst, [[maybe_unused]] const void* src,
+                                     [[maybe_unused]] uint64_t stride,
+                                     [[maybe_unused]] uint64_t bytes) const {
+    if constexpr (kStaged) {
+      if (is_staged()) staged().deal(group, members, dst, src, stride, bytes);
+    }
+    return is_staged();
+  }
+
   /// Strides are in elements.
   template <class P>
   HEDDLE_DEVICE void put_strided(int rank, P* dst, int64_t dst_stride, const P* src, int64_t src_stride,

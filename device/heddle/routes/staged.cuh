@@ -24,6 +24,13 @@ class StagedRoute {
                         static_cast<const char*>(src), bytes);
   }
 
+  template <class Group>
+  HEDDLE_DEVICE void deal(Group group, const Members& members, void* dst, const void* src, uint64_t stride,
+                          uint64_t bytes) const {
+    engine::staged_deal(group, link(members), static_cast<char*>(dst), static_cast<const char*>(src), stride,
+                        bytes);
+  }
+
   /// Strides are in elements.
   template <class Group, class P>
   HEDDLE_DEVICE void put_strided(Group group, const Members& members, int rank, P* dst, int64_t dst_stride,

@@ -95,6 +95,62 @@ HEDDLE_OUTLINE void staged_copy(Group group, Link link, Receivers to, char* dst,
   finish(group, copy.link);
 }
 
+/// A copy with a source for each member. A stage has a cell for each of as many members as fit.
+struct Deal {
+  Copy copy;  ///< to the members of the present stage
+  uint64_t stride;
+  uint32_t cell_bytes;
+
+  HEDDLE_DEVICE int member(uint32_t cell) const {
+    const int steps = copy.link.team.rank() + copy.to.first + static_cast<int>(cell);
+    return steps - (steps < copy.link.team.size() ? 0 : copy.link.team.size());
+  }
+};
+
+template <class Group>
+HEDDLE_OUTLINE void send_cells(Group group, Deal& deal) {
+  Copy& copy = deal.copy;
+  const uint32_t length = copy.length();
+  HEDDLE_NO_UNROLL
+  for (const uint32_t cell : share_of(group, copy.to.count)) {
+    instr::fence_async_shared();  // the threads' writes to the cell before the engine reads it
+    write_ragged(copy.link, copy.link.port(deal.member(cell)), copy.dst,
+                 copy.staged() + cell * deal.cell_bytes, length);
+  }
+  copy.second_stage = !copy.second_stage;
+  copy.to.first = static_cast<int16_t>(copy.to.first + copy.to.count);
+  if (copy.to.first <= copy.link.team.size()) return;
+  copy.to.first = 1;
+  copy.dst += length;
+  copy.src += length;
+  copy.bytes -= length;
+}
+
+/// From the right-hand neighbour on, so that the members' writes spread over the links.
+template <class Group>
+HEDDLE_OUTLINE void staged_deal(Group group, Link link, char* dst, const char* src, uint64_t stride,
+                                uint64_t bytes) {
+  if (bytes == 0) return;
+  claim(group, link, kLeastStagingBytes);
+  Deal deal{{link, dst, src, bytes, {1, 0, false}, false}, stride, 0};
+  Copy& copy = deal.copy;
+  deal.cell_bytes = round_up_16(phase_of(dst) + copy.length());
+  open_workspace(group, copy.link.space());
+  HEDDLE_NO_UNROLL
+  while (copy.bytes != 0) {
+    copy.to.count = static_cast<int16_t>(
+        least<uint32_t>(copy.stage_bytes() / deal.cell_bytes, copy.link.team.size() + 1 - copy.to.first));
+    HEDDLE_NO_UNROLL
+    for (int cell = 0; cell < copy.to.count; ++cell) {
+      fill(group, copy.link, copy.staged() + cell * deal.cell_bytes,
+           copy.src + deal.member(cell) * deal.stride, copy.length());
+    }
+    settle(group, copy.link, false);  // this stage is full, and the other has been read
+    send_cells(group, deal);
+  }
+  finish(group, copy.link);
+}
+
 /// Elements of `size` bytes that lie apart: the distances are in bytes.
 struct Scatter {
   int64_t dst_distance;

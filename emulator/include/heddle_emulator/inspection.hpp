@@ -46,6 +46,9 @@ struct Series {
 /// The most of each in any block that has finished since the last call.
 Series take_series();
 
+/// The arrivals on mbarriers since the last call. Each step of a pipeline through shared memory has one.
+uint64_t take_mbarrier_arrivals();
+
 /// Driver objects that this process holds now.
 struct Resources {
   uint64_t handles;       ///< of allocations and multicast objects

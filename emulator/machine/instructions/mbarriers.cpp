@@ -1,6 +1,8 @@
 #include "emulator/machine/instructions/mbarriers.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <heddle_emulator/inspection.hpp>
 #include <heddle_emulator/thread_hooks.hpp>
 
 #include "emulator/machine/instructions/block.hpp"
@@ -137,6 +139,12 @@ namespace heddle::emulator {
 
 using machine::running_block;
 
+namespace {
+std::atomic<uint64_t> arrivals_so_far;
+}  // namespace
+
+uint64_t take_mbarrier_arrivals() { return arrivals_so_far.exchange(0); }
+
 void mbarrier_init(uint64_t* barrier, uint32_t arrivals, BarrierLayout layout) {
   running_block().barriers.init(barrier, arrivals, layout);
 }
@@ -148,6 +156,7 @@ void mbarrier_expect(uint64_t* barrier, uint32_t transactions) {
 }
 
 void mbarrier_arrive(uint64_t* barrier, uint32_t transactions) {
+  ++arrivals_so_far;
   running_block().barriers.at("mbarrier.arrive", barrier).arrive(transactions);
 }
 
