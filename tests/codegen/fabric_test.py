@@ -83,7 +83,7 @@ def wrappers(family: bool) -> dict[str, str]:
 def in_session(element: str, statement: str) -> str:
     return (
         "__shared__ fabric::Workspace space; fabric::Session s(Block{}, space); "
-        f"auto* dst = ({element}*)a; auto* tile = ({element}*)b; {statement};"
+        f"[[maybe_unused]] auto* dst = ({element}*)a; auto* tile = ({element}*)b; {statement};"
     )
 
 

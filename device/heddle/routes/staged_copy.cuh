@@ -108,6 +108,18 @@ struct Deal {
 };
 
 template <class Group>
+HEDDLE_OUTLINE void fill_cells(Group group, Deal& deal) {
+  Copy& copy = deal.copy;
+  copy.to.count = static_cast<int16_t>(
+      least<uint32_t>(copy.stage_bytes() / deal.cell_bytes, copy.link.team.size() + 1 - copy.to.first));
+  HEDDLE_NO_UNROLL
+  for (int cell = 0; cell < copy.to.count; ++cell) {
+    fill(group, copy.link, copy.staged() + cell * deal.cell_bytes, copy.src + deal.member(cell) * deal.stride,
+         copy.length());
+  }
+}
+
+template <class Group>
 HEDDLE_OUTLINE void send_cells(Group group, Deal& deal) {
   Copy& copy = deal.copy;
   const uint32_t length = copy.length();
@@ -138,13 +150,7 @@ HEDDLE_OUTLINE void staged_deal(Group group, Link link, char* dst, const char* s
   open_workspace(group, copy.link.space());
   HEDDLE_NO_UNROLL
   while (copy.bytes != 0) {
-    copy.to.count = static_cast<int16_t>(
-        least<uint32_t>(copy.stage_bytes() / deal.cell_bytes, copy.link.team.size() + 1 - copy.to.first));
-    HEDDLE_NO_UNROLL
-    for (int cell = 0; cell < copy.to.count; ++cell) {
-      fill(group, copy.link, copy.staged() + cell * deal.cell_bytes,
-           copy.src + deal.member(cell) * deal.stride, copy.length());
-    }
+    fill_cells(group, deal);
     settle(group, copy.link, false);  // this stage is full, and the other has been read
     send_cells(group, deal);
   }
