@@ -126,8 +126,12 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
       }
       return fmt::format(
           "no route of this call reaches {}. Run heddle-info to see which routes this machine has, and check "
-          "HEDDLE_MAP_PEERS and HEDDLE_DOMAINS.",
-          report.team >= 0 ? "every member" : fmt::format("PE {}", call.pe));
+          "HEDDLE_MAP_PEERS and HEDDLE_DOMAINS.{}",
+          report.team >= 0 ? "every member" : fmt::format("PE {}", call.pe),
+          report.team >= 0
+              ? ""
+              : " A PE with only an endpoint takes NVSHMEM's names after nvshmemx_give_smem, but no "
+                "strided call. Atomics that fetch or add floats need CUDA 13.5 there, and 4 or 8 bytes.");
     case Fault::no_endpoint:
       return "the target is in no endpoint, or this job has none. Test the result of fabric::address_of, and "
              "fall "

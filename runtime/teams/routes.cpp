@@ -146,7 +146,7 @@ TeamLinks Routes::link(const HostCollective& team, const Chunk& chunk, uint64_t 
   const bool has_switch = (links.routes & abi::kMulticast) != 0;
   if (has_switch && (members.size() > 2 || forced(RouteChoice::multimem)))
     links.routes |= abi::kMulticastData;
-  // Only the switch combines floats on the way, so endpoints replace it on request alone.
+  // Only multimem sums narrow floats on the way, so endpoints replace it on request alone.
   if ((links.routes & abi::kEndpoints) != 0 && (!has_switch || job_.settings().fabric_threshold_is_set))
     links.routes |= abi::kLargeByFabric;
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bounds import BARE_FABRIC
 from collectives_test import FLAG_ROUNDS, KINDS, kernel_for, name_of, of_floats
+from lending_test import INCLUDE, LEND
 from toolchain import NVCC, ROOT, CodegenTest, assemble, kernel, main, nvcc_version
 
 PREAMBLE = ["#include <cuda_fp8.h>", "#include <heddle/fabric.cuh>", "using namespace heddle;"]
@@ -23,6 +24,14 @@ COMMON = [(op, ptx) for op in ("bit_and", "bit_or", "bit_xor") for ptx in ("b32"
 COMMON += [(op, ptx) for op in ("min", "max") for ptx in ORDERED]
 COMMON += [("sum", ptx) for ptx in ("u32", "u64", "f16", "bf16", "f32")]
 REDUCTIONS = [*COMMON, ("sum", "f64")]
+
+ATOMICS = {"add": "add.u", "float_add": "add.f", "exchange": "exch.b", "compare_exchange": "cas.b"}
+ATOMICS |= {f"bit_{op}": f"{op}.b" for op in ("and", "or", "xor")}
+HAS_ATOMICS = (13, 5)
+
+
+def atom(text: str) -> str:
+    return f"fabric.try_atom.async{WRITING}.relaxed.sys.{text}"
 
 
 def put(kind: str = "", form: str = "") -> str:
@@ -64,6 +73,10 @@ def wrappers(family: bool) -> dict[str, str]:
         text = OPERATORS[op] + (".noftz" if op == "sum" and "16" in ptx else "")
         call = f"bulk_reduce<Operand::{ptx}, abi::Operator::{op}>(a, b, 32)"
         result[call] = f"cp.reduce.async.bulk.relaxed.sys.global.shared::cta.bulk_group.{text}.{ptx}"
+    for op, text in ATOMICS.items() if nvcc_version() >= HAS_ATOMICS else ():
+        for bits in (32, 64):
+            call = f"fabric_atomic<Atomic::{op}, uint{bits}_t>({{n, 1, false}}, b, b, barrier)"
+            result[call] = atom(f"{text}{bits}")
 
     pulls = [(op, ptx, "element") for op, ptx in COMMON]
     if family:
@@ -144,6 +157,21 @@ class Fabric(CodegenTest):
             self.assertEqual({text for text in opcodes if "fabric" in text}, set())
             self.assertIn("cp.async.bulk.global.shared::cta.bulk_group", opcodes)
 
+    def test_a_call_on_a_word_with_a_loan_has_its_one_transfer(self) -> None:
+        atomic = {atom("add.u32")} if nvcc_version() >= HAS_ATOMICS else set()
+        wanted = {
+            "nvshmem_int_p((int*)a, 1, team)": {put(), put("", ".cp_mask")},
+            "*(int*)b = nvshmem_int_g((int*)a, team)": {GET},
+            "nvshmem_int_atomic_inc((int*)a, team)": {f"fabric.try_red.async{WRITING}.relaxed.sys.add.u32"},
+            "*(int*)b = nvshmem_int_atomic_fetch_inc((int*)a, team)": atomic,
+        }
+        lines = ["#include <heddle/nvshmem.h>"]
+        lines += [kernel(f"k{i}", f"{LEND} {body};") for i, body in enumerate(wanted)]
+        module = assemble(lines, "sm_100", INCLUDE)
+        for index, (body, instructions) in enumerate(wanted.items()):
+            with self.subTest(body):
+                self.assertEqual(transfers(module.opcodes(f"k{index}")), instructions)
+
     def test_a_fence_of_both_orders_has_the_instructions_of_each(self) -> None:
         body = "fabric::fence<fabric::Proxy::fabric, fabric::Proxy::generic, MemoryOrder::acq_rel>(Block{});"
         opcodes = assemble([*PREAMBLE, kernel("k", body)], "sm_100").opcodes("k")
@@ -175,7 +203,8 @@ class Fabric(CodegenTest):
         self.assert_refused(PREAMBLE, "sm_100", refused)
 
     def test_each_collective_holds_its_transfers_and_fences(self) -> None:
-        calls = [of_floats(kind) for kind in KINDS if kind != "sync"] + [("reduce", "Warp", "__half", "Sum")]
+        calls = [of_floats(kind) for kind in KINDS if kind != "sync"]
+        calls += [("reduce", "Warp", "__half", "Sum"), ("reduce", "Block", "int", "Sum")]
         lines = ["#include <heddle/device.cuh>", "using namespace heddle;"] + [
             kernel_for(call) for call in calls
         ]
@@ -192,8 +221,11 @@ class Fabric(CodegenTest):
                 if call[0] not in FLAG_ROUNDS:
                     self.assertIn(put("", ".cp_mask"), opcodes)
                 self.assertEqual(GET in opcodes, call[0].startswith("reduce"))
-                # Floats are combined by threads, in rank order.
-                self.assertEqual({text for text in transfers(opcodes) if "red.async" in text}, set())
+                pulls = {text for text in transfers(opcodes) if "red.async" in text}
+                if call[0].startswith("reduce") and call[2] != "__half" and nvcc_version() < (13, 5):
+                    self.assertIn(pull("add.f32" if call[2] == "float" else "add.u32"), pulls)
+                else:
+                    self.assertEqual(pulls, set())
                 usage = module.usage(name_of(call))
                 self.assert_within(usage.registers, BARE_FABRIC)
                 self.assertEqual(usage.spilled_bytes, 0)

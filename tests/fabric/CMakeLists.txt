@@ -1,11 +1,11 @@
-add_library(fabric_staged_kernels OBJECT)
-heddle_cuda_sources(fabric_staged_kernels staged_kernels.cu)
-target_link_libraries(fabric_staged_kernels PUBLIC heddle_test_support)
+add_library(fabric_kernels OBJECT)
+heddle_cuda_sources(fabric_kernels staged_kernels.cu word_kernels.cu)
+target_link_libraries(fabric_kernels PUBLIC heddle_test_support)
 
 heddle_test_program(fabric_test
-  SOURCES lent_kernels.cu lent_test.cpp session_kernels.cu session_test.cpp staged_test.cpp
+  SOURCES lent_kernels.cu lent_test.cpp session_kernels.cu session_test.cpp staged_test.cpp words_test.cpp
           $<$<BOOL:${HEDDLE_EMULATOR}>:engines_test.cpp>
-  LIBRARIES fabric_staged_kernels heddle_test_main)
+  LIBRARIES fabric_kernels heddle_test_main)
 target_include_directories(fabric_test PRIVATE ${PROJECT_SOURCE_DIR}/emulator/include)
 
 set(only_endpoints HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric HEDDLE_MAP_PEERS=off)
@@ -20,6 +20,8 @@ heddle_test(NAME fabric.threshold COMMAND fabric_test --gtest_filter=Engines.Aut
             ENV HEDDLE_EMULATE=nvl72 HEDDLE_FABRIC_THRESHOLD=64K)
 heddle_test(NAME fabric.no_switch COMMAND fabric_test --gtest_filter=Engines.Auto* PES 2 EMULATOR_ONLY
             ENV HEDDLE_EMULATE=nvl72 HEDDLE_MULTICAST=off)
+heddle_test(NAME fabric.deterministic COMMAND fabric_test --gtest_filter=Engines.CollectivesLet* PES 3 EMULATOR_ONLY
+            ENV ${only_endpoints} HEDDLE_DETERMINISTIC=on)
 heddle_test(NAME fabric.no_loans COMMAND fabric_test --gtest_filter=Engines.Lent* PES 2 EMULATOR_ONLY
             ENV HEDDLE_ROUTE=bulk NVSHMEM_TMA_POLICY=DISABLE)
 heddle_test(NAME fabric.mapped_endpoints COMMAND fabric_test PES 3 EMULATOR_ONLY FULL_ONLY
@@ -29,7 +31,7 @@ heddle_test(NAME fabric.plain_endpoints COMMAND fabric_test PES 2 5 SAMPLE_PES 2
             ENV ${only_endpoints} HEDDLE_EMULATE_FAIL=cuLogicalEndpointAddDevice HEDDLE_HEAP_LIMIT=300G)
 
 if(HEDDLE_EMULATOR)
-  heddle_test_program(fabric_misuse SOURCES misuse.cu LIBRARIES fabric_staged_kernels heddle_test_support)
+  heddle_test_program(fabric_misuse SOURCES misuse.cu LIBRARIES fabric_kernels heddle_test_support)
   heddle_test_program(fabric_misuse_test SOURCES misuse_test.cpp LIBRARIES heddle_test_jobs)
   target_compile_definitions(fabric_misuse_test PRIVATE MISUSE_PROGRAM="$<TARGET_FILE:fabric_misuse>")
   add_dependencies(fabric_misuse_test fabric_misuse)

@@ -109,7 +109,7 @@ TEST_F(Engines, ACountTravelsApartOnlyWhereEndpointsCannotCount) {
             variable("HEDDLE_HEAP_LIMIT").empty() ? 4096U : 4096U + 16);
 }
 
-TEST_F(Engines, CollectivesLetTheSwitchCombineIntegersOnly) {
+TEST_F(Engines, CollectivesLetTheSwitchCombineIntegersAndWholeFloats) {
   if (variable("HEDDLE_ROUTE") != "fabric" || !has_multicast_endpoint())
     GTEST_SKIP() << "needs that endpoint";
   const auto into_switch = [&](Elements elements, size_t count) {
@@ -118,6 +118,8 @@ TEST_F(Engines, CollectivesLetTheSwitchCombineIntegersOnly) {
   };
   const uint64_t flags = into_switch(Elements::ints, 0);
   EXPECT_EQ(into_switch(Elements::ints, 256), flags + 1024 * static_cast<uint64_t>(pes));
+  EXPECT_EQ(into_switch(Elements::floats, 256),
+            variable("HEDDLE_DETERMINISTIC").empty() ? into_switch(Elements::ints, 256) : flags);
   EXPECT_EQ(into_switch(Elements::halves, 512), flags);
 }
 

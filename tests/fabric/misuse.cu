@@ -6,6 +6,7 @@
 #include <string>
 
 #include "tests/fabric/staged_kernels.hpp"
+#include "tests/fabric/word_kernels.hpp"
 #include "tests/support/launch.hpp"
 
 namespace heddle::test {
@@ -65,6 +66,15 @@ void misuse_staging(const std::string& mistake, char* heap, char* local) {
   run({.threads = 32, .shared_bytes = 2048}, staged ? staged_block_kernel() : unstaged_kernel(), call);
 }
 
+void misuse_word(const std::string& mistake, char* heap, char* local) {
+  WordStep step{WordCall::add, true, 4, 0, 1, 0};
+  if (mistake == "half") step = {WordCall::half_add, false, 2, 0, 0, 0};
+  if (mistake == "address") step.offset = 2;
+  check(cudaMemcpy(local, &step, sizeof step, cudaMemcpyDefault), "cudaMemcpy");
+  run({.threads = kLendingThreads, .shared_bytes = kLendingSharedBytes}, word_kernel(),
+      WordSteps{reinterpret_cast<unsigned char*>(heap), reinterpret_cast<WordStep*>(local), 1, 1});
+}
+
 }  // namespace
 }  // namespace heddle::test
 
@@ -78,7 +88,8 @@ int main(int argc, char** argv) try {
   auto* heap = static_cast<char*>(nvshmem_align(256, 4096));
   char* local = nullptr;
   check(cudaMalloc(&local, 4096), "cudaMalloc");
-  (std::string(argv[1]) == "session" ? misuse_session : misuse_staging)(argv[2], heap, local);
+  const std::string part = argv[1];
+  (part == "session" ? misuse_session : part == "word" ? misuse_word : misuse_staging)(argv[2], heap, local);
   nvshmem_finalize();
   return 0;
 } catch (const std::exception& error) {

@@ -52,6 +52,12 @@ TEST(Misuse, ATeamWithOnlyEndpointsAsksForStaging) {
   EXPECT_TRUE(ends_with("staging", "none", {"HEDDLE_MAP_PEERS=off"}, {"fcollect", "HEDDLE_STAGING_BYTES"}));
 }
 
+TEST(BadArguments, AnAtomicThatNoEndpointTakesIsNamed) {
+  EXPECT_TRUE(ends_with("word", "", {"HEDDLE_MAP_PEERS=off"}, {}));
+  EXPECT_TRUE(ends_with("word", "half", {"HEDDLE_MAP_PEERS=off"}, {"reaches PE 1", "4 or 8 bytes"}));
+  EXPECT_TRUE(ends_with("word", "address", {"HEDDLE_MAP_PEERS=off"}, {"is not aligned to 4 bytes"}));
+}
+
 TEST(BadArguments, UselessStagingIsNamed) {
   EXPECT_TRUE(ends_with("staging", "small", {"HEDDLE_ROUTE=bulk"}, {"at least 256 bytes"}));
   EXPECT_TRUE(ends_with("staging", "misaligned", {"HEDDLE_ROUTE=bulk"}, {"is not aligned to 16 bytes"}));

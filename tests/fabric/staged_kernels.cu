@@ -40,6 +40,8 @@ __global__ void __launch_bounds__(128) call_from_block(StagedCall call) {
     reduce_elements<__half>(call, Sum{}, staging);
   } else if (call.elements == Elements::ints) {
     reduce_elements<int32_t>(call, Sum{}, staging);
+  } else if (call.elements == Elements::floats) {
+    reduce_elements<float>(call, Sum{}, staging);
   } else {
     reduce_elements<Triple>(call, ThriceAndAdd{}, staging);
   }

@@ -11,6 +11,7 @@ namespace heddle::test {
 enum class Elements : uint8_t {
   halves,   ///< packed, and widened while they are summed
   ints,     ///< packed, and summed by the switch where there is one
+  floats,   ///< the same, unless sums must keep rank order
   triples,  ///< twelve bytes aligned to four, with `3 * a + b` on each word, which shows the order
 };
 

@@ -26,11 +26,16 @@ struct Round {
   }
 
   /// Halves are fractions of very different size, so that any other order or precision changes their sum.
+  /// Floats are whole numbers, since the switch sums them in any order.
   [[nodiscard]] Bytes source(int pe) const {
     const size_t blocks = kind == Kind::alltoall || kind == Kind::reducescatter ? nvshmem_n_pes() : 1;
     Bytes result(blocks * bytes());
     for (size_t i = 0; i < result.size(); ++i) result[i] = static_cast<unsigned char>(noise(pe, i, number));
     for (size_t i = 1; alignment() == 2 && i < result.size(); i += 2) result[i] &= 0xbfU;
+    for (size_t i = 0; reduces() && elements == Elements::floats && i < result.size(); i += sizeof(float)) {
+      const float whole = result[i];
+      std::memcpy(&result[i], &whole, sizeof whole);
+    }
     return result;
   }
 
@@ -58,6 +63,7 @@ struct Round {
     const int index = kind == Kind::alltoall || kind == Kind::reducescatter ? nvshmem_my_pe() : 0;
     if (kind == Kind::broadcast) return source(root);
     if (reduces() && elements == Elements::halves) return reduced<__half>(index, 1.0F);
+    if (reduces() && elements == Elements::floats) return reduced<float>(index, 1.0F);
     if (reduces()) return reduced<uint32_t>(index, elements == Elements::ints ? 1U : 3U);
     Bytes result;
     for (int pe = 0; pe < nvshmem_n_pes(); ++pe) {
@@ -88,7 +94,7 @@ TEST(Staging, AnyCountAndAlignmentGoesThroughAnyBuffer) {
   Random shared(seed());
   Random own(seed() + 1 + nvshmem_my_pe());  // members need not agree on their staging or their group's size
   for (int number = 0; number < (full() ? 600 : 150); ++number) {
-    const Round round{shared.pick(kKinds), static_cast<Elements>(shared.below(3)), shared.pick(kCounts),
+    const Round round{shared.pick(kKinds), static_cast<Elements>(shared.below(4)), shared.pick(kCounts),
                       static_cast<int>(shared.below(nvshmem_n_pes())), number};
     const size_t src_offset = shared.below(16) / round.alignment() * round.alignment();
     const bool in_place = (round.kind == Kind::reduce || round.kind == Kind::broadcast) && shared.one_in(3);

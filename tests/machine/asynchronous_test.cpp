@@ -144,6 +144,22 @@ TEST_F(Transfers, GetsAndPullReductionsFillSharedMemory) {
   EXPECT_EQ(run_block(0, 32, pull), cudaSuccess);
 }
 
+TEST_F(Transfers, AnAtomicTakesItsOperandsFromTheWordsOwnPlace) {
+  at<uint32_t>(1, 24) = 5;
+  run([&](Stage& s) {
+    auto* const words = reinterpret_cast<uint32_t*>(s.data + 16);
+    std::iota(words, words + 8, 3);
+    fabric_atomic(Atomic::compare_exchange, peer(1, 24), 4, words + 8, words, s.barrier);
+    s.flush(1);
+    EXPECT_EQ(words[10], 5U);
+    fabric_atomic(Atomic::add, peer(1, 24), 4, words + 8, words, s.barrier);
+    s.flush(1);
+    EXPECT_EQ(words[10], 9U);
+  });
+  EXPECT_EQ(at<uint64_t>(1, 16), 0U);
+  EXPECT_EQ(at<uint64_t>(1, 24), 14U);
+}
+
 TEST_F(Transfers, AnInjectedErrorShowsInItsPhaseOnly) {
   inject("fabric,nth=2,error=9");
   run([&](Stage& s) {
@@ -160,6 +176,10 @@ TEST_F(Transfers, AnInjectedErrorShowsInItsPhaseOnly) {
 TEST_F(Transfers, RefusesBadOperands) {
   EXPECT_KERNEL_REFUSED(fabric_put(peer(1), s.data, 8, s.barrier), "misaligned size 8");
   EXPECT_KERNEL_REFUSED(fabric_put(peer(1, 8), s.data, 16, s.barrier), "misaligned offset");
+  EXPECT_KERNEL_REFUSED(fabric_atomic(Atomic::add, peer(1, 4), 8, s.data, s.data, s.barrier),
+                        "misaligned offset 4");
+  EXPECT_KERNEL_REFUSED(fabric_atomic(Atomic::compare_exchange, peer(1), 8, s.data, s.data, s.barrier),
+                        "misaligned address");
   EXPECT_KERNEL_REFUSED(fabric_get(s.data + 4, peer(1), 16, s.barrier), "misaligned address");
   EXPECT_KERNEL_REFUSED(bulk_store(memory[1] + 4, s.data, 16), "misaligned offset or global address");
   EXPECT_KERNEL_REFUSED(fabric_put(peer(1), memory[0], 16, s.barrier), "not in this block's shared memory");

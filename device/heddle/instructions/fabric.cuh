@@ -4,7 +4,23 @@
 
 #include <heddle/instructions/bulk.cuh>
 
+#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1305
+#define HEDDLE_FROM_CUDA_13_5 1
+#else
+#define HEDDLE_FROM_CUDA_13_5 0
+#endif
+
 namespace heddle::instr {
+
+#ifdef HEDDLE_EMULATOR
+inline constexpr bool kHasFabricAtomics = kHasFabric;
+inline constexpr bool kPullsAreHeavy = false;
+#else
+/// CUDA 13.4 has `fabric.try_atom` too, but is reported to miscompile it at an offset within the 16 bytes.
+inline constexpr bool kHasFabricAtomics = kHasFabric && HEDDLE_FROM_CUDA_13_5 != 0;
+/// ptxas 13.5 unrolls each pull-reduction 32 times: 32 or 64 registers for integers, and 128 for floats.
+inline constexpr bool kPullsAreHeavy = HEDDLE_FROM_CUDA_13_5 != 0;
+#endif
 
 inline constexpr uint16_t kEveryByte = 0xffff;
 inline constexpr uint64_t kUncounted = ~uint64_t{0};
@@ -32,6 +48,8 @@ __host__ __device__ constexpr bool fabric_has_pullred(Operand type, PartialSum p
 
 // A put or a reduction completes one transaction per 16 bytes; a get or a pull-reduction one per byte.
 // A put has a `mask` or a `counter`, never both.
+// An atomic on a word of 4 or 8 bytes completes one. Its `operand` and its `old` value lie in 16 aligned
+// bytes each, at the word's own place. A compare-and-swap takes 32: what it expects, then what it stores.
 
 #ifdef HEDDLE_EMULATOR
 
@@ -56,6 +74,11 @@ template <Operand Type, abi::Operator Op, PartialSum Partial>
 HEDDLE_DEVICE void fabric_pullred(void* shared, FabricAddress from, uint32_t bytes, uint64_t* barrier) {
   emulator::fabric_pull_reduce(shared, emulated(from), bytes, barrier, Spelling<Type>::hook,
                                Spelling<Op>::hook, Spelling<Partial>::hook);
+}
+template <Atomic Op, class Bits>
+HEDDLE_DEVICE void fabric_atomic(FabricAddress word, void* old, const void* operand, uint64_t* barrier) {
+  emulator::fabric_atomic(static_cast<emulator::Atomic>(Op), emulated(word), sizeof(Bits), old, operand,
+                          barrier);
 }
 HEDDLE_DEVICE void fabric_submit() { emulator::fabric_submit(false); }
 HEDDLE_DEVICE void fabric_submit_fetches() { emulator::fabric_submit(true); }
@@ -147,9 +170,28 @@ HEDDLE_DEVICE void fabric_pullred(void* shared, FabricAddress from, uint32_t byt
   // clang-format on
 }
 
-HEDDLE_DEVICE void fabric_submit() { HEDDLE_SM100("fabric.submit;" ::); }
+#define HEDDLE_ATOM_OF(op, form, bits)                                                     \
+  if constexpr (Op == Atomic::op && 8 * sizeof(Bits) == (bits)) {                          \
+    HEDDLE_SM100("fabric.try_atom.async" HEDDLE_WRITING ".relaxed.sys." form #bits         \
+                 " [%0, %1], [%2], [%3], [%4];" ::"r"(word.endpoint),                      \
+                 "l"(word.offset), "r"(shared_address(old)), "r"(shared_address(operand)), \
+                 "r"(shared_address(barrier)));                                            \
+  }
+#define HEDDLE_ATOM(op, form) HEDDLE_ATOM_OF(op, form, 32) HEDDLE_ATOM_OF(op, form, 64)
+template <Atomic Op, class Bits>
+HEDDLE_DEVICE void fabric_atomic(FabricAddress word, void* old, const void* operand, uint64_t* barrier){
+    // clang-format off
+  HEDDLE_ATOM(add, "add.u") HEDDLE_ATOM(float_add, "add.f")
+  HEDDLE_ATOM(bit_and, "and.b") HEDDLE_ATOM(bit_or, "or.b") HEDDLE_ATOM(bit_xor, "xor.b")
+  HEDDLE_ATOM(exchange, "exch.b") HEDDLE_ATOM(compare_exchange, "cas.b")
+    // clang-format on
+}
+
+HEDDLE_DEVICE void fabric_submit() {
+  HEDDLE_SM100("fabric.submit;" ::);
+}
 HEDDLE_DEVICE void fabric_submit_fetches() { HEDDLE_SM100("fabric.submit.op_restrict::fetching;" ::); }
-#if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1305
+#if HEDDLE_FROM_CUDA_13_5
 /// PTX 9.5 deprecates the plain wait for one that leaves some committed groups open; here none.
 HEDDLE_DEVICE void fabric_wait_reads() {
   HEDDLE_SM100("fabric.submit.commit_group; fabric.wait.sync_restrict::read 0;" ::);
@@ -182,6 +224,8 @@ HEDDLE_DEVICE void fence_fabric() {
 #undef HEDDLE_WRITE
 #undef HEDDLE_RED
 #undef HEDDLE_PULL
+#undef HEDDLE_ATOM_OF
+#undef HEDDLE_ATOM
 #undef HEDDLE_FENCE
 
 #endif
@@ -190,3 +234,5 @@ HEDDLE_DEVICE void fence_fabric() {
 HEDDLE_DEVICE uint32_t from_first_lane(uint32_t value) { return __shfl_sync(0xffffffffU, value, 0); }
 
 }  // namespace heddle::instr
+
+#undef HEDDLE_FROM_CUDA_13_5

@@ -4,7 +4,7 @@
 // other data passes through the lent memory, and has arrived when the call returns.
 #pragma once
 
-#include <heddle/nvshmem/loan.cuh>
+#include <heddle/nvshmem/lent_words.cuh>
 #include <heddle/rma/signal.cuh>
 #include <heddle/routes/staged_copy.cuh>
 
@@ -13,18 +13,6 @@ namespace {
 
 [[maybe_unused]] HEDDLE_DEVICE bool is_forced(abi::TeamRoutes route) {
   return (detail::state().world.routes & route) != 0;
-}
-
-/// Whether the endpoint of `pe` covers `bytes` at a symmetric address.
-HEDDLE_DEVICE bool endpoint_covers(int pe, const void* symmetric, uint64_t bytes) {
-  return instr::kHasFabric && (detail::state().reach[pe] & abi::kReachEndpoint) != 0 &&
-         detail::offset_of(symmetric) + bytes <= Team::world().entry().endpoint_end;
-}
-
-/// Where the job has a network, that serves all unmapped PEs, so that their calls stay in order.
-[[maybe_unused]] HEDDLE_DEVICE bool has_only_endpoint(int pe, const void* symmetric, uint64_t bytes) {
-  return !detail::is_mapped(pe) && detail::state().network == nullptr &&
-         endpoint_covers(pe, symmetric, bytes);
 }
 
 HEDDLE_DEVICE const void* local_side(const detail::Access& access) {
@@ -148,45 +136,19 @@ HEDDLE_DEVICE bool moved_through_loan(Group group, void* dst, const void* src, u
   return false;
 }
 
-/// The fabric moves 16 bytes at least: a set masks the neighbouring word, and an add adds zero to it.
-HEDDLE_OUTLINE void signal_by_endpoint(Loan* loan, Signal signal, int pe) {
-  namespace engine = detail::engine;
-  const uint32_t phase = engine::phase_of(signal.address);
-  const instr::FabricAddress to = engine::port_of(pe, true).address(signal.address - phase / 8);
-  fabric::Workspace* const space = &loan->space;
-  fabric::fence_all<MemoryOrder::release>();  // the data before the signal
-  loan->start([&](engine::Metered /*tracker*/) {
-    engine::begin_alone(space, 1);
-    space->operand[phase / 8] = signal.value;
-    space->operand[1 - phase / 8] = 0;
-    instr::fence_async_shared();  // those writes before the engine reads them
-    if (signal.op == Signal::kAdd) {
-      engine::Combine<instr::Operand::u64, abi::Operator::sum>::by_fabric(
-          to, space->operand, 16, &space->lone_barrier, instr::kUncounted);
-    } else {
-      engine::Overwrite{engine::byte_mask(phase, phase + 8)}.by_fabric(
-          to, space->operand, 16, &space->lone_barrier, instr::kUncounted);
-    }
-    engine::end_alone(space);
-  });
-  loan->finish();
-}
-
-/// Whether a signal is valid, and has only the endpoint to take it there.
-[[maybe_unused]] HEDDLE_DEVICE bool needs_loan(const Signal& signal, int pe) {
-  return instr::kHasFabric && Loan::of_block() != nullptr &&
-         (signal.op == Signal::kSet || signal.op == Signal::kAdd) &&
-         detail::is_valid(detail::word_access(abi::Kind::signal, signal.address, pe)) &&
-         has_only_endpoint(pe, signal.address, sizeof signal.value);
+/// As `applied_by_endpoint`.
+template <class Group>
+HEDDLE_DEVICE bool signalled_by_endpoint(Group group, Signal signal, int pe) {
+  if (signal.op == Signal::kAdd)
+    return applied_by_endpoint<Update::add, false>(group, signal.address, signal.value, pe);
+  return signal.op == Signal::kSet &&
+         applied_by_endpoint<Update::set, false>(group, signal.address, signal.value, pe);
 }
 
 /// As `heddle::send_signal`, by one thread of the group.
 template <class Group>
-HEDDLE_DEVICE void send_any_signal(Group /*group*/, Signal signal, int pe) {
-  if constexpr (kFileLends<Group>) {
-    if (needs_loan(signal, pe)) return signal_by_endpoint(Loan::of_block(), signal, pe);
-  }
-  send_signal(signal, pe);
+HEDDLE_DEVICE void send_any_signal(Group group, Signal signal, int pe) {
+  if (!signalled_by_endpoint(group, signal, pe)) send_signal(signal, pe);
 }
 
 /// As `heddle::put_signal`. The signal has to follow the data, so this waits for the engine.
@@ -195,8 +157,8 @@ HEDDLE_DEVICE void put_and_signal(Group group, T* dst, const T* src, size_t coun
   if constexpr (kFileLends<Group>) {
     const uint64_t bytes = detail::saturated_bytes(count, sizeof(T));
     if (moved_through_loan<abi::Kind::put_signal>(group, dst, src, bytes, pe, Stage::delivered)) count = 0;
-    if (count == 0 && needs_loan(signal, pe)) {
-      if (group.rank() == 0) signal_by_endpoint(Loan::of_block(), signal, pe);
+    if (count == 0 && needs_loan(signal.address, pe)) {
+      if (group.rank() == 0) send_any_signal(group, signal, pe);
       return group.sync();
     }
   }

@@ -53,13 +53,15 @@ HEDDLE_DEVICE void get_strided(Group group, void* dest, const void* source, ptrd
                                size_t count, int pe) {
   heddle::get_strided(group, elements<kWidth>(dest), elements<kWidth>(source), dst, sst, count, pe);
 }
-template <class T>
-HEDDLE_DEVICE void put_value(Thread, T* dest, T value, int pe) {
-  heddle::put_value(dest, value, pe);
+template <class Group, class T>
+HEDDLE_DEVICE void put_value(Group thread, T* dest, T value, int pe) {
+  if (!applied_by_endpoint<Update::set, false>(thread, dest, value, pe)) heddle::put_value(dest, value, pe);
 }
-template <class T>
-HEDDLE_DEVICE T get_value(Thread, const T* source, int pe) {
-  return heddle::get_value(source, pe);
+template <class Group, class T>
+HEDDLE_DEVICE T get_value(Group thread, const T* source, int pe) {
+  T value{};
+  return applied_by_endpoint<Update::fetch, true>(thread, source, value, pe) ? value
+                                                                             : heddle::get_value(source, pe);
 }
 
 // Signals.
@@ -84,28 +86,33 @@ HEDDLE_DEVICE T signal_wait_until(Thread, T* signal, int compare, T wanted) {
 
 // Atomics.
 
-template <Update kUpdate, class T>
-HEDDLE_DEVICE void update(Thread, T* dest, T value, int pe) {
-  atomic_update<kUpdate>(dest, value, pe);
+template <Update kUpdate, class Group, class T>
+HEDDLE_DEVICE void update(Group thread, T* dest, T value, int pe) {
+  if (!applied_by_endpoint<kUpdate, false>(thread, dest, value, pe)) atomic_update<kUpdate>(dest, value, pe);
 }
-template <Update kUpdate, class T>
-HEDDLE_DEVICE T fetch_update(Thread, T* dest, T value, int pe) {
+template <Update kUpdate, class Group, class T>
+HEDDLE_DEVICE T fetch_update(Group thread, T* dest, T value, int pe) {
+  if (applied_by_endpoint<kUpdate, true>(thread, dest, value, pe)) return value;
   return atomic_fetch_update<kUpdate>(dest, value, pe);
 }
-template <class T>
-HEDDLE_DEVICE void increment(Thread, T* dest, int pe) {
-  atomic_update<Update::add>(dest, 1, pe);
+template <class Group, class T>
+HEDDLE_DEVICE void increment(Group thread, T* dest, int pe) {
+  update<Update::add>(thread, dest, T{1}, pe);
 }
-template <class T>
-HEDDLE_DEVICE T fetch_increment(Thread, T* dest, int pe) {
-  return atomic_fetch_update<Update::add>(dest, 1, pe);
+template <class Group, class T>
+HEDDLE_DEVICE T fetch_increment(Group thread, T* dest, int pe) {
+  return fetch_update<Update::add>(thread, dest, T{1}, pe);
 }
-template <class T>
-HEDDLE_DEVICE T fetch(Thread, const T* source, int pe) {
-  return heddle::atomic_fetch(source, pe);
+template <class Group, class T>
+HEDDLE_DEVICE T fetch(Group thread, const T* source, int pe) {
+  T value{};
+  return applied_by_endpoint<Update::fetch, true>(thread, source, value, pe)
+             ? value
+             : heddle::atomic_fetch(source, pe);
 }
-template <class T>
-HEDDLE_DEVICE T compare_swap(Thread, T* dest, T expected, T value, int pe) {
+template <class Group, class T>
+HEDDLE_DEVICE T compare_swap(Group thread, T* dest, T expected, T value, int pe) {
+  if (applied_by_endpoint<Update::compare_swap, true>(thread, dest, value, pe, expected)) return value;
   return atomic_compare_swap(dest, expected, value, pe);
 }
 

@@ -74,16 +74,21 @@ struct Step {
   bool finishes;
 };
 
-/// What a kernel can leave to the switch. Only integers come out the same in any order. A kernel holds few of
-/// the instructions, since ptxas 13.5 spills 128 bytes for each, or 256 for one of 64 bits, and a stack over
-/// 1 KiB makes the driver resize local memory at the launch. So 64-bit minima and maxima stay with the
-/// threads.
-enum class Pulls : uint8_t { nothing, bits, words, sums_of_64_bits };
+/// What a kernel can leave to the switch. Narrow floats stay with the threads, since ptxas drops the fp32
+/// accumulation of a pull.
+enum class Pulls : uint8_t { nothing, bits, words, sums_of_64_bits, sums_of_floats };
 
 template <class T, class Op>
 __host__ __device__ constexpr Pulls pulls_for() {
-  if (!instr::kHasFabric || !is_builtin<Op> || !abi::is_integer(type_of<T>)) return Pulls::nothing;
-  // The stream kernels, whose operator is chosen as they run, combine bits as bytes.
+  if (!instr::kHasFabric || !is_builtin<Op>) return Pulls::nothing;
+  // Heavy pulls would take a user's kernel to 200 registers. The stream kernels, whose operator is chosen as
+  // they run, spill them, and a stack over 1 KiB makes the driver resize local memory at the launch. So they
+  // then do without floats, and always without 64-bit minima and maxima.
+  if (instr::kPullsAreHeavy && (operator_of<Op> != abi::Operator::other || is_float<T>))
+    return Pulls::nothing;
+  if (type_of<T> == abi::Type::f32) return Pulls::sums_of_floats;
+  if (!abi::is_integer(type_of<T>)) return Pulls::nothing;
+  // The stream kernels combine bits as bytes.
   if (is_bitwise<Op> || sizeof(T) == 1) return Pulls::bits;
   return sizeof(T) == 4 ? Pulls::words : sizeof(T) == 8 ? Pulls::sums_of_64_bits : Pulls::nothing;
 }
@@ -94,7 +99,9 @@ HEDDLE_DEVICE instr::Operand pulled_as(Pulls pulls, Combination combination) {
   const Operand type = instr::fabric_operand(combination.type, combination.op);
   if (pulls == Pulls::bits && instr::is_bitwise(combination.op)) return Operand::b32;
   if (pulls == Pulls::words && (type == Operand::u32 || type == Operand::s32)) return type;
-  return pulls == Pulls::sums_of_64_bits && combination.op == abi::Operator::sum ? type : Operand::none;
+  const bool sums =
+      pulls == Pulls::sums_of_64_bits || (pulls == Pulls::sums_of_floats && !state().deterministic);
+  return sums && combination.op == abi::Operator::sum ? type : Operand::none;
 }
 
 template <Pulls kPulls>
@@ -110,7 +117,7 @@ HEDDLE_DEVICE void pull(const Reduction& job, void* shared, instr::FabricAddress
   HEDDLE_PULL(bits, b32, bit_and) HEDDLE_PULL(bits, b32, bit_or) HEDDLE_PULL(bits, b32, bit_xor)
   HEDDLE_PULL(words, u32, sum) HEDDLE_PULL(words, u32, min) HEDDLE_PULL(words, u32, max)
   HEDDLE_PULL(words, s32, min) HEDDLE_PULL(words, s32, max)
-  HEDDLE_PULL(sums_of_64_bits, u64, sum)
+  HEDDLE_PULL(sums_of_64_bits, u64, sum) HEDDLE_PULL(sums_of_floats, f32, sum)
   // clang-format on
 #undef HEDDLE_PULL
 }
@@ -127,11 +134,16 @@ HEDDLE_OUTLINE void fetch(Group group, Link link, Cursor at) {
   char* stage = link.staging + job.stage(at.stage);
   if constexpr (kPulls != Pulls::nothing && Group::scope != abi::Scope::thread) {
     if (job.pull_type != instr::Operand::none) {
-      if (group.rank() >= kWarpSize) return;
-      if (group.rank() == 0) instr::mbarrier_expect(&link.space()->barrier, bytes);
+      // A warp's pull is a loop of loads that it waits for, so the whole warps share the rows.
+      constexpr uint32_t kRow = kWarpSize * 16;
+      const uint32_t share = ((bytes - 1) / kRow / (group.size() / kWarpSize) + 1) * kRow;
+      const uint32_t first = group.rank() / kWarpSize * share;
+      if (first >= bytes) return;
+      const uint32_t own = length_within(first, share, bytes);
+      if (group.rank() % kWarpSize == 0) instr::mbarrier_expect(&link.space()->barrier, own);
       instr::fence_async_shared();  // the threads have read the stage before the engine writes it
       Warp::sync();
-      return pull<kPulls>(job, stage, multicast_port_of(link.team).address(src), bytes,
+      return pull<kPulls>(job, stage + first, multicast_port_of(link.team).address(src + first), own,
                           &link.space()->barrier);
     }
   }

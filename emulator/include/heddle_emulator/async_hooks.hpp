@@ -58,6 +58,9 @@ void fabric_get(void* shared, FabricAddress from, uint32_t bytes, uint64_t* barr
 /// `fabric.try_pullred`, called by all 32 lanes of a warp alike. Completes `bytes` transactions in all.
 void fabric_pull_reduce(void* shared, FabricAddress from, uint32_t bytes, uint64_t* barrier, Element element,
                         Reduction reduction, Accumulate accumulate);
+/// `fabric.try_atom` on a word of 4 or 8 bytes. Completes one transaction.
+void fabric_atomic(Atomic op, FabricAddress word, uint32_t bytes, void* old, const void* operand,
+                   uint64_t* barrier);
 /// `fabric.submit{.op_restrict::fetching}`.
 void fabric_submit(bool fetching_only);
 /// `fabric.wait.sync_restrict::reads`.

@@ -3,6 +3,7 @@
 #include <cuda_fp8.h>
 
 #include <array>
+#include <atomic>
 #include <cfloat>
 #include <cmath>
 #include <cstring>
@@ -144,6 +145,33 @@ Word reduce_word(Word* address, Word operand, Arithmetic arithmetic) {
   return seen;
 }
 
+template <class Word>
+Word apply(Atomic op, Word* address, Word value, Word expected) {
+  std::atomic_ref<Word> word(*address);
+  switch (op) {
+    case Atomic::add:
+      return word.fetch_add(value);
+    case Atomic::float_add: {
+      const Element element = sizeof(Word) == 2   ? Element::f16
+                              : sizeof(Word) == 4 ? Element::f32
+                                                  : Element::f64;
+      return static_cast<Word>(
+          reduce_in_memory(reinterpret_cast<char*>(address), value, sizeof(Word), {element, Reduction::add}));
+    }
+    case Atomic::bit_and:
+      return word.fetch_and(value);
+    case Atomic::bit_or:
+      return word.fetch_or(value);
+    case Atomic::bit_xor:
+      return word.fetch_xor(value);
+    case Atomic::exchange:
+      return word.exchange(value);
+    default:
+      word.compare_exchange_strong(expected, value);
+      return expected;
+  }
+}
+
 }  // namespace
 
 size_t size_of(Element element) {
@@ -178,6 +206,14 @@ uint64_t reduce_in_memory(char* address, uint64_t operand, size_t bytes, Arithme
   if (bytes == 4)
     return reduce_word(reinterpret_cast<uint32_t*>(address), static_cast<uint32_t>(operand), arithmetic);
   return reduce_word(reinterpret_cast<uint16_t*>(address), static_cast<uint16_t>(operand), arithmetic);
+}
+
+uint64_t update_in_memory(Atomic op, char* address, size_t bytes, uint64_t value, uint64_t expected) {
+  const auto apply_as = [&]<class Word>(Word word) -> uint64_t {
+    return apply(op, reinterpret_cast<Word*>(address), word, static_cast<Word>(expected));
+  };
+  if (bytes == 8) return apply_as(value);
+  return bytes == 4 ? apply_as(static_cast<uint32_t>(value)) : apply_as(static_cast<uint16_t>(value));
 }
 
 }  // namespace heddle::emulator::machine

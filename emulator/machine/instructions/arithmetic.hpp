@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <heddle_emulator/memory_hooks.hpp>
 #include <heddle_emulator/operands.hpp>
 #include <span>
 
@@ -31,5 +32,7 @@ void combine(void* result, std::span<const char* const> sources, size_t bytes, A
 /// `*address = *address OP operand` for the elements in 2, 4 or 8 aligned bytes, indivisibly.
 /// Like the hardware's `red`, an f32 add flushes subnormals. Gives the old bits.
 uint64_t reduce_in_memory(char* address, uint64_t operand, size_t bytes, Arithmetic arithmetic);
+/// The same for an `atom` on one word.
+uint64_t update_in_memory(Atomic op, char* address, size_t bytes, uint64_t value, uint64_t expected);
 
 }  // namespace heddle::emulator::machine

@@ -213,6 +213,23 @@ void fabric_pull_reduce(void* shared, FabricAddress from, uint32_t bytes, uint64
                shared, from, bytes, barrier, kUncounted);
 }
 
+void fabric_atomic(Atomic op, FabricAddress word, uint32_t bytes, void* old, const void* operand,
+                   uint64_t* barrier) {
+  constexpr const char* kName = "fabric.try_atom";
+  check(!word.multimem, Trap::instruction, kName, "PTX has no .multimem form");
+  check(bytes == 4 || bytes == 8, Trap::instruction, kName, "there is no atomic of ", bytes, " bytes");
+  check(word.offset % bytes == 0, Trap::misaligned, kName, "misaligned offset ", word.offset);
+  if (op == Atomic::compare_exchange) check_aligned(kName, operand, size_t{2} * kTransferUnit);
+  const auto phase = static_cast<uint32_t>(word.offset % kTransferUnit);
+  word.offset -= phase;
+  check_operands(kName, old, word.offset, kTransferUnit);
+  issue_fabric({.instruction = kName,
+                .path = Path::fabric,
+                .fetches = false,
+                .update = WordUpdate{op, phase, bytes, static_cast<char*>(old)}},
+               operand, word, kTransferUnit, barrier, kUncounted);
+}
+
 void fabric_submit(bool fetching_only) { running_block().transfers.submit(fetching_only); }
 
 void fabric_wait_reads() { running_block().transfers.wait_for_fabric_reads(); }

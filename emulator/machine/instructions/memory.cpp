@@ -14,33 +14,6 @@ namespace {
 
 using namespace machine;
 
-template <class Word>
-Word apply(Atomic op, Word* address, Word value, Word expected) {
-  std::atomic_ref<Word> word(*address);
-  switch (op) {
-    case Atomic::add:
-      return word.fetch_add(value);
-    case Atomic::float_add: {
-      const Element element = sizeof(Word) == 2   ? Element::f16
-                              : sizeof(Word) == 4 ? Element::f32
-                                                  : Element::f64;
-      return static_cast<Word>(
-          reduce_in_memory(reinterpret_cast<char*>(address), value, sizeof(Word), {element, Reduction::add}));
-    }
-    case Atomic::bit_and:
-      return word.fetch_and(value);
-    case Atomic::bit_or:
-      return word.fetch_or(value);
-    case Atomic::bit_xor:
-      return word.fetch_xor(value);
-    case Atomic::exchange:
-      return word.exchange(value);
-    default:
-      word.compare_exchange_strong(expected, value);
-      return expected;
-  }
-}
-
 // The caller's own address is used wherever nothing is held, so that sanitizers and gdb see it.
 
 template <class Word, size_t kWords = 1>
@@ -142,12 +115,7 @@ uint64_t atomic(Atomic op, void* address, size_t bytes, uint64_t value, uint64_t
       block->chains.note_send();
     }
   }
-  const auto apply_as = [&]<class Word>(Word word) -> uint64_t {
-    return apply(op, static_cast<Word*>(address), word, static_cast<Word>(expected));
-  };
-  const uint64_t old = bytes == 8   ? apply_as(value)
-                       : bytes == 4 ? apply_as(static_cast<uint32_t>(value))
-                                    : apply_as(static_cast<uint16_t>(value));
+  const uint64_t old = update_in_memory(op, static_cast<char*>(address), bytes, value, expected);
   // An atomic that changes nothing is a poll.
   if (block != nullptr && read_word(static_cast<const char*>(address), bytes) != old) note_progress();
   return old;

@@ -40,9 +40,10 @@ void Transfers::issue(Transfer transfer) {
 }
 
 void Transfers::read(const Transfer& transfer, Piece& piece) {
-  piece.in_flight.resize(piece.bytes / 8);
+  const bool takes_two_units = transfer.update && transfer.update->op == Atomic::compare_exchange;
+  piece.in_flight.resize(piece.bytes / (takes_two_units ? 4 : 8));
   if (!transfer.fetches) {
-    std::memcpy(piece.in_flight.data(), piece.shared, piece.bytes);
+    std::memcpy(piece.in_flight.data(), piece.shared, 8 * piece.in_flight.size());
     return;
   }
   for (const char* far : piece.far) stores_.settle(far, piece.bytes);
@@ -77,8 +78,19 @@ void Transfers::write_replica(const Transfer& transfer, const Piece& piece, char
   }
 }
 
+void Transfers::update_word(const WordUpdate& update, const Piece& piece) {
+  const char* const first = reinterpret_cast<const char*>(piece.in_flight.data()) + update.phase;
+  const char* const last = first + 8 * piece.in_flight.size() - kTransferUnit;
+  stores_.settle(piece.far[0], piece.bytes);
+  const uint64_t old = update_in_memory(update.op, piece.far[0] + update.phase, update.bytes,
+                                        read_word(last, update.bytes), read_word(first, update.bytes));
+  std::memset(update.old, static_cast<int>(dice_.below(256)), kTransferUnit);  // PTX leaves the rest open
+  std::memcpy(update.old + update.phase, &old, update.bytes);
+}
+
 void Transfers::write(const Transfer& transfer, const Piece& piece) {
   if (transfer.error != 0) return;
+  if (transfer.update) return update_word(*transfer.update, piece);
   if (transfer.fetches) {
     std::memcpy(piece.shared, piece.in_flight.data(), piece.bytes);
     return;

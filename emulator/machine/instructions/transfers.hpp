@@ -26,6 +26,14 @@ struct Piece {
   std::vector<uint64_t> in_flight{};
 };
 
+/// What makes a transfer of one unit a `fabric.try_atom`. The unit's shared memory is the operand.
+struct WordUpdate {
+  Atomic op;
+  uint32_t phase;  ///< of the word in the unit
+  uint32_t bytes;
+  char* old;
+};
+
 struct Transfer {
   const char* instruction;
   Path path;
@@ -33,6 +41,7 @@ struct Transfer {
   bool remote = true;
   uint16_t mask = 0xffff;
   std::optional<Arithmetic> arithmetic{};
+  std::optional<WordUpdate> update{};
   Mbarrier* barrier = nullptr;  ///< null: it completes through a bulk group
   uint32_t transactions = 0;
   uint8_t error = 0;
@@ -74,6 +83,7 @@ class Transfers {
   void read(const Transfer& transfer, Piece& piece);
   void write(const Transfer& transfer, const Piece& piece);
   void write_replica(const Transfer& transfer, const Piece& piece, char* far);
+  void update_word(const WordUpdate& update, const Piece& piece);
   void step(Transfer& transfer);
   void read_all(Transfer& transfer);
   void run_to_end(Transfer& transfer);
