@@ -134,8 +134,7 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
                 "strided call. Atomics that fetch or add floats need CUDA 13.5 there, and 4 or 8 bytes.");
     case Fault::no_endpoint:
       return "the target is in no endpoint, or this job has none. Test the result of fabric::address_of, and "
-             "fall "
-             "back to fabric::on or across; heddle-info says why endpoints are missing.";
+             "fall back to fabric::on or across; heddle-info says why endpoints are missing.";
     case Fault::fabric_error:
       return fmt::format(
           "the fabric reported error code {}, and the data may have arrived only in part. Check the NVLink "
