@@ -6,6 +6,7 @@
 #include <heddle/abi/arguments.hpp>
 #include <heddle/abi/types.hpp>
 #include <set>
+#include <vector>
 
 #include "base/error.hpp"
 #include "host/kernels/check_cuda.hpp"
@@ -125,9 +126,12 @@ bool is_on_switch(const runtime::Session& session, const calls::Collective& call
          (abi::is_integer(call.type) || !session.state().deterministic);
 }
 
-Kernel kernel_for(Algorithm algorithm, const calls::Collective& call, bool quick) {
-  if (algorithm == Algorithm::one_shot) return kernel_for(Form::one_shot, call);
-  if (algorithm == Algorithm::two_shot) return kernel_for(Form::two_shot, call);
+Kernel kernel_for(const Plan& plan, const calls::Collective& call, bool quick) {
+  const Algorithm algorithm = plan.algorithm;
+  if (algorithm == Algorithm::one_shot)
+    return kernel_for(plan.by_warps ? Form::one_shot_by_warps : Form::one_shot, call);
+  if (algorithm == Algorithm::two_shot)
+    return kernel_for(plan.by_warps ? Form::two_shot_by_warps : Form::two_shot, call);
   const Form form = algorithm == Algorithm::flags    ? Form::mapped_flags
                     : algorithm == Algorithm::direct ? Form::mapped_direct
                                                      : Form::mapped_scratch;
@@ -137,7 +141,11 @@ Kernel kernel_for(Algorithm algorithm, const calls::Collective& call, bool quick
 
 }  // namespace
 
-void load_collective_kernels() {
+void load_collective_kernels(int n_pes) {
+  std::vector<Form> forms{Form::one_shot,      Form::two_shot,       Form::mapped_flags,
+                          Form::mapped_direct, Form::mapped_scratch, Form::any_route};
+  if (n_pes > kMostMembersByThreads)
+    forms.insert(forms.end(), {Form::one_shot_by_warps, Form::two_shot_by_warps});
   std::set<Kernel> kernels{complex_product_kernel(Form::any_route, Type::complex_f32),
                            complex_product_kernel(Form::any_route, Type::complex_f64)};
   std::set<ShortKernel> short_kernels;
@@ -154,8 +162,7 @@ void load_collective_kernels() {
                               short_scratch_kernel(call.kind, call.type, members, false)});
       for (const Reduction reduction : {Reduction::sum(), Reduction::max()}) {
         call.reduction = reduction;
-        for (int form = 0; form <= static_cast<int>(Form::any_route); ++form)
-          kernels.insert(kernel_for(static_cast<Form>(form), call));
+        for (const Form form : forms) kernels.insert(kernel_for(form, call));
       }
     }
   }
@@ -193,7 +200,7 @@ void enqueue_collective(const calls::Collective& call, const OnStream& on, Buffe
   }
   const Plan plan = plan_for(circumstances);
 
-  const Kernel kernel = kernel_for(plan.algorithm, call, quick);
+  const Kernel kernel = kernel_for(plan, call, quick);
   const KernelCall kernel_call =
       kernel_call_of(session, call, on, plan, kernel == kernel_for(Form::any_route, call));
   const std::optional<ShortLaunch> brief =

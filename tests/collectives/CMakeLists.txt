@@ -125,6 +125,12 @@ foreach(algorithm one_shot two_shot pull direct)
 endforeach()
 costs_test(fabric direct staged_collectives_test OnLinks PES 8 72 ENV HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric)
 costs_test(bulk direct staged_collectives_test OnLinks PES 8 72 ENV HEDDLE_EMULATE=pcie HEDDLE_ROUTE=bulk)
+foreach(machine pcie nvswitch)
+  heddle_test(NAME collectives.costs.polls.${machine} COMMAND collectives_test --gtest_filter=Costs.InPolls
+              PES 16 72 SAMPLE_PES 16 EMULATOR_ONLY TIMEOUT 600
+              ENV HEDDLE_EMULATE=${machine} HEDDLE_EMULATE_GPUS=72 HEDDLE_EMULATE_SMS=132
+                  "HEDDLE_TEST_COSTS_PAGE=${PROJECT_SOURCE_DIR}/docs/costs.md")
+endforeach()
 if(ucx_FOUND)
   set(on_loopback collectives_test OnTheNetwork ENV UCX_TLS=tcp UCX_NET_DEVICES=lo)
   costs_test(network direct ${on_loopback} HEDDLE_DOMAINS=4,4 PES 8)

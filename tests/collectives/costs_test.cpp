@@ -149,9 +149,10 @@ TEST_F(Costs, OnLinks) {
     for (const Form form : {Form::block, Form::stream}) {
       if (form == Form::stream && algorithm == "pull") continue;
       const TwoCalls calls(kind, form);
-      const auto [waits, releases, proxy_fences] = calls.once.series;
-      const Numbers most = over_all_pes(Numbers{waits + (calls.once.loads ? 2 : 0), releases, proxy_fences},
-                                        nvshmem_int64_max_reduce);
+      const emulator::Series& series = calls.once.series;
+      const Numbers most = over_all_pes(
+          Numbers{series.waits + (calls.once.loads ? 2 : 0), series.releases, series.proxy_fences},
+          nvshmem_int64_max_reduce);
       expect_published(
           {{"Route", route}, {"Algorithm", algorithm}, {"Collective", name_of(kind)}},
           {{"Crossings", std::to_string(most[0])},
@@ -159,6 +160,19 @@ TEST_F(Costs, OnLinks) {
             std::to_string(most[1]) + (most[2] != 0 ? " + " + std::to_string(most[2]) : "")},
            {"Bytes, " + pes, calls.most_per_byte(calls.once.link_bytes, calls.twice.link_bytes)}});
     }
+  }
+}
+
+TEST_F(Costs, InPolls) {
+  const std::pair<Kind, size_t> calls[] = {{Kind::reduce, 16},         {Kind::reduce, 1 << 10},
+                                           {Kind::reduce, 16 << 10},   {Kind::reducescatter, 2 << 10},
+                                           {Kind::broadcast, 1 << 10}, {Kind::broadcast, 16 << 10},
+                                           {Kind::fcollect, 1 << 10},  {Kind::alltoall, 2 << 10}};
+  for (const auto& [kind, bytes] : calls) {
+    const Counts counts({.kind = kind, .form = Form::stream, .count = bytes / sizeof(float), .root = 1});
+    const Numbers most = over_all_pes(Numbers{counts.series.polled_units}, nvshmem_int64_max_reduce);
+    expect_published({{"On a stream", name_of(kind)}, {"Bytes", std::to_string(bytes)}},
+                     {{"Polls, " + pes, std::to_string(most[0])}});
   }
 }
 

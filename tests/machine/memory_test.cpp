@@ -161,10 +161,10 @@ TEST_F(Stores, FencesAndWaitsAreInSeriesOnlyAcrossAMeeting) {
       if (lane.thread == 40) wait_and_pass_on();
       if (lane.thread >= 60) fence(Fence::alias);
     });
-    const auto [waits, releases, proxy_fences] = take_series();
-    EXPECT_EQ(waits, meet ? 2U : 1U);
-    EXPECT_EQ(releases, meet ? 2U : 1U);
-    EXPECT_EQ(proxy_fences, 1U);
+    const Series series = take_series();
+    EXPECT_EQ(series.waits, meet ? 2U : 1U);
+    EXPECT_EQ(series.releases, meet ? 2U : 1U);
+    EXPECT_EQ(series.proxy_fences, 1U);
   }
 }
 

@@ -13,6 +13,12 @@ heddle_test(NAME streams.small COMMAND streams_test ${calls} PES 2 3 5 9 SAMPLE_
             ENV HEDDLE_EMULATE=pcie HEDDLE_FLAG_BITS=4 HEDDLE_TEST_SEED=2 ${small})
 heddle_test(NAME streams.nvswitch COMMAND streams_test ${calls} PES 2 4 SAMPLE_PES 4 EMULATOR_ONLY TIMEOUT 300
             ENV HEDDLE_EMULATE=nvswitch HEDDLE_TEST_SEED=3 ${small})
+set(large_teams streams_test --gtest_filter=HostCollectives.ShortCallsOfLargeTeams* TIMEOUT 600
+    ENV HEDDLE_EMULATE_GPUS=72 HEDDLE_ONE_SHOT_LIMIT=256,8K,8K,8K)
+heddle_test(NAME streams.large_teams COMMAND ${large_teams} HEDDLE_EMULATE=pcie HEDDLE_FLAG_BITS=4
+            PES 13 33 SAMPLE_PES 13)
+heddle_test(NAME streams.large_teams.nvswitch COMMAND ${large_teams} HEDDLE_EMULATE=nvswitch HEDDLE_TEST_SEED=2
+            PES 16 72 FULL_ONLY EMULATOR_ONLY)
 heddle_test(NAME streams.plain_edges COMMAND streams_test --gtest_filter=Neighbours.*Graph* PES 2 GPU_ONLY
             ENV HEDDLE_EARLY_LAUNCH=off)
 heddle_test(NAME streams.bulk COMMAND streams_test ${calls} PES 3 FULL_ONLY TIMEOUT 300 ENV HEDDLE_ROUTE=bulk ${small})

@@ -68,6 +68,28 @@ TEST(HostCollectives, RandomCallsMatchTheReference) {
     ASSERT_TRUE(gives_result(random_recipe(random, random.pick(teams)))) << "call " << call;
 }
 
+TEST(HostCollectives, ShortCallsOfLargeTeamsMatchTheReference) {
+  const TestTeam world = TestTeam::world();
+  const int pes = world.size();
+  if (pes <= 12) GTEST_SKIP() << "needs more than 12 PEs";
+  std::vector<int> irregular(pes);
+  std::iota(irregular.begin(), irregular.end(), 0);
+  std::swap(irregular[0], irregular[pes / 2]);
+  const std::vector<TestTeam> teams{world, world.split(pes - 1, -1, pes), TestTeam::of(irregular)};
+  for (const Kind kind : {Kind::reduce, Kind::reducescatter, Kind::reduce_to_root})
+    ASSERT_TRUE(gives_result({.kind = kind, .count = 24, .root = pes - 1, .rounds = true}));
+  ASSERT_TRUE(gives_result({.count = 200, .team = teams.back(), .rounds = true})) << "in two shots";
+  Random random(seed());
+  for (int call = 0; call < (full() && pes < 32 ? 200 : 50); ++call) {
+    Recipe r = random_recipe(random, random.pick(teams));
+    // The job's limit sends the longer ones in two shots.
+    const size_t most = r.kind == Kind::reduce || r.kind == Kind::broadcast ? 160 * pes : 320;
+    r.count = random.below((most >> random.below(6)) / size_of(r.type) + 2);
+    r.rounds = is_floating(r.type) && r.op == Operator::sum;
+    ASSERT_TRUE(gives_result(r)) << "call " << call;
+  }
+}
+
 TEST(HostCollectives, LargeCallsTakeAnyMemoryOnEitherSide) {
   const int pes = TestTeam::world().size();
   for (const Kind kind : kKinds) {

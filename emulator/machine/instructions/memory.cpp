@@ -26,6 +26,7 @@ void load_words(void* value, const char* address, Order order) {
   if (place.remote_device >= 0)
     block->traffic.add(Path::peer, strong, Flow::from_peer, place.remote_device, kBytes);
   if (block != nullptr && strong) block->chains.note_poll();
+  if (block != nullptr && strong && kBytes == 16) block->chains.note_polled_unit(address);
   if (block != nullptr && (strong || place.remote_device >= 0))
     block->count_load(strong ? Block::kPollWeight : 1);
   for (size_t i = 0; i < kWords; ++i) {
