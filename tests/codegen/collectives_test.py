@@ -128,7 +128,9 @@ class CallsInALoop(CodegenTest):
     def test_their_registers_and_spills_under_launch_bounds(self) -> None:
         groups = ("Thread", "Warp", "Block") if FULL else ("Block",)
         calls = [
-            of_floats(kind, group) for kind in (KINDS if FULL else ("barrier", "reduce")) for group in groups
+            of_floats(kind, group)
+            for kind in (KINDS if FULL else ("barrier", "broadcast", "reduce"))
+            for group in groups
         ]
         module = assemble(PREAMBLE + [loop_kernel_for(call) for call in calls], "sm_90")
         for call in calls:

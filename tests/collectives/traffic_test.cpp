@@ -111,7 +111,7 @@ TEST_F(Links, TheMinimumAndMaximumOfFloatsStayOffTheSwitch) {
   }
 }
 
-TEST_F(Links, EndpointsLeaveOnlySomeIntegerReductionsToTheSwitch) {
+TEST_F(Links, EndpointsLeaveOnlySomeReductionsToTheSwitch) {
   if (path_for(Kind::reducescatter) != Path::fabric) GTEST_SKIP() << "needs the fabric route";
   const auto is_pulled = [](Type type, Operator op) {
     const Case c =
@@ -126,7 +126,9 @@ TEST_F(Links, EndpointsLeaveOnlySomeIntegerReductionsToTheSwitch) {
     EXPECT_EQ(is_pulled(type, Operator::min), size_of(type) == 4);
     EXPECT_EQ(is_pulled(type, Operator::max), size_of(type) == 4);
   }
-  EXPECT_FALSE(is_pulled(Type::f32, Operator::sum));
+  EXPECT_EQ(is_pulled(Type::f32, Operator::sum), variable("HEDDLE_DETERMINISTIC").empty());
+  EXPECT_FALSE(is_pulled(Type::f32, Operator::max));
+  EXPECT_FALSE(is_pulled(Type::bf16, Operator::sum));
 }
 
 TEST_F(Links, APairsBarrierTakesTheSwitchButNotItsMessages) {

@@ -175,8 +175,10 @@ TEST(HostCollectives, SumsPullUpToTheirLimit) {
 
 TEST(HostCollectives, ACallKeepsToItsBlocks) {
   const TestTeam team = TestTeam::world().duplicate();
+  // Over the network, a block takes 256 KiB at least.
+  const size_t bytes = variable("HEDDLE_DOMAINS").empty() ? large_bytes() : 768 << 10;
   for (const int blocks : {1, 2}) {
-    ASSERT_TRUE(gives_result({.count = large_bytes() / 4, .team = team, .max_blocks = blocks}));
+    ASSERT_TRUE(gives_result({.count = bytes / 4, .team = team, .max_blocks = blocks}));
     EXPECT_EQ(host::last_call(team.handle()).last_block + 1, blocks);
   }
 }

@@ -48,6 +48,7 @@ struct Distribution {
   uint32_t job = 0;
   Delivery delivery{};
   uint32_t turn = 0;  ///< among the members that get it
+  bool in_job = false;
 
   HEDDLE_DEVICE void set_holders(const abi::Grouping& grouping, int group) {
     holders = &grouping;
@@ -139,19 +140,22 @@ HEDDLE_LEAN_OUTLINE bool next_write(Distribution& d, Transfer& write) {
   return true;
 }
 
-/// Inline, and the calls side by side: without -rdc, a kernel pays for the registers of its deepest call.
-HEDDLE_DEVICE void take_step(Distribution& d) {
-  while (next_delivery(d)) {
-    for (Transfer write{Crew(d.lanes), 0, 0, nullptr, 0}; next_write(d, write);) {
-      if (!is_mapped(write.pe)) {
-        carry_out<abi::Opcode::put>(write);
-        continue;
-      }
-      call<Build::lean, copy_bytes<false>>(d.lanes,
-                                           static_cast<void*>(on_pe(state().local + write.offset, write.pe)),
-                                           static_cast<const void*>(write.local), write.bytes);
-    }
+/// Does a little of the step, and gives false at its end. Inline, and the calls side by side: without -rdc, a
+/// kernel pays for the registers of its deepest call. It has no loops, since beside deep ones ptxas takes the
+/// rest of a kernel with launch bounds to be cold, and spills there.
+HEDDLE_DEVICE bool go_on(Distribution& d) {
+  if (!d.in_job && !next_delivery(d)) return false;
+  Transfer write{Crew(d.lanes), 0, 0, nullptr, 0};
+  d.in_job = next_write(d, write);
+  if (!d.in_job) return true;
+  if (is_mapped(write.pe)) {
+    call<Build::lean, copy_bytes<false>>(d.lanes,
+                                         static_cast<void*>(on_pe(state().local + write.offset, write.pe)),
+                                         static_cast<const void*>(write.local), write.bytes);
+  } else {
+    carry_out<abi::Opcode::put>(write);
   }
+  return true;
 }
 
 }  // namespace heddle::detail::network

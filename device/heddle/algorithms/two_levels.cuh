@@ -72,7 +72,9 @@ HEDDLE_DEVICE void run_in_two_levels(Rounds& rounds, const Collective<kKind, T, 
   constexpr bool kToAll = kHas<kKind, Row::kDirectWritesDst>;
   HEDDLE_NO_UNROLL
   do {
-    if constexpr (kToAll) take_step(d);
+    if constexpr (kToAll) {
+      if (go_on(d)) continue;
+    }
     rounds.meet(true);
   } while (kToAll && d.step != Step::done);
 }

@@ -76,21 +76,22 @@ struct Step {
 
 /// What a kernel can leave to the switch. Narrow floats stay with the threads, since ptxas drops the fp32
 /// accumulation of a pull.
-enum class Pulls : uint8_t { nothing, bits, words, sums_of_64_bits, sums_of_floats };
+enum class Pulls : uint8_t { nothing, bits, words, sums_of_words, sums_of_64_bits, sums_of_floats };
 
 template <class T, class Op>
 __host__ __device__ constexpr Pulls pulls_for() {
   if (!instr::kHasFabric || !is_builtin<Op>) return Pulls::nothing;
   // Heavy pulls would take a user's kernel to 200 registers. The stream kernels, whose operator is chosen as
   // they run, spill them, and a stack over 1 KiB makes the driver resize local memory at the launch. So they
-  // then do without floats, and always without 64-bit minima and maxima.
+  // then do without floats, minima and maxima, and always without those of 64 bits.
   if (instr::kPullsAreHeavy && (operator_of<Op> != abi::Operator::other || is_float<T>))
     return Pulls::nothing;
   if (type_of<T> == abi::Type::f32) return Pulls::sums_of_floats;
   if (!abi::is_integer(type_of<T>)) return Pulls::nothing;
   // The stream kernels combine bits as bytes.
   if (is_bitwise<Op> || sizeof(T) == 1) return Pulls::bits;
-  return sizeof(T) == 4 ? Pulls::words : sizeof(T) == 8 ? Pulls::sums_of_64_bits : Pulls::nothing;
+  if (sizeof(T) == 4) return instr::kPullsAreHeavy ? Pulls::sums_of_words : Pulls::words;
+  return sizeof(T) == 8 ? Pulls::sums_of_64_bits : Pulls::nothing;
 }
 
 /// `none` if the threads are to combine.
@@ -99,8 +100,8 @@ HEDDLE_DEVICE instr::Operand pulled_as(Pulls pulls, Combination combination) {
   const Operand type = instr::fabric_operand(combination.type, combination.op);
   if (pulls == Pulls::bits && instr::is_bitwise(combination.op)) return Operand::b32;
   if (pulls == Pulls::words && (type == Operand::u32 || type == Operand::s32)) return type;
-  const bool sums =
-      pulls == Pulls::sums_of_64_bits || (pulls == Pulls::sums_of_floats && !state().deterministic);
+  const bool sums = pulls == Pulls::sums_of_words || pulls == Pulls::sums_of_64_bits ||
+                    (pulls == Pulls::sums_of_floats && !state().deterministic);
   return sums && combination.op == abi::Operator::sum ? type : Operand::none;
 }
 
@@ -116,7 +117,7 @@ HEDDLE_DEVICE void pull(const Reduction& job, void* shared, instr::FabricAddress
   // clang-format off
   HEDDLE_PULL(bits, b32, bit_and) HEDDLE_PULL(bits, b32, bit_or) HEDDLE_PULL(bits, b32, bit_xor)
   HEDDLE_PULL(words, u32, sum) HEDDLE_PULL(words, u32, min) HEDDLE_PULL(words, u32, max)
-  HEDDLE_PULL(words, s32, min) HEDDLE_PULL(words, s32, max)
+  HEDDLE_PULL(words, s32, min) HEDDLE_PULL(words, s32, max) HEDDLE_PULL(sums_of_words, u32, sum)
   HEDDLE_PULL(sums_of_64_bits, u64, sum) HEDDLE_PULL(sums_of_floats, f32, sum)
   // clang-format on
 #undef HEDDLE_PULL
