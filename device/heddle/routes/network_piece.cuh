@@ -30,13 +30,20 @@ HEDDLE_DEVICE void combine_packs_of(const Piece& piece, uint32_t first, uint32_t
   HEDDLE_NO_UNROLL
   for (uint32_t i = first + piece.lanes.rank; i < end; i += piece.lanes.size) {
     Accumulator<T, Op, P> total;
-    if (piece.resumes) total.resume(op, load_pack<Partial, Op>(piece.partials, i * sizeof(Partial)));
-    if (!piece.resumes) total.start(load_pack<P, Op>(piece.operand(0), i * sizeof(P)));
+    // Two ifs in place of an else would cost the calling kernel registers.
+    if (piece.resumes) {
+      total.resume(op, load_pack<Partial, Op>(piece.partials, i * sizeof(Partial)));
+    } else {
+      total.start(load_pack<P, Op>(piece.operand(0), i * sizeof(P)));
+    }
     HEDDLE_NO_UNROLL
     for (int operand = piece.resumes ? 0 : 1; operand < piece.operands; ++operand)
       total.add(op, load_pack<P, Op>(piece.operand(operand), i * sizeof(P)));
-    if (piece.result == nullptr) store_pack(piece.partials, i * sizeof(Partial), total.partial());
-    if (piece.result != nullptr) store_pack(piece.result, i * sizeof(P), total.result());
+    if (piece.result == nullptr) {
+      store_pack(piece.partials, i * sizeof(Partial), total.partial());
+    } else {
+      store_pack(piece.result, i * sizeof(P), total.result());
+    }
   }
 }
 
