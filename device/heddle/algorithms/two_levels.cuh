@@ -67,15 +67,16 @@ HEDDLE_DEVICE void run_in_two_levels(Rounds& rounds, const Collective<kKind, T, 
     d.set_holders(domains, domains.group_of[c.root]);
   }
   if constexpr (kHas<kKind, Row::kReduces>) reduce_to_owners(rounds, c, d);
-  if constexpr (!kHas<kKind, Row::kReduces>) rounds.enter();
 
   constexpr bool kToAll = kHas<kKind, Row::kDirectWritesDst>;
+  bool has_met = kHas<kKind, Row::kReduces>;  // a copy's first meeting is in the loop too, which is less code
   HEDDLE_NO_UNROLL
   do {
     if constexpr (kToAll) {
-      if (go_on(d)) continue;
+      if (has_met && go_on(d)) continue;
     }
     rounds.meet(true);
+    has_met = true;
   } while (kToAll && d.step != Step::done);
 }
 
