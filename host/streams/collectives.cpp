@@ -6,7 +6,6 @@
 #include <heddle/abi/arguments.hpp>
 #include <heddle/abi/types.hpp>
 #include <set>
-#include <vector>
 
 #include "base/error.hpp"
 #include "host/kernels/check_cuda.hpp"
@@ -142,10 +141,10 @@ Kernel kernel_for(const Plan& plan, const calls::Collective& call, bool quick) {
 }  // namespace
 
 void load_collective_kernels(int n_pes) {
-  std::vector<Form> forms{Form::one_shot,      Form::two_shot,       Form::mapped_flags,
-                          Form::mapped_direct, Form::mapped_scratch, Form::any_route};
-  if (n_pes > kMostMembersByThreads)
-    forms.insert(forms.end(), {Form::one_shot_by_warps, Form::two_shot_by_warps});
+  const auto is_needed = [&](Form form) {
+    return n_pes > kMostMembersByThreads ||
+           (form != Form::one_shot_by_warps && form != Form::two_shot_by_warps);
+  };
   std::set<Kernel> kernels{complex_product_kernel(Form::any_route, Type::complex_f32),
                            complex_product_kernel(Form::any_route, Type::complex_f64)};
   std::set<ShortKernel> short_kernels;
@@ -162,7 +161,10 @@ void load_collective_kernels(int n_pes) {
                               short_scratch_kernel(call.kind, call.type, members, false)});
       for (const Reduction reduction : {Reduction::sum(), Reduction::max()}) {
         call.reduction = reduction;
-        for (const Form form : forms) kernels.insert(kernel_for(form, call));
+        for (int number = 0; number <= static_cast<int>(Form::any_route); ++number) {
+          const auto form = static_cast<Form>(number);
+          if (is_needed(form)) kernels.insert(kernel_for(form, call));
+        }
       }
     }
   }

@@ -79,7 +79,7 @@ std::optional<Plan> plan_by_warps(const Circumstances& c, Algorithm algorithm) {
   if (!polls_all || m.members <= kMostMembersByThreads) return std::nullopt;
 
   const uint64_t warp_bytes = kLinesBytes * (sliced ? m.members : 1);
-  const uint64_t warps = std::max<uint64_t>(divide_up(m.bytes, warp_bytes), 1);
+  const uint64_t warps = std::max<uint64_t>(useful_threads(m, algorithm), 1);
   const uint64_t blocks = divide_up(warps * kWarp, kStreamThreads);
   const uint64_t threads =
       std::min<uint64_t>(divide_up(warps * kWarp, kLeastThreads) * kLeastThreads, kStreamThreads);
