@@ -22,6 +22,11 @@ constexpr auto kLongYield = 1ms;
 constexpr auto kCrowdedFor = 200ms;
 /// Arrivals that may share one wait for the copy engine.
 constexpr int kBatch = 16;
+/// A kernel often answers a signal at once. Its request would then queue behind the wait for the copy engine
+/// and the receipt, which together take longer than the request itself.
+constexpr auto kTimeToReact = 20us;
+/// While a reply may be on its way, even a yield adds to the latency.
+constexpr auto kRoundTrip = 30us;
 
 }  // namespace
 
@@ -74,13 +79,24 @@ void Proxy::receive(const Message& message, std::string_view data) {
   target_.start(count, "");
 }
 
+bool Proxy::holds_receipts(bool kernel_has_posted) {
+  if (target_.queue_signal() && !(kernel_has_posted && receipts_due_)) {
+    const auto now = LinkCheck::Clock::now();
+    if (!receipts_due_) receipts_due_ = now + kTimeToReact;
+    if (now < *receipts_due_) return true;
+  }
+  receipts_due_.reset();
+  return false;
+}
+
 bool Proxy::turn() {
-  bool busy = origin_.send_posted();
+  const bool posted = origin_.send_posted();
+  bool busy = posted;
   for (int arrivals = 0; arrivals < kBatch && messages_.progress(); ++arrivals) busy = true;
   busy |= setup_.meetings.advance(meeting_actions_);
   busy |= setup_.direct.finish(messages_);
   busy |= origin_.retire();
-  busy |= target_.finish();
+  busy |= holds_receipts(posted) || target_.finish();
   return busy;
 }
 
@@ -102,6 +118,7 @@ void Proxy::serve() {
     if (busy) {
       last_work = now;
     } else if (idle < kSpinFor && now >= crowded_until) {
+      if (idle < kRoundTrip) continue;
       std::this_thread::yield();
       if (const auto back = LinkCheck::Clock::now(); back - now > kLongYield)
         crowded_until = back + kCrowdedFor;

@@ -38,6 +38,7 @@ class Proxy {
  private:
   void serve();
   bool turn();
+  bool holds_receipts(bool kernel_has_posted);
   void receive(const Message& message, std::string_view data);
 
   ProxySetup setup_;
@@ -47,6 +48,7 @@ class Proxy {
   Target target_;
   LinkCheck link_check_;
   Meetings::Actions meeting_actions_;
+  std::optional<LinkCheck::Clock::time_point> receipts_due_;
   std::mutex working_;
   std::atomic<int> pauses_wanted_{0};  ///< a mutex alone would go back to the proxy each time
   std::atomic<bool> stopping_{false};

@@ -130,6 +130,7 @@ void Target::start(const Message& request, std::string_view data) {
       write(request.offset, stores ? bootstrap::bytes_of(request.value).substr(0, request.bytes) : data);
     }
   }
+  ends_in_signal_ = request.opcode == Opcode::update;
   if (abi::is_held(request.opcode)) {
     answers_.push_back(answer);
     receipts_.erase(request.from);
@@ -145,7 +146,13 @@ void Target::store_now(uint64_t offset, uint64_t word) {
   finish();
 }
 
+bool Target::queue_signal() {
+  write_word_back();
+  return ends_in_signal_ && answers_.empty();
+}
+
 bool Target::finish() {
+  ends_in_signal_ = false;
   if (staged_ == 0 && answers_.empty() && receipts_.empty()) return false;
   write_word_back();
   copies_.finish();

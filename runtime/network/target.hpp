@@ -25,6 +25,8 @@ class Target {
   void confirm(const Message& request) { receipts_[request.from] = request.sequence; }
   /// Stores a word behind all requests so far, and waits for that.
   void store_now(uint64_t offset, uint64_t word);
+  /// Queues what has been kept back. Says whether the batch ends in a signal, and owes nothing but receipts.
+  bool queue_signal();
   /// Waits for the copies and sends the replies. Says whether there were any.
   bool finish();
 
@@ -56,6 +58,7 @@ class Target {
   char* staging_;
   const CopyEngine& copies_;
   size_t staged_ = 0;
+  bool ends_in_signal_ = false;
   std::optional<Word> word_;
   std::vector<Answer> answers_;
   std::map<int, uint64_t> receipts_;  ///< by PE: its last request, unless that has an answer
