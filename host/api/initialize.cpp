@@ -24,7 +24,7 @@ void start_session(runtime::Session& session) {
   load_closing_kernel();
   session.resources().job.watcher().set_closing_kernel(launch_closing_kernel);
   allocate_scratch();
-  load_collective_kernels(session.state().n_pes);
+  load_collective_kernels();
   load_one_sided_kernels();
   load_pair_kernel();
   load_norm_kernels();

@@ -125,12 +125,9 @@ bool is_on_switch(const runtime::Session& session, const calls::Collective& call
          (abi::is_integer(call.type) || !session.state().deterministic);
 }
 
-Kernel kernel_for(const Plan& plan, const calls::Collective& call, bool quick) {
-  const Algorithm algorithm = plan.algorithm;
-  if (algorithm == Algorithm::one_shot)
-    return kernel_for(plan.by_warps ? Form::one_shot_by_warps : Form::one_shot, call);
-  if (algorithm == Algorithm::two_shot)
-    return kernel_for(plan.by_warps ? Form::two_shot_by_warps : Form::two_shot, call);
+Kernel kernel_for(Algorithm algorithm, const calls::Collective& call, bool quick) {
+  if (algorithm == Algorithm::one_shot) return kernel_for(Form::one_shot, call);
+  if (algorithm == Algorithm::two_shot) return kernel_for(Form::two_shot, call);
   const Form form = algorithm == Algorithm::flags    ? Form::mapped_flags
                     : algorithm == Algorithm::direct ? Form::mapped_direct
                                                      : Form::mapped_scratch;
@@ -140,11 +137,7 @@ Kernel kernel_for(const Plan& plan, const calls::Collective& call, bool quick) {
 
 }  // namespace
 
-void load_collective_kernels(int n_pes) {
-  const auto is_needed = [&](Form form) {
-    return n_pes > kMostMembersByThreads ||
-           (form != Form::one_shot_by_warps && form != Form::two_shot_by_warps);
-  };
+void load_collective_kernels() {
   std::set<Kernel> kernels{complex_product_kernel(Form::any_route, Type::complex_f32),
                            complex_product_kernel(Form::any_route, Type::complex_f64)};
   std::set<ShortKernel> short_kernels;
@@ -161,10 +154,8 @@ void load_collective_kernels(int n_pes) {
                               short_scratch_kernel(call.kind, call.type, members, false)});
       for (const Reduction reduction : {Reduction::sum(), Reduction::max()}) {
         call.reduction = reduction;
-        for (int number = 0; number <= static_cast<int>(Form::any_route); ++number) {
-          const auto form = static_cast<Form>(number);
-          if (is_needed(form)) kernels.insert(kernel_for(form, call));
-        }
+        for (int form = 0; form <= static_cast<int>(Form::any_route); ++form)
+          kernels.insert(kernel_for(static_cast<Form>(form), call));
       }
     }
   }
@@ -202,7 +193,7 @@ void enqueue_collective(const calls::Collective& call, const OnStream& on, Buffe
   }
   const Plan plan = plan_for(circumstances);
 
-  const Kernel kernel = kernel_for(plan, call, quick);
+  const Kernel kernel = kernel_for(plan.algorithm, call, quick);
   const KernelCall kernel_call =
       kernel_call_of(session, call, on, plan, kernel == kernel_for(Form::any_route, call));
   const std::optional<ShortLaunch> brief =

@@ -6,7 +6,7 @@
 namespace heddle::host {
 
 /// Part of init.
-void load_collective_kernels(int n_pes);
+void load_collective_kernels();
 
 /// Which buffers a call takes where the other members read or write them.
 enum class Buffers : uint8_t { symmetric, any };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <optional>
 
 #include "runtime/cuda/occupancy.hpp"
 
@@ -71,29 +70,13 @@ uint64_t blocks_for_one_round(const Circumstances& c, Algorithm algorithm) {
   return divide_up(c.message.bytes, std::max(each / kPartGrain, uint64_t{1}) * kPartGrain);
 }
 
-/// For a short message in a large team, if the call may take that many threads.
-std::optional<Plan> plan_by_warps(const Circumstances& c, Algorithm algorithm) {
-  const abi::Message& m = c.message;
-  const bool sliced = algorithm == Algorithm::two_shot;
-  const bool polls_all = sliced || (algorithm == Algorithm::one_shot && m.kind != Kind::broadcast);
-  if (!polls_all || m.members <= kMostMembersByThreads) return std::nullopt;
-
-  const uint64_t warp_bytes = kLinesBytes * (sliced ? m.members : 1);
-  const uint64_t warps = std::max<uint64_t>(useful_threads(m, algorithm), 1);
-  const uint64_t blocks = divide_up(warps * kWarp, kStreamThreads);
-  const uint64_t threads =
-      std::min<uint64_t>(divide_up(warps * kWarp, kLeastThreads) * kLeastThreads, kStreamThreads);
-  // Beyond these, the polls spared would not pay for the threads, nor in two shots for passing each unit on
-  // in a packet of its own. Reckoned, not measured.
-  const uint64_t most_warps = sliced ? 128 : 512;
-  if (warps > most_warps || blocks > c.most_blocks || blocks * threads > c.most_threads) return std::nullopt;
-  static_assert(kLinesBytes * kStreamThreads / kWarp % kPartGrain == 0);
-  return Plan{algorithm,
-              static_cast<uint32_t>(blocks),
-              static_cast<uint32_t>(threads),
-              warp_bytes * kStreamThreads / kWarp,
-              0,
-              true};
+/// The lanes that should share a unit of a shot, so that each polls three runs of members at most.
+uint64_t sharers_of(const abi::Message& m, Algorithm algorithm) {
+  constexpr uint64_t kMostPolls = 3;
+  const bool polls_all =
+      algorithm == Algorithm::two_shot || (algorithm == Algorithm::one_shot && m.kind != Kind::broadcast);
+  const uint64_t lanes = std::bit_ceil(divide_up(m.members, kMostPolls * abi::kLeastCountedMembers));
+  return polls_all ? std::min(lanes, kWarp) : 1;
 }
 
 }  // namespace
@@ -107,10 +90,10 @@ bool two_shots_beat_scratch(const Circumstances& c) {
 Plan plan_for(const Circumstances& c) {
   const Algorithm algorithm = algorithm_for(c);
   if (algorithm == Algorithm::flags) return {algorithm, 1, kWarp, 0, 0};
-  if (const std::optional<Plan> plan = plan_by_warps(c, algorithm)) return *plan;
 
   // Few threads on many multiprocessors, while there are any left.
-  const uint64_t useful = std::max<uint64_t>(useful_threads(c.message, algorithm), 1);
+  const uint64_t useful =
+      std::max<uint64_t>(useful_threads(c.message, algorithm), 1) * sharers_of(c.message, algorithm);
   const uint32_t most_blocks = c.on_switch && algorithm == Algorithm::direct
                                    ? std::min(c.most_blocks, kMostBlocksOnSwitch)
                                    : c.most_blocks;

@@ -28,14 +28,11 @@ struct Plan {
   uint32_t threads;
   uint64_t part_bytes;     ///< of the message, for each block; the last may get fewer
   uint32_t scratch_bytes;  ///< for each block
-  bool by_warps = false;   ///< a shot has a warp for each unit, not a thread
 };
 
-/// A thread polls 4 members at once, so up to here it waits three times in series.
-inline constexpr int kMostMembersByThreads = 12;
-
 /// The switch does the work of all members' loads or stores, so these keep a link busy: 512 KiB in flight at
-/// 64 bytes a thread. That leaves the other multiprocessors to the program. Reckoned, not measured.
+/// 64 bytes a thread, and twice that in a sum of floats. That leaves the other multiprocessors to the
+/// program. Reckoned, not measured.
 inline constexpr uint32_t kMostBlocksOnSwitch = 16;
 
 /// What a block takes of a message in one round, of one shot or of two.

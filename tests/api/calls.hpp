@@ -25,6 +25,7 @@ struct Move {
   uint64_t* signal = nullptr;
   uint64_t signal_value = 0;
   int signal_op = 0;
+  unsigned threads = 0;  ///< of a warp or a block; by default its last warp is short
 };
 
 /// Makes the call, and then the quiet of its scope.

@@ -89,7 +89,8 @@ Shape shape_of(Scope scope) {
 
 void issue(Scope scope, const Move& m) {
   if (scope == Scope::host) return call_plainly(m);
-  if (scope != Scope::stream) return run(shape_of(scope), call_in_kernel, scope, m);
+  if (scope != Scope::stream)
+    return run(m.threads != 0 ? Shape{.threads = m.threads} : shape_of(scope), call_in_kernel, scope, m);
   const Stream stream;
   CALL(STREAM)
   nvshmemx_quiet_on_stream(stream.get());

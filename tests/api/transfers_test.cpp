@@ -100,6 +100,22 @@ TEST_F(Transfers, EveryVerbAtEveryScope) {
   }
 }
 
+// A warp moves 128 packs in a turn, and those that have none stay out of the call.
+TEST_F(Transfers, EndAnywhereInTheTurnsOfTheWarps) {
+  for (const auto& [scope, threads] :
+       {std::pair{Scope::warp, 32U}, {Scope::block, 96U}, {Scope::block, 70U}}) {
+    for (const size_t count : {0, 31, 127, 128, 129, 256, 383, 384, 385, 900}) {
+      const Verb verb = random.pick(std::array{Verb::put, Verb::put_signal, Verb::get});
+      for (const size_t offset : {0, 4}) {
+        verify(
+            scope,
+            {.move = {.verb = verb, .width = 16, .count = count, .threads = threads}, .dst_offset = offset},
+            size_t{16} << 10);
+      }
+    }
+  }
+}
+
 TEST_F(Transfers, LargeFromTheHostAndOnStreams) {
   constexpr size_t kCount = 20011;
   for (const Verb verb : {Verb::put_signal, Verb::get, Verb::iput, Verb::iget}) {

@@ -11,6 +11,8 @@ heddle_test(NAME channel.nvswitch COMMAND channel_test PES 1 2 3 5 8 SAMPLE_PES 
             ENV HEDDLE_EMULATE=nvswitch HEDDLE_ROUTE=multimem TIMEOUT 300)
 heddle_test(NAME channel.least_mailbox COMMAND channel_test PES 2 3 5 SAMPLE_PES 3 TIMEOUT 300
             ENV HEDDLE_FLAG_BITS=3 HEDDLE_WORLD_MAILBOX=0 HEDDLE_TEAM_MAILBOX=0)
+heddle_test(NAME channel.large_team COMMAND channel_test --gtest_filter=Named.*Shot:AnyMemory.*:ReduceToRoot.* PES 10
+            FULL_ONLY TIMEOUT 600 ENV HEDDLE_EMULATE=pcie HEDDLE_EMULATE_GPUS=10)
 heddle_test(NAME channel.small_heap COMMAND channel_test --gtest_filter=ReversedTeam.* PES 2
             ENV HEDDLE_HEAP_LIMIT=1G)
 heddle_test(NAME channel.bulk COMMAND channel_test --gtest_filter=Staged.* PES 2 3 SAMPLE_PES 3

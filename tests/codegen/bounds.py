@@ -20,8 +20,9 @@ class Registers:
 
 
 WAIT = Registers(whole=Bound(40), relocatable=Bound(32))
-WORD = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=50))
-TRANSFER = Registers(whole=Bound(40, for_now=58), relocatable=Bound(32, for_now=52))
+WORD = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=42))
+TRANSFER = Registers(whole=Bound(40, for_now=56), relocatable=Bound(32))
+SIGNALLED_TRANSFER = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=34))
 BARRIER = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=46))
 COLLECTIVE = Registers(whole=Bound(64, for_now=88), relocatable=Bound(64, for_now=74))
 ONE_SHOT_INSTRUCTIONS = Bound(1000)
@@ -34,7 +35,7 @@ BARE_BARRIER = Bound(32, for_now=42)
 BARE_COLLECTIVE = Bound(64, for_now=72)
 BARE_BLOCK_OF_FLOATS = Bound(64)
 BARE_STAGED = Bound(64, for_now=116)
-BARE_FABRIC = Bound(64, for_now=88)
+BARE_FABRIC = Bound(64, for_now=100)
 
 # Of a kernel that makes the call in a loop, under __launch_bounds__(512).
 LOOPED_BARRIER = Bound(32, for_now=44)

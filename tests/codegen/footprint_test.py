@@ -7,6 +7,7 @@ from bounds import (
     BARRIER,
     COLLECTIVE,
     ONE_SHOT_INSTRUCTIONS,
+    SIGNALLED_TRANSFER,
     TRANSFER,
     WAIT,
     WORD,
@@ -28,7 +29,9 @@ WORD_CALLS = {
 TRANSFER_CALLS = {
     **{f"put_{group}": f"put({group}{{}}, a, b, n, pe)" for group in GROUPS},
     **{f"get_{group}": f"get({group}{{}}, a, b, n, pe)" for group in GROUPS},
-    **{f"put_signal_{group}": f"put_signal({group}{{}}, a, b, n, {SIGNAL}, pe)" for group in GROUPS},
+}
+SIGNALLED_CALLS = {
+    f"put_signal_{group}": f"put_signal({group}{{}}, a, b, n, {SIGNAL}, pe)" for group in GROUPS
 }
 BARRIER_CALLS = {f"barrier_{group}": f"barrier({group}{{}}, Team::world())" for group in GROUPS}
 COLLECTIVE_CALLS = {kind: f"{kind}(Block{{}}, Team::world(), a, b, n)" for kind in ("reduce", "fcollect")}
@@ -40,6 +43,7 @@ SAMPLE = [
     (WAIT_CALLS, WAIT),
     (WORD_CALLS, WORD),
     (TRANSFER_CALLS, TRANSFER),
+    (SIGNALLED_CALLS, SIGNALLED_TRANSFER),
     (BARRIER_CALLS, BARRIER),
     (COLLECTIVE_CALLS, COLLECTIVE),
 ]

@@ -88,6 +88,13 @@ heddle_test(NAME collectives.precision COMMAND collectives_test --gtest_filter=P
 heddle_test(NAME collectives.deterministic COMMAND collectives_test --gtest_filter=SameBits.*:Payloads.Sums*:Links.*
             PES 3 8 SAMPLE_PES 3 ENV HEDDLE_DETERMINISTIC=1 ${limits})
 
+set(large_teams collectives_test --gtest_filter=Teams.InALargeOne*:Precision.* TIMEOUT 600
+    ENV HEDDLE_EMULATE_GPUS=72 HEDDLE_ONE_SHOT_LIMIT=256,2K,2K)
+heddle_test(NAME collectives.large_teams COMMAND ${large_teams} HEDDLE_EMULATE=pcie HEDDLE_FLAG_BITS=4
+            PES 9 13 33 SAMPLE_PES 13)
+heddle_test(NAME collectives.large_teams.nvswitch COMMAND ${large_teams} HEDDLE_EMULATE=nvswitch HEDDLE_TEST_SEED=2
+            PES 16 72 FULL_ONLY EMULATOR_ONLY)
+
 foreach(algorithm one_shot two_shot direct)
   heddle_test(NAME collectives.${algorithm} PES 3 FULL_ONLY ENV HEDDLE_ALGORITHM=${algorithm} TIMEOUT 300
               COMMAND collectives_test --gtest_filter=Algorithms.*:By/Shapes.*/thread:StaleFlags.Large*)

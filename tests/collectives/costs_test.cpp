@@ -164,16 +164,21 @@ TEST_F(Costs, OnLinks) {
 }
 
 TEST_F(Costs, InPolls) {
-  const std::pair<Kind, size_t> calls[] = {{Kind::reduce, 16},         {Kind::reduce, 1 << 10},
-                                           {Kind::reduce, 16 << 10},   {Kind::reducescatter, 2 << 10},
-                                           {Kind::broadcast, 1 << 10}, {Kind::broadcast, 16 << 10},
-                                           {Kind::fcollect, 1 << 10},  {Kind::alltoall, 2 << 10}};
-  for (const auto& [kind, bytes] : calls) {
-    const Counts counts({.kind = kind, .form = Form::stream, .count = bytes / sizeof(float), .root = 1});
-    const Numbers most = over_all_pes(Numbers{counts.series.polled_units}, nvshmem_int64_max_reduce);
-    expect_published({{"On a stream", name_of(kind)}, {"Bytes", std::to_string(bytes)}},
+  const auto count = [&](Form form, const char* group, Kind kind, size_t bytes) {
+    const Counts counts(
+        {.kind = kind, .form = form, .count = bytes / sizeof(float), .root = 1, .threads = 512});
+    const Numbers most = over_all_pes(Numbers{counts.series.polls}, nvshmem_int64_max_reduce);
+    expect_published({{"Called by", group}, {"Collective", name_of(kind)}, {"Bytes", std::to_string(bytes)}},
                      {{"Polls, " + pes, std::to_string(most[0])}});
+  };
+  for (const size_t bytes : {16, 1 << 10, 16 << 10}) count(Form::stream, "stream", Kind::reduce, bytes);
+  for (const size_t bytes : {1 << 10, 16 << 10}) count(Form::stream, "stream", Kind::broadcast, bytes);
+  for (const Kind kind : {Kind::reducescatter, Kind::fcollect, Kind::alltoall}) {
+    count(Form::stream, "stream", kind, 1 << 10);
+    count(Form::block, "block", kind, 512);
   }
+  for (const size_t bytes : {16, 512, 16 << 10}) count(Form::block, "block", Kind::reduce, bytes);
+  for (const size_t bytes : {16, 32}) count(Form::warp, "warp", Kind::reduce, bytes);
 }
 
 TEST_F(Costs, OnTheNetwork) {

@@ -4,6 +4,7 @@
 #include <heddle/host.hpp>
 
 #include <algorithm>
+#include <numeric>
 
 #include "tests/collectives/driver/program.hpp"
 #include "tests/collectives/driver/sizes.hpp"
@@ -36,6 +37,38 @@ std::vector<Case> random_calls(const Case& base, int length, Random& random) {
     cases.back().late_rank = static_cast<int>(random.below(2 * base.team.size()));
   }
   return cases;
+}
+
+TEST(Teams, InALargeOneLanesShareTheMembersOfAShortMessage) {
+  const TestTeam world = TestTeam::world();
+  const int pes = world.size();
+  if (pes <= abi::kSmallTeam) GTEST_SKIP() << "needs more than 8 PEs";
+  std::vector<int> irregular(pes);
+  std::iota(irregular.begin(), irregular.end(), 0);
+  std::swap(irregular[0], irregular[pes / 2]);
+  const std::vector<TestTeam> teams{world, world.split(pes - 1, -1, pes), TestTeam::of(irregular)};
+  Random random(seed());
+  Random own(seed() + 1 + world.rank());  // members differ in how many lanes share
+  for (int batch = 0; batch < (full() && pes < 32 ? 24 : 8); ++batch) {
+    const Form form = batch % 2 == 0 ? Form::block : Form::warp;
+    const unsigned threads = own.pick(std::array{32U, 45U, 64U, 128U});
+    const TestTeam& team = random.pick(teams);
+    std::vector<Case> cases;
+    for (const Kind kind : kDataKinds) {
+      // The job's limit sends the longer ones in two shots.
+      const size_t most = kind == Kind::reduce || kind == Kind::broadcast ? 16 * pes : 24;
+      cases.push_back({.kind = kind,
+                       .form = form,
+                       .count = random.below((most >> random.below(4)) + 2),
+                       .type = random.pick(kCoreTypes),
+                       .team = team,
+                       .root = static_cast<int>(random.below(pes)),
+                       .src_offset = random.below(3),
+                       .in_place = kind != Kind::alltoall && random.one_in(2),
+                       .threads = threads});
+    }
+    ASSERT_TRUE(passes(cases)) << "batch " << batch;
+  }
 }
 
 TEST(Teams, OddPes) {

@@ -23,7 +23,8 @@ if(HEDDLE_PERFTEST)
     # For clang-tidy, which reads what the emulator's build could compile. race.py builds them.
     add_library(race_twins OBJECT EXCLUDE_FROM_ALL)
     heddle_cuda_sources(race_twins "${PROJECT_SOURCE_DIR}/perftest/yardstick/twins/heddle.cu"
-                        "${PROJECT_SOURCE_DIR}/perftest/yardstick/twins/bare.cu")
+                        "${PROJECT_SOURCE_DIR}/perftest/yardstick/twins/bare.cu"
+                        "${PROJECT_SOURCE_DIR}/perftest/yardstick/single_words.cu")
     target_link_libraries(race_twins PRIVATE heddle::heddle MPI::MPI_CXX)
   endif()
 endif()

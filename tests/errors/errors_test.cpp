@@ -64,6 +64,11 @@ TEST(Channels, MisuseIsNamed) {
   expect_all({
       {"channel: two blocks", kAllFail, {"PE 1: in a kernel, reduce(", "two calls overlap on channel 0"}},
       {"channel: abandoned", kAllFail, {"PE 1: in a kernel, barrier(", "an arrive that no wait completed"}},
+      // On a team of one, so that no wait notices. Neither block would ever close the channel.
+      {"channel: held twice", kAllFail, {"PE 1: in a kernel, reduce(", "two calls overlap on channel 0"}},
+      {"channel: held twice, long",
+       kAllFail,
+       {"PE 1: in a kernel, reduce(", "two calls overlap on channel 0"}},
       {"channel: wait first", kAllFail, {"PE 1: in a kernel, ", "wait was called with no arrive"}},
       {"channel: arrive twice", kAllFail, {"PE 1: in a kernel, ", "After arrive, call wait"}},
       {"channel: last index", kAllPass, {"PE 1 finished"}, 0},

@@ -39,6 +39,9 @@ __device__ void call_on_channel(const Arguments& a) {
     case Call::abandon:
       channel.arrive();
       return static_cast<void>(channel.wait_for(1000));
+    case Call::sum_and_hold:
+      heddle::reduce(channel, static_cast<float*>(a.dst), static_cast<const float*>(a.src), a.count);
+      return delay(60'000'000);
     case Call::wait_first:
       return channel.wait();
     case Call::arrive_twice:
@@ -96,6 +99,7 @@ __global__ void call(Arguments a) {
     case Call::alltoallv:
       return send_count_to_each(a);
     case Call::abandon:
+    case Call::sum_and_hold:
     case Call::wait_first:
     case Call::arrive_twice:
     case Call::send_past_the_end:

@@ -10,7 +10,7 @@ namespace heddle::test {
 enum class Call : uint8_t {
   barrier, broadcast, fcollect, float_sum, float_max, int_sum, float_sum_by_thread, sync_on_channel,
   one_shot_sum, pull_sum, grid_sum, mapped_barrier, alltoalls, alltoallv,
-  abandon, wait_first, arrive_twice, send_past_the_end, send,
+  abandon, sum_and_hold, wait_first, arrive_twice, send_past_the_end, send,
   put, get, atomic_add, signal, wait, global_exit, pause
 };
 // clang-format on

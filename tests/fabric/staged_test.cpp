@@ -84,10 +84,10 @@ Bytes placed(const Bytes& bytes, size_t offset, size_t size) {
 TEST(Staging, AnyCountAndAlignmentGoesThroughAnyBuffer) {
   constexpr Kind kKinds[] = {Kind::broadcast, Kind::fcollect, Kind::alltoall,      Kind::reduce,
                              Kind::reduce,    Kind::reduce,   Kind::reducescatter, Kind::reducescatter};
-  constexpr size_t kCounts[] = {0, 1, 2, 7, 16, 33, 100, 257, 601};
-  constexpr uint32_t kStagings[] = {256, 256, 272, 400, 1000, 4096};
-  constexpr uint32_t kThreads[] = {1, 5, 32, 70};
-  const size_t size = 601 * 12 * nvshmem_n_pes() + 64;
+  constexpr size_t kCounts[] = {0, 1, 2, 7, 16, 33, 100, 257, 601, 2500};
+  constexpr uint32_t kStagings[] = {256, 256, 272, 400, 1000, 4096, 9232, 20000};
+  constexpr uint32_t kThreads[] = {1, 5, 32, 70, 128};
+  const size_t size = 2500 * 12 * nvshmem_n_pes() + 64;
   const Buffer<unsigned char> src(Memory::symmetric, size);
   const Buffer<unsigned char> dst(Memory::symmetric, size);
 

@@ -8,6 +8,8 @@ set(small ${HEDDLE_SMALL_LIMITS} HEDDLE_WORLD_MAILBOX=0 HEDDLE_TEAM_MAILBOX=0)
 heddle_test(NAME fused COMMAND fused_test PES 1 2 3 4 8 SAMPLE_PES 3 ENV HEDDLE_EMULATE=pcie TIMEOUT 400)
 heddle_test(NAME fused.small COMMAND fused_test --gtest_filter=Norm.*:GridChannel.* PES 2 5 9 SAMPLE_PES 2 TIMEOUT 400
             ENV HEDDLE_EMULATE=nvswitch HEDDLE_FLAG_BITS=4 HEDDLE_TEST_SEED=2 ${small})
+heddle_test(NAME fused.in_kernels COMMAND fused_test --gtest_filter=Norm.InKernels* PES 2 5 7 SAMPLE_PES 5 EMULATOR_ONLY
+            ENV HEDDLE_EMULATE=nvswitch HEDDLE_FLAG_BITS=3 HEDDLE_TEST_SEED=6)
 heddle_test(NAME fused.bulk COMMAND fused_test --gtest_filter=*.OnStreams PES 3 FULL_ONLY TIMEOUT 400
             ENV HEDDLE_ROUTE=bulk HEDDLE_TEST_SEED=3)
 heddle_test(NAME fused.fabric COMMAND fused_test --gtest_filter=Norm.OnStreams PES 3 FULL_ONLY EMULATOR_ONLY TIMEOUT 400

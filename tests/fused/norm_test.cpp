@@ -112,6 +112,18 @@ TEST(Norm, InKernels) {
   }
 }
 
+TEST(Norm, InKernelsWhoseBlocksAndAlignmentsDiffer) {
+  const host::Team world = host::Team::world();
+  // From a run for only some warps to more runs than the warps hold.
+  for (const int hidden : {8, 264, 1024, 1288, kLongestRowInKernel - 8}) {
+    const NormCase given{
+        .tokens = 3, .hidden = hidden, .quantizes = true, .offset = world.rank() % 3 / 2, .salt = seed()};
+    const NormTrial<Bf16> trial(given, world.rank(), world.size());
+    norm_in_kernel({2, 64U << world.rank() % 2}, NVSHMEM_TEAM_WORLD, trial.rows());
+    EXPECT_EQ(trial.count_wrong(1), 0) << describe(given);
+  }
+}
+
 TEST(Norm, ATokenHasTheSameBitsInEveryBatchAndKernel) {
   const host::Team world = host::Team::world();
   const auto bits_among = [&](int tokens, unsigned threads_of_own_kernel = 0) {

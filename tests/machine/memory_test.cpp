@@ -152,6 +152,8 @@ TEST_F(Stores, FencesAndWaitsAreInSeriesOnlyAcrossAMeeting) {
       const auto wait_and_pass_on = [&] {
         int flag = 0;
         for (int poll = 0; poll < 3; ++poll) load(&flag, memory[0], sizeof flag, Order::relaxed);
+        end_poll();
+        end_poll();  // with no load, which is none
         fence(Fence::acquire);
         fence(Fence::release);
         put(memory[1], flag, Order::relaxed);
@@ -163,6 +165,7 @@ TEST_F(Stores, FencesAndWaitsAreInSeriesOnlyAcrossAMeeting) {
     });
     const Series series = take_series();
     EXPECT_EQ(series.waits, meet ? 2U : 1U);
+    EXPECT_EQ(series.polls, meet ? 2U : 1U);
     EXPECT_EQ(series.releases, meet ? 2U : 1U);
     EXPECT_EQ(series.proxy_fences, 1U);
   }

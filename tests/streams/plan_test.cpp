@@ -51,7 +51,6 @@ TEST(Plan, CoversTheMessageWithinTheCallsShare) {
     ASSERT_EQ(plan.part_bytes % abi::kCellBytes, 0U) << round;
     ASSERT_TRUE(!c.on_switch || plan.algorithm != Algorithm::direct || plan.blocks <= 16) << round;
     ASSERT_TRUE(c.lines_serve || !by_lines) << round;
-    ASSERT_TRUE(!plan.by_warps || (by_lines && c.message.members > kMostMembersByThreads)) << round;
     ASSERT_TRUE(c.pull_serves || plan.algorithm != Algorithm::pull) << round;
     ASSERT_EQ(plan.algorithm == Algorithm::through_scratch, c.needs_scratch && !by_lines) << round;
     ASSERT_LE(uint64_t{plan.blocks} * plan.scratch_bytes, c.scratch_bytes) << round;

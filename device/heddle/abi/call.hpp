@@ -40,7 +40,7 @@ enum class Algorithm : uint8_t {
   two_shot,         ///< the same in two steps, over one slice per member
   direct,           ///< straight between the callers' buffers, between barriers
   pull,             ///< each member reads the sources and writes only its own destination
-  values,           ///< one shot, from and to the registers of each thread
+  values,           ///< through the mailbox, from and to the registers of each thread
   through_scratch,  ///< direct, between copies of the callers' buffers
   other,            ///< a program's own
 };

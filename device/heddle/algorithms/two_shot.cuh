@@ -37,24 +37,27 @@ struct TwoShot {
     const uint32_t longest_slice = lines_of(rounds.members()) / (kLinesOf<Unit> + kLinesOf<Finished>);
 
     for_pieces<Piece>(c.part, longest_slice * rounds.size(), [&](Piece piece) {
-      const Mailbox mailbox = rounds.next_round().in_step(group.scope != abi::Scope::thread);
+      rounds.next_round();
       const int me = rounds.rank();
       const uint32_t slice = ((piece.units() - 1) / (rounds.size() * kGrain) + 1) * kGrain;
+      const Sharers sharers = sharers_for<Unit, decltype(c.source)>(rounds, slice);
+      const Mailbox mailbox = rounds.mailbox().in_step(group.scope != abi::Scope::thread, sharers);
       const uint32_t slice_elements = slice * Piece::kElements;
       const bool sends = !kBroadcast || me == c.root;
       const bool takes = kKind != abi::Kind::reduce_to_root || me == c.root;
 
       // In the mailbox, the slices that are sent lie behind the finished ones.
-      for_units(group, sends ? slice : 0, [&](uint32_t unit, bool exists) {
-        auto source = piece.at(c.source, unit);
-        int left = piece.left(unit) + slice_elements;
-        mailbox.send_each(slice * kGrowth + unit, {me, exists}, [&](bool wanted) {
-          left -= slice_elements;
-          return Piece::read(step_on(source, slice_elements), wanted ? left : 0);
+      for_units(group, sharers, sends ? slice : 0, [&](uint32_t unit, bool exists) {
+        mailbox.send_each(slice * kGrowth + unit, {me, exists}, [&](int first) {
+          const uint32_t at = first * slice + unit;
+          return [&, source = piece.at(c.source, at), left = piece.left(at - slice)](bool wanted) mutable {
+            left -= slice_elements;
+            return Piece::read(step_on(source, slice_elements), wanted ? left : 0);
+          };
         });
       });
       rounds.record_call();
-      for_units(group, slice, [&](uint32_t unit, bool exists) {
+      for_units(group, sharers, slice, [&](uint32_t unit, bool exists) {
         const int left = exists ? piece.left(me * slice + unit) : 0;
         const Unit own = Piece::read(piece.at(c.source, me * slice + unit), sends ? left : 0);
         Finished finished;
@@ -64,20 +67,22 @@ struct TwoShot {
           finished = mailbox.reduce<T>(slice * kGrowth + unit, {me, exists}, own, left, c.op)
                          .template result_as<Result>();
         }
-        kKind == abi::Kind::reduce_to_root ? mailbox.send(c.root, unit, finished, all_of(exists, !takes))
-                                           : mailbox.send_all(unit, finished, {me, exists});
-        Piece::template write<Result>(piece.at(c.sink, me * slice + unit), takes ? left : 0, finished);
+        kKind == abi::Kind::reduce_to_root
+            ? mailbox.send(c.root, unit, finished, all_of(exists, sharers.leads(), !takes))
+            : mailbox.send_all(unit, finished, {me, exists});
+        Piece::template write<Result>(piece.at(c.sink, me * slice + unit),
+                                      all_of(takes, sharers.leads()) ? left : 0, finished);
       });
       // In place, a unit is overwritten only once its member has it, and so after it was read.
-      for_units(group, takes ? slice : 0, [&](uint32_t unit, bool exists) {
-        auto sink = piece.at(c.sink, unit);
-        int left = exists ? piece.left(unit) : 0;
-        mailbox.receive_all(unit, {me, exists}, Finished{}, sizeof(Finished),
-                            [&](int member, const Finished& finished, bool /*any*/) {
-                              Piece::template write<Result>(step_on(sink, slice_elements),
-                                                            member != me ? left : 0, finished);
-                              left -= slice_elements;
-                            });
+      for_units(group, sharers, takes ? slice : 0, [&](uint32_t unit, bool exists) {
+        mailbox.receive_each(unit, {me, exists}, Finished{}, sizeof(Finished), [&](int first) {
+          const uint32_t at = first * slice + unit;
+          return [&, member = first, sink = piece.at(c.sink, at), left = exists ? piece.left(at) : 0](
+                     const Finished& finished, bool /*any*/) mutable {
+            Piece::template write<Result>(step_on(sink, slice_elements), member++ != me ? left : 0, finished);
+            left -= slice_elements;
+          };
+        });
       });
       group.sync();  // the sink is whole, and the round read, for every thread
     });

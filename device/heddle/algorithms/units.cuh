@@ -164,10 +164,25 @@ HEDDLE_DEVICE void for_pieces(Range whole, uint32_t most_units, Visit visit) {
 
 /// Calls `visit(unit, exists)` for a thread's share of `units`. A warp goes in whole or not at all.
 template <class Group, class Visit>
-HEDDLE_DEVICE void for_units(Group group, uint32_t units, Visit visit) {
-  const uint32_t lane = group.rank() % kWarpSize;
+HEDDLE_DEVICE void for_units(Group group, Sharers sharers, uint32_t units, Visit visit) {
+  const uint32_t rank = group.rank();
+  const uint32_t lane = rank & (sharers.abreast() - 1);
+  // Lanes share units only if one turn takes them all.
   HEDDLE_NO_UNROLL
-  for (uint32_t unit = group.rank(); unit - lane < units; unit += group.size()) visit(unit, unit < units);
+  for (uint32_t unit = (rank / kWarpSize * kWarpSize >> sharers.bits) + lane; unit - lane < units;
+       unit += group.size())
+    visit(unit, unit < units);
+}
+template <class Group, class Visit>
+HEDDLE_DEVICE void for_units(Group group, uint32_t units, Visit visit) {
+  for_units(group, Sharers::none(), units, visit);
+}
+
+/// A source that is a function is called once for each element, so no lanes share its units.
+template <class Unit, class Source, class Rounds>
+HEDDLE_DEVICE Sharers sharers_for([[maybe_unused]] const Rounds& rounds, [[maybe_unused]] uint32_t units) {
+  if constexpr (meta::is_pointer_v<Source>) return Sharers::of<Unit>(rounds.group(), rounds.size(), units);
+  if constexpr (!meta::is_pointer_v<Source>) return Sharers::none();
 }
 
 }  // namespace heddle::detail

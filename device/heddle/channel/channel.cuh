@@ -88,7 +88,8 @@ class Round {
 ///
 /// The whole group opens it, makes every call with equal arguments, and closes it. Opening and closing
 /// synchronise the group and involve no other member: each member may hold the channel for as long as it
-/// likes. Meanwhile nothing else on this PE may use the channel; that ends the job with a message.
+/// likes. Meanwhile nothing else on this PE may use the channel; that ends the job with a message, in the
+/// next call or at the close.
 template <class Group, class RouteSet = FileRoutes>
 class Channel {
   HEDDLE_REQUIRE_GROUP(Group);
@@ -98,10 +99,12 @@ class Channel {
  public:
   HEDDLE_DEVICE Channel(Group group, Team team, RouteSet routes = {})
       : rounds_(open(group, team, routes)), seat_(detail::Seat(group, rounds_.members()).kept()) {
-    rounds_.confirm_claim();
     group.sync();  // all threads have read the epoch before one of them can store it
   }
-  HEDDLE_DEVICE ~Channel() { rounds_.close(under_way_); }
+  HEDDLE_DEVICE ~Channel() {
+    rounds_.confirm_claim();
+    rounds_.close(under_way_);
+  }
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
 
@@ -180,10 +183,11 @@ class Channel {
     const auto own = instr::bit_cast<Bits>(mine);
     exchange<T>(abi::Kind::fcollect, abi::Operator::none, kEveryMember, own,
                 [&](const detail::Mailbox& mailbox, uint32_t index) {
-                  mailbox.receive_all(index, {rank()}, own, sizeof own,
-                                      [&](int member, const Bits& bits, bool exists) {
-                                        if (exists) take(member, instr::bit_cast<T>(bits));
-                                      });
+                  mailbox.receive_each(index, {rank()}, own, sizeof own, [&](int first) {
+                    return [&, member = first](const Bits& bits, bool exists) mutable {
+                      if (exists) take(member++, instr::bit_cast<T>(bits));
+                    };
+                  });
                 });
   }
   /// The value of team rank `root`.

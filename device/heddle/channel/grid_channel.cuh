@@ -86,8 +86,8 @@ class GridChannel {
     Wide total = of_block;
     HEDDLE_NO_UNROLL
     for (uint32_t i = Block::rank(); i / kWarpSize * kWarpSize < values; i += Block::size()) {
-      const Bits bits =
-          mailbox.in_step(true).receive(static_cast<int>(i / blocks), i % blocks, i < values, own);
+      const Bits bits = mailbox.in_step(true, detail::Sharers::none())
+                            .receive(static_cast<int>(i / blocks), i % blocks, i < values, own);
       const auto value = instr::bit_cast<Wide>(bits);
       if (i < values) total = i < Block::size() ? value : static_cast<Wide>(op(total, value));
     }

@@ -7,6 +7,7 @@
 
 #include <heddle/core/groups.cuh>
 #include <heddle/core/wait.cuh>
+#include <heddle/instructions/shuffle.cuh>
 #include <heddle/primitives/pack.cuh>
 #include <heddle/primitives/sides.cuh>
 
@@ -31,6 +32,33 @@ struct AllBut {
   bool any = true;  ///< false for a thread that only keeps in step with its warp
 };
 
+/// The lanes of a warp that share an index. They take the runs of members in turn, so that a large team costs
+/// few polls in series. The warp's first lanes *lead*, and have neighbouring indices.
+struct Sharers {
+  uint32_t bits;  ///< there are 2^bits
+
+  /// As a constant, `{0}` would under -rdc be a weak symbol that the kernel loads.
+  HEDDLE_DEVICE static Sharers none() {
+    Sharers alone;
+    alone.bits = 0;
+    return alone;
+  }
+  /// As many as `group` has for each of `values`, and as the team has runs.
+  template <class Value, class Group>
+  HEDDLE_DEVICE static Sharers of(Group group, int members, uint32_t values) {
+    if (Group::scope == abi::Scope::thread || !HEDDLE_UNLIKELY(members > abi::kSmallTeam)) return none();
+    const uint32_t runs = static_cast<uint32_t>(members - 1) / kPolledAtOnce<Value> + 1;
+    const uint32_t threads = group.size() % kWarpSize == 0 ? group.size() : 0;
+    return {instr::top_bit(least(least(threads / values, 2 * runs - 1), kWarpSize) | 1)};
+  }
+
+  /// The caller's among them. Worked out each time, which spares a register.
+  HEDDLE_DEVICE uint32_t place() const { return bits == 0 ? 0 : (instr::lane() << bits) / kWarpSize; }
+  HEDDLE_DEVICE bool leads() const { return place() == 0; }
+  /// The indices that a warp has at once.
+  HEDDLE_DEVICE uint32_t abreast() const { return kWarpSize >> bits; }
+};
+
 /// Values of any trivially copyable type take whole lines, and `index` counts values. Nothing is checked.
 class Mailbox {
  public:
@@ -48,9 +76,10 @@ class Mailbox {
   HEDDLE_DEVICE WaitFor<abi::Awaited::member> site() const { return {members_.team(), -1, opens_}; }
   /// The same for a whole warp that has sent all it will. Its lanes leave each wait together, for a warp that
   /// splits there stays split, and runs all that follows twice.
-  HEDDLE_DEVICE Mailbox in_step(bool whole_warp) const {
+  HEDDLE_DEVICE Mailbox in_step(bool whole_warp, Sharers sharers) const {
     Mailbox same = *this;
     same.in_step_ = whole_warp;
+    same.sharers_ = sharers;
     return same;
   }
   /// The cell of `sender` in the first row, a symmetric address. Only its first line is ever polled.
@@ -64,19 +93,21 @@ class Mailbox {
       instr::store_relaxed_if<Lines<Value>::kAbreast>(
           wanted, members_.on(member, line<Value>(members_.rank(), index, l)), lines.at + l);
   }
-  /// Sends to each of `whom`, with the loads for several in flight. `next(wanted)` gives the value for one
-  /// member after the other, and is also called for a few that do not exist.
-  template <class Next>
-  HEDDLE_DEVICE void send_each(uint32_t index, AllBut whom, Next next) const {
-    using Value = decltype(next(true));
-    if (HEDDLE_UNLIKELY(!members_.is_regular())) {
-      return for_runs<1>(whom, [&](int member, uint32_t wanted) {
-        send(member, index, next(bit_of(wanted, 0) != 0), bit_of(wanted, 0) != 0);
-      });
-    }
+  /// Sends to each of `whom`, with the loads for a run of them in flight. `from(first)` gives a function that
+  /// gives the value for one member after the other, if it is `wanted`. A few of those may not exist.
+  template <class From>
+  HEDDLE_DEVICE void send_each(uint32_t index, AllBut whom, From from) const {
+    using Value = decltype(from(0)(true));
     constexpr int kRun = kPolledAtOnce<Value>;
     constexpr uint32_t kAbreast = Lines<Value>::kAbreast;
     for_runs<kRun>(whom, [&](int first, uint32_t wanted) {
+      auto next = from(first);
+      if (HEDDLE_UNLIKELY(!members_.is_regular())) {
+        HEDDLE_NO_UNROLL
+        for (int b = 0; b < least(kRun, size() - first); ++b)
+          send(first + b, index, next(bit_of(wanted, b) != 0), bit_of(wanted, b) != 0);
+        return;
+      }
       Lines<Value> lines[kRun];
       HEDDLE_UNROLL
       for (int b = 0; b < kRun; ++b) lines[b] = lines_for(next(bit_of(wanted, b) != 0));
@@ -96,8 +127,8 @@ class Mailbox {
   template <class Value>
   HEDDLE_DEVICE void send_all(uint32_t index, const Value& value, AllBut whom) const {
     if (!HEDDLE_UNLIKELY(multicasts_)) {
-      send_each(index, whom, [&](bool /*wanted*/) { return value; });
-    } else if (whom.any) {
+      send_each(index, whom, [&](int /*first*/) { return [&](bool /*wanted*/) { return value; }; });
+    } else if (all_of(whom.any, sharers_.leads())) {
       multicast(index, value);
     }
   }
@@ -122,30 +153,48 @@ class Mailbox {
     return value[0];
   }
 
-  /// Calls `take(member, value, exists)` for every member in rank order, and perhaps for a few that do not
-  /// exist. The value of one that is not among `whom` is not awaited, but taken to be `own`.
-  template <class Value, class Take>
-  HEDDLE_DEVICE void receive_all(uint32_t index, AllBut whom, const Value& own, int bytes, Take take) const {
+  /// `from(first)` gives a function that takes `(value, exists)` for one member after the other. The value of
+  /// one that is not among `whom` is not awaited, but taken to be `own`.
+  template <class Value, class From>
+  HEDDLE_DEVICE void receive_each(uint32_t index, AllBut whom, const Value& own, int bytes, From from) const {
     constexpr int kRun = kPolledAtOnce<Value>;
     for_runs<kRun>(whom, [&](int first, uint32_t wanted) {
       Value values[kRun];
       poll(values, first, index, wanted, own, bytes);
-      const uint32_t existing = members_.ranks_from(first) | 1;
+      const uint32_t existing = members_.ranks_from(first);
+      auto take = from(first);
       HEDDLE_UNROLL
-      for (int b = 0; b < kRun; ++b) take(first + b, values[b], bit_of(existing, b) != 0);
+      for (int b = 0; b < kRun; ++b) take(values[b], bit_of(existing, b) != 0);
     });
   }
 
-  /// Combines all members' values in rank order. Each holds `elements` of T, and perhaps padding.
+  /// Combines all members' values in rank order. Each holds `elements` of T, and perhaps padding. Sharers
+  /// pass the total from one to the next, and all end up with it.
   template <class T, class Value, class Op>
   HEDDLE_DEVICE Accumulator<T, Op, Value> reduce(uint32_t index, AllBut whom, const Value& own, int elements,
                                                  Op& op) const {
+    constexpr int kRun = kPolledAtOnce<Value>;
     Accumulator<T, Op, Value> total{};
-    receive_all(index, whom, own, elements * int{sizeof(T)},
-                [&](int member, const Value& value, bool exists) {
-                  if (member == 0) total.start(value);
-                  if (member != 0 && exists) total.add(op, value, elements);
-                });
+    for_runs<kRun>(whom, [&](int first, uint32_t wanted) {
+      Value values[kRun];
+      poll(values, first, index, wanted, own, elements * int{sizeof(T)});
+      HEDDLE_NO_UNROLL
+      for (uint32_t turn = 0;; ++turn) {
+        const uint32_t added = turn == sharers_.place() ? members_.ranks_from(first) : 0;
+        HEDDLE_UNROLL
+        for (int b = 0; b < kRun; ++b) {
+          if (b == 0 && first == 0) {
+            if (bit_of(added, 0) != 0) total.start(values[0]);
+          } else if (bit_of(added, b) != 0) {
+            total.add(op, values[b], elements);
+          }
+        }
+        if (!HEDDLE_UNLIKELY(sharers_.bits != 0)) return;
+        total = instr::from_lane(total, instr::lane() + (turn - sharers_.place()) * sharers_.abreast());
+        const int next = first + static_cast<int>(turn + 1 - sharers_.place()) * kRun;
+        if ((turn + 1) >> sharers_.bits != 0 || next >= size()) return;
+      }
+    });
     return total;
   }
 
@@ -177,15 +226,18 @@ class Mailbox {
 
   HEDDLE_DEVICE static uint32_t bit_of(uint32_t bits, int b) { return bits & 1U << b; }
 
-  /// Calls `visit(first, wanted)` for runs of `kRun` members, with a bit for each that is among `whom`.
+  /// Calls `visit(first, wanted)` for the caller's runs of `kRun` members, with a bit for each that is among
+  /// `whom`. Sharers have equally many, so the last may lie beyond the team.
   template <int kRun, class Visit>
   HEDDLE_DEVICE void for_runs(AllBut whom, Visit visit) const {
-    int first = 0;
+    int leaders_first = 0;
     HEDDLE_NO_UNROLL
     do {
+      const int first = leaders_first + static_cast<int>(sharers_.place()) * kRun;
       visit(first, whom.any ? members_.ranks_from(first) & ~instr::bit(whom.skipped - first) : 0);
-      first = static_cast<int>(instr::opaque(first + kRun));  // or each address gets a counter of its own
-    } while (first < size());
+      // Opaque, or each address gets a counter of its own.
+      leaders_first = static_cast<int>(instr::opaque(leaders_first + (kRun << sharers_.bits)));
+    } while (leaders_first < size());
   }
 
   /// Waits for the values of the members from `first` on that have a bit in `wanted`.
@@ -233,6 +285,7 @@ class Mailbox {
   uint32_t opens_;
   bool multicasts_;
   bool in_step_ = false;
+  Sharers sharers_ = Sharers::none();
 };
 
 /// Zeroes this member's cells in the buffer of a round, on every member. A flag holds only the low bits of

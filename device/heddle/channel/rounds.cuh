@@ -77,8 +77,9 @@ class Rounds {
   /// first waits, but after it has sent: until then every instruction adds to the latency.
   HEDDLE_DEVICE void record_call() {
     if (kChecks && !recorded_ && keeps_records(group_)) {
-      if (claims_) claim();
+      if (claims_) found_ = add_own_open();
       team().last_call() = call_;
+      if (!claims_) confirm_claim();  // an open channel's, whose answer has had time to come
     }
     if (!recorded_) trace_.begin(group_.rank());
     recorded_ = true;
@@ -249,7 +250,7 @@ class Rounds {
   /// By the thread that keeps the records. Nothing waits for the answer until `confirm_claim`, and a long
   /// wait looks for itself.
   HEDDLE_DEVICE void claim() {
-    found_ = instr::add_on_device(&team().channel_state().opens, abi::kOneOpen);
+    found_ = add_own_open();
     claims_ = false;
   }
   HEDDLE_DEVICE void forget_claim() { claims_ = false; }
@@ -265,6 +266,10 @@ class Rounds {
 
  private:
   enum class Edge : uint8_t { none, entry, exit };
+
+  HEDDLE_DEVICE uint32_t add_own_open() const {
+    return instr::add_on_device(&team().channel_state().opens, abi::kOneOpen);
+  }
 
   HEDDLE_DEVICE void meet_at([[maybe_unused]] Edge edge, bool release) {
     if constexpr (RouteSet::kFabric) edge_ = edge;

@@ -71,6 +71,11 @@ struct ShortMailbox {
     for_members([&](int member, bool exists) { send(member, index, value, all_of(wanted, exists)); });
   }
 
+  /// Where a sender's unit arrives. The next sender's lies a cell further on.
+  HEDDLE_DEVICE const Line* lines_from(int sender, uint32_t index) const {
+    return place(buffer, sender, index);
+  }
+
   // These wait as `rounds` does. The second line of a unit counts only if it is `whole`, since a sender may
   // have cut the message otherwise.
 

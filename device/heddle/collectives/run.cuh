@@ -172,26 +172,36 @@ HEDDLE_DEVICE void run_collective(Group group, Team team, C c, Policy<Algorithm,
   }
 }
 
-/// A call on a channel that the caller holds.
+/// Any call on a channel that the caller holds. The group has synced.
+template <class Algorithm, class Group, class RouteSet, class C>
+HEDDLE_DEVICE void run_long_on(Channel<Group, RouteSet>& channel, C c) {
+  auto& rounds = channel.rounds();
+  c.given.scope = Group::scope;
+  rounds.progress().epoch = run_long<Algorithm, Occasion::held>(channel.group(), channel.team(), c,
+                                                                rounds.routes(), rounds.progress());
+  rounds.confirm_claim();               // that call had rounds of its own, which know nothing of the claim
+  if (kChecks) channel.group().sync();  // the others stay here if that ends the job
+  channel.retake_seat();
+}
+
+/// The same, but a short call takes the short way.
 template <class Algorithm, class Group, class RouteSet, class C>
 HEDDLE_DEVICE void run_collective(Channel<Group, RouteSet>& channel, C c) {
   static_assert(kIsAlgorithm<Algorithm>, "a channel has its routes already; name only the algorithm");
   auto& rounds = channel.rounds();
   c.given.scope = Group::scope;
   const Group group = channel.group();
-  uint32_t& epoch = rounds.progress().epoch;
   group.sync();  // any thread may have written the source
   if constexpr (kMayBeShort<Algorithm, C, RouteSet>) {
     // Unlike in a lone call, every warp knows the epoch, and so can tell by itself.
     auto own_rounds = rounds;  // the idle warps leave theirs alone
     if (!HEDDLE_UNLIKELY(!try_short<true>(own_rounds, channel.seat(), c))) {
       group.sync();  // the sink is whole, and the round read, for every thread
-      ++epoch;
+      ++rounds.progress().epoch;
       return;
     }
   }
-  epoch = run_long<Algorithm, Occasion::held>(group, channel.team(), c, rounds.routes(), rounds.progress());
-  channel.retake_seat();
+  run_long_on<Algorithm>(channel, c);
 }
 
 }  // namespace heddle::detail

@@ -45,10 +45,8 @@ HEDDLE_DEVICE uint64_t heap_end(const void* address, uint64_t bytes, bool valid 
   return all_of(valid, static_cast<int64_t>(offset) >= 0) ? offset + bytes : ~uint64_t{0};
 }
 
-/// A size that the heap has had, or zero unless `wanted`. A loop of calls reads it once.
-HEDDLE_DEVICE uint64_t known_heap_bytes(bool wanted = true) {
-  return instr::load_cached_if(wanted, &state().live->heap_bytes);
-}
+/// A size that the heap has had. The job must exist.
+HEDDLE_DEVICE uint64_t known_heap_bytes() { return instr::load(&state().live->heap_bytes); }
 
 HEDDLE_DEVICE bool heap_reaches(uint64_t end) {
   // The heap may have grown while this kernel ran.

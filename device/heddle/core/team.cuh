@@ -97,7 +97,7 @@ class Members {
   HEDDLE_DEVICE void assume_regular() { known_regular_ = true; }
   HEDDLE_DEVICE uint32_t rank_bits() const { return rank_bits_; }
   /// A bit for each member from `first` on.
-  HEDDLE_DEVICE uint32_t ranks_from(int first) const { return instr::bit(size_ - first) - 1; }
+  HEDDLE_DEVICE uint32_t ranks_from(int first) const { return instr::bit(greatest(size_ - first, 0)) - 1; }
   /// Of each buffer of the channel's mailbox.
   HEDDLE_DEVICE uint32_t rows() const { return rows_; }
   /// Where the buffer of a round starts.

@@ -34,10 +34,13 @@ struct alignas(16) Workspace {
 
 namespace heddle::detail::engine {
 
+HEDDLE_DEVICE void submit_fabric_operations() {
+  if (fabric_present()) instr::fabric_submit();
+}
 /// Makes the calling thread's operations start. They need not move before.
 HEDDLE_DEVICE void submit_operations() {
   instr::bulk_commit();
-  if (fabric_present()) instr::fabric_submit();
+  submit_fabric_operations();
 }
 
 HEDDLE_DEVICE WaitFor<abi::Awaited::engine> engine_site() { return {}; }
@@ -134,7 +137,7 @@ HEDDLE_DEVICE fabric::Report end_phase(Group group, fabric::Workspace* space, bo
   if (group.rank() == 0) {
     space->booked = 0;
     space->parity = static_cast<uint8_t>(parity ^ 1U);
-    space->lone_reports[parity ^ 1U] = {};
+    space->lone_reports[parity ^ 1U].failed = false;
     instr::mbarrier_arrive(&space->barrier);
   }
   const fabric::Report report = await_phase(&space->barrier, parity);

@@ -58,6 +58,8 @@ class RunNorm {
   HEDDLE_DEVICE void store(T* run, const Eight& eight) const {
     store_eight(run + in_run(), eight, left_, aligned_);
   }
+  HEDDLE_DEVICE Eight load_input() const { return load_eight(rows_.in + at_, left_, aligned_); }
+  HEDDLE_DEVICE Eight load_weights() const { return load_eight(rows_.weight + column_, left_, aligned_); }
   HEDDLE_DEVICE Eight load_residual() const {
     return load_eight(rows_.residual + at_, rows_.residual != nullptr ? left_ : 0, aligned_);
   }
@@ -70,20 +72,22 @@ class RunNorm {
     return sums;
   }
 
+  // These two load the weights unless the caller holds them.
+
   /// For all lanes.
-  HEDDLE_DEVICE Magnitudes magnitudes_of(const Eight& kept) const {
+  HEDDLE_DEVICE Magnitudes magnitudes_of(const Eight& kept, const Eight* weights = nullptr) const {
     Magnitudes run{};
     const Floats values = widen<T>(kept);
     HEDDLE_UNROLL
     for (const float value : values.at) run.squares = fmaf(value, value, run.squares);
     run.squares = combine_lanes<kWarpSize>(run.squares, Sum{});
     if (rows_.quantized != nullptr)
-      run.largest = combine_lanes<kWarpSize>(largest_magnitude(weighted(values)), Max{});
+      run.largest = combine_lanes<kWarpSize>(largest_magnitude(weighted(values, weights)), Max{});
     return run;
   }
 
-  HEDDLE_DEVICE void write_out(const Eight& kept, RowFactors factors) const {
-    Floats values = weighted(widen<T>(kept));
+  HEDDLE_DEVICE void write_out(const Eight& kept, RowFactors factors, const Eight* weights = nullptr) const {
+    Floats values = weighted(widen<T>(kept), weights);
     HEDDLE_UNROLL
     for (float& value : values.at) value = Prod{}(value, factors.norm);
     if (rows_.out != nullptr) store_eight(rows_.out + at_, narrow<T>(values), left_, aligned_);
@@ -95,8 +99,8 @@ class RunNorm {
  private:
   HEDDLE_DEVICE static int in_run() { return static_cast<int>(Warp::rank()) * kEight; }
 
-  HEDDLE_DEVICE Floats weighted(Floats values) const {
-    const Floats weights = widen<T>(load_eight(rows_.weight + column_, left_, aligned_));
+  HEDDLE_DEVICE Floats weighted(Floats values, const Eight* held) const {
+    const Floats weights = widen<T>(held != nullptr ? *held : load_weights());
     HEDDLE_UNROLL
     for (int i = 0; i < kEight; ++i) values.at[i] = Prod{}(values.at[i], weights.at[i]);
     return values;

@@ -88,7 +88,9 @@ HEDDLE_DEVICE bool is_global(const void* address) { return __isGlobal(address) !
 /// Lets a function that is not inlined use shared-memory instructions. Not by `__builtin_assume`: after an
 /// `is_shared` check of the same pointer, nvcc 13.0 drops the rest of the function.
 HEDDLE_DEVICE char* as_shared(char* address) {
-  return static_cast<char*>(__cvta_shared_to_generic(__cvta_generic_to_shared(address)));
+  auto offset = static_cast<uint32_t>(__cvta_generic_to_shared(address));
+  asm("" : "+r"(offset));  // or the two conversions cancel
+  return static_cast<char*>(__cvta_shared_to_generic(offset));
 }
 HEDDLE_DEVICE uint32_t shared_address(const void* shared) {
   return static_cast<uint32_t>(__cvta_generic_to_shared(shared));

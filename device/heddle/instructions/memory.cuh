@@ -59,9 +59,7 @@ template <class T>
 HEDDLE_DEVICE T load(const T* address) {
   return emulated_load<emulator::Order::weak>(address);
 }
-HEDDLE_DEVICE uint64_t load_cached_if(bool wanted, const uint64_t* address) {
-  return wanted ? load(address) : 0;
-}
+HEDDLE_DEVICE uint64_t load_cached(const uint64_t* address) { return load(address); }
 template <class T>
 HEDDLE_DEVICE T load_relaxed(const T* address) {
   return emulated_load<emulator::Order::relaxed>(address);
@@ -157,17 +155,17 @@ HEDDLE_DEVICE void store_relaxed(T* address, T value) {
   }
 }
 
+/// Of global memory. The compiler may move it out of a loop, so it may give an old value.
+HEDDLE_DEVICE uint64_t load_cached(const uint64_t* address) {
+  uint64_t word;
+  asm("ld.global.nc.b64 %0, [%1];" : "=l"(word) : "l"(address));
+  return word;
+}
+
 // Accesses under a predicate. The compiler would branch around them, which costs as much as ten instructions.
 
 #define HEDDLE_IF(instruction) "{ .reg .pred p; setp.ne.u32 p, %1, 0; @p " instruction "; }"
 
-/// Zero unless wanted. The compiler may move and merge this load of global memory, and it may give an old
-/// value.
-HEDDLE_DEVICE uint64_t load_cached_if(bool wanted, const uint64_t* address) {
-  uint64_t word = 0;
-  asm(HEDDLE_IF("ld.global.nc.b64 %0, [%2]") : "+l"(word) : "r"(uint32_t{wanted}), "l"(address));
-  return word;
-}
 /// One word or two, if `wanted` has any bit.
 template <int kCount>
 HEDDLE_DEVICE void load_relaxed_if(uint32_t wanted, uint64_t* words, const uint64_t* address) {

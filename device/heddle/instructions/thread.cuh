@@ -4,6 +4,7 @@
 #include <heddle/instructions/config.cuh>
 
 #ifdef HEDDLE_EMULATOR
+#include <heddle_emulator/memory_hooks.hpp>
 #include <heddle_emulator/thread_hooks.hpp>
 #elif !defined(__CUDACC_RTC__)
 // Declared here because <assert.h> hides it under NDEBUG.
@@ -69,6 +70,7 @@ HEDDLE_DEVICE bool check_is_due() {
   return random >> 28 == 0;
 }
 
+HEDDLE_DEVICE uint32_t lane() { return thread_in_block() % 32; }
 inline bool in_kernel() { return emulator::in_kernel(); }
 HEDDLE_DEVICE void sync_named(uint32_t id, uint32_t threads) {
   emulator::named_barrier(static_cast<int>(id), static_cast<int>(threads));
@@ -77,7 +79,10 @@ HEDDLE_DEVICE uint32_t bit(int index) { return static_cast<uint32_t>(index) < 32
 HEDDLE_DEVICE void pause() { emulator::yield(); }
 HEDDLE_DEVICE void await_earlier_kernels() {}
 HEDDLE_DEVICE void admit_next_kernel() {}
-HEDDLE_DEVICE bool in_all_lanes(bool holds) { return holds; }
+HEDDLE_DEVICE bool in_all_lanes(bool holds) {
+  if (holds) emulator::end_poll();  // only waits ask
+  return holds;
+}
 template <class T>
 HEDDLE_DEVICE T* as_base(T* address) {
   return address;
@@ -101,6 +106,12 @@ HEDDLE_DEVICE bool check_is_due() {
   uint32_t cycles;
   asm volatile("mov.u32 %0, %%clock;" : "=r"(cycles));
   return (cycles & 0x1ff800U) == 0;
+}
+
+HEDDLE_DEVICE uint32_t lane() {
+  uint32_t number;
+  asm volatile("mov.u32 %0, %%laneid;" : "=r"(number));
+  return number;
 }
 
 __host__ __device__ constexpr bool in_kernel() {

@@ -19,6 +19,7 @@ struct Lanes {
   static constexpr int kDataRegisters = 24;
   static constexpr int kMostSourcesAtOnce = 4;
   static constexpr int kMostCombinedPacks = 2;
+  static constexpr int kSummedInSwitch = 4;
   uint32_t rank;
   uint32_t size;
 };
@@ -29,9 +30,14 @@ struct StreamLanes : Lanes<false> {
   static constexpr int kDataRegisters = 40;
   static constexpr int kMostSourcesAtOnce = abi::kSmallTeam;
   static constexpr int kMostCombinedPacks = 1;
+  static constexpr int kSummedInSwitch = 8;
 };
 HEDDLE_DEVICE StreamLanes lanes_of(StreamBlock block) { return {{block.rank(), block.size()}}; }
 
+template <bool kAlone>
+HEDDLE_DEVICE Lanes<kAlone> lanes_of(Lanes<kAlone> lanes) {
+  return lanes;
+}
 template <class Group>
 HEDDLE_DEVICE auto lanes_of(Group group) {
   return Lanes<Group::scope == abi::Scope::thread>{group.rank(), group.size()};
@@ -218,6 +224,8 @@ inline constexpr int kUnrollFor =
         : (kIsSingle<Sources>
                ? 4
                : (Accumulator<T, Op, P>::kRegisters > 8 ? 1 : (sizeof(P) < 16 ? 2 : L::kMostCombinedPacks)));
+template <class L, class T, class P>
+inline constexpr int kUnrollFor<L, T, Sum, P, Single<Multicast<const T>>> = L::kSummedInSwitch;
 
 template <class T, class P, int kAsked, class L, class Sources, class Destinations, class Op>
 HEDDLE_DEVICE void move_as(L lanes, const Sources& sources, const Destinations& destinations, uint64_t begin,

@@ -52,10 +52,11 @@ HEDDLE_DEVICE bool proxies_serve_atomics() { return state().network != nullptr; 
 HEDDLE_DEVICE bool proxies_serve(const void* word) { return proxies_serve_atomics() && is_symmetric(word); }
 
 template <Update kUpdate, bool kFetch, class RouteSet, class Bits>
-HEDDLE_DEVICE Bits apply_anywhere(Bits* symmetric, Bits value, Bits expected, int pe) {
+HEDDLE_DEVICE Bits apply_anywhere(Bits* remote, Bits value, Bits expected, int pe) {
+  Bits* const symmetric = symmetric_of(remote, pe);
   check(word_access(abi::Kind::atomic, symmetric, pe));
   if (!proxies_serve(symmetric) && is_mapped(pe))
-    return apply_mapped<kUpdate, kFetch>(on_pe(symmetric, pe), value, expected);
+    return apply_mapped<kUpdate, kFetch>(remote, value, expected);
   require_network<RouteSet>(abi::Kind::atomic, abi::Scope::thread, pe);
   return static_cast<Bits>(
       network::atomic(pe, offset_of(symmetric), kUpdate, sizeof(Bits), value, expected, kFetch));
@@ -75,10 +76,11 @@ HEDDLE_DEVICE T checked_apply(const T* symmetric, T value, T expected, int pe) {
   auto* const word = reinterpret_cast<Bits*>(const_cast<T*>(symmetric));
   const auto operand = instr::bit_cast<Bits>(value);
   const auto compared = instr::bit_cast<Bits>(expected);
-  return instr::bit_cast<T>(HEDDLE_UNLIKELY(!is_usual(word, pe) || proxies_serve_atomics())
+  Bits* const remote = word_on_pe(word, pe);
+  return instr::bit_cast<T>(HEDDLE_UNLIKELY(!is_usual<false>(word, pe) || proxies_serve_atomics())
                                 ? call<RouteSet::kUnusual, apply_anywhere<kUpdate, kFetch, RouteSet, Bits>>(
-                                      word, operand, compared, pe)
-                                : apply_mapped<kUpdate, kFetch>(on_pe(word, pe), operand, compared));
+                                      remote, operand, compared, pe)
+                                : apply_mapped<kUpdate, kFetch>(remote, operand, compared));
 }
 
 }  // namespace detail

@@ -68,12 +68,26 @@ HEDDLE_DEVICE void check(const Access& access) {
 }
 
 /// The one inline test of a call on a word: it is valid, and a load or store reaches it. All else, a fault
-/// too, is left to a function that takes the same arguments, so that the caller holds nothing more for it.
-template <class T>
+/// too, is left to a function that takes what the load or store takes, so that the caller holds no more.
+/// `kKeepsSize`: a loop of calls reads the heap's size only once, at the price of two registers.
+template <bool kKeepsSize = true, class T>
 HEDDLE_DEVICE bool is_usual(const T* symmetric, int pe) {
   if constexpr (!kChecks) return is_near(pe);
-  return all_of(number_of(symmetric) % sizeof(T) == 0,
-                number_of(symmetric) - number_of(state().heap) < known_heap_bytes(is_near(pe)));
+  require_initialized();
+  const uint64_t heap_bytes = kKeepsSize ? instr::load_cached(&state().live->heap_bytes) : known_heap_bytes();
+  return all_of(is_near(pe), number_of(symmetric) % sizeof(T) == 0,
+                number_of(symmetric) - number_of(state().heap) < heap_bytes);
+}
+
+/// As `on_pe`, in one instruction. For any `pe`, since `symmetric_of` undoes it.
+template <class T>
+HEDDLE_DEVICE T* word_on_pe(T* symmetric, int pe) {
+  return instr::add_to_upper_half(symmetric,
+                                  (static_cast<uint32_t>(pe) - state().my_pe) * state().pe_distance);
+}
+template <class T>
+HEDDLE_DEVICE T* symmetric_of(T* remote, int pe) {
+  return instr::add_to_upper_half(remote, (state().my_pe - static_cast<uint32_t>(pe)) * state().pe_distance);
 }
 
 /// The access of one thread to `count` whole words.

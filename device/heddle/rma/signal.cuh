@@ -52,7 +52,7 @@ HEDDLE_DEVICE void raise_anywhere(uint64_t* symmetric, uint64_t value, Signal::O
 template <class RouteSet, bool kRelease>
 HEDDLE_DEVICE void raise(const Signal& signal, int pe) {
   const bool usual = is_usual(signal.address, pe) && needs_no_proxy(signal.op);
-  uint64_t* const remote = kRelease ? ahead_of_time(on_pe(signal.address, pe)) : on_pe(signal.address, pe);
+  uint64_t* const remote = kRelease ? instr::as_base(on_pe(signal.address, pe)) : on_pe(signal.address, pe);
   if constexpr (kRelease) instr::fence_release();
   if (HEDDLE_UNLIKELY(!usual))
     return call<RouteSet::kUnusual, raise_anywhere<RouteSet>>(signal.address, signal.value, signal.op, pe);

@@ -40,7 +40,7 @@ HEDDLE_DEVICE bool is_usual(const Tile<const T>& remote, int pe) {
   const uint64_t elements =
       uint64_t{pitch} * static_cast<uint32_t>(remote.rows - 1) + static_cast<uint32_t>(remote.columns);
   return plain && heap_end(remote.first, saturated_bytes(elements, sizeof(T)),
-                           number_of(remote.first) % alignof(T) == 0) <= known_heap_bytes(plain);
+                           number_of(remote.first) % alignof(T) == 0) <= known_heap_bytes();
 }
 
 template <abi::Kind kKind, class RouteSet, class Group, class T>

@@ -19,68 +19,85 @@ HEDDLE_DEVICE void require_synchronising_group() {
                 "give each block its own part and call with heddle::Block{}");
 }
 
-/// Any contiguous put or get, between the group's two synchronisations.
-template <abi::Kind kKind, class Group, class RouteSet>
-HEDDLE_DEVICE void move(void* dst, const void* src, uint64_t bytes, int pe) {
-  constexpr bool kGet = kKind == abi::Kind::get;
-  const Group group;
-  check({kKind, Group::scope, 1, pe, dst, src, bytes});
-  if (HEDDLE_UNLIKELY(!is_mapped(pe))) {
-    require_network<RouteSet>(kGet ? kKind : abi::Kind::put, Group::scope, pe);
-    return kGet ? network::get(group, pe, offset_of(src), dst, bytes)
-                : network::put(group, pe, offset_of(dst), src, bytes);
-  }
-  copy_bytes(lanes_of(group), kGet ? dst : on_pe(dst, pe), kGet ? on_pe(src, pe) : src, bytes);
+/// What a thread has in flight, and what a warp moves in one turn of rows.
+inline constexpr int kMovedPacks = 4;
+inline constexpr uint32_t kWarpTurnBytes = kWarpSize * kMovedPacks * sizeof(instr::Word16);
+
+/// The bytes that aligned packs would move in as many turns. Between addresses that are out of step, a pack
+/// has 4 bytes at most.
+HEDDLE_DEVICE uint64_t work_of(const void* dst, const void* src, uint64_t bytes) {
+  return (number_of(dst) ^ number_of(src)) % sizeof(instr::Word16) == 0 ? bytes : 4 * bytes;
 }
 
-/// Has `pointer` computed here, while something else is being waited for, and not just before its use.
-template <class T>
-HEDDLE_DEVICE T* ahead_of_time(T* pointer) {
-  const auto bits = reinterpret_cast<uintptr_t>(pointer);
-  const uint64_t high = instr::opaque(static_cast<uint32_t>(bits >> 32));
-  return reinterpret_cast<T*>(high << 32 | instr::opaque(static_cast<uint32_t>(bits)));
+/// The group's first warps, as many as have a turn of the `work`.
+template <class Group>
+HEDDLE_DEVICE auto movers_of(Group group, uint64_t work) {
+  auto lanes = lanes_of(group);
+  if (Group::scope > abi::Scope::warp && work < lanes.size / kWarpSize * kWarpTurnBytes)
+    lanes.size = (static_cast<uint32_t>(work) / kWarpTurnBytes + 1) * kWarpSize;
+  return lanes;
 }
 
-/// The short way for a small aligned message to a PE that is near: no loop, no call and one wait for memory.
-/// Moves nothing and returns false for any other message, and for a faulty one.
-template <bool kGet, class Group, class T>
-HEDDLE_DEVICE bool move_small(Group group, T* dst, const T* src, uint64_t count, int pe) {
+/// The usual message: whole aligned packs, for a PE that is near. This loop fits the 32 registers of a call,
+/// which reduce-copy does not. Moves nothing and returns false for any other message, and for a faulty one.
+template <bool kGet, class Lanes>
+HEDDLE_DEVICE bool move_aligned(Lanes lanes, void* dst, const void* src, uint64_t bytes, int pe) {
   using Pack = instr::Word16;
-  constexpr uint32_t kPacks = 2;  // per thread
-  const uint32_t row = group.size() * uint32_t{sizeof(Pack)};
-  const auto bytes = static_cast<uint32_t>(count * sizeof(T));
-  const auto to = reinterpret_cast<uintptr_t>(dst);
-  const auto from = reinterpret_cast<uintptr_t>(src);
-  const bool aligned = (static_cast<uint32_t>(to | from) | bytes) % sizeof(Pack) == 0;
-  if (!all_of(count <= kPacks * row / sizeof(T), aligned, is_near(pe))) return false;
+  constexpr int kRow = Lanes::kAbreast;
+  const bool aligned = (number_of(dst) | number_of(src) | bytes) % sizeof(Pack) == 0;
+  const bool apart = any_of(pe != state().my_pe, !abi::overlap(number_of(dst), bytes, number_of(src), bytes));
+  const bool usual = all_of(aligned, bytes >> 34 == 0, lanes.size % kRow == 0, is_near(pe));
+  if (kChecks ? !heap_reaches(heap_end(kGet ? src : dst, bytes, all_of(usual, apart))) : !usual) return false;
 
-  const uint32_t rank = Group::scope == abi::Scope::thread ? 0 : instr::opaque(group.rank());
-  const uint32_t mine = rank * uint32_t{sizeof(Pack)};
-  Pack packs[kPacks];
-  const auto load = [&](uintptr_t source) {
+  const uint32_t first = lanes.rank / kRow * kRow * (kMovedPacks - 1) + lanes.rank;
+  const Pack* from = static_cast<const Pack*>(kGet ? on_pe(src, pe) : src) + first;
+  Pack* to = static_cast<Pack*>(kGet ? dst : on_pe(dst, pe)) + first;
+  const auto turn = static_cast<int>(lanes.size * kMovedPacks);
+  HEDDLE_NO_UNROLL
+  for (auto left = static_cast<int>(bytes / sizeof(Pack) - first); left > 0; left -= turn) {
+    Pack packs[kMovedPacks];
     HEDDLE_UNROLL
-    for (uint32_t i = 0; i < kPacks; ++i) {
-      if (mine + i * row < bytes)
-        packs[i] = instr::load(reinterpret_cast<const Pack*>(source + mine + i * row));
+    for (int i = 0; i < kMovedPacks; ++i) packs[i] = left > i * kRow ? instr::load(from + i * kRow) : Pack{};
+    HEDDLE_UNROLL
+    for (int i = 0; i < kMovedPacks; ++i) {
+      if (left > i * kRow) instr::store(to + i * kRow, packs[i]);
     }
-  };
-  // A put's source is local, so the checks can run while its loads are in flight.
-  if (!kGet) load(from);
-  Pack* const target = ahead_of_time(reinterpret_cast<Pack*>(kGet ? dst : on_pe(dst, pe)) + rank);
-  const bool apart = any_of(pe != state().my_pe, !abi::overlap(to, bytes, from, bytes));
-  if (kChecks && !heap_reaches(heap_end(kGet ? src : dst, bytes, apart))) return false;
-  if (kGet) load(reinterpret_cast<uintptr_t>(on_pe(src, pe)));
-  HEDDLE_UNROLL
-  for (uint32_t i = 0; i < kPacks; ++i) {
-    if (mine + i * row < bytes) instr::store(target + i * group.size(), packs[i]);
+    from = instr::as_base(from + turn);
+    to = instr::as_base(to + turn);
   }
   return true;
 }
 
+template <abi::Kind kKind, class Group, class RouteSet>
+HEDDLE_DEVICE void move_any(void* dst, const void* src, uint64_t bytes, int pe) {
+  constexpr bool kGet = kKind == abi::Kind::get;
+  const auto lanes = movers_of(Group{}, work_of(dst, src, bytes));
+  check({kKind, Group::scope, 1, pe, dst, src, bytes});
+  if (HEDDLE_UNLIKELY(!is_mapped(pe))) {
+    require_network<RouteSet>(kGet ? kKind : abi::Kind::put, Group::scope, pe);
+    return kGet ? network::get(lanes, pe, offset_of(src), dst, bytes)
+                : network::put(lanes, pe, offset_of(dst), src, bytes);
+  }
+  copy_bytes(lanes, kGet ? dst : on_pe(dst, pe), kGet ? on_pe(src, pe) : src, bytes);
+}
+
+/// Any contiguous put or get, between the group's two synchronisations.
+template <abi::Kind kKind, class Group, class RouteSet>
+HEDDLE_DEVICE void move(void* dst, const void* src, uint64_t bytes, int pe) {
+  require_initialized();
+  if (!move_aligned<(kKind == abi::Kind::get)>(movers_of(Group{}, bytes), dst, src, bytes, pe))
+    call<RouteSet::kUnusual, move_any<kKind, Group, RouteSet>>(dst, src, bytes, pe);
+}
+
+/// The caller holds nothing but the arguments, so that its own values fit the registers that a call keeps.
+/// A warp with nothing to move spares itself the call, which saves those registers on the stack.
 template <abi::Kind kKind, class RouteSet, class Group, class T>
 HEDDLE_DEVICE void transfer(Group group, T* dst, const T* src, uint64_t count, int pe) {
-  if (move_small<(kKind == abi::Kind::get)>(group, dst, src, count, pe)) return;
-  call<RouteSet::kUnusual, move<kKind, Group, RouteSet>>(dst, src, saturated_bytes(count, sizeof(T)), pe);
+  const uint64_t bytes = saturated_bytes(count, sizeof(T));
+  if (Group::scope > abi::Scope::warp && group.rank() / kWarpSize * kWarpTurnBytes > work_of(dst, src, bytes))
+    return;
+  call<RouteSet::kUnusual, move<kKind, Group, RouteSet>>(static_cast<void*>(dst),
+                                                         static_cast<const void*>(src), bytes, pe);
 }
 
 /// The entry of a get. An earlier atomic or `get_value` of the group may be what says that the data is ready
@@ -110,17 +127,19 @@ HEDDLE_DEVICE Bits load_word(const Bits* address) {
 }
 
 template <class RouteSet, class Bits>
-HEDDLE_DEVICE void put_any_word(Bits* dst, Bits value, int pe) {
+HEDDLE_DEVICE void put_any_word(Bits* remote, Bits value, int pe) {
+  Bits* const dst = symmetric_of(remote, pe);
   check(word_access(abi::Kind::put, dst, pe));
-  if (is_mapped(pe)) return store_word(on_pe(dst, pe), value);
+  if (is_mapped(pe)) return store_word(remote, value);
   require_network<RouteSet>(abi::Kind::put, abi::Scope::thread, pe);
   network::put_word(pe, offset_of(dst), value, sizeof value);
 }
 
 template <class RouteSet, class Bits>
-HEDDLE_DEVICE Bits get_any_word(const Bits* src, int pe) {
+HEDDLE_DEVICE Bits get_any_word(const Bits* remote, int pe) {
+  const Bits* const src = symmetric_of(remote, pe);
   check(word_access(abi::Kind::get, src, pe));
-  if (is_mapped(pe)) return load_word(on_pe(src, pe));
+  if (is_mapped(pe)) return load_word(remote);
   require_network<RouteSet>(abi::Kind::get, abi::Scope::thread, pe);
   return static_cast<Bits>(network::get_word(pe, offset_of(src), sizeof(Bits)));
 }
@@ -155,9 +174,11 @@ HEDDLE_DEVICE void put_value(T* dst, meta::remove_cv_t<T> value, int pe, RouteSe
   using Bits = typename detail::BitsOf<T>::type;
   auto* const word = reinterpret_cast<Bits*>(dst);
   const auto bits = instr::bit_cast<Bits>(value);
-  if (HEDDLE_UNLIKELY(!detail::is_usual(word, pe)))
-    return detail::call<RouteSet::kUnusual, detail::put_any_word<RouteSet, Bits>>(word, bits, pe);
-  detail::store_word(detail::on_pe(word, pe), bits);
+  const bool usual = detail::is_usual(word, pe);
+  Bits* const remote = detail::word_on_pe(word, pe);
+  if (HEDDLE_UNLIKELY(!usual))
+    return detail::call<RouteSet::kUnusual, detail::put_any_word<RouteSet, Bits>>(remote, bits, pe);
+  detail::store_word(remote, bits);
 }
 
 /// One element of 1, 2, 4 or 8 bytes, read afresh each time, so that a loop may poll it.
@@ -165,10 +186,12 @@ template <class T, class RouteSet = FileRoutes>
 HEDDLE_DEVICE T get_value(const T* src, int pe, RouteSet /*routes*/ = {}) {
   using Bits = typename detail::BitsOf<T>::type;
   const auto* const word = reinterpret_cast<const Bits*>(src);
+  const bool usual = detail::is_usual(word, pe);
+  const Bits* const remote = detail::word_on_pe(word, pe);
   return instr::bit_cast<T>(
-      HEDDLE_UNLIKELY(!detail::is_usual(word, pe))
-          ? detail::call<RouteSet::kUnusual, detail::get_any_word<RouteSet, Bits>>(word, pe)
-          : detail::load_word(detail::on_pe(word, pe)));
+      HEDDLE_UNLIKELY(!usual)
+          ? detail::call<RouteSet::kUnusual, detail::get_any_word<RouteSet, Bits>>(remote, pe)
+          : detail::load_word(remote));
 }
 
 }  // namespace heddle

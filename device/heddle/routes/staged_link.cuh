@@ -8,7 +8,7 @@
 
 namespace heddle::detail::engine {
 
-/// Staging starts with a Workspace and the plan of a reduction. The data follows.
+/// Before the data of a copy. It starts with a Workspace.
 inline constexpr uint32_t kStagingHeaderBytes = 96;
 
 HEDDLE_DEVICE uint32_t phase_of(const void* address) { return reinterpret_cast<uintptr_t>(address) % 16; }
@@ -81,11 +81,15 @@ HEDDLE_DEVICE void claim(Group /*group*/, const Link& link, uint32_t least_bytes
   }
 }
 
-/// Ends a step of a pipeline; see `end_phase`. A collective cannot try again, so an error ends the job.
+/// A collective cannot try again, so an error ends the job.
+HEDDLE_DEVICE void require_success(const Link& link, fabric::Report report) {
+  if (HEDDLE_UNLIKELY(report.failed)) fail_collective(link.team, abi::Fault::fabric_error, report.code);
+}
+
+/// Ends a step of a pipeline; see `end_phase`.
 template <class Group>
 HEDDLE_DEVICE void settle(Group group, const Link& link, bool delivered) {
-  const fabric::Report report = end_phase(group, link.space(), delivered);
-  if (HEDDLE_UNLIKELY(report.failed)) fail_collective(link.team, abi::Fault::fabric_error, report.code);
+  require_success(link, end_phase(group, link.space(), delivered));
 }
 
 template <class Group>
@@ -117,9 +121,12 @@ HEDDLE_DEVICE void write_ragged(const Link& link, Port port, char* dst, const ch
 template <class Group>
 HEDDLE_DEVICE void send(Group group, const Link& link, Receivers to, char* dst, const char* staged,
                         uint32_t bytes) {
-  const int writes = to.multicast ? 1 : to.count;
+  // The lanes of a warp would issue one after the other, so the warps take the members in turn.
+  const uint32_t warps = group.size() % kWarpSize == 0 ? group.size() / kWarpSize : 1;
+  const uint32_t first =
+      warps > 1 ? group.rank() % kWarpSize * warps + group.rank() / kWarpSize : group.rank();
   HEDDLE_NO_UNROLL
-  for (int i = static_cast<int>(group.rank()); i < writes; i += static_cast<int>(group.size())) {
+  for (const int i : Turns(first, group.size(), to.multicast ? 1 : to.count)) {
     const int rank = to.first + i - (to.first + i < link.team.size() ? 0 : link.team.size());
     instr::fence_async_shared();  // the threads' writes to `staged` before the engine reads it
     write_ragged(link, to.multicast ? multicast_port_of(link.team) : link.port(rank), dst, staged, bytes);

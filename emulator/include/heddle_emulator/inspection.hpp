@@ -42,7 +42,7 @@ struct Series {
   uint32_t waits = 0;         ///< runs of polls, with a store to another GPU between each two
   uint32_t releases = 0;      ///< Heddle's fences that release, at any scope; not `__threadfence`
   uint32_t proxy_fences = 0;  ///< for a multicast alias, or releasing to or from the fabric proxy
-  uint32_t polled_units = 0;  ///< strong loads of 16 bytes, without those that repeat the one before
+  uint32_t polls = 0;         ///< runs of strong loads that `end_poll` has ended
 };
 /// The most of each in any block that has finished since the last call.
 Series take_series();

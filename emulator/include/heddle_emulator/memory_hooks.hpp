@@ -16,5 +16,7 @@ void store(void* address, const void* value, size_t bytes, Order order);
 /// A relaxed read-modify-write of 2, 4 or 8 bytes at system scope. Returns the old value.
 uint64_t atomic(Atomic op, void* address, size_t bytes, uint64_t value, uint64_t expected);
 void fence(Fence kind);
+/// The strong loads since the last call, if any, were one poll, which has found all that it awaited.
+void end_poll();
 
 }  // namespace heddle::emulator

@@ -15,8 +15,7 @@ Chain longest_chain;
 
 void raise_to(Chain& chain, const Chain& other) {
   chain = {std::max(chain.turns, other.turns), std::max(chain.releases, other.releases),
-           std::max(chain.proxy_fences, other.proxy_fences),
-           std::max(chain.polled_units, other.polled_units)};
+           std::max(chain.proxy_fences, other.proxy_fences), std::max(chain.polls, other.polls)};
 }
 
 }  // namespace
@@ -30,13 +29,13 @@ void machine::Chains::join(std::span<const int> threads) {
 void machine::Chains::publish(int threads) {
   const std::scoped_lock lock(longest_mutex);
   for (Chain& chain : std::span(by_thread_).first(threads)) raise_to(longest_chain, std::exchange(chain, {}));
-  std::ranges::fill(std::span(last_unit_).first(threads), nullptr);
+  std::ranges::fill(std::span(polling_).first(threads), false);
 }
 
 Series take_series() {
   const std::scoped_lock lock(longest_mutex);
   const Chain chain = std::exchange(longest_chain, {});
-  return {(chain.turns + 1) / 2, chain.releases, chain.proxy_fences, chain.polled_units};
+  return {(chain.turns + 1) / 2, chain.releases, chain.proxy_fences, chain.polls};
 }
 
 }  // namespace heddle::emulator

@@ -13,10 +13,11 @@ namespace heddle::emulator::machine {
 class Chains {
  public:
   // By the running thread. Polls are one wait until the thread next sends something.
-  void note_poll() { own().turns |= 1U; }
-  void note_polled_unit(const void* address) {
-    if (std::exchange(last_unit_[thread_index()], address) != address) ++own().polled_units;
+  void note_poll() {
+    own().turns |= 1U;
+    polling_[thread_index()] = true;
   }
+  void end_poll() { own().polls += std::exchange(polling_[thread_index()], false) ? 1 : 0; }
   void note_send() { own().turns += own().turns % 2; }
   void note_release() { ++own().releases; }
   void note_proxy_fence() { ++own().proxy_fences; }
@@ -30,14 +31,14 @@ class Chains {
     uint32_t turns = 0;  ///< between sending and polling; odd while it polls
     uint32_t releases = 0;
     uint32_t proxy_fences = 0;
-    uint32_t polled_units = 0;
+    uint32_t polls = 0;
   };
 
  private:
   Chain& own() { return by_thread_[thread_index()]; }
 
   std::array<Chain, kMaxThreadsPerBlock> by_thread_{};
-  std::array<const void*, kMaxThreadsPerBlock> last_unit_{};
+  std::array<bool, kMaxThreadsPerBlock> polling_{};
 };
 
 }  // namespace heddle::emulator::machine

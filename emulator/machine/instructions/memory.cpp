@@ -26,7 +26,6 @@ void load_words(void* value, const char* address, Order order) {
   if (place.remote_device >= 0)
     block->traffic.add(Path::peer, strong, Flow::from_peer, place.remote_device, kBytes);
   if (block != nullptr && strong) block->chains.note_poll();
-  if (block != nullptr && strong && kBytes == 16) block->chains.note_polled_unit(address);
   if (block != nullptr && (strong || place.remote_device >= 0))
     block->count_load(strong ? Block::kPollWeight : 1);
   for (size_t i = 0; i < kWords; ++i) {
@@ -127,6 +126,10 @@ void fence(Fence kind) {
   if (releases && current_block != nullptr) return current_block->release();
   if (kind == Fence::alias && current_block != nullptr) current_block->chains.note_proxy_fence();
   std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+void end_poll() {
+  if (current_block != nullptr) current_block->chains.end_poll();
 }
 
 void fence_proxy(Proxy to, Proxy from, Order order) {

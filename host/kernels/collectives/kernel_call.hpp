@@ -46,8 +46,6 @@ using Kernel = void (*)(KernelCall);
 enum class Form : uint8_t {
   one_shot,
   two_shot,
-  one_shot_by_warps,
-  two_shot_by_warps,
   mapped_flags,
   mapped_direct,
   mapped_scratch,

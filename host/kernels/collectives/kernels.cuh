@@ -6,7 +6,6 @@
 
 #include "host/kernels/collectives/any_operator.cuh"
 #include "host/kernels/collectives/kernel_call.hpp"
-#include "host/kernels/collectives/shots_by_warps.cuh"
 #include "host/kernels/collectives/through_scratch.cuh"
 
 namespace heddle::host {
@@ -132,10 +131,6 @@ template <abi::Kind kKind, class T, class Op = detail::NoOperator>
 Kernel mapped_kernel_for(Form form) {
   if constexpr (abi::row_of(kKind).has_one_message()) {
     if (form == Form::two_shot) return mapped_kernel<TwoShot, kKind, T, Op>;
-    if (form == Form::two_shot_by_warps) return mapped_kernel<detail::TwoShotByWarps, kKind, T, Op>;
-  }
-  if constexpr (kKind != abi::Kind::broadcast) {
-    if (form == Form::one_shot_by_warps) return mapped_kernel<detail::OneShotByWarps, kKind, T, Op>;
   }
   if (form == Form::one_shot) return mapped_kernel<StreamOneShot, kKind, T, Op>;
   if (form == Form::mapped_direct) return mapped_kernel<Direct, kKind, T, Op>;

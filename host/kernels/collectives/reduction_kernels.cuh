@@ -5,13 +5,13 @@
 
 namespace heddle::host {
 
-template <class Algorithm, class T>
+template <class T>
 HEDDLE_STREAM_KERNEL one_shot_reduction(const __grid_constant__ KernelCall call) {
   using abi::Kind;
   using Op = detail::AnyOperator;
-  if (call.kind == Kind::reduce) return run_mapped<Algorithm, Kind::reduce, T, Op>(call);
-  if (call.kind == Kind::reducescatter) return run_mapped<Algorithm, Kind::reducescatter, T, Op>(call);
-  run_mapped<Algorithm, Kind::reduce_to_root, T, Op>(call);
+  if (call.kind == Kind::reduce) return run_mapped<StreamOneShot, Kind::reduce, T, Op>(call);
+  if (call.kind == Kind::reducescatter) return run_mapped<StreamOneShot, Kind::reducescatter, T, Op>(call);
+  run_mapped<StreamOneShot, Kind::reduce_to_root, T, Op>(call);
 }
 
 template <class T>
@@ -28,11 +28,8 @@ HEDDLE_STREAM_KERNEL any_route_reduction(const __grid_constant__ KernelCall call
 
 template <class T>
 Kernel reduction_kernel_for(Form form) {
-  if (form == Form::one_shot) return one_shot_reduction<StreamOneShot, T>;
-  if (form == Form::one_shot_by_warps) return one_shot_reduction<detail::OneShotByWarps, T>;
+  if (form == Form::one_shot) return one_shot_reduction<T>;
   if (form == Form::two_shot) return mapped_kernel<TwoShot, abi::Kind::reduce, T, detail::AnyOperator>;
-  if (form == Form::two_shot_by_warps)
-    return mapped_kernel<detail::TwoShotByWarps, abi::Kind::reduce, T, detail::AnyOperator>;
   return form == Form::any_route ? any_route_reduction<T> : nullptr;
 }
 
