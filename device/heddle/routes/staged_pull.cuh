@@ -15,8 +15,8 @@ __host__ __device__ constexpr Pulls pulls_for() {
   if (!instr::kHasFabric || !is_builtin<Op>) return Pulls::nothing;
   // Heavy pulls would take a user's kernel to 200 registers. The stream kernels, whose operator is chosen as
   // they run, spill them, and a stack over 1 KiB makes the driver resize local memory at the launch. So they
-  // then do without floats, minima and maxima, and always without those of 64 bits.
-  if (instr::kPullsAreHeavy && (operator_of<Op> != abi::Operator::other || is_float<T>))
+  // then pull only sums of integers. Minima and maxima of 64 bits are never pulled.
+  if (instr::kPullsAreHeavy && (operator_of<Op> != abi::Operator::other || is_float<T> || sizeof(T) == 1))
     return Pulls::nothing;
   if (type_of<T> == abi::Type::f32) return Pulls::sums_of_floats;
   if (!abi::is_integer(type_of<T>)) return Pulls::nothing;
