@@ -2,8 +2,8 @@
 //   one thread     takes tiles, and copies their operands into a ring of stages,
 //   two warpgroups multiply, and leave the tile in one of two outboxes, and
 //   two warps      put those to their owners with a signal, so that no multiplying warp waits for a fence.
-// The parts that the others have put of a PE's own tile come through the ring too, and are added to its sums.
-// Tiles are taken from a counter, so the kernel ends even if some of its blocks are not resident.
+// A PE takes its own tiles last. The others' parts of them come through the ring too, and are added to its
+// sums. Tiles are taken from a counter, so the kernel ends even if some of its blocks are not resident.
 #pragma once
 
 #include <heddle/device.cuh>
@@ -20,7 +20,14 @@ constexpr int kDepth = 64;  // of a stage
 constexpr int kStages = 5;
 constexpr int kOutboxes = 2;
 constexpr int kThreads = 2 * 128 + kOutboxes * 32 + 32;
-constexpr int kNoTile = -1;
+constexpr int kNoOwner = -1;
+
+struct Tile {
+  int owner;   // kNoOwner after the last tile
+  int number;  // among the owner's
+  int row;     // this and the next: of its first element, among the owner's
+  int column;
+};
 
 /// The sum over the PEs of a times b transposed, which is m x n. Each PE gets m / pes rows of it.
 struct Product {
@@ -33,14 +40,17 @@ struct Product {
   int* turns;  // zero at the start
 
   __device__ int own_tiles() const { return m / pes / kTile * (n / kTile); }
-  /// Neighbouring tiles have different owners, so that all links are busy from the start.
-  __device__ int owner_of(int tile) const { return tile % pes; }
-  __device__ int row_in_owner(int tile) const { return tile / pes / (n / kTile) * kTile; }
-  __device__ int row_of(int tile) const { return owner_of(tile) * (m / pes) + row_in_owner(tile); }
-  __device__ int column_of(int tile) const { return tile / pes % (n / kTile) * kTile; }
+  __device__ int first_row_of(int owner) const { return owner * (m / pes); }
+  /// Each PE starts with its neighbour's tiles, so that all links are busy, and ends with its own, whose
+  /// parts have then arrived. An owner's go column by column, so that its rows of a stay in L2.
+  __device__ Tile tile_at(int turn) const {
+    const int number = turn % own_tiles();
+    const int rows = m / pes / kTile;
+    return {(me + 1 + turn / own_tiles()) % pes, number, number % rows * kTile, number / rows * kTile};
+  }
   /// On the tile's owner.
-  __device__ Bf16* part_of(int tile, int pe) const {
-    return partial + static_cast<size_t>(tile - owner_of(tile) + pe) * kTileElements;
+  __device__ Bf16* part_of(const Tile& tile, int pe) const {
+    return partial + static_cast<size_t>(tile.number * pes + pe) * kTileElements;
   }
 };
 
@@ -53,11 +63,11 @@ struct Shared {
     Bf16 elements[kTileElements];
     Barrier full;
     Barrier empty;
-    int tile;
+    Tile tile;
   } outboxes[kOutboxes];
   Barrier full[kStages];
   Barrier empty[kStages];
-  int tile_of_stage[kStages];
+  Tile tile_of_stage[kStages];
 };
 constexpr int kSharedBytes = sizeof(Shared) + alignof(Shared);
 static_assert(sizeof(Shared::Stage) == sizeof(Bf16) * kTileElements, "a stage also takes a PE's part");
@@ -83,32 +93,26 @@ struct Ring {
 
 template <bool kOverlaps>
 __device__ void feed(const Product& p, Shared& s) {
-  // A PE's own tiles come some waves after the others' of the same number, so that their parts have arrived.
-  // By whole rows of tiles, or they would not find their columns of b in L2.
-  const int row_tiles = p.n / kTile;
-  const int lag = kOverlaps ? (3 * gridDim.x / p.pes / row_tiles + 1) * row_tiles : 0;
   Ring<kStages> ring;
-  const auto fill = [&](int tile, auto copy) {
+  const auto fill = [&](const Tile& tile, auto copy) {
     s.empty[ring.at].wait(ring.parity ^ 1);
     s.tile_of_stage[ring.at] = tile;
-    s.full[ring.at].arrive_expecting(tile != kNoTile ? sizeof(Shared::Stage) : 0);
+    s.full[ring.at].arrive_expecting(tile.owner != kNoOwner ? sizeof(Shared::Stage) : 0);
     copy(s.stages[ring.at], s.full[ring.at]);
     ring.step();
   };
-  for (int turn = atomicAdd(p.turns, 1); turn < (p.own_tiles() + lag) * p.pes; turn = atomicAdd(p.turns, 1)) {
-    const int owner = (p.me + 1 + turn) % p.pes;
-    const int number = turn / p.pes - (owner == p.me ? lag : 0);
-    if (number < 0 || number >= p.own_tiles()) continue;
-    const int tile = number * p.pes + owner;
+  for (int turn = atomicAdd(p.turns, 1); turn < p.own_tiles() * p.pes; turn = atomicAdd(p.turns, 1)) {
+    const Tile tile = p.tile_at(turn);
+    const int row = p.first_row_of(tile.owner) + tile.row;
     for (int k = 0; k < p.k; k += kDepth) {
       fill(tile, [&](Shared::Stage& stage, Barrier& full) {
-        copy_box(stage.a, p.a, p.row_of(tile), k, full);
-        copy_box(stage.b, p.b, p.column_of(tile), k, full);
+        copy_box(stage.a, p.a, row, k, full);
+        copy_box(stage.b, p.b, tile.column, k, full);
       });
     }
-    if (!kOverlaps || owner != p.me) continue;
-    heddle::wait_until(p.arrived + number, heddle::Compare::ge, p.pes - 1);
-    p.arrived[number] = 0;
+    if (!kOverlaps || tile.owner != p.me) continue;
+    heddle::wait_until(p.arrived + tile.number, heddle::Compare::ge, p.pes - 1);
+    p.arrived[tile.number] = 0;
     order_copies();
     for (int pe = 0; pe < p.pes; ++pe) {
       if (pe == p.me) continue;
@@ -117,7 +121,7 @@ __device__ void feed(const Product& p, Shared& s) {
       });
     }
   }
-  fill(kNoTile, [](Shared::Stage& /*stage*/, Barrier& /*full*/) {});
+  fill({kNoOwner, 0, 0, 0}, [](Shared::Stage& /*stage*/, Barrier& /*full*/) {});
 }
 
 __device__ inline void multiply_tile(const Product& p, Shared& s, Ring<kStages>& ring, float (&sums)[64]) {
@@ -160,12 +164,13 @@ __device__ void multiply_tiles(const Product& p, Shared& s) {
   float sums[64] = {};
   for (int ended = 0; ended < kOutboxes; out.step()) {
     s.full[ring.at].wait(ring.parity);
-    const int tile = __shfl_sync(~0U, s.tile_of_stage[ring.at], 0);
-    if (tile == kNoTile) {
+    const Tile tile = s.tile_of_stage[ring.at];
+    const int owner = __shfl_sync(~0U, tile.owner, 0);
+    if (owner == kNoOwner) {
       ++ended;
     } else {
       multiply_tile(p, s, ring, sums);
-      if (kOverlaps && p.owner_of(tile) == p.me) add_parts(p.pes - 1, s, ring, sums);
+      if (kOverlaps && owner == p.me) add_parts(p.pes - 1, s, ring, sums);
     }
     Shared::Outbox& outbox = s.outboxes[out.at];
     outbox.empty.wait(out.parity ^ 1);
@@ -189,15 +194,15 @@ template <bool kOverlaps>
 __device__ void deliver_tiles(const Product& p, Shared::Outbox& outbox) {
   for (uint32_t parity = 0;; parity ^= 1) {
     outbox.full.wait(parity);
-    const int tile = outbox.tile;
-    if (tile == kNoTile) return;
-    if (kOverlaps && p.owner_of(tile) != p.me) {
+    const Tile tile = outbox.tile;
+    if (tile.owner == kNoOwner) return;
+    if (kOverlaps && tile.owner != p.me) {
       heddle::put_signal(heddle::Warp{}, p.part_of(tile, p.me), outbox.elements, kTileElements,
-                         heddle::Signal::add(p.arrived + tile / p.pes, 1), p.owner_of(tile),
+                         heddle::Signal::add(p.arrived + tile.number, 1), tile.owner,
                          heddle::Routes<heddle::route::peer>{});
     } else {
-      const size_t row = kOverlaps ? p.row_in_owner(tile) : p.row_of(tile);
-      write_tile((kOverlaps ? p.own_rows : p.partial) + row * p.n + p.column_of(tile), p.n, outbox.elements);
+      const size_t row = (kOverlaps ? 0 : p.first_row_of(tile.owner)) + tile.row;
+      write_tile((kOverlaps ? p.own_rows : p.partial) + row * p.n + tile.column, p.n, outbox.elements);
     }
     outbox.empty.arrive_as_warp();
   }
