@@ -17,9 +17,13 @@ constexpr int kThreads = 512;
 constexpr int kLongestRow = 8192;
 
 // In a kernel of your own, with a channel for each block. Its bound of one block lets it have 128 registers.
+// Like the kernel by hand it is built for peer stores and without fp8, which leaves the code for the rest
+// out.
 __global__ void __launch_bounds__(kThreads, 1) in_kernel(Rows rows) {
   __shared__ __align__(16) Bf16 sums[kLongestRow];
-  heddle::Channel channel(heddle::Block{}, heddle::Team::world().on_channel(blockIdx.x), Mapped{});
+  rows.quantized = nullptr;
+  heddle::Channel channel(heddle::Block{}, heddle::Team::world().on_channel(blockIdx.x),
+                          heddle::Routes<heddle::route::peer>{});
   for (int token = blockIdx.x; token < rows.tokens; token += gridDim.x)
     heddle::all_reduce_norm(channel, rows, token, sums);
 }

@@ -154,8 +154,7 @@ void load_collective_kernels() {
                               short_scratch_kernel(call.kind, call.type, members, false)});
       for (const Reduction reduction : {Reduction::sum(), Reduction::max()}) {
         call.reduction = reduction;
-        for (int form = 0; form <= static_cast<int>(Form::any_route); ++form)
-          kernels.insert(kernel_for(static_cast<Form>(form), call));
+        for (const Form form : kForms) kernels.insert(kernel_for(form, call));
       }
     }
   }

@@ -75,7 +75,7 @@ uint64_t sharers_of(const abi::Message& m, Algorithm algorithm) {
   constexpr uint64_t kMostPolls = 3;
   const bool polls_all =
       algorithm == Algorithm::two_shot || (algorithm == Algorithm::one_shot && m.kind != Kind::broadcast);
-  const uint64_t lanes = std::bit_ceil(divide_up(m.members, kMostPolls * abi::kLeastCountedMembers));
+  const uint64_t lanes = std::bit_ceil(divide_up(m.members, kMostPolls * abi::kMembersPolledAtOnce));
   return polls_all ? std::min(lanes, kWarp) : 1;
 }
 

@@ -79,8 +79,10 @@ BETWEEN_BUFFERS: Cases = {
     lone("broadcast", "Pull{}"): PULL,
     f"fcollect_tile(Block{{}}, team, {TILES});": PUSH,
     f"reduce_tile_to_root(Block{{}}, team, {TILES}, 0);": PULL,
+    # A trace takes every optional fence. A call takes one of the first two, or none if all blocks are short.
     "alltoallv(Block{}, team, (float*)a, n, (const float*)b, Splits<int>{(int*)b});": [
-        f"sync store release {NOTES} (write )?store {NOTES} {MOVE} {MEET} {CLOSE}"
+        f"sync store release {NOTES} release store {NOTES} {MOVE} {MEET} {CLOSE}",
+        f"sync store release {NOTES} load {MOVE} {CLOSE}",
     ],
 }
 

@@ -130,7 +130,8 @@ TEST(IrregularAlltoall, CountsHeldOnTheDevice) {
   Random random(seed());
   std::vector<Case> cases;
   for (const Form form : {Form::thread, Form::warp, Form::block, Form::blocks, Form::whole_grid}) {
-    for (const size_t most : {0, 1, 9, 1500}) {
+    // At some of these, only some members' blocks are short enough to go with the counts.
+    for (const size_t most : {0, 1, 9, 150, 400, 1500}) {
       for (const int variant : {0, kPacked}) {
         cases.push_back(scattered({.kind = Kind::alltoallv,
                                    .form = form,

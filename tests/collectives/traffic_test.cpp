@@ -1,4 +1,6 @@
 // Which way the payload went, and how much of it crossed each link, by the emulator's counts.
+#include <heddle/host.hpp>
+
 #include "tests/collectives/counting.hpp"
 #include "tests/collectives/driver/sizes.hpp"
 
@@ -85,6 +87,25 @@ TEST_F(Links, LargePayloadsTakeTheirRouteAndAtMostTwiceTheFewestBytes) {
       EXPECT_GE(traffic.busiest_link(), fewest_link_bytes(c));
       EXPECT_LE(traffic.busiest_link(), 2 * fewest_link_bytes(c) + flags);
     }
+  }
+}
+
+TEST_F(Links, AnAlltoallvReleasesOnlyIfSomeMemberHasALongBlock) {
+  if (path_for(Kind::alltoall) != Path::peer) GTEST_SKIP() << "needs the peer route";
+  constexpr int kLong = 1 << 20;
+  const auto pes = static_cast<size_t>(nvshmem_n_pes());
+  const Buffer<char> dst(Memory::symmetric, 2 * kLong);
+  const Buffer<char> src(Memory::local, 2 * kLong);
+  const Buffer<int> counts(Memory::local, pes);
+  for (const int longest : {4, kLong}) {
+    std::vector<int> own(pes, 4);
+    if (nvshmem_my_pe() == 1) own[0] = longest;
+    counts.write(own);
+    emulator::take_series();
+    host::Team::world().alltoallv(dst.data(), 2 * kLong, src.data(), Splits<int>{counts.data()},
+                                  cudaStream_t{});
+    check(cudaDeviceSynchronize(), "the alltoallv");
+    EXPECT_EQ(emulator::take_series().releases, longest == kLong ? 1U : 0U);
   }
 }
 

@@ -57,7 +57,8 @@ __device__ void call_on_channel(const Arguments& a) {
 __device__ void send_count_to_each(const Arguments& a) {
   __shared__ int counts[kThreads];
   counts[threadIdx.x] = static_cast<int>(a.count);
-  alltoallv(Block{}, a.team, static_cast<float*>(a.dst), kThreads * a.count, static_cast<const float*>(a.src),
+  const size_t capacity = a.option != 0 ? a.option : kThreads * a.count;
+  alltoallv(Block{}, a.team, static_cast<float*>(a.dst), capacity, static_cast<const float*>(a.src),
             Splits<int>{counts});
 }
 

@@ -22,7 +22,7 @@ struct Arguments {
   const void* src = nullptr;
   size_t count = 4;
   int pe = 0;      ///< or the root
-  int option = 0;  ///< a channel, an operator, a comparison, a status, a stride or milliseconds
+  int option = 0;  ///< a channel, an operator, a comparison, a status, a stride, a capacity or milliseconds
   unsigned blocks = 1;
 };
 

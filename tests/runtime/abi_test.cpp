@@ -13,7 +13,7 @@
 namespace heddle::abi {
 namespace {
 
-constexpr uint32_t kPinnedProtocol = 10;
+constexpr uint32_t kPinnedProtocol = 11;
 constexpr const char* kRaiseIt =
     " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
     "new numbers here.";

@@ -15,7 +15,7 @@ struct TraceLog;
 
 /// Kernels and the library work together only if this is equal. Raise it with any change to a struct of abi/
 /// or to what kernels write to each other.
-inline constexpr uint32_t kProtocol = 10;
+inline constexpr uint32_t kProtocol = 11;
 
 inline constexpr int kMaxPes = 1024;
 inline constexpr int kFirstUserTeam = 9;  ///< NVSHMEM's predefined teams have handles below this
@@ -120,8 +120,10 @@ struct alignas(128) TeamState : TeamShape {
   alignas(64) Call last_call;  ///< on channel 0; here so that the host reads all teams' in one copy
 };
 
-/// A thread polls this many members at once, so a smaller team is no quicker and counts as this many.
-inline constexpr int kLeastCountedMembers = 4;
+/// By one thread, for a flag or a unit of 8 bytes from each.
+inline constexpr int kMembersPolledAtOnce = 4;
+/// A smaller team is no quicker, so the crossovers count it as this many.
+inline constexpr int kLeastCountedMembers = kMembersPolledAtOnce;
 /// A message that needs more rounds of a channel's mailbox than this goes direct, if it can.
 inline constexpr uint32_t kMostChosenRounds = 4;
 

@@ -50,7 +50,7 @@ class GridChannel {
     rounds.open();
     if (kChecks && grid.block() == 0 && detail::keeps_records(Block{})) rounds.claim();
     rounds.forget_claim();
-    rounds.confirm_claim();
+    if (grid.block() == 0) rounds.confirm_claim();
     return rounds;
   }
 

@@ -22,6 +22,7 @@ inline constexpr uint32_t kLinesOf = (sizeof(Value) + kLinePayload - 1) / kLineP
 /// The members whose values a thread polls at once, in 16 registers.
 template <class Value>
 inline constexpr int kPolledAtOnce = kLinesOf<Value> < 8 ? 8 / kLinesOf<Value> : 1;
+static_assert(kPolledAtOnce<uint64_t> == abi::kMembersPolledAtOnce);
 
 /// What one member can send another in a round.
 HEDDLE_DEVICE uint32_t lines_of(const Members& members) { return (members.rows() - 1) * kCellLines; }

@@ -22,6 +22,7 @@ HEDDLE_DEVICE bool keeps_records(Group group) {
 /// Leaves the channel to the next group. This one has synced since it loaded the progress.
 template <class Group>
 HEDDLE_DEVICE void close_channel(Group group, Team team, abi::Progress progress) {
+  if (kChecks) progress.opens += abi::kOneOpen;
   if (keeps_records(group)) instr::store(&team.progress(), progress);
   group.sync();  // any thread may open the channel next
 }
@@ -42,11 +43,7 @@ class Rounds {
   static constexpr bool kHasNetwork = RouteSet::kNetwork;
 
   HEDDLE_DEVICE Rounds(Group group, const Members& members, RouteSet routes, abi::Progress progress)
-      : group_(group),
-        members_(members),
-        routes_(routes),
-        progress_(progress),
-        found_(progress.opens - abi::kOneOpen) {}
+      : group_(group), members_(members), routes_(routes), progress_(progress) {}
 
   HEDDLE_DEVICE Group group() const { return group_; }
   HEDDLE_DEVICE Team team() const { return members_.team(); }
@@ -166,7 +163,7 @@ class Rounds {
   template <class Limit = Patient>
   HEDDLE_DEVICE bool await(bool acquire, Limit limit = {}) const {
     // A lone thread polls several members at once, or it would pay a round trip to L2 for each.
-    constexpr int kAtOnce = Group::scope == abi::Scope::thread ? abi::kLeastCountedMembers : 1;
+    constexpr int kAtOnce = Group::scope == abi::Scope::thread ? abi::kMembersPolledAtOnce : 1;
     const auto route = mover();
     const int words = route.is_multimem() ? 1 : (by_network() ? network::rails_of(team()) : size());
     const int at_once = by_network() ? 1 : kAtOnce;  // the rails' words are not side by side
@@ -241,12 +238,9 @@ class Rounds {
   HEDDLE_DEVICE void enter() { meet_at(Edge::entry, releases_on_entry()); }
   HEDDLE_DEVICE void leave(bool release) { meet_at(Edge::exit, release); }
 
-  /// Makes this the group's own opening of the channel. `record_call` then claims it.
-  HEDDLE_DEVICE void open() {
-    claims_ = kChecks;
-    if (kChecks) progress_.opens += abi::kOneOpen;
-    found_ = progress_.opens - abi::kOneOpen;
-  }
+  /// Makes this the group's own opening of the channel. `record_call` then claims it. Nothing here uses the
+  /// progress, so the caller's first loads are in flight together with that.
+  HEDDLE_DEVICE void open() { opened_ = claims_ = kChecks; }
   /// By the thread that keeps the records. Nothing waits for the answer until `confirm_claim`, and a long
   /// wait looks for itself.
   HEDDLE_DEVICE void claim() {
@@ -256,7 +250,7 @@ class Rounds {
   HEDDLE_DEVICE void forget_claim() { claims_ = false; }
   /// Ends the job unless the channel was as its last user left it. The call has been recorded.
   HEDDLE_DEVICE void confirm_claim() const {
-    if (kChecks && HEDDLE_UNLIKELY(found_ + abi::kOneOpen != progress_.opens))
+    if (opened_ && HEDDLE_UNLIKELY(all_of(keeps_records(group_), found_ != progress_.opens)))
       end_in<fail_channel>(team(), progress_.opens);
   }
 
@@ -312,10 +306,11 @@ class Rounds {
   Members members_;
   RouteSet routes_;
   abi::Progress progress_;
-  uint32_t found_;  ///< by the claim
+  uint32_t found_ = 0;  ///< by the claim
   uint32_t hash_ = 0;
   abi::Call call_ = call_of(abi::Kind::none);
   bool recorded_ = false;
+  bool opened_ = false;
   bool claims_ = false;
   bool has_written_ = false;
   Edge edge_ = Edge::none;
@@ -333,11 +328,13 @@ HEDDLE_DEVICE abi::Progress progress_if_any(Team team) {
 template <class Group, class RouteSet>
 HEDDLE_DEVICE Rounds<Group, RouteSet> open_rounds(Group group, Team team, RouteSet routes,
                                                   const abi::Call& call) {
-  const abi::Progress progress = progress_if_any(team);
-  Rounds<Group, RouteSet> rounds(group, members_of(team, call), routes, progress);
+  Rounds<Group, RouteSet> rounds(group, members_of(team, call), routes, {});
   rounds.open();
   if (kChecks && keeps_records(group)) rounds.claim();
   rounds.forget_claim();
+  // Word by word: a pair would be copied apart at once, which waits for it.
+  const abi::Progress& stored = team.progress();
+  rounds.progress() = {instr::load_if(true, &stored.epoch), instr::load_if(true, &stored.opens)};
   return rounds;
 }
 

@@ -72,9 +72,7 @@ struct ShortMailbox {
   }
 
   /// Where a sender's unit arrives. The next sender's lies a cell further on.
-  HEDDLE_DEVICE const Line* lines_from(int sender, uint32_t index) const {
-    return place(buffer, sender, index);
-  }
+  HEDDLE_DEVICE Line* lines_from(int sender, uint32_t index) const { return place(buffer, sender, index); }
 
   // These wait as `rounds` does. The second line of a unit counts only if it is `whole`, since a sender may
   // have cut the message otherwise.
@@ -93,17 +91,16 @@ struct ShortMailbox {
   HEDDLE_DEVICE Unit receive(const Rounds& rounds, int sender, uint32_t index, bool whole) const {
     return receive_from(rounds, place(buffer, sender, index), whole, true);
   }
-  template <class Rounds>
-  HEDDLE_DEVICE void receive_all(const Rounds& rounds, Unit (&values)[kMost], uint32_t index,
-                                 bool whole) const {
-    const Line* const first = instr::as_base(place(buffer, 0, index));
-    Line seen[kMost][2];  // those that are not loaded look as if they had come
+  /// The unit at each `address(i)` that is `wanted(i)`, in one wait. The others are zeros.
+  template <class Rounds, int kCount, class Address, class Wanted>
+  HEDDLE_DEVICE void receive_at(const Rounds& rounds, Unit (&values)[kCount], Address address, Wanted wanted,
+                                bool whole) const {
+    Line seen[kCount][2];  // those that are not loaded look as if they had come
     HEDDLE_UNROLL
     for (auto& lines : seen) lines[0] = lines[1] = flagged(0, flag);
     rounds.wait_in_step([&] {
       HEDDLE_UNROLL
-      for (int member = 0; member < kMost; ++member)
-        instr::load_relaxed_if<2>(has(member), seen[member], first + member * kCellLines);
+      for (int i = 0; i < kCount; ++i) instr::load_relaxed_if<2>(wanted(i), seen[i], address(i));
       uint32_t stale[2] = {};
       HEDDLE_UNROLL
       for (const auto& lines : seen)
@@ -111,7 +108,15 @@ struct ShortMailbox {
       return all_of(stale[0] == 0, any_of(stale[1] == 0, !whole));
     });
     HEDDLE_UNROLL
-    for (int member = 0; member < kMost; ++member) values[member] = unit_of(seen[member][0], seen[member][1]);
+    for (int i = 0; i < kCount; ++i) values[i] = unit_of(seen[i][0], seen[i][1]);
+  }
+  template <class Rounds>
+  HEDDLE_DEVICE void receive_all(const Rounds& rounds, Unit (&values)[kMost], uint32_t index,
+                                 bool whole) const {
+    const Line* const first = instr::as_base(place(buffer, 0, index));
+    receive_at(
+        rounds, values, [&](int member) { return first + member * kCellLines; },
+        [&](int member) { return has(member); }, whole);
   }
 
  private:

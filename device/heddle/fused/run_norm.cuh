@@ -26,19 +26,28 @@ struct alignas(8) RowFactors {
   float scale;
 };
 
-/// By a whole warp. `of_run(run)` gives the magnitudes of the row's runs.
+/// An element's in the mean. Rounded exactly, so that it is the same where `hidden` is a constant.
+HEDDLE_DEVICE float share_in_mean(int hidden) { return __frcp_rn(static_cast<float>(hidden)); }
+
+// A whole warp calls the next three. Lane l has the runs l and l + 32.
+
+HEDDLE_DEVICE float norm_factor(float squares_of_lane, float share, float epsilon) {
+  return rsqrtf(fmaf(combine_lanes<kWarpSize>(squares_of_lane, Sum{}), share, epsilon));
+}
+HEDDLE_DEVICE float scale_factor(float norm, float largest_of_lane) {
+  return fp8_scale_for(Prod{}(combine_lanes<kWarpSize>(largest_of_lane, Max{}), norm));
+}
+/// `of_run(run)` gives the magnitudes of the row's runs.
 template <class T, class OfRun>
 HEDDLE_DEVICE RowFactors factors_of(const NormRows<T>& rows, OfRun of_run) {
-  Magnitudes row{};
+  Magnitudes lane{};
   HEDDLE_NO_UNROLL
   for (const uint32_t run : share_of(Warp{}, runs_in(rows.hidden))) {
     const Magnitudes one = of_run(run);
-    row = {Sum{}(row.squares, one.squares), Max{}(row.largest, one.largest)};
+    lane = {Sum{}(lane.squares, one.squares), Max{}(lane.largest, one.largest)};
   }
-  const float mean = __fdiv_rn(combine_lanes<kWarpSize>(row.squares, Sum{}), static_cast<float>(rows.hidden));
-  const float norm = rsqrtf(Sum{}(mean, rows.epsilon));
-  if (rows.quantized == nullptr) return {norm, 0};
-  return {norm, fp8_scale_for(Prod{}(combine_lanes<kWarpSize>(row.largest, Max{}), norm))};
+  const float norm = norm_factor(lane.squares, share_in_mean(rows.hidden), rows.epsilon);
+  return {norm, rows.quantized != nullptr ? scale_factor(norm, lane.largest) : 0};
 }
 
 /// A warp's work on one run, with eight elements for each thread. Past the row's end it finds zeros, and
@@ -50,15 +59,17 @@ class RunNorm {
       : rows_(rows),
         token_(token),
         column_(run * kRun + in_run()),
-        left_(rows.hidden - column_),
-        at_(static_cast<size_t>(token) * rows.hidden + column_),
+        left_(rows.hidden - static_cast<int>(column_)),
+        at_(uint64_t{static_cast<uint32_t>(token)} * static_cast<uint32_t>(rows.hidden) + column_),
         aligned_(aligned) {}
 
   HEDDLE_DEVICE Eight load(const T* run) const { return load_eight(run + in_run(), left_, aligned_); }
   HEDDLE_DEVICE void store(T* run, const Eight& eight) const {
     store_eight(run + in_run(), eight, left_, aligned_);
   }
-  HEDDLE_DEVICE Eight load_input() const { return load_eight(rows_.in + at_, left_, aligned_); }
+  HEDDLE_DEVICE Eight load_input(bool wanted = true) const {
+    return load_eight(rows_.in + at_, wanted ? left_ : 0, aligned_);
+  }
   HEDDLE_DEVICE Eight load_weights() const { return load_eight(rows_.weight + column_, left_, aligned_); }
   HEDDLE_DEVICE Eight load_residual() const {
     return load_eight(rows_.residual + at_, rows_.residual != nullptr ? left_ : 0, aligned_);
@@ -72,43 +83,56 @@ class RunNorm {
     return sums;
   }
 
-  // These two load the weights unless the caller holds them.
+  // The next three give their result to all lanes.
 
-  /// For all lanes.
-  HEDDLE_DEVICE Magnitudes magnitudes_of(const Eight& kept, const Eight* weights = nullptr) const {
-    Magnitudes run{};
-    const Floats values = widen<T>(kept);
+  HEDDLE_DEVICE static float squares_of(const Eight& kept) {
+    float squares = 0;
     HEDDLE_UNROLL
-    for (const float value : values.at) run.squares = fmaf(value, value, run.squares);
-    run.squares = combine_lanes<kWarpSize>(run.squares, Sum{});
-    if (rows_.quantized != nullptr)
-      run.largest = combine_lanes<kWarpSize>(largest_magnitude(weighted(values, weights)), Max{});
-    return run;
+    for (const float value : widen<T>(kept).at) squares = fmaf(value, value, squares);
+    return combine_lanes<kWarpSize>(squares, Sum{});
+  }
+  HEDDLE_DEVICE static float largest_of(const Floats& weighted) {
+    return combine_lanes<kWarpSize>(largest_magnitude(weighted), Max{});
+  }
+  HEDDLE_DEVICE Magnitudes magnitudes_of(const Eight& kept) const {
+    return {squares_of(kept), rows_.quantized != nullptr ? largest_of(weighted(kept, load_weights())) : 0};
   }
 
-  HEDDLE_DEVICE void write_out(const Eight& kept, RowFactors factors, const Eight* weights = nullptr) const {
-    Floats values = weighted(widen<T>(kept), weights);
+  HEDDLE_DEVICE static Floats weighted(const Eight& kept, const Eight& weights) {
+    Floats values = widen<T>(kept);
+    const Floats factors = widen<T>(weights);
     HEDDLE_UNROLL
-    for (float& value : values.at) value = Prod{}(value, factors.norm);
-    if (rows_.out != nullptr) store_eight(rows_.out + at_, narrow<T>(values), left_, aligned_);
-    if (rows_.quantized == nullptr) return;
-    store_eight(rows_.quantized + at_, narrow_to_fp8(values, __frcp_rn(factors.scale)), left_, aligned_);
+    for (int i = 0; i < kEight; ++i) values.at[i] = Prod{}(values.at[i], factors.at[i]);
+    return values;
+  }
+
+  HEDDLE_DEVICE void write_plain(const Floats& weighted, float norm) const {
+    store_eight(rows_.out + at_, narrow<T>(times(weighted, norm)), rows_.out != nullptr ? left_ : 0,
+                aligned_);
+  }
+  HEDDLE_DEVICE void write_quantized(const Floats& weighted, RowFactors factors) const {
+    store_eight(rows_.quantized + at_, narrow_to_fp8(times(weighted, factors.norm), __frcp_rn(factors.scale)),
+                left_, aligned_);
     if (column_ == 0) rows_.scales[token_] = factors.scale;
+  }
+  HEDDLE_DEVICE void write_out(const Eight& kept, RowFactors factors) const {
+    const Floats values = weighted(kept, load_weights());
+    write_plain(values, factors.norm);
+    if (rows_.quantized != nullptr) write_quantized(values, factors);
   }
 
  private:
   HEDDLE_DEVICE static int in_run() { return static_cast<int>(Warp::rank()) * kEight; }
 
-  HEDDLE_DEVICE Floats weighted(Floats values, const Eight* held) const {
-    const Floats weights = widen<T>(held != nullptr ? *held : load_weights());
+  HEDDLE_DEVICE static Floats times(Floats values, float factor) {
     HEDDLE_UNROLL
-    for (int i = 0; i < kEight; ++i) values.at[i] = Prod{}(values.at[i], weights.at[i]);
+    for (float& value : values.at) value = Prod{}(value, factor);
     return values;
   }
 
   const NormRows<T>& rows_;
   int token_;
-  int column_;
+  uint32_t column_;
   int left_;
   size_t at_;
   bool aligned_;

@@ -51,6 +51,8 @@ enum class Form : uint8_t {
   mapped_scratch,
   any_route,  ///< flags, direct or through scratch
 };
+inline constexpr Form kForms[] = {Form::one_shot,      Form::two_shot,       Form::mapped_flags,
+                                  Form::mapped_direct, Form::mapped_scratch, Form::any_route};
 
 // Each gives null for what it does not hold. They are files of their own so that they compile side by side.
 Kernel copy_kernel(Form form, abi::Kind kind, size_t width);

@@ -114,11 +114,8 @@ HEDDLE_DEVICE void through_scratch(Rounds& rounds, const detail::Alltoallv<Count
   if (scratch.bytes == 0) return Algorithm::run(rounds, c);
   const uint64_t size = c.given.element_bytes;
   const uint64_t most = scratch.bytes_for_each(rounds.size());
-  uint64_t longest = 0;
-  HEDDLE_NO_UNROLL
-  for (int member = 0; member < rounds.size(); ++member)
-    longest = detail::greatest(longest, detail::saturated_bytes(c.splits.send_counts[member], size));
-  const detail::Mailbox counts = Algorithm::exchange_counts(rounds, c, longest);
+  uint64_t longest = Algorithm::longest_sent(rounds, c);
+  const detail::Mailbox counts = Algorithm::exchange_counts(rounds, c, longest, [] {});
   HEDDLE_NO_UNROLL
   for (int member = 0; member < rounds.size(); ++member)
     longest = detail::greatest(longest, Algorithm::remark_from(counts, member));
