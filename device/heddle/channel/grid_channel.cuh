@@ -47,9 +47,7 @@ class GridChannel {
     detail::require_whole_warps(call, team);
     detail::meet_blocks(grid, team);  // any block may have had the channel last
     Rounds rounds(Block{}, members, {}, detail::progress_if_any(team));
-    rounds.open();
-    if (kChecks && grid.block() == 0 && detail::keeps_records(Block{})) rounds.claim();
-    rounds.forget_claim();
+    rounds.open_at_once(grid.block() == 0);
     if (grid.block() == 0) rounds.confirm_claim();
     return rounds;
   }

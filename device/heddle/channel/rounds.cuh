@@ -22,7 +22,6 @@ HEDDLE_DEVICE bool keeps_records(Group group) {
 /// Leaves the channel to the next group. This one has synced since it loaded the progress.
 template <class Group>
 HEDDLE_DEVICE void close_channel(Group group, Team team, abi::Progress progress) {
-  if (kChecks) progress.opens += abi::kOneOpen;
   if (keeps_records(group)) instr::store(&team.progress(), progress);
   group.sync();  // any thread may open the channel next
 }
@@ -43,7 +42,11 @@ class Rounds {
   static constexpr bool kHasNetwork = RouteSet::kNetwork;
 
   HEDDLE_DEVICE Rounds(Group group, const Members& members, RouteSet routes, abi::Progress progress)
-      : group_(group), members_(members), routes_(routes), progress_(progress) {}
+      : group_(group),
+        members_(members),
+        routes_(routes),
+        progress_(progress),
+        found_(progress.opens - abi::kOneOpen) {}
 
   HEDDLE_DEVICE Group group() const { return group_; }
   HEDDLE_DEVICE Team team() const { return members_.team(); }
@@ -53,6 +56,10 @@ class Rounds {
   HEDDLE_DEVICE void assume_regular() { members_.assume_regular(); }
   HEDDLE_DEVICE const RouteSet& routes() const { return routes_; }
   HEDDLE_DEVICE abi::Progress& progress() { return progress_; }
+  /// What the channel's count reads while the group has it to itself.
+  HEDDLE_DEVICE uint32_t opens() const {
+    return progress_.opens + (kChecks && claimed_at_once_ ? abi::kOneOpen : 0);
+  }
   HEDDLE_DEVICE const abi::Call& call() const { return call_; }
   HEDDLE_DEVICE Mover<Group, RouteSet, kBuild> mover() const {
     return {group_, members_, routes_, call_.route};
@@ -99,7 +106,7 @@ class Rounds {
     return mailbox();
   }
   HEDDLE_DEVICE Mailbox mailbox() const {
-    return {members_, progress_.epoch, hash_, progress_.opens, mover().is_multimem()};
+    return {members_, progress_.epoch, hash_, opens(), mover().is_multimem()};
   }
 
   /// The same for a team that has `abi::kSmall`.
@@ -238,24 +245,27 @@ class Rounds {
   HEDDLE_DEVICE void enter() { meet_at(Edge::entry, releases_on_entry()); }
   HEDDLE_DEVICE void leave(bool release) { meet_at(Edge::exit, release); }
 
-  /// Makes this the group's own opening of the channel. `record_call` then claims it. Nothing here uses the
-  /// progress, so the caller's first loads are in flight together with that.
-  HEDDLE_DEVICE void open() { opened_ = claims_ = kChecks; }
-  /// By the thread that keeps the records. Nothing waits for the answer until `confirm_claim`, and a long
-  /// wait looks for itself.
-  HEDDLE_DEVICE void claim() {
-    found_ = add_own_open();
-    claims_ = false;
+  /// Makes this the group's own opening of the channel. `record_call` then claims it.
+  HEDDLE_DEVICE void open() {
+    claims_ = kChecks;
+    if (kChecks) progress_.opens += abi::kOneOpen;
+    found_ = progress_.opens - abi::kOneOpen;
   }
-  HEDDLE_DEVICE void forget_claim() { claims_ = false; }
+  /// The same, but claims it now. Nothing waits for the answer or the progress until `confirm_claim`, so the
+  /// caller's first loads are in flight with those. A long wait looks for itself.
+  HEDDLE_DEVICE void open_at_once(bool claims = true) {
+    if (kChecks && claims && keeps_records(group_)) found_ = add_own_open();
+    claimed_at_once_ = true;
+  }
   /// Ends the job unless the channel was as its last user left it. The call has been recorded.
   HEDDLE_DEVICE void confirm_claim() const {
-    if (opened_ && HEDDLE_UNLIKELY(all_of(keeps_records(group_), found_ != progress_.opens)))
-      end_in<fail_channel>(team(), progress_.opens);
+    const bool knows = !claimed_at_once_ || keeps_records(group_);
+    if (kChecks && HEDDLE_UNLIKELY(all_of(knows, found_ + abi::kOneOpen != opens())))
+      end_in<fail_channel>(team(), opens());
   }
 
   HEDDLE_DEVICE void close(bool inside_round = false) const {
-    close_channel(group_, team(), {progress_.epoch, progress_.opens + (inside_round ? 1 : 0)});
+    close_channel(group_, team(), {progress_.epoch, opens() + (inside_round ? 1 : 0)});
   }
 
  private:
@@ -306,12 +316,12 @@ class Rounds {
   Members members_;
   RouteSet routes_;
   abi::Progress progress_;
-  uint32_t found_ = 0;  ///< by the claim
+  uint32_t found_;  ///< by the claim
   uint32_t hash_ = 0;
   abi::Call call_ = call_of(abi::Kind::none);
   bool recorded_ = false;
-  bool opened_ = false;
   bool claims_ = false;
+  bool claimed_at_once_ = false;
   bool has_written_ = false;
   Edge edge_ = Edge::none;
   CallTrace<> trace_;
@@ -329,9 +339,7 @@ template <class Group, class RouteSet>
 HEDDLE_DEVICE Rounds<Group, RouteSet> open_rounds(Group group, Team team, RouteSet routes,
                                                   const abi::Call& call) {
   Rounds<Group, RouteSet> rounds(group, members_of(team, call), routes, {});
-  rounds.open();
-  if (kChecks && keeps_records(group)) rounds.claim();
-  rounds.forget_claim();
+  rounds.open_at_once();
   // Word by word: a pair would be copied apart at once, which waits for it.
   const abi::Progress& stored = team.progress();
   rounds.progress() = {instr::load_if(true, &stored.epoch), instr::load_if(true, &stored.opens)};

@@ -177,8 +177,8 @@ template <class Algorithm, class Group, class RouteSet, class C>
 HEDDLE_DEVICE void run_long_on(Channel<Group, RouteSet>& channel, C c) {
   auto& rounds = channel.rounds();
   c.given.scope = Group::scope;
-  rounds.progress().epoch = run_long<Algorithm, Occasion::held>(channel.group(), channel.team(), c,
-                                                                rounds.routes(), rounds.progress());
+  rounds.progress().epoch = run_long<Algorithm, Occasion::held>(
+      channel.group(), channel.team(), c, rounds.routes(), {rounds.progress().epoch, rounds.opens()});
   rounds.confirm_claim();               // that call had rounds of its own, which know nothing of the claim
   if (kChecks) channel.group().sync();  // the others stay here if that ends the job
   channel.retake_seat();

@@ -33,7 +33,7 @@ template <abi::Awaited kAwaited>
 struct WaitFor {
   Team team = Team::world();
   int pe = -1;
-  uint32_t opens = 0;  ///< for members: what the channel's count read before the caller's claim
+  uint32_t opens = 0;  ///< for members: what the channel's count reads while the caller has it to itself
 };
 
 /// Ends the job because two groups have the channel at once, or because its last one left it inside a round.
@@ -74,7 +74,7 @@ HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<kAwaited> s
   const Team team(static_cast<int>(handle), static_cast<int>(channel));
   // The count may still lack this group's own claim, if the thread that makes it has been held up.
   if (kAwaited == abi::Awaited::member && kChecks &&
-      ((instr::load_relaxed(&team.channel_state().opens) - site.opens) & ~abi::kOneOpen) != 0)
+      ((site.opens - instr::load_relaxed(&team.channel_state().opens)) & ~abi::kOneOpen) != 0)
     end_in<fail_channel>(team, site.opens);
   publish_wait(since, now, {handle, static_cast<uint32_t>(kAwaited), kCollective ? team.channel() : site.pe},
                slot, [&](uint64_t* details) {

@@ -78,9 +78,10 @@ class ShortRounds {
 
   template <class Ready>
   HEDDLE_DEVICE void wait_in_step(Ready ready) const {
-    detail::poll_until(
-        [&] { return instr::in_all_lanes(ready()); },
-        [&](uint32_t since) { return tend_apart(call_.state, team(), progress_.opens, since); });
+    detail::poll_until([&] { return instr::in_all_lanes(ready()); },
+                       [&](uint32_t since) {
+                         return tend_apart(call_.state, team(), progress_.opens + abi::kOneOpen, since);
+                       });
   }
 
   /// In the call's first round.
@@ -109,7 +110,8 @@ class ShortRounds {
   HEDDLE_DEVICE void close() const {
     FlatBlock::sync();  // every thread has loaded the progress, and read the last round
     if (!detail::keeps_records(group())) return;
-    if (HEDDLE_UNLIKELY(found_ != progress_.opens)) fail_apart(call_.state, team(), progress_.opens);
+    if (HEDDLE_UNLIKELY(found_ != progress_.opens))
+      fail_apart(call_.state, team(), progress_.opens + abi::kOneOpen);
     instr::store(place_.progress, abi::Progress{progress_.epoch, progress_.opens + abi::kOneOpen});
   }
 
