@@ -329,10 +329,18 @@ class Experts {
   /// By a block's first warp.
   HEDDLE_DEVICE void signal_members(abi::Kind kind) const {
     if (Block::rank() >= kWarpSize) return;
+    // Behind the fence, which empties L1, a load or a check would add its whole latency.
+    int pe = instr::load_if(static_cast<int>(Warp::rank()) < view_.members, &view_.links[Warp::rank()].pe);
     instr::fence_acq_rel();  // every block's writes before the signals
     HEDDLE_NO_UNROLL
-    for (const uint32_t member : share_of(Warp{}, view_.members))
-      send_signal(Signal::set(signals() + view_.rank, signal_of(kind)), view_.links[member].pe, routes_);
+    for (const uint32_t member : share_of(Warp{}, view_.members)) {
+      if (member >= kWarpSize) pe = view_.links[member].pe;
+      if (spans_domains()) {
+        send_signal(Signal::set(signals() + view_.rank, signal_of(kind)), pe, routes_);
+      } else {
+        instr::store_relaxed(detail::on_pe(signals() + view_.rank, pe), signal_of(kind));
+      }
+    }
   }
 
   HEDDLE_DEVICE void await_members(abi::Kind kind) const {
