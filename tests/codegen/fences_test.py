@@ -82,6 +82,7 @@ BETWEEN_BUFFERS: Cases = {
     # A trace takes every optional fence. A call takes one of the first two, or none if all blocks are short.
     "alltoallv(Block{}, team, (float*)a, n, (const float*)b, Splits<int>{(int*)b});": [
         f"sync store release {NOTES} release store {NOTES} {MOVE} {MEET} {CLOSE}",
+        f"sync store {NOTES} release store {NOTES} {MOVE} {MEET} {CLOSE}",
         f"sync store release {NOTES} load {MOVE} {CLOSE}",
     ],
 }

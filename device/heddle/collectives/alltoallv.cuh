@@ -135,7 +135,7 @@ struct DirectWithCounts : Unnamed {
   template <class Rounds, class Count>
   HEDDLE_DEVICE static void send_short_blocks(const Rounds& rounds, const Alltoallv<Count>& c) {
     UnevenShot::for_blocks(rounds.group(), rounds.size(), sent_to(c),
-                           [&](int member, uint64_t packed, auto crew) {
+                           [&](int member, uint64_t packed, UnevenShot::Crew crew) {
                              UnevenShot::send(rounds.mailbox(), crew, member, sent_block(c, member, packed),
                                               c.share.cut({0, sent_to(c)(member)}));
                            });
@@ -148,7 +148,7 @@ struct DirectWithCounts : Unnamed {
     const auto count_of = [&](int member) { return count_from(counts, member); };
     const uint64_t received = sum_over_members(0, rounds.size(), count_of);
     UnevenShot::for_blocks(
-        rounds.group(), rounds.size(), count_of, [&](int member, uint64_t offset, auto crew) {
+        rounds.group(), rounds.size(), count_of, [&](int member, uint64_t offset, UnevenShot::Crew crew) {
           if (crew.rank == 0) {
             const char* const sent = sent_block(c, member, sum_over_members(0, member, sent_to(c)));
             require_apart(rounds, c, received, sent, sent_to(c)(member));
