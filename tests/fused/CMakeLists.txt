@@ -24,7 +24,8 @@ endif()
 
 heddle_test_program(fused_mistakes SOURCES mistakes.cu LIBRARIES heddle_test_main)
 heddle_test_program(fused_errors_test SOURCES errors_test.cpp LIBRARIES heddle_test_jobs GTest::gtest_main)
-target_compile_definitions(fused_errors_test PRIVATE MISTAKES="$<TARGET_FILE:fused_mistakes>")
+target_compile_definitions(fused_errors_test PRIVATE MISTAKES="$<TARGET_FILE:fused_mistakes>"
+                                                     HAS_NETWORK=$<TARGET_EXISTS:heddle_ucx>)
 add_dependencies(fused_errors_test fused_mistakes)
 heddle_slow_to_build(fused_mistakes fused_errors_test)
 heddle_test(NAME fused.errors COMMAND fused_errors_test TIMEOUT 300)

@@ -29,6 +29,15 @@ TEST(FusedErrors, OfExperts) {
                          {"dispatch or combine for PE 1 to send"}));
 }
 
+TEST(FusedErrors, OfExpertsAcrossDomains) {
+  if (HAS_NETWORK == 0) GTEST_SKIP() << "built without UCX";
+  const Outcome outcome =
+      run_job({2,
+               {MISTAKES, "--gtest_filter=Mistake.NoNetworkRoute"},
+               {"HEDDLE_TIMEOUT=20", "HEDDLE_DOMAINS=1,1", "UCX_TLS=tcp", "UCX_NET_DEVICES=lo"}});
+  EXPECT_TRUE(ended_with(outcome, kAnyFailure, {"Add heddle::route::network"}));
+}
+
 TEST(FusedErrors, OfNormsAndGrids) {
   expect_named("LongRow", "hidden is 16385. Pass from 1 to 16384.");
   expect_named("UnlikeRows", "op=sum and norm");

@@ -26,6 +26,8 @@ __global__ void dispatch(ExpertView view, RoutedTokens tokens, ExpertInput input
   Experts(Grid{}, view, Mapped{}).dispatch(tokens, input);
 }
 
+__global__ void send_results(ExpertView view) { Experts(Grid{}, view, Mapped{}).send_results(view.results); }
+
 __global__ void norm(NormRows<Bf16> rows, int token) {
   __shared__ Bf16 sums[kHidden];
   Channel channel(Block{}, Team::world(), Mapped{});
@@ -88,6 +90,11 @@ TEST_F(Mistake, ManyTokensInKernel) {
 }
 TEST_F(Mistake, NoCounts) {
   launch({1, 32}, dispatch, exchange.view(), routed(), ExpertInput{out.data(), nullptr, nullptr});
+}
+TEST_F(Mistake, NoNetworkRoute) {
+  exchange.dispatch(routed(), input, stream);
+  wait();
+  launch({1, 32}, send_results, exchange.view());
 }
 TEST_F(Mistake, ShortWarp) { launch({1, 48}, dispatch, exchange.view(), routed(), input); }
 TEST_F(Mistake, OddShape) { const ExpertExchange odd(world, {136, 2, 2, 2, 8, true}); }

@@ -335,7 +335,7 @@ class Experts {
     HEDDLE_NO_UNROLL
     for (const uint32_t member : share_of(Warp{}, view_.members)) {
       if (member >= kWarpSize) pe = view_.links[member].pe;
-      if (spans_domains()) {
+      if (view_.spans_domains) {  // also without the network route, whose lack this call then names
         send_signal(Signal::set(signals() + view_.rank, signal_of(kind)), pe, routes_);
       } else {
         instr::store_relaxed(detail::on_pe(signals() + view_.rank, pe), signal_of(kind));
