@@ -54,8 +54,8 @@ Resources::~Resources() {
 
 void Resources::start_network(const HostCollective& world) {
   world.together([&] {
-    network.emplace(network::NetworkSetup{job.control(), job.host_activity(), meetings, address_space.local(),
-                                          layout.span_bytes, gpu.capabilities().bus_id,
+    network.emplace(network::NetworkSetup{job.control(), meetings, address_space.local(), layout.span_bytes,
+                                          gpu.capabilities().bus_id,
                                           job.settings().gpudirect && gpu.capabilities().gpudirect});
   });
   if (!network->has_rma()) return;
@@ -99,6 +99,7 @@ void Resources::describe_to_device() {
   state.reports = &gpu.reports();
   state.reach = tables->reach;
   state.network = network ? network->device_state() : nullptr;
+  state.ring = network ? network->ring() : nullptr;
   state.my_pe = job.my_pe();
   state.n_pes = job.n_pes();
   state.first_mapped_pe = job.my_pe();

@@ -49,7 +49,7 @@ HEDDLE_DEVICE char* slot_of(const PairCall& call, Lane* lane, uint64_t piece) {
 HEDDLE_DEVICE void tell(int pe, uint64_t* word, uint64_t value) {
   instr::fence_release();
   if (is_mapped(pe)) return instr::store_relaxed(on_pe(word, pe), value);
-  detail::network::put_word(pe, offset_of(word), value, sizeof value);
+  detail::network::put_word(pe, word, value, sizeof value);
 }
 
 [[noreturn]] HEDDLE_DEVICE void refuse(abi::Fault fault, abi::Kind kind, const PairCall& call,

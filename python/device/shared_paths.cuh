@@ -16,18 +16,14 @@
 
 #include <heddle/core/wait.cuh>
 
-// These overloads take the template's place in the waits of the headers that follow.
+// This overload takes the template's place in the waits of the headers that follow.
 namespace heddle::detail {
 
-template <abi::Awaited kAwaited>
-HEDDLE_OUTLINE void report_apart(uint32_t since, uint32_t now, WaitFor<kAwaited> site) {
+HEDDLE_OUTLINE void report_apart(uint32_t since, uint32_t now, WaitFor<abi::Awaited::member> site) {
   assume_initialized();
-  report_wait<kAwaited>(since, now, site);
+  report_wait<abi::Awaited::member>(since, now, site);
 }
 HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<abi::Awaited::member> site) {
-  report_apart(since, now, site);
-}
-HEDDLE_DEVICE void report_wait(uint32_t since, uint32_t now, WaitFor<abi::Awaited::network> site) {
   report_apart(since, now, site);
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 
 namespace heddle::runtime::diagnosis {
 
@@ -18,20 +17,12 @@ struct HostActivity {
   }
   void leave_call() noexcept { open_calls.fetch_sub(1, std::memory_order_relaxed); }
 
-  /// The host has waited this long for an answer from `pe` over the network. A wait of zero has ended.
-  void note_network_wait(int pe, std::chrono::milliseconds waited) noexcept {
-    network_wait_pe = pe;
-    network_wait = waited;
-  }
-
   std::atomic<const char*> last_call{"nvshmem_init"};
   std::atomic<int> open_calls{0};
   /// The host is in a call that cannot return before this team's collectives on the GPU have.
   std::atomic<int> awaited_team{kNoTeam};
   /// Collective calls have been put off, and another thread may yet make them.
   std::atomic<bool> has_backlog{false};
-  std::atomic<int> network_wait_pe{-1};
-  std::atomic<std::chrono::milliseconds> network_wait{std::chrono::milliseconds::zero()};
   /// A thread of the program is about to end the job, and will launch nothing more.
   std::atomic<bool> program_stopped{false};
   /// The watcher has told kernels to stop because the job ends. CUDA errors from then on follow from that.

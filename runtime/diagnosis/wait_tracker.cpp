@@ -1,6 +1,7 @@
 #include "runtime/diagnosis/wait_tracker.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <optional>
 
@@ -64,6 +65,18 @@ void WaitTracker::read(const abi::Reports& reports, Clock::time_point now) {
     note(*report, now);
   }
   std::erase_if(sightings_, [&](const Sighting& sighting) { return now - sighting.at > kSilence; });
+}
+
+void WaitTracker::read(abi::Ring& ring, Clock::time_point now) {
+  if (std::atomic_ref(ring.is_awaited).exchange(0, std::memory_order_relaxed) == 0) return;
+  const abi::Position retired = std::atomic_ref(ring.retired).load(std::memory_order_relaxed);
+  if (!stall_ || stall_->retired != retired || now - stall_->last_awaited > kSilence)
+    stall_ = {retired, now, now};
+  stall_->last_awaited = now;
+  const auto waited =
+      static_cast<uint32_t>(std::chrono::floor<std::chrono::milliseconds>(now - stall_->since).count());
+  const auto pe = static_cast<int16_t>(std::atomic_ref(ring.awaited_pe).load(std::memory_order_relaxed));
+  if (waited >= abi::kQuietWaitMs) note({abi::Awaited::network, -1, 0, pe, waited, {}, {}}, now);
 }
 
 void WaitTracker::note(const WaitReport& report, Clock::time_point now) {

@@ -3,7 +3,9 @@
 
 #include <array>
 #include <chrono>
+#include <heddle/abi/network.hpp>
 #include <heddle/abi/reports.hpp>
+#include <optional>
 #include <vector>
 
 namespace heddle::runtime::diagnosis {
@@ -27,6 +29,8 @@ class WaitTracker {
   static constexpr std::chrono::milliseconds kSilence{600};
 
   void read(const abi::Reports& reports, Clock::time_point now);
+  /// Those who wait for the proxy only show that they do. Their wait counts from when the ring last advanced.
+  void read(abi::Ring& ring, Clock::time_point now);
   /// The handle is about to name another team.
   void forget_team(int handle);
   [[nodiscard]] std::vector<WaitReport> live() const;
@@ -37,11 +41,18 @@ class WaitTracker {
     Clock::time_point at;
   };
 
+  struct RingStall {
+    abi::Position retired;
+    Clock::time_point since;
+    Clock::time_point last_awaited;
+  };
+
   void note(const WaitReport& report, Clock::time_point now);
 
   std::array<uint32_t, abi::kWaitSlots> ticks_{};  ///< of the last report read from each slot
   /// Several waits may take turns in one slot, so each is remembered for a while.
   std::vector<Sighting> sightings_;
+  std::optional<RingStall> stall_;
 };
 
 }  // namespace heddle::runtime::diagnosis

@@ -111,12 +111,6 @@ class Watcher::Core {
     mine.open_host_calls = host_.open_calls;
     mine.host_has_backlog = host_.has_backlog;
     mine.host_awaits = host_.awaited_team;
-    if (const milliseconds waited = host_.network_wait; waited > 0ms) {
-      const auto pe = static_cast<int16_t>(host_.network_wait_pe);
-      const WaitReport report{
-          abi::Awaited::network, -1, 0, pe, static_cast<uint32_t>(waited.count()), {}, {}};
-      mine.kernel_waits.push_back({report, {}});  // it waits for what kernels have posted
-    }
     const std::scoped_lock lock(mutex_);
     if (!device_) return mine;
     mine.heap = reinterpret_cast<uintptr_t>(device_->state.heap);
@@ -158,6 +152,7 @@ class Watcher::Core {
     const std::scoped_lock lock(mutex_);
     if (!device_) return std::nullopt;
     device_->waits.read(*device_->reports, Clock::now());
+    if (device_->state.ring != nullptr) device_->waits.read(*device_->state.ring, Clock::now());
     abi::FailureReport& failure = device_->reports->failure;
     if (std::atomic_ref(failure.fault).load(std::memory_order_acquire) == abi::Fault::none)
       return std::nullopt;

@@ -37,8 +37,7 @@ RmaMemory kind_of(char* memory) {
 }  // namespace
 
 struct Network::Parts {
-  Parts(bootstrap::ControlPlane& control, diagnosis::HostActivity& activity)
-      : control(control), activity(activity) {}
+  explicit Parts(bootstrap::ControlPlane& control) : control(control) {}
 
   void allocate() {
     host_memory = pin_memory(sizeof(Pinned));
@@ -49,7 +48,8 @@ struct Network::Parts {
     CUstream created = nullptr;
     HEDDLE_CU(StreamCreate, &created, CU_STREAM_NON_BLOCKING);
     stream = decltype(stream)(created);
-    pinned->device_copy = {0, &pinned->ring, 0, 0, 0};
+    pinned->ring.retired = abi::kFirstPosition;
+    pinned->device_copy = {};
     copy(*device, as_address(&pinned->device_copy), sizeof(abi::Network));
   }
 
@@ -63,7 +63,6 @@ struct Network::Parts {
   }
 
   bootstrap::ControlPlane& control;
-  diagnosis::HostActivity& activity;
   PinnedMemory host_memory;
   Pinned* pinned = nullptr;
   Owned<CUdeviceptr, free_device_memory> device;
@@ -76,7 +75,7 @@ struct Network::Parts {
   std::mutex copy_mutex;
 };
 
-Network::Network(const NetworkSetup& setup) : parts_(std::make_unique<Parts>(setup.control, setup.host)) {
+Network::Network(const NetworkSetup& setup) : parts_(std::make_unique<Parts>(setup.control)) {
   bootstrap::ControlPlane& control = setup.control;
   const HostCollective world(control, control.world(), "nvshmem_init(), starting the network");
   // Beside the control plane's, UCX's TCP transport takes up to two sockets per peer.
@@ -141,15 +140,14 @@ void Network::quiet() {
   const std::lock_guard lock(parts_->copy_mutex);
   Pinned& pinned = *parts_->pinned;
   parts_->copy(as_address(&pinned.device_copy), *parts_->device, sizeof(abi::Network));
-  const auto since = std::chrono::steady_clock::now();
-  while (std::atomic_ref(pinned.ring.retired).load(std::memory_order_acquire) < pinned.device_copy.reserved) {
-    parts_->activity.note_network_wait(
-        std::atomic_ref(pinned.ring.awaited_pe).load(std::memory_order_relaxed),
-        std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - since));
+  while (!abi::has_reached(std::atomic_ref(pinned.ring.retired).load(std::memory_order_acquire),
+                           pinned.device_copy.reserved)) {
+    std::atomic_ref(pinned.ring.is_awaited).store(1, std::memory_order_relaxed);
     std::this_thread::sleep_for(20us);
   }
-  parts_->activity.note_network_wait(-1, 0ms);
 }
+
+abi::Ring* Network::ring() const { return &parts_->pinned->ring; }
 
 void Network::close() {
   if (!parts_->proxy) return;

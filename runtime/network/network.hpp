@@ -6,7 +6,6 @@
 #include <string>
 
 #include "bootstrap/control/control_plane.hpp"
-#include "runtime/diagnosis/host_activity.hpp"
 #include "runtime/network/meetings.hpp"
 
 namespace heddle::runtime::network {
@@ -14,7 +13,6 @@ namespace heddle::runtime::network {
 /// What the network works with. All of it outlives the network.
 struct NetworkSetup {
   bootstrap::ControlPlane& control;
-  diagnosis::HostActivity& host;  ///< is told of long waits
   Meetings& meetings;
   char* local;  ///< this and the next: this PE's span
   uint64_t span;
@@ -29,8 +27,9 @@ class Network {
   explicit Network(const NetworkSetup& setup);
   ~Network();
 
-  /// For abi::State::network.
+  /// These two are for abi::State.
   [[nodiscard]] abi::Network* device_state() const;
+  [[nodiscard]] abi::Ring* ring() const;
 
   /// Whether every PE's adapters can access its heap. The next three need that, and take offsets in the span.
   [[nodiscard]] bool has_rma() const;

@@ -11,6 +11,7 @@ namespace heddle::runtime::network {
 namespace {
 
 using abi::Opcode;
+using abi::Stage;
 
 /// Replies get their turn after this many requests.
 constexpr int kBurst = 32;
@@ -64,6 +65,7 @@ void Origin::send_short_put(Sent& put) {
 Origin::Sent& Origin::take_in(const abi::Request& request) {
   held_since_.reset();
   taken_in(next_) = request;
+  mark_as_read(ring_, next_);
   const uint64_t position = std::exchange(next_, next_ + request.units);
   return sent_.emplace_back(Sent{position, 0, request.pe, abi::is_held(request.opcode)});
 }
@@ -123,9 +125,10 @@ void Origin::open_relay(Sent& sent) {
 // A group posts a relay only after it has given up the one before, so its parcels leave in order.
 bool Origin::send_relays() {
   return 0 != std::erase_if(relays_, [&](Sent* sent) {
-           if (!has_reached(ring_, sent->position, abi::kTaken)) return false;
+           if (!has_reached(ring_, sent->position, Stage::taken)) return false;
            sent->sequence = send_request(sent->position);
            sent->held = false;
+           clear_stage(sent->position);
            return true;
          });
 }
@@ -133,8 +136,8 @@ bool Origin::send_relays() {
 void Origin::take_answer(const Message& reply, std::string_view data) {
   note_applied(reply.from, reply.sequence);
   abi::Request& request = taken_in(reply.position);
-  const bool awaited = reply.position < next_ && abi::is_held(request.opcode) &&
-                       !has_reached(ring_, reply.position, abi::kAnswered);
+  const bool awaited = reply.position < next_ && !sent_.empty() && reply.position >= sent_.front().position &&
+                       abi::is_held(request.opcode) && !has_reached(ring_, reply.position, Stage::answered);
   if (!awaited || data.size() != (request.opcode == Opcode::get ? request.bytes : 0)) {
     throw Error(Status::internal,
                 "PE " + std::to_string(reply.from) + " sent an answer that no call awaits.");
@@ -154,7 +157,7 @@ void Origin::answer(uint64_t position, std::string_view data, uint64_t value) {
   if (!data.empty()) data.copy(ring_.data + taken_in(position).data, data.size());
   abi::RingEntry& entry = ring_.entry_at(position);
   entry.answer = value;
-  std::atomic_ref(entry.stage).store(4 * position + abi::kAnswered, std::memory_order_release);
+  std::atomic_ref(entry.stage).store(Stage::answered, std::memory_order_release);
 }
 
 bool Origin::retire() {
@@ -162,24 +165,34 @@ bool Origin::retire() {
   for (; !sent_.empty(); sent_.pop_front()) {
     const Sent& oldest = sent_.front();
     const bool has_yet_to_send = !relays_.empty() && relays_.front() == &oldest;
-    if (oldest.held ? has_yet_to_send || !has_reached(ring_, oldest.position, abi::kTaken)
+    if (oldest.held ? has_yet_to_send || !has_reached(ring_, oldest.position, Stage::taken)
                     : applied_[oldest.pe] < oldest.sequence) {
       // Kernels poll this cache line, so it is written only to change it.
       if (ring_.awaited_pe != oldest.pe)
         std::atomic_ref(ring_.awaited_pe).store(oldest.pe, std::memory_order_relaxed);
       break;
     }
+    if (oldest.held) clear_stage(oldest.position);
   }
   if (sent_.size() == before) return false;
-  std::atomic_ref(ring_.retired)
-      .store(sent_.empty() ? next_ : sent_.front().position, std::memory_order_release);
+  std::atomic_ref(ring_.retired).store(retired(), std::memory_order_release);
   return true;
+}
+
+void Origin::clear_stage(uint64_t position) {
+  std::atomic_ref(ring_.entry_at(position).stage).store(Stage::posted, std::memory_order_relaxed);
+}
+
+std::optional<abi::Position> Origin::take_new_room() {
+  if (retired() - announced_ < abi::kRoomStep) return std::nullopt;
+  announced_ = retired();
+  return announced_ + abi::kRingUnits;
 }
 
 std::optional<Origin::Debt> Origin::oldest_debt() const {
   // A held request may be waiting, with its kernel, for the answer to a later one.
   for (const Sent& sent : sent_) {
-    const bool open = sent.held ? sent.sequence != 0 && !has_reached(ring_, sent.position, abi::kAnswered)
+    const bool open = sent.held ? sent.sequence != 0 && !has_reached(ring_, sent.position, Stage::answered)
                                 : applied_[sent.pe] < sent.sequence;
     if (open) return Debt{sent.pe, applied_[sent.pe]};
   }

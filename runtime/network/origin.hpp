@@ -17,6 +17,8 @@ class Origin {
   /// These two say whether they did anything.
   bool send_posted();
   bool retire();
+  /// Where the free positions end, once for each step that this has advanced. The caller tells the kernels.
+  std::optional<abi::Position> take_new_room();
   /// The first `count` requests to `pe` have taken effect.
   void note_applied(int pe, uint64_t count) { applied_[pe] = std::max(applied_[pe], count); }
   void take_answer(const Message& reply, std::string_view data);
@@ -56,12 +58,18 @@ class Origin {
   uint64_t send_request(uint64_t position);
   void open_relay(Sent& sent);
   bool send_relays();
+  /// Of a request that its kernel has given up.
+  void clear_stage(uint64_t position);
+  [[nodiscard]] abi::Position retired() const {
+    return static_cast<abi::Position>(sent_.empty() ? next_ : sent_.front().position);
+  }
   void answer(uint64_t position, std::string_view data, uint64_t value);
 
   abi::Ring& ring_;
   OrderedMessages& messages_;
   const DirectMoves& direct_;
-  uint64_t next_ = 0;  ///< the position of the next request
+  uint64_t next_ = abi::kFirstPosition;            ///< of the next request
+  abi::Position announced_ = abi::kFirstPosition;  ///< what was retired when kernels last learnt of room
   std::vector<abi::Request> requests_ = std::vector<abi::Request>(abi::kRingUnits);  ///< by their entries
   std::optional<Clock::time_point> held_since_;  ///< of the next request, while it waits for its signal
   Clock::duration time_to_send_ = kLongestHold;  ///< of the last short put

@@ -1,6 +1,7 @@
 #include "runtime/network/proxy.hpp"
 
 #include <algorithm>
+#include <heddle/abi/state.hpp>
 
 #include "base/log.hpp"
 #include "base/process.hpp"
@@ -39,8 +40,9 @@ Proxy::Proxy(const ProxySetup& setup)
       origin_(setup.ring, messages_, setup.direct, setup.control.size()),
       target_(messages_, setup.local, setup.span, setup.staging, copies_),
       link_check_(setup.control),
-      meeting_actions_{[this](int pe, const Message& step) { origin_.send(pe, step); },
-                       [this](uint64_t offset, uint64_t flag) { target_.store_now(offset, flag); }} {
+      meeting_actions_{
+          [this](int pe, const Message& step) { origin_.send(pe, step); },
+          [this](uint64_t offset, uint64_t flag) { target_.store_now(offset, bootstrap::bytes_of(flag)); }} {
   thread_ = start_service_thread("heddle-proxy", [this] {
     try {
       serve();
@@ -96,6 +98,8 @@ bool Proxy::turn() {
   busy |= setup_.meetings.advance(meeting_actions_);
   busy |= setup_.direct.finish(messages_);
   busy |= origin_.retire();
+  if (const std::optional<abi::Position> room = origin_.take_new_room())
+    target_.store_now(offsetof(abi::AreaHead, ring_room), bootstrap::bytes_of(*room));
   return reply() || busy;
 }
 

@@ -146,10 +146,10 @@ void Target::carry_out(const Message& request, std::string_view data) {
   if (abi::is_held(request.opcode)) answers_.push_back(answer);
 }
 
-void Target::store_now(uint64_t offset, uint64_t word) {
-  make_room(sizeof word);
+void Target::store_now(uint64_t offset, std::string_view word) {
+  make_room(word.size());
   write_word_back();
-  write(offset, bootstrap::bytes_of(word));
+  write(offset, word);
   finish();
 }
 

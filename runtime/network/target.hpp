@@ -24,7 +24,7 @@ class Target {
   /// For a request that has taken effect elsewhere: only sees to its receipt.
   void confirm(const Message& request) { receipts_[request.from] = request.sequence; }
   /// Stores a word behind all requests so far, and waits for that.
-  void store_now(uint64_t offset, uint64_t word);
+  void store_now(uint64_t offset, std::string_view word);
   [[nodiscard]] bool has_work() const { return staged_ != 0 || !answers_.empty() || !receipts_.empty(); }
   /// Waits for the copies, sends the answers and notes the receipts.
   void finish();

@@ -20,10 +20,10 @@ class Registers:
 
 
 WAIT = Registers(whole=Bound(40), relocatable=Bound(32))
-WORD = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=40))
-TRANSFER = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32))
-SIGNALLED_TRANSFER = Registers(whole=Bound(40, for_now=50), relocatable=Bound(32, for_now=34))
-BARRIER = Registers(whole=Bound(40, for_now=54), relocatable=Bound(32, for_now=42))
+WORD = Registers(whole=Bound(40), relocatable=Bound(32))
+STORE = Registers(whole=Bound(40, for_now=46), relocatable=Bound(32, for_now=40))
+TRANSFER = Registers(whole=Bound(40, for_now=48), relocatable=Bound(32))
+BARRIER = Registers(whole=Bound(40, for_now=46), relocatable=Bound(32, for_now=40))
 COLLECTIVE = Registers(whole=Bound(64), relocatable=Bound(64))
 ONE_SHOT_INSTRUCTIONS = Bound(1000)
 

@@ -139,6 +139,8 @@ COUNTS_BY_NETWORK = (
 BY_NETWORK = "put_value((int*)a, 1, team, Routes<route::network>{});"
 SUM_BY_NETWORK = f"reduce(Block{{}}, team, {BUFFERS}, Sum{{}}, Routes<route::network>{{}});"
 GET_BY_NETWORK = f"get(Warp{{}}, {BUFFERS}, team, Routes<route::network>{{}});"
+QUIET = "quiet(Routes<route::network>{});"
+AWAITS_PROXY = "load atomic load acquire"  # the atomic elects who refreshes the count
 FROM_NETWORK = "*(int*)b = get_value((int*)a, team, Routes<route::network>{});"
 
 
@@ -150,7 +152,7 @@ class Fences(CodegenTest):
     def setUpClass(cls) -> None:
         bodies = [*BARRIERS, *BETWEEN_BUFFERS, *ONE_SIDED, *NAMED_MAILBOX, *DEFAULT_POLICY, *IN_REGISTERS]
         bodies += [OPEN, ON_A_CHANNEL, FROM_A_ROOT, BY_ENGINE, BY_NETWORK, FROM_NETWORK, BARRIER_BY_NETWORK]
-        bodies += [COUNTS_BY_NETWORK, GET_BY_NETWORK, SUM_BY_NETWORK]
+        bodies += [COUNTS_BY_NETWORK, GET_BY_NETWORK, SUM_BY_NETWORK, QUIET]
         cls.names = {body: f"k{i}" for i, body in enumerate(bodies)}
         lines = PREAMBLE + [kernel(name, body) for body, name in cls.names.items()]
         cls.module = translate(lines, "sm_90", *OPTIONS)
@@ -184,10 +186,7 @@ class Fences(CodegenTest):
         self.assertIn(wanted, self.traces_of(BY_ENGINE))
 
     def test_a_word_goes_to_the_network_without_a_release(self) -> None:
-        self.assertEqual(
-            self.traces_of(BY_NETWORK),
-            {"store", "load atomic acquire store", "load atomic load acquire store"},
-        )
+        self.assertEqual(self.traces_of(BY_NETWORK), {"store", "atomic load acquire store"})
 
     def test_data_is_released_before_its_request_to_the_network(self) -> None:
         """Counted, since it lies in a loop. The second release gives the units up."""
@@ -201,26 +200,24 @@ class Fences(CodegenTest):
         )
 
     def test_a_member_releases_before_it_tells_a_proxy_of_its_arrival(self) -> None:
-        arrivals = [trace for trace in self.traces_of(BARRIER_BY_NETWORK) if "atomic" in trace]
-        wanted = "release load atomic (load )?acquire store"  # the second load waits for room in the ring
+        arrivals = [trace for trace in self.traces_of(BARRIER_BY_NETWORK) if trace.count("atomic") > 1]
+        wanted = "release atomic load acquire store"  # the load waits for room in the ring
         self.assertEqual({bool(re.search(wanted, trace)) for trace in arrivals}, {True})
 
     def test_an_answer_from_the_network_is_acquired_before_it_is_read(self) -> None:
-        answered = "acquire store load acquire load release store write"
-        wanted = {"load write", f"load atomic {answered}", f"load atomic load {answered}"}
+        wanted = {"load write", "atomic load acquire store load acquire load release store write"}
         self.assertEqual(self.traces_of(FROM_NETWORK), wanted)
 
     def test_a_copy_of_the_proxys_count_passes_its_release_on(self) -> None:
-        """It is made only after a poll that failed, and so lies on no trace."""
-        self.assertIn("fence.acq_rel.sys", self.module.opcodes(self.names[BY_NETWORK]))
+        self.assertIn("fence.acq_rel.sys", self.module.opcodes(self.names[QUIET]))
 
     def test_a_barrier_waits_for_the_network_before_its_flags(self) -> None:
-        self.assertIn(f"sync load acquire sync {MEET} {CLOSE}", self.traces_of(BARRIER_BY_NETWORK))
+        self.assertIn(f"sync {AWAITS_PROXY} sync {MEET} {CLOSE}", self.traces_of(BARRIER_BY_NETWORK))
 
     def test_notes_that_are_put_come_before_the_sync_of_their_release(self) -> None:
         """A put to the network is a call, and the release starts by waiting for the proxy."""
         for trace in self.traces_of(COUNTS_BY_NETWORK):
-            self.assertIn("call sync load acquire", trace)
+            self.assertIn(f"call sync {AWAITS_PROXY}", trace)
             self.assertNotIn("call load", trace)
 
     def test_opening_a_channel_synchronises_before_and_after_its_loads(self) -> None:

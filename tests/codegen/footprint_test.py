@@ -7,7 +7,7 @@ from bounds import (
     BARRIER,
     COLLECTIVE,
     ONE_SHOT_INSTRUCTIONS,
-    SIGNALLED_TRANSFER,
+    STORE,
     TRANSFER,
     WAIT,
     WORD,
@@ -20,8 +20,8 @@ GROUPS = ("Thread", "Warp", "Block")
 SIGNAL = "Signal::add((uint64_t*)b, 1)"
 
 WAIT_CALLS = {"none": "", "wait": "wait_until((uint64_t*)b, Compare::ge, step)"}
+STORE_CALLS = {"p": "put_value(a + i, v[0], pe)"}
 WORD_CALLS = {
-    "p": "put_value(a + i, v[0], pe)",
     "g": "v[0] += get_value(a + i, pe)",
     "signal": f"fence(); send_signal({SIGNAL}, pe)",
     "atomic": "v[0] += atomic_fetch_update<Update::add>((int*)a + i, step, pe); quiet()",
@@ -41,9 +41,10 @@ OTHER_COLLECTIVE_CALLS = {
 }
 SAMPLE = [
     (WAIT_CALLS, WAIT),
+    (STORE_CALLS, STORE),
     (WORD_CALLS, WORD),
     (TRANSFER_CALLS, TRANSFER),
-    (SIGNALLED_CALLS, SIGNALLED_TRANSFER),
+    (SIGNALLED_CALLS, TRANSFER),
     (BARRIER_CALLS, BARRIER),
     (COLLECTIVE_CALLS, COLLECTIVE),
 ]
@@ -161,14 +162,14 @@ class WarpSyncs(CodegenTest):
     def test_of_the_caller(self) -> None:
         tiles = "Tile(a, 4, 4, n), Tile(b, 4, 4, n), pe"
         apart = {
-            **WORD_CALLS,
+            **STORE_CALLS,
             "get_Thread": CALLS["get_Thread"],
             "named": "get(Thread{}, a, b, n, pe, Routes<route::network>{})",
             "strided_Warp": "get_strided(Warp{}, a, b, 2, 2, n, pe)",
             "tile_Warp": f"get_tile(Warp{{}}, {tiles})",
-            "barrier_Thread": CALLS["barrier_Thread"],
+            "sum_Thread": "reduce(Thread{}, Team::world(), a, b, n)",
         }
-        whole = {"get_Warp": CALLS["get_Warp"], "tile_Block": f"get_tile(Block{{}}, {tiles})"}
+        whole = WORD_CALLS | {"get_Warp": CALLS["get_Warp"], "tile_Block": f"get_tile(Block{{}}, {tiles})"}
         bodies = translate(source(apart | whole), "sm_90", "-DHEDDLE_CHECKS=0").bodies
         self.assertEqual({name for name in apart | whole if self.BY_LANE in bodies[f"k_{name}"]}, set(apart))
 

@@ -23,6 +23,6 @@ struct PullCalls {
 }  // namespace
 
 Kernel pull_kernel() { return perform<Block, PullCalls>; }
-const abi::Network* network_state() { return detail::state().network; }
+const abi::State& state_of_kernels() { return detail::state(); }
 
 }  // namespace heddle::test

@@ -6,7 +6,6 @@
 #include <map>
 #include <sstream>
 
-#include "runtime/network/ring_reader.hpp"
 #include "tests/collectives/costs_kernels.hpp"
 #include "tests/collectives/counting.hpp"
 
@@ -47,8 +46,8 @@ std::vector<Row> published_rows() {
 struct Counts {
   explicit Counts(const Case& c) {
     const CountedCall call(c);
-    const abi::Network* network = network_state();
-    uint64_t position = network != nullptr ? network->reserved : 0;
+    const abi::Network* network = state_of_kernels().network;
+    abi::Position position = network != nullptr ? network->reserved : 0;
     call.make();
     series = emulator::take_series();
     for (int device = 0; device < nvshmem_n_pes(); ++device) {
@@ -56,8 +55,8 @@ struct Counts {
       link_bytes.insert(link_bytes.end(), {sent, static_cast<int64_t>(emulator::traffic({.to = device}))});
       loads = loads || (device != nvshmem_my_pe() && sent != 0);
     }
-    while (network != nullptr && position < network->reserved) {
-      const abi::Request request = runtime::network::request_at(*network->ring, position).value();
+    while (network != nullptr && position != network->reserved) {
+      const abi::Request request = abi::request_of(state_of_kernels().ring->entry_at(position).request);
       position += request.units;
       meetings += request.opcode == abi::Opcode::arrive ? 1 : 0;
       const bool only_takes = request.opcode == abi::Opcode::relay && request.bytes == 0;

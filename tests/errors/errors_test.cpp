@@ -252,11 +252,9 @@ TEST(Stalls, AndDisagreementsAreNamedAcrossTheNetwork) {
   Words report = network;
   report.emplace_back("HEDDLE_STALL_REPORT=1");
   // Alone: while a client of an MPS server is stopped, no other can end its kernels.
-  expect_all({{"slow: stopped target",
-               kAllPass,
-               {"PE 0: waiting for an answer from PE 2 over the network"},
-               1,
-               report}});
+  for (const char* const mistake :
+       {"slow: stopped target", "slow: stopped target of a get", "slow: stopped target and full ring"})
+    expect_all({{mistake, kAllPass, {"PE 0: waiting for an answer from PE 2 over the network"}, 1, report}});
   expect_all({
       {"stuck: barrier", kAllFail, {"PEs 0, 2: waiting in barrier(", "PE 1 has not arrived"}, 1, timeout},
       {"differ: count", kAllFail, {"on the count", "PE 1: reduce(NVSHMEM_TEAM_WORLD, count=8"}, 1, network},

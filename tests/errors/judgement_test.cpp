@@ -174,6 +174,29 @@ TEST(WaitSlots, CountOnlyWhenWholeAndOnlyWhileTheyAreRewritten) {
   EXPECT_TRUE(tracker.live().empty());
 }
 
+TEST(WaitsForTheProxy, CountFromWhenTheRingLastAdvancedAndOnlyWhileOneWaits) {
+  using namespace std::chrono_literals;
+  const auto ring = std::make_unique<abi::Ring>();
+  const abi::Reports reports{};
+  ring->awaited_pe = 5;
+  WaitTracker tracker;
+  Clock::time_point now = Clock::now();
+  const auto waited_after = [&](int ticks, bool awaited, uint32_t advance) {
+    for (int tick = 0; tick < ticks; ++tick, now += 100ms, ring->retired += advance) {
+      ring->is_awaited |= awaited ? 1 : 0;
+      tracker.read(reports, now);
+      tracker.read(*ring, now);
+    }
+    return tracker.live().empty() ? 0 : tracker.live()[0].waited_ms;
+  };
+  EXPECT_EQ(waited_after(20, false, 0), 0U);
+  EXPECT_EQ(waited_after(20, true, 1), 0U);
+  ASSERT_EQ(waited_after(11, true, 0), 1000U);
+  EXPECT_EQ(tracker.live()[0].rank, 5);
+  EXPECT_EQ(waited_after(20, false, 0), 0U);
+  EXPECT_EQ(waited_after(4, true, 0), 300U);
+}
+
 // Or a trace would show a stuck call ahead of those that finished before it.
 TEST(WaitSlots, NeverOverstateAWait) {
   constexpr uint64_t kMillisecond = 1'000'000;

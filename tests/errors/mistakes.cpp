@@ -118,6 +118,19 @@ void freeze_for(int milliseconds) {
   (void)raise(SIGSTOP);
 }
 
+/// PE 0 makes `call()`, and then all meet on the host.
+void while_pe_2_is_stopped(void (*call)()) {
+  constexpr int kMilliseconds = 5000;
+  if (pe == 2) freeze_for(kMilliseconds);
+  if (pe == 1) pause_for(kMilliseconds);
+  if (pe == 0) {
+    pause_for(500);
+    call();
+    cudaDeviceSynchronize();
+  }
+  nvshmem_free(a);
+}
+
 /// Owns the job and a buffer, and throws past them unless this PE is to go on with `others`.
 void throw_past_objects(bool throws, bool past_session, void (*others)(), void (*handler)()) {
   try {
@@ -295,11 +308,10 @@ constexpr Mistake kMistakes[] = {
     {"stuck: wide grid", [] { odd ? pause_for(60000) : kernel({.call = Call::grid_sum, .dst = a, .src = b, .count = kFloats, .blocks = 100}); }},
     {"slow: malloc", [] { if (odd) pause_for(3000); nvshmem_malloc(1024); }},
     {"slow: stopped PE 0", [] { if (pe == 0) freeze_for(7000); kernel({Call::barrier}); }},
-    {"slow: stopped target", [] {
-       if (pe == 2) freeze_for(6000);
-       if (pe == 0) pause_for(500), kernel({Call::put, kWorld, a, b, 4, 2});
-       if (pe == 1) pause_for(6000);
-       nvshmem_free(a);
+    {"slow: stopped target", [] { while_pe_2_is_stopped([] { kernel({Call::put, kWorld, a, b, 4, 2}); }); }},
+    {"slow: stopped target of a get", [] { while_pe_2_is_stopped([] { kernel({Call::get, kWorld, a, b, 4, 2}); }); }},
+    {"slow: stopped target and full ring", [] {
+       while_pe_2_is_stopped([] { for (int i = 0; i < 6; ++i) kernel({Call::put, kWorld, a, b, kFloats, 2}); });
      }},
     {"stuck: barrier", [] { odd ? pause_for(60000) : kernel({Call::barrier}); }},
     {"stuck: signal", [] {

@@ -91,7 +91,7 @@ void put_then_get_and_put(char* dst, const char* early, char* back, const char* 
   launch({.threads = kWarpSize}, put_get_put_kernel, dst, early, back, late, bytes, pe);
 }
 #ifdef HEDDLE_EMULATOR
-const abi::Network* network_of_kernels() { return detail::state().network; }
+const abi::State& state_of_kernels() { return detail::state(); }
 #endif
 void put_from_shared_and_stack(char* dst, int pe) {
   launch({.threads = 100}, shared_and_stack_kernel, dst, pe);

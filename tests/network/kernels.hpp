@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <heddle/abi/network.hpp>
+#include <heddle/abi/state.hpp>
 
 namespace heddle::test {
 
@@ -42,7 +43,7 @@ void play(const Rally& rally);
 void pass_a_busy_member(uint64_t* passed, int busy);
 
 /// Only the emulator's can be read on the host.
-const abi::Network* network_of_kernels();
+const abi::State& state_of_kernels();
 
 /// An empty kernel that nothing else launches, so that CUDA has yet to load it.
 void launch_for_the_first_time();

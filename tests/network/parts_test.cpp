@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <heddle/abi/state.hpp>
 #include <memory>
 #include <numeric>
 #include <random>
@@ -20,17 +21,30 @@ TEST(Ring, ARequestIsReadOnlyOnceAllItsLinesHaveComeInAnyOrder) {
   std::mt19937 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same in every run
   for (uint64_t lap = 0; lap < 200; ++lap) {
     const uint64_t position = lap * abi::kRingUnits + 7;  // over the request of the lap before
-    std::array<uint32_t, abi::RingEntry::kLines> words{};
-    std::ranges::generate(words, [&] { return static_cast<uint32_t>(random()); });
-    std::array<int, abi::RingEntry::kLines> order{};
+    const auto wide = [&] { return uint64_t{random()} << 32 | random(); };
+    const auto below = [&](uint32_t end) { return static_cast<uint32_t>(random() % end); };
+    const abi::Request posted{
+        wide() >> 1,
+        wide(),
+        wide(),
+        below(sizeof ring->data),
+        below(1U << 31),
+        below(abi::kLongestRun + 1),
+        static_cast<int16_t>(below(abi::kMaxPes)),
+        static_cast<abi::Opcode>(below(static_cast<uint32_t>(abi::Opcode::relay) + 1)),
+        static_cast<abi::Update>(below(static_cast<uint32_t>(abi::Update::float_add) + 1))};
+    std::array<int, abi::RequestLines::kCount> order{};
     std::iota(order.begin(), order.end(), 0);
     std::ranges::shuffle(order, random);
     for (const int line : order) {
       ASSERT_FALSE(request_at(*ring, position)) << "lap " << lap;
-      ring->entry_at(position).lines[line] = uint64_t{abi::lap_of(position)} << 32 | words.at(line);
+      ring->entry_at(position).request.lines[line] = abi::lines_of(posted).lines[line];
     }
-    const abi::Request request = request_at(*ring, position).value_or(abi::Request{});
-    EXPECT_EQ(std::bit_cast<decltype(words)>(request), words) << "lap " << lap;
+    using Bytes = std::array<uint8_t, sizeof posted>;
+    EXPECT_EQ(std::bit_cast<Bytes>(request_at(*ring, position).value_or(abi::Request{})),
+              std::bit_cast<Bytes>(posted))
+        << "lap " << lap;
+    mark_as_read(*ring, position);
   }
 }
 
@@ -77,9 +91,7 @@ TEST(Receipts, TakeAMessageOfTheirOwnOnlyIfNoOtherGoesThatWay) {
 class PutWithSignal : public testing::Test {
  protected:
   void post(const abi::Request& request) {
-    const auto words = std::bit_cast<std::array<uint32_t, abi::RingEntry::kLines>>(request);
-    for (size_t i = 0; i < words.size(); ++i)
-      ring->entry_at(posted).lines[i] = uint64_t{abi::lap_of(posted)} << 32 | words.at(i);
+    ring->entry_at(posted).request = abi::lines_of(request);
     posted += request.units;
   }
   void post_put() {
@@ -91,12 +103,36 @@ class PutWithSignal : public testing::Test {
   }
 
   const std::unique_ptr<abi::Ring> ring = std::make_unique<abi::Ring>();
-  uint64_t posted = 0;
+  abi::Position posted = abi::kFirstPosition;
   Outbox outbox;
   OrderedMessages messages{outbox, 0, 3, 0, nullptr};
   const DirectMoves direct{outbox, nullptr};
   Origin origin{*ring, messages, direct, 3};
 };
+
+using Laps = PutWithSignal;
+
+// Kernels post runs of any length whenever they have room, across the wrap of their positions.
+TEST_F(Laps, GiveKernelsRoomForEveryRunButNeverOverOneThatIsHeld) {
+  std::mt19937 random(2);  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same in every run
+  abi::Position room = 0;
+  std::deque<abi::Position> held;
+  for (int run = 0; run < 2000; ++run) {
+    const uint32_t units = random() % 4 == 0 ? abi::kLongestRun - random() % 2 : 1 + random() % 600;
+    while (!abi::has_reached(room - units, posted)) {
+      ASSERT_FALSE(held.empty()) << "run " << run << " waits for ever";
+      ring->entry_at(held.front()).stage = abi::Stage::taken;
+      held.pop_front();
+      origin.retire();
+      room = origin.take_new_room().value_or(room);
+    }
+    ASSERT_TRUE(held.empty() || posted + units - held.front() <= abi::kRingUnits) << "run " << run;
+    ASSERT_EQ(ring->entry_at(posted).stage, abi::Stage::posted) << "run " << run;
+    held.push_back(posted);
+    post({.units = units, .opcode = abi::Opcode::hold});
+    origin.send_posted();
+  }
+}
 
 TEST_F(PutWithSignal, IsOneMessageWhoseReceiptRetiresBoth) {
   post_put();

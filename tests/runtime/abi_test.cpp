@@ -1,6 +1,7 @@
 // What kernels and the library share: the layout of the structs, and the rule for overlap.
 #include <gtest/gtest.h>
 
+#include <array>
 #include <bitset>
 #include <heddle/abi/network.hpp>
 #include <heddle/abi/overlap.hpp>
@@ -13,7 +14,7 @@
 namespace heddle::abi {
 namespace {
 
-constexpr uint32_t kPinnedProtocol = 13;
+constexpr uint32_t kPinnedProtocol = 14;
 constexpr const char* kRaiseIt =
     " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
     "new numbers here.";
@@ -60,12 +61,13 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                                {&ChannelState::opens, 80},
                                {&ChannelState::timed_out, 84},
                                {&ChannelState::position, 88},
-                               {&ChannelState::shots, 96}});
+                               {&ChannelState::shots, 92}});
   expect_layout<AreaHead>("AreaHead", 133248,
                           {{&AreaHead::channels, 0},
                            {&AreaHead::members, 49152},
                            {&AreaHead::row_parts, 51200},
-                           {&AreaHead::across, 116736}});
+                           {&AreaHead::across, 116736},
+                           {&AreaHead::ring_room, 133152}});
   expect_layout<Grouping>("Grouping", 8200,
                           {{&Grouping::groups, 0},
                            {&Grouping::own_group, 2},
@@ -109,34 +111,18 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                        {&Live::staging_locks, 272},
                        {&Live::progress, 528}});
   expect_layout<Progress>("Progress", 8, {{&Progress::epoch, 0}, {&Progress::opens, 4}});
-  expect_layout<State>("State", 224,
-                       {{&State::protocol, 0},
-                        {&State::team_handles, 4},
-                        {&State::local, 8},
-                        {&State::world, 16},
-                        {&State::heap, 48},
-                        {&State::span, 56},
-                        {&State::teams, 64},
-                        {&State::live, 72},
-                        {&State::reports, 80},
-                        {&State::reach, 88},
-                        {&State::network, 96},
-                        {&State::my_pe, 104},
-                        {&State::n_pes, 108},
-                        {&State::first_mapped_pe, 112},
-                        {&State::mapped_pes, 116},
-                        {&State::pe_distance, 120},
-                        {&State::world_area_cells, 124},
-                        {&State::area_cells, 128},
-                        {&State::epoch_mask, 132},
-                        {&State::first_endpoint, 136},
-                        {&State::maps_others, 140},
-                        {&State::deterministic, 141},
-                        {&State::counted_endpoints, 142},
-                        {&State::takes_loans, 143},
-                        {&State::tuning, 144},
-                        {&State::trace, 200},
-                        {&State::trace_events, 208}});
+  expect_layout<State>(
+      "State", 224,
+      {{&State::protocol, 0},      {&State::team_handles, 4},    {&State::local, 8},
+       {&State::world, 16},        {&State::heap, 48},           {&State::span, 56},
+       {&State::teams, 64},        {&State::live, 72},           {&State::reports, 80},
+       {&State::reach, 88},        {&State::network, 96},        {&State::ring, 104},
+       {&State::my_pe, 112},       {&State::n_pes, 116},         {&State::first_mapped_pe, 120},
+       {&State::mapped_pes, 124},  {&State::pe_distance, 128},   {&State::world_area_cells, 132},
+       {&State::area_cells, 136},  {&State::epoch_mask, 140},    {&State::first_endpoint, 144},
+       {&State::maps_others, 148}, {&State::deterministic, 149}, {&State::counted_endpoints, 150},
+       {&State::takes_loans, 151}, {&State::tuning, 152},        {&State::trace, 208},
+       {&State::trace_events, 216}});
   expect_layout<TraceEvent>("TraceEvent", 64,
                             {{&TraceEvent::end, 8},
                              {&TraceEvent::bytes, 16},
@@ -165,27 +151,19 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                                 {&FailureReport::call, 16}});
   expect_layout<Reports>("Reports", 6304,
                          {{&Reports::must_exit, 0}, {&Reports::failure, 8}, {&Reports::waits, 64}});
-  expect_layout<Request>("Request", 40,
-                         {{&Request::offset, 0},
-                          {&Request::value, 8},
-                          {&Request::expected, 16},
-                          {&Request::data, 24},
-                          {&Request::bytes, 28},
-                          {&Request::units, 32},
-                          {&Request::pe, 36},
-                          {&Request::opcode, 38},
-                          {&Request::update, 39}});
-  expect_layout<RingEntry>("RingEntry", 128,
-                           {{&RingEntry::lines, 0}, {&RingEntry::stage, 80}, {&RingEntry::answer, 88}});
-  expect_layout<Ring>(
-      "Ring", 8388864,
-      {{&Ring::retired, 0}, {&Ring::awaited_pe, 8}, {&Ring::entries, 128}, {&Ring::data, 2097408}});
-  expect_layout<Network>("Network", 40,
+  expect_layout<RingEntry>("RingEntry", 64,
+                           {{&RingEntry::request, 0}, {&RingEntry::answer, 40}, {&RingEntry::stage, 48}});
+  expect_layout<Ring>("Ring", 7340288,
+                      {{&Ring::retired, 0},
+                       {&Ring::awaited_pe, 4},
+                       {&Ring::is_awaited, 64},
+                       {&Ring::entries, 128},
+                       {&Ring::data, 1048832}});
+  expect_layout<Network>("Network", 24,
                          {{&Network::reserved, 0},
-                          {&Network::ring, 8},
-                          {&Network::retired, 16},
-                          {&Network::refreshing, 24},
-                          {&Network::direct_end, 32}});
+                          {&Network::retired, 4},
+                          {&Network::refreshing, 8},
+                          {&Network::direct_end, 16}});
 }
 
 TEST(Protocol, PinsTheNumbersThatKernelsWrite) {
@@ -196,6 +174,10 @@ TEST(Protocol, PinsTheNumbersThatKernelsWrite) {
   EXPECT_EQ(static_cast<int>(Algorithm::other), 7) << "Algorithm" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Update::float_add), 7) << "Update" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Opcode::relay), 13) << "Opcode" << kRaiseIt;
+  const Request request{1, 0x300000002, 0x500000004, 6, 7, 8, 9, Opcode::relay, Update::float_add};
+  const std::array<uint64_t, 5> lines{0x8000000000000001, 0x870d000900000002, 0x8000000700000003,
+                                      0x8000000600000004, 0x8000000800000005};
+  EXPECT_EQ(std::to_array(lines_of(request).lines), lines) << "A request" << kRaiseIt;
   EXPECT_EQ(static_cast<int>(Fault::global_exit), 37) << "Fault" << kRaiseIt;
   EXPECT_EQ(std::tuple(kCellBytes, kWideChannels), std::tuple(128U, 32)) << "The mailbox" << kRaiseIt;
 }

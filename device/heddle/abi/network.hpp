@@ -1,7 +1,7 @@
 // The ring through which kernels hand one-sided calls to the proxy thread.
 //
 // The ring is counted in units, each with a request and 256 bytes of data. A *position* counts units from
-// the start of the job and never wraps. A kernel reserves a run of units, and the first holds its request.
+// the start of the job. A kernel reserves a run of units, and the first holds its request.
 // The proxy sends requests in order, and retires them in order once they are complete at their target.
 #pragma once
 
@@ -15,6 +15,18 @@ inline constexpr uint32_t kRingUnits = 1U << 14;
 inline constexpr uint32_t kLongestRun = kRingUnits / 2;
 /// The most data of one request.
 inline constexpr uint32_t kChunkBytes = 128U << 10;
+
+/// The low half of a position, which is all that a kernel keeps. Those in use lie far less than 2^31 apart.
+using Position = uint32_t;
+/// A lap before the wrap. So zeroed memory shows room for one lap, and any but the shortest job tests the
+/// wrap.
+inline constexpr Position kFirstPosition = 0 - kRingUnits;
+HEDDLE_ABI_FUNCTION bool has_reached(Position count, Position wanted) {
+  return static_cast<int32_t>(count - wanted) >= 0;
+}
+/// The proxy tells kernels of new room in steps of this many units, since that takes it a copy.
+inline constexpr uint32_t kRoomStep = kRingUnits / 8;
+static_assert(kLongestRun + kRoomStep <= kRingUnits, "or the longest run could wait for ever");
 
 /// From this size on, sparing the copies is worth a direct move's second round trip. Reckoned, not measured.
 inline constexpr uint32_t kLeastDirectBytes = 32U << 10;
@@ -62,27 +74,54 @@ struct Request {
 };
 
 /// How far a held request has come.
-enum Stage : uint8_t { kAnswered = 1, kTaken = 2 };
+enum class Stage : uint32_t { posted, answered, taken };
 
-struct alignas(128) RingEntry {
-  static constexpr int kLines = sizeof(Request) / 4;
+/// A request travels in *lines* of 8 bytes, each with this bit, which the proxy clears. So it sees by itself
+/// when all have come, and the kernel needs no fence between them, which would be a round trip over the bus.
+inline constexpr uint64_t kLineIsNew = uint64_t{1} << 63;
 
-  /// Each has four bytes of the request under `lap_of` its position. So the proxy sees by itself when all
-  /// have come, and the kernel needs no fence between them, which would be a round trip over the bus.
-  uint64_t lines[kLines];
-  uint64_t stage;  ///< 4 * position + Stage; written with release
-  uint64_t answer;
+struct RequestLines {
+  static constexpr int kCount = 5;
+  uint64_t lines[kCount];
 };
 
-/// Counted from 1, so that zeroed memory holds no request.
-HEDDLE_ABI_FUNCTION uint32_t lap_of(uint64_t position) {
-  return static_cast<uint32_t>(position / kRingUnits + 1);
+HEDDLE_ABI_FUNCTION uint64_t line_of(uint64_t low, uint32_t high) {
+  return (low & 0xffffffffU) | uint64_t{high} << 32 | kLineIsNew;
 }
+/// The offset has a line. Each half of `value` and `expected` shares one with a field that is below 2^31.
+HEDDLE_ABI_FUNCTION RequestLines lines_of(const Request& request) {
+  const uint32_t head = static_cast<uint32_t>(request.pe) + (static_cast<uint32_t>(request.opcode) << 16) +
+                        (static_cast<uint32_t>(request.update) << 24);
+  return {{request.offset | kLineIsNew, line_of(request.value, head),
+           line_of(request.value >> 32, request.bytes), line_of(request.expected, request.data),
+           line_of(request.expected >> 32, request.units)}};
+}
+HEDDLE_ABI_FUNCTION Request request_of(const RequestLines& posted) {
+  const uint64_t* const lines = posted.lines;
+  const auto field = [lines](int line) { return static_cast<uint32_t>((lines[line] & ~kLineIsNew) >> 32); };
+  return {lines[0] & ~kLineIsNew,
+          (lines[1] & 0xffffffffU) | lines[2] << 32,
+          (lines[3] & 0xffffffffU) | lines[4] << 32,
+          field(3),
+          field(2),
+          field(4),
+          static_cast<int16_t>(field(1)),
+          static_cast<Opcode>(field(1) >> 16 & 0xff),
+          static_cast<Update>(field(1) >> 24)};
+}
+
+struct alignas(64) RingEntry {
+  RequestLines request;
+  uint64_t answer;
+  Stage stage;  ///< written with release, and set back when the request retires
+};
 
 /// In pinned host memory.
 struct Ring {
-  uint64_t retired;    ///< the position of the oldest request that is not complete
+  Position retired;    ///< of the oldest request that is not complete
   int32_t awaited_pe;  ///< its target, for reports
+  alignas(64) uint32_t
+      is_awaited;  ///< set again and again by those who wait for the proxy; the host clears it
   RingEntry entries[kRingUnits];
   alignas(kUnitBytes) char data[(kRingUnits + kLongestRun) * kUnitBytes];
 
@@ -91,11 +130,10 @@ struct Ring {
 
 /// In device memory, where atomics work on every bus.
 struct Network {
-  uint64_t reserved;  ///< the next free position
-  Ring* ring;
-  uint64_t retired;     ///< a recent value of Ring::retired, for kernels to poll
-  uint32_t refreshing;  ///< held by the thread that reads the original
-  uint64_t direct_end;  ///< the span offset below which every PE's adapter can access the heap
+  Position reserved = kFirstPosition;  ///< the next that is free
+  Position retired = kFirstPosition;   ///< a recent value of Ring::retired, for `quiet` to poll
+  uint32_t refreshing = 0;             ///< held by the thread that reads the original
+  uint64_t direct_end = 0;             ///< the span offset below which every PE's adapter can access the heap
 };
 
 }  // namespace heddle::abi

@@ -11,11 +11,12 @@ namespace heddle::abi {
 
 struct Reports;
 struct Network;
+struct Ring;
 struct TraceLog;
 
 /// Kernels and the library work together only if this is equal. Raise it with any change to a struct of abi/
 /// or to what kernels write to each other.
-inline constexpr uint32_t kProtocol = 13;
+inline constexpr uint32_t kProtocol = 14;
 
 inline constexpr int kMaxPes = 1024;
 inline constexpr int kFirstUserTeam = 9;  ///< NVSHMEM's predefined teams have handles below this
@@ -47,7 +48,7 @@ struct alignas(128) ChannelState {
   uint64_t grid_counter;  ///< on which the local blocks of a grid meet
   uint32_t opens;         ///< each group that opens the channel adds kOneOpen
   uint32_t timed_out;     ///< how the threads of a group agree on the result of a wait with a time limit
-  uint64_t position;      ///< how they learn where their units lie in the network's ring
+  uint32_t position;      ///< how they learn where their units lie in the network's ring
   uint32_t shots;         ///< the short calls that have crossed the network
 };
 
@@ -81,6 +82,7 @@ struct AreaHead {
   /// Through these, the blocks of a stream call that share a row of a norm add it up. Zero between calls.
   uint64_t row_parts[kStreamChannels][kMostRowParts];
   DomainTables across;  ///< zero unless the team has kNetwork
+  uint32_t ring_room;   ///< in the world's area: where the free positions of the network's ring end
 };
 
 /// A mailbox is two buffers of *rows*, and a row has one cell for each sender. The first row holds flags.
@@ -165,6 +167,7 @@ struct State {
   Reports* reports = nullptr;      ///< pinned host memory
   const uint8_t* reach = nullptr;  ///< Reach bits for each PE; this PE itself is always mapped
   Network* network = nullptr;      ///< null unless some pair of PEs in the job needs the network
+  Ring* ring = nullptr;            ///< likewise
   int32_t my_pe = 0;
   int32_t n_pes = 0;
   int32_t first_mapped_pe = 0;  ///< this and the next: the run of mapped PEs around this one

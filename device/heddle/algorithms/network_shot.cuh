@@ -32,6 +32,7 @@ struct Shot {
   HEDDLE_DEVICE bool sends() const { return !is_broadcast() || rank == root; }
   HEDDLE_DEVICE bool receives() const { return is_broadcast() || !has(Row::kRooted) || rank == root; }
   HEDDLE_DEVICE const abi::Grouping& domains() const { return tables_of(site.team).domains; }
+  HEDDLE_DEVICE int members() const { return size_of_team(tables_of(site.team)); }
 
   /// What `bytes` take in a message. The proxy writes a single word sooner than a pack.
   HEDDLE_DEVICE static uint32_t padded(uint32_t bytes) {
@@ -56,7 +57,7 @@ struct Shot {
 
   // The messages for the other domains lie side by side in the ring, from the next domain's on.
   HEDDLE_DEVICE uint32_t units() const { return sends() && slot_bytes != 0 ? units_for(slot_bytes) : 1; }
-  HEDDLE_DEVICE uint64_t& position() const { return site.team.channel_state().position; }
+  HEDDLE_DEVICE abi::Position& position() const { return site.team.channel_state().position; }
   HEDDLE_DEVICE uint32_t units_before(int domain) const {
     const int ahead = domain - domains().own_group;
     return (ahead - 1 + (ahead < 0 ? domains().groups : 0)) * units();
@@ -86,7 +87,7 @@ HEDDLE_DEVICE uint32_t copy_words(Lanes<false> lanes, char* dst, const char* src
 HEDDLE_LEAN_OUTLINE void copy_parts(const Shot& shot, bool packs) {
   const abi::Grouping& domains = shot.domains();
   const bool by_domain = packs && !shot.has(Row::kSrcPerMember);
-  uint32_t parts = by_domain ? domains.groups : domains.starts[domains.groups];
+  uint32_t parts = by_domain ? domains.groups : shot.members();
   if (!packs && shot.is_broadcast()) parts = 1;
   const uint32_t width_bits = instr::top_bit(shot.lanes.size / parts | 1);
   const Lanes<false> lanes{shot.lanes.rank & ((1U << width_bits) - 1), 1U << width_bits};
@@ -131,10 +132,10 @@ HEDDLE_LEAN_OUTLINE void send_and_await(const Shot& shot) {
                                             shot.data_for(domain), shot.sends() ? bytes : 0);
     request.expected = offset_of(shot.flag_of(shot.rank));
     request.value = shot.flag;
-    post(ring(), instr::load_relaxed(&shot.position()) + shot.units_before(domain), request);
+    post(instr::load_relaxed(&shot.position()) + shot.units_before(domain), request);
   }
   HEDDLE_NO_UNROLL
-  for (const int sender : Turns(shot.lanes.rank, shot.lanes.size, domains.starts[domains.groups])) {
+  for (const int sender : Turns(shot.lanes.rank, shot.lanes.size, shot.members())) {
     const uint64_t* const word = on_pe(shot.flag_of(sender), shot.carrier_of(sender, domains.own_group));
     wait_until([&] { return instr::load_relaxed(word) == shot.flag; }, [&] { return shot.site; });
   }

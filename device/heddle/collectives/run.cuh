@@ -99,14 +99,14 @@ HEDDLE_DEVICE abi::Progress no_progress() {
 }
 
 /// All but the short calls. Under the default policy, what a team that is not mapped needs is called and
-/// keeps little in registers. All else is inline.
+/// keeps little in registers. All else is inline, and so are flags, whose way over the network is short.
 template <class Algorithm, Occasion kOccasion, class Group, class C, class RouteSet>
 HEDDLE_DEVICE uint32_t run_long(Group group, Team team, C c, RouteSet routes,
                                 abi::Progress held = no_progress()) {
   constexpr bool kChooses =
       C::kPointers && (kIsAutomatic<Algorithm> || meta::is_base_of_v<Unnamed, Algorithm>);
   if constexpr (kChooses) c.begin_step();
-  if constexpr (!RouteSet::kAll || !kChooses) {
+  if constexpr (!RouteSet::kAll || !kChooses || (meta::is_same_v<Algorithm, Flags> && !RouteSet::kStaged)) {
     return inline_late<open_and_run_any<Algorithm, kOccasion, Build::in_line, Group, C, RouteSet>>(
         group, team, c, routes, held);
   } else {
@@ -117,10 +117,8 @@ HEDDLE_DEVICE uint32_t run_long(Group group, Team team, C c, RouteSet routes,
     constexpr Build kFar = !RouteSet::kStaged && (is_builtin<Op> || meta::is_same_v<Op, NoOperator>)
                                ? Build::lean
                                : Build::apart;
-    constexpr bool kAlwaysFar =
-        meta::is_same_v<Algorithm, Flags> && !RouteSet::kStaged;  // only a scrub would be near
-    if (kAlwaysFar || HEDDLE_UNLIKELY(!members_if_any(team).has(abi::kMapped) ||
-                                      Rounds<Group, RouteSet>::completes_puts(C::kKind))) {
+    if (HEDDLE_UNLIKELY(!members_if_any(team).has(abi::kMapped) ||
+                        Rounds<Group, RouteSet>::completes_puts(C::kKind))) {
       return call_waiting<Group::scope, kFar,
                           open_and_run_any<FarAlgorithm, kOccasion, kFar, Group, C, RouteSet>>(group, team, c,
                                                                                                routes, held);

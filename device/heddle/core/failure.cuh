@@ -10,10 +10,9 @@
 
 namespace heddle::detail {
 
-/// Ends the thread if the host's closing kernel has found no room on the GPU.
-HEDDLE_DEVICE void exit_on_request() {
-  instr::exit_if(instr::load_relaxed(&state().reports->must_exit) != 0);
-}
+/// Whether the host's closing kernel has found no room on the GPU.
+HEDDLE_DEVICE bool must_exit() { return instr::load_relaxed(&state().reports->must_exit) != 0; }
+HEDDLE_DEVICE void exit_on_request() { instr::exit_if(must_exit()); }
 
 [[noreturn]] HEDDLE_DEVICE void report_and_end(abi::Fault fault, abi::Call call, int team, uint64_t value) {
   if (instr::atomic<instr::Atomic::exchange>(&state().live->failure_claimed, 1U) == 0) {

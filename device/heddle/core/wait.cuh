@@ -1,4 +1,4 @@
-// The one function through which every device wait goes.
+// How a kernel waits, and tells the host of a wait that lasts. Waits for the proxy are in network_ring.cuh.
 #pragma once
 
 #include <heddle/core/trace.cuh>

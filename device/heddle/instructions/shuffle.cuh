@@ -6,8 +6,8 @@
 namespace heddle::instr {
 
 /// The value of lane 0. Every lane in `lanes` calls it; it orders no memory.
-HEDDLE_DEVICE uint64_t from_first_lane(uint32_t lanes, uint64_t value) {
-  return __shfl_sync(lanes, static_cast<unsigned long long>(value), 0);
+HEDDLE_DEVICE uint32_t from_first_lane(uint32_t lanes, uint32_t value) {
+  return __shfl_sync(lanes, value, 0);
 }
 
 // The whole warp calls the next five. Values are of any trivially copyable type.

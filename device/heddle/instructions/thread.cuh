@@ -80,6 +80,7 @@ HEDDLE_DEVICE bool check_is_due() {
   random = random * 1664525U + 1013904223U;
   return random >> 28 == 0;
 }
+HEDDLE_DEVICE bool rare_check_is_due() { return check_is_due(); }
 
 HEDDLE_DEVICE uint32_t lane() { return thread_in_block() % 32; }
 inline bool in_kernel() { return emulator::in_kernel(); }
@@ -112,12 +113,15 @@ HEDDLE_DEVICE uint64_t nanoseconds() { return emulator::nanoseconds(); }
 
 #else
 
-/// For a microsecond in every millisecond. The clock, unlike a count of polls, takes no register.
-HEDDLE_DEVICE bool check_is_due() {
-  uint32_t cycles;
-  asm volatile("mov.u32 %0, %%clock;" : "=r"(cycles));
-  return (cycles & 0x1ff800U) == 0;
+HEDDLE_DEVICE uint32_t cycles() {
+  uint32_t count;
+  asm volatile("mov.u32 %0, %%clock;" : "=r"(count));
+  return count;
 }
+/// For a microsecond in every millisecond. The clock, unlike a count of polls, takes no register.
+HEDDLE_DEVICE bool check_is_due() { return (cycles() & 0x1ff800U) == 0; }
+/// For two in every 16.
+HEDDLE_DEVICE bool rare_check_is_due() { return (cycles() & 0x1fff000U) == 0; }
 
 HEDDLE_DEVICE uint32_t lane() {
   uint32_t number;

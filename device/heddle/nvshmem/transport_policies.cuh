@@ -97,8 +97,8 @@ struct Transport {
     if (const int status = status_of_signal(address, op, pe)) return status;
     Group::sync();
     if (Group::rank() == 0 && kNetwork) {
-      detail::network::atomic(pe, detail::offset_of(address), op == Signal::kAdd ? Update::add : Update::set,
-                              sizeof value, value, 0, false);
+      detail::network::atomic(pe, address, op == Signal::kAdd ? Update::add : Update::set, sizeof value,
+                              value, 0, false);
     } else if (Group::rank() == 0) {
       send_any_signal(Group{}, {address, value, static_cast<Signal::Op>(op)}, pe);
     }

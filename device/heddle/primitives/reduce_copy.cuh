@@ -224,7 +224,7 @@ inline constexpr int kUnrollFor =
         ? 1
         : (kIsSingle<Sources>
                ? 4
-               : (Accumulator<T, Op, P>::kRegisters > 8 ? 1 : (sizeof(P) < 16 ? 2 : L::kMostCombinedPacks)));
+               : (Accumulator<T, Op, P>::kRegisters > 4 ? 1 : (sizeof(P) < 16 ? 2 : L::kMostCombinedPacks)));
 template <class L, class T, class P>
 inline constexpr int kUnrollFor<L, T, Sum, P, Single<Multicast<const T>>> = L::kSummedInSwitch;
 

@@ -54,12 +54,11 @@ HEDDLE_DEVICE bool proxies_serve(const void* word) { return proxies_serve_atomic
 template <Update kUpdate, bool kFetch, class RouteSet, class Bits>
 HEDDLE_DEVICE Bits apply_anywhere(Bits* remote, Bits value, Bits expected, int pe) {
   Bits* const symmetric = symmetric_of(remote, pe);
-  check(word_access(abi::Kind::atomic, symmetric, pe));
+  check_word(abi::Kind::atomic, symmetric, pe);
   if (!proxies_serve(symmetric) && is_mapped(pe))
     return apply_mapped<kUpdate, kFetch>(remote, value, expected);
   require_network<RouteSet>(abi::Kind::atomic, abi::Scope::thread, pe);
-  return static_cast<Bits>(
-      network::atomic(pe, offset_of(symmetric), kUpdate, sizeof(Bits), value, expected, kFetch));
+  return static_cast<Bits>(network::atomic(pe, symmetric, kUpdate, sizeof(Bits), value, expected, kFetch));
 }
 
 template <Update kAsked, bool kFetch, class RouteSet, class T>
@@ -80,8 +79,7 @@ HEDDLE_DEVICE T checked_apply(const T* symmetric, T value, T expected, int pe) {
   const int pe_by_pointer = proxies_serve_atomics() ? -1 : pe;
   return instr::bit_cast<T>(
       HEDDLE_UNLIKELY(!is_usual(word, pe_by_pointer, state()))
-          ? call_waiting<abi::Scope::thread, RouteSet::kUnusual,
-                         apply_anywhere<kUpdate, kFetch, RouteSet, Bits>>(remote, operand, compared, pe)
+          ? inline_late<apply_anywhere<kUpdate, kFetch, RouteSet, Bits>>(remote, operand, compared, pe)
           : apply_mapped<kUpdate, kFetch>(remote, operand, compared));
 }
 

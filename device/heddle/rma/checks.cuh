@@ -67,8 +67,7 @@ HEDDLE_DEVICE void check(const Access& access) {
   if (kChecks && HEDDLE_UNLIKELY(!is_valid(access))) end_in<explain>(access);
 }
 
-/// The one inline test of a call on a word: it is valid, and a load or store reaches it. All else, a fault
-/// too, is left to a function that takes what the load or store takes, so that the caller holds no more.
+/// The one test of a call on a word: it is valid, and a load or store reaches it.
 /// With `kept_state()` as the `job`, a loop of calls reads the heap's size once, and keeps it in whole pages.
 template <class T>
 HEDDLE_DEVICE bool is_usual(const T* symmetric, int pe, const abi::State& job) {
@@ -102,6 +101,24 @@ HEDDLE_DEVICE Access word_access(abi::Kind kind, const T* symmetric, int pe, uin
           is_get ? nullptr : symmetric,
           is_get ? symmetric : nullptr,
           saturated_bytes(count, sizeof(T))};
+}
+
+template <class T>
+[[noreturn]] HEDDLE_DEVICE void explain_word(abi::Kind kind, const T* symmetric, int pe) {
+  explain(word_access(kind, symmetric, pe));
+}
+
+/// `check`, in the few registers that a caller has left beside its own values.
+template <class T>
+HEDDLE_DEVICE void check_word(abi::Kind kind, const T* symmetric, int pe) {
+  if constexpr (!kChecks) return;
+  symmetric = instr::as_base(symmetric);  // or a loop around the call holds parts of this test
+  const Access access = word_access(kind, symmetric, pe);
+  const auto is_in_heap = [&] {
+    return number_of(symmetric) - number_of(state().heap) < instr::load_relaxed(&state().live->heap_bytes);
+  };
+  if (HEDDLE_UNLIKELY(!is_pe(pe) || !access.is_aligned() || (!is_in_heap() && !access.is_private())))
+    end_in<explain_word<T>>(kind, symmetric, pe);
 }
 
 /// Ends the job unless a call that needs the network may take it.

@@ -38,14 +38,14 @@ HEDDLE_DEVICE bool needs_no_proxy(Signal::Op op) {
 template <class RouteSet>
 HEDDLE_DEVICE void raise_anywhere(uint64_t* symmetric, uint64_t value, Signal::Op op, int pe) {
   const Access access = word_access(abi::Kind::signal, symmetric, pe);
-  check(access);
+  check_word(abi::Kind::signal, symmetric, pe);
   if (kChecks && op != Signal::kSet && op != Signal::kAdd)
     refuse(abi::Fault::invalid_operator, access, static_cast<uint64_t>(int64_t{op}));
   if ((op == Signal::kSet || !proxies_serve(symmetric)) && is_mapped(pe))
     return raise_mapped(on_pe(symmetric, pe), value, op);
   require_network<RouteSet>(abi::Kind::atomic, abi::Scope::thread, pe);
-  network::atomic(pe, offset_of(symmetric), op == Signal::kAdd ? Update::add : Update::set, sizeof value,
-                  value, 0, false);
+  network::atomic(pe, symmetric, op == Signal::kAdd ? Update::add : Update::set, sizeof value, value, 0,
+                  false);
 }
 
 /// With `kRelease`, all that the caller has written or synchronised with comes before the signal.
@@ -55,8 +55,7 @@ HEDDLE_DEVICE void raise(const Signal& signal, int pe) {
   uint64_t* const remote = kRelease ? instr::as_base(on_pe(signal.address, pe)) : on_pe(signal.address, pe);
   if constexpr (kRelease) instr::fence_release();
   if (HEDDLE_UNLIKELY(!usual))
-    return call_waiting<abi::Scope::thread, RouteSet::kUnusual, raise_anywhere<RouteSet>>(
-        signal.address, signal.value, signal.op, pe);
+    return inline_late<raise_anywhere<RouteSet>>(signal.address, signal.value, signal.op, pe);
   raise_mapped(remote, signal.value, signal.op);
 }
 

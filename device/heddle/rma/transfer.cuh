@@ -137,19 +137,19 @@ HEDDLE_DEVICE Bits load_word(const Bits* address) {
 template <class RouteSet, class Bits>
 HEDDLE_DEVICE void put_any_word(Bits* remote, Bits value, int pe) {
   Bits* const dst = symmetric_of(remote, pe);
-  check(word_access(abi::Kind::put, dst, pe));
+  check_word(abi::Kind::put, dst, pe);
   if (is_mapped(pe)) return store_word(remote, value);
   require_network<RouteSet>(abi::Kind::put, abi::Scope::thread, pe);
-  network::put_word(pe, offset_of(dst), value, sizeof value);
+  network::put_word(pe, dst, value, sizeof value);
 }
 
 template <class RouteSet, class Bits>
 HEDDLE_DEVICE Bits get_any_word(const Bits* remote, int pe) {
   const Bits* const src = symmetric_of(remote, pe);
-  check(word_access(abi::Kind::get, src, pe));
+  check_word(abi::Kind::get, src, pe);
   if (is_mapped(pe)) return load_word(remote);
   require_network<RouteSet>(abi::Kind::get, abi::Scope::thread, pe);
-  return static_cast<Bits>(network::get_word(pe, offset_of(src), sizeof(Bits)));
+  return static_cast<Bits>(network::get_word(pe, src, sizeof(Bits)));
 }
 
 template <class T>
@@ -184,6 +184,8 @@ HEDDLE_DEVICE void put_value(T* dst, meta::remove_cv_t<T> value, int pe, RouteSe
   const auto bits = instr::bit_cast<Bits>(value);
   const bool usual = detail::is_usual(word, pe, detail::kept_state());
   Bits* const remote = detail::word_on_pe(word, pe, detail::kept_state());
+  // Alone among the calls on a word, this one calls its rare cases. Inline, their waits would slow a stream
+  // of stores by a third.
   if (HEDDLE_UNLIKELY(!usual))
     return detail::call_waiting<abi::Scope::thread, RouteSet::kUnusual, detail::put_any_word<RouteSet, Bits>>(
         remote, bits, pe);
@@ -198,8 +200,7 @@ HEDDLE_DEVICE T get_value(const T* src, int pe, RouteSet /*routes*/ = {}) {
   const bool usual = detail::is_usual(word, pe, detail::kept_state());
   const Bits* const remote = detail::word_on_pe(word, pe, detail::kept_state());
   return instr::bit_cast<T>(HEDDLE_UNLIKELY(!usual)
-                                ? detail::call_waiting<abi::Scope::thread, RouteSet::kUnusual,
-                                                       detail::get_any_word<RouteSet, Bits>>(remote, pe)
+                                ? detail::inline_late<detail::get_any_word<RouteSet, Bits>>(remote, pe)
                                 : detail::load_word(remote));
 }
 

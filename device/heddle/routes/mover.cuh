@@ -38,7 +38,7 @@ struct Mover {
     return kStaged && (route == abi::Route::fabric || route == abi::Route::bulk);
   }
   HEDDLE_DEVICE bool is_multimem() const { return RouteSet::kMultimem && route == abi::Route::multimem; }
-  /// Of data. Flags on a mapped team may be built apart too.
+  /// Of data. Flags with staging may be built apart on a mapped team too.
   HEDDLE_DEVICE bool is_network() const {
     if constexpr (kBuild != Build::in_line) return !is_staged();  // see Rounds
     return RouteSet::kNetwork && HEDDLE_UNLIKELY(route == abi::Route::network);

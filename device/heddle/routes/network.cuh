@@ -19,14 +19,14 @@ struct Gather {
   char* dst;
   // The piece that lies in the ring; none while `length` is 0.
   uint64_t at = 0;
-  uint64_t position = 0;
+  abi::Position position = 0;
   uint32_t length = 0;
   uint32_t units = 0;  ///< per member
 
   HEDDLE_DEVICE uint32_t data(int member) const {
     return data_at(position) + static_cast<uint32_t>(member) * units * abi::kUnitBytes + skew_of(src + at);
   }
-  HEDDLE_DEVICE uint64_t position_of(int member) const {
+  HEDDLE_DEVICE abi::Position position_of(int member) const {
     return position + static_cast<uint32_t>(member) * units;
   }
 };
@@ -58,10 +58,9 @@ HEDDLE_LEAN_OUTLINE bool gather_next(Gather& gather, Piece& piece) {
   HEDDLE_NO_UNROLL
   for (const int member : own_members) {
     const int pe = gather.team.pe(member);
-    post(ring(), gather.position_of(member),
-         request_for_data(is_mapped(pe) ? abi::Opcode::hold : abi::Opcode::get, pe,
-                          offset_of(gather.src + gather.at), gather.units, gather.data(member),
-                          gather.length));
+    post(gather.position_of(member), request_for_data(is_mapped(pe) ? abi::Opcode::hold : abi::Opcode::get,
+                                                      pe, offset_of(gather.src + gather.at), gather.units,
+                                                      gather.data(member), gather.length));
   }
   HEDDLE_NO_UNROLL
   for (int member = 0; member < members; ++member) {

@@ -38,8 +38,8 @@ HEDDLE_DEVICE void arrive(Team team, const uint64_t* word, uint64_t flag) {
   const abi::DomainTables& tables = tables_of(team);
   instr::fence_release();  // the group's accesses before any proxy's flag
   word_request(abi::Opcode::arrive, abi::Update::set,
-               keeper_of_rail(team, tables.domains.own_place % tables.smallest), offset_of(word), sizeof flag,
-               flag, tables.stamp);
+               keeper_of_rail(team, tables.domains.own_place % tables.smallest), word, sizeof flag, flag,
+               tables.stamp);
 }
 
 }  // namespace heddle::detail::network

@@ -30,7 +30,7 @@ struct Relay {
     return *reinterpret_cast<ParcelCounts*>(cell_at(first_cell + member) + abi::kCellBytes / 2);
   }
   /// These two are valid once the group has synced behind `open_relay`.
-  HEDDLE_DEVICE uint64_t position() const { return instr::load_relaxed(&team.channel_state().position); }
+  HEDDLE_DEVICE abi::Position position() const { return instr::load_relaxed(&team.channel_state().position); }
   HEDDLE_DEVICE char* data() const { return ring().data + data_at(position()); }
 };
 
@@ -43,7 +43,7 @@ HEDDLE_LEAN_OUTLINE void open_relay(const Relay& relay) {
     wait_until([&] { return instr::load_relaxed(&counts.arrived) != taken; },
                [&] { return WaitFor<abi::Awaited::network>{Team::world(), pe_of(relay.team, relay.from)}; });
   }
-  const uint64_t position = reserve(units_for(relay.bytes));
+  const abi::Position position = reserve(units_for(relay.bytes));
   instr::store_relaxed(&relay.team.channel_state().position, position);
   const bool sends = relay.to != kNobody;
   abi::Request request =
@@ -52,7 +52,7 @@ HEDDLE_LEAN_OUTLINE void open_relay(const Relay& relay) {
                        data_at(position), sends ? relay.bytes : 0);
   request.expected = relay.from != kNobody ? offset_of(&relay.counts_of(relay.from).arrived) : 0;
   request.value = sends ? ++relay.counts_of(relay.to).sent : 0;
-  post(ring(), position, request);
+  post(position, request);
   if (relay.from != kNobody) await_answer(position);
 }
 

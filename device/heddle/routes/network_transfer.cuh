@@ -27,9 +27,12 @@ class Crew {
   }
 
   /// Of the units that the first lane has reserved.
-  HEDDLE_DEVICE uint64_t share_position(uint64_t position) const {
+  HEDDLE_DEVICE abi::Position share_position(abi::Position position) const {
     sync();  // the units' last use comes before any lane's writes
-    return size() > 1 ? instr::from_first_lane(lanes(), position) : position;
+    return of_first_lane(position);
+  }
+  HEDDLE_DEVICE uint32_t of_first_lane(uint32_t value) const {
+    return size() > 1 ? instr::from_first_lane(lanes(), value) : value;
   }
 
   /// A chunk size that gives every crew a part of `bytes`, unless that would not be worth a message.
@@ -47,7 +50,9 @@ class Crew {
 /// Data lies in the ring as misaligned as in the caller's memory, so that it moves in whole packs.
 HEDDLE_DEVICE uint32_t skew_of(const void* address) { return reinterpret_cast<uintptr_t>(address) % 64; }
 HEDDLE_DEVICE uint32_t units_for(uint32_t bytes) { return (bytes + abi::kUnitBytes - 1) / abi::kUnitBytes; }
-HEDDLE_DEVICE uint32_t data_at(uint64_t position) { return position % abi::kRingUnits * abi::kUnitBytes; }
+HEDDLE_DEVICE uint32_t data_at(abi::Position position) {
+  return position % abi::kRingUnits * abi::kUnitBytes;
+}
 
 /// Between addresses of equal skew. Far lighter in registers than reduce-copy, and the bus is the limit.
 HEDDLE_DEVICE void copy_packs(Crew crew, char* dst, const char* src, uint32_t bytes) {
@@ -81,7 +86,7 @@ struct Transfer {
   uint64_t bytes;
   uint32_t chunk = 0;   ///< 0 before the first
   uint32_t length = 0;  ///< this and the next two: of the current chunk
-  uint64_t position = 0;
+  abi::Position position = 0;
   bool direct = false;
   abi::Opcode opcode = abi::Opcode::put;  ///< of a put through the ring
 
@@ -111,16 +116,14 @@ struct Transfer {
 template <abi::Opcode kOpcode>
 HEDDLE_LEAN_OUTLINE void carry_out(Transfer& rest) {
   constexpr bool kPut = kOpcode == abi::Opcode::put;
-  constexpr uint64_t kDirect = uint64_t{1} << 63;  // in a position, so that the crew decides as one
   HEDDLE_NO_UNROLL
   while (rest.advance()) {
     if (rest.crew.rank() == 0) {
       rest.direct = rest.may_go_direct();
-      rest.position = reserve(rest.units()) | (rest.direct ? kDirect : 0);
+      rest.position = reserve(rest.units());
     }
-    const uint64_t shared = rest.crew.share_position(rest.position);
-    rest.direct = shared >= kDirect;
-    rest.position = shared & ~kDirect;
+    rest.position = rest.crew.share_position(rest.position);
+    rest.direct = rest.crew.of_first_lane(rest.direct ? 1 : 0) != 0;  // the crew decides as one
     if (kPut && !rest.direct) {
       copy_packs(rest.crew, ring().data + rest.data(), rest.local, rest.length);
       rest.crew.sync();  // every lane's copy before the release that follows
@@ -131,7 +134,7 @@ HEDDLE_LEAN_OUTLINE void carry_out(Transfer& rest) {
       abi::Request request = request_for_data(rest.direct ? kDirectly : (kPut ? rest.opcode : kOpcode),
                                               rest.pe, rest.offset, rest.units(), rest.data(), rest.length);
       request.value = offset_of(rest.local);
-      post(ring(), rest.position, request);
+      post(rest.position, request);
     }
     if (kPut && !rest.direct) continue;
     if (rest.crew.rank() == 0) await_answer(rest.position);

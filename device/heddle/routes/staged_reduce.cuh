@@ -76,7 +76,9 @@ HEDDLE_DEVICE void choose_tiles(Group group, Reduction& job, const Link& link, u
   const uint64_t spanned = phase_of(job.src) + job.bytes;
   const uint32_t units = spanned < threads * unit ? (static_cast<uint32_t>(spanned) - 1) / unit + 1 : threads;
   const uint32_t in_one_step = most_batch == copies ? tile_for(copies) : 0;
-  job.tile_bytes = static_cast<uint16_t>(greatest(least(units * unit, tile_for(1)), in_one_step));
+  // With two copies a step, the output slot leaves more of the staging to what is in flight.
+  const uint32_t in_steps = tile_for(2) != 0 ? tile_for(2) : tile_for(1);
+  job.tile_bytes = static_cast<uint16_t>(greatest(least(units * unit, in_steps), in_one_step));
   job.slot_bytes = static_cast<uint16_t>(round_up(job.tile_bytes + 16U));
   job.batch = static_cast<int16_t>(least((for_slots / job.slot_bytes - 1) / kStages, most_batch));
 }
