@@ -278,10 +278,10 @@ HEDDLE_DEVICE void reduce_copy_on(L lanes, const Sources& sources, const Destina
 }
 
 /// `copy_to` for one destination and any type.
-template <bool kAlone>
+template <bool kAlone, int kUnroll = 0>
 HEDDLE_DEVICE void copy_bytes(Lanes<kAlone> lanes, void* dst, const void* src, uint64_t bytes) {
-  reduce_copy_on(lanes, as_side(static_cast<const char*>(src)), as_side(static_cast<char*>(dst)), bytes,
-                 NoOperator{});
+  reduce_copy_on<kUnroll>(lanes, as_side(static_cast<const char*>(src)), as_side(static_cast<char*>(dst)),
+                          bytes, NoOperator{});
 }
 
 }  // namespace detail

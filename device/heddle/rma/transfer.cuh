@@ -80,7 +80,10 @@ HEDDLE_DEVICE void move_any(void* dst, const void* src, uint64_t bytes, int pe) 
                 : network::put(lanes, pe, offset_of(dst), src, bytes,
                                kKind == abi::Kind::put ? abi::Opcode::put : abi::Opcode::signalled_put);
   }
-  copy_bytes(lanes, kGet ? dst : on_pe(dst, pe), kGet ? on_pe(src, pe) : src, bytes);
+  constexpr bool kAlone = Group::scope == abi::Scope::thread;
+  // With a fourth pack in flight, a thread's get costs its kernel 7 more registers.
+  copy_bytes<kAlone, kAlone && kGet ? 3 : 0>(lanes, kGet ? dst : on_pe(dst, pe), kGet ? on_pe(src, pe) : src,
+                                             bytes);
 }
 
 /// Any contiguous put or get, between the group's two synchronisations.
