@@ -34,7 +34,9 @@ __device__ void copy_word(const Holder& h, uint32_t step, const uint64_t* inbox,
 
 __global__ void capacity_kernel(Team team, uint32_t* lines) {
   Channel channel(Thread{}, team);
-  *lines = channel.round().capacity<uint64_t>();
+  const detail::Members& members = channel.rounds().members();
+  *lines = members.has(abi::kMapped) ? channel.round().capacity<uint64_t>()
+                                     : detail::network::Slots::lines(members) / 2;
 }
 
 template <class Group>

@@ -17,7 +17,7 @@ struct Holder {
   uint32_t steps;
 };
 
-/// The lines that one member can send another in a round. Collective over the team.
+/// The pairs of lines that one member can send another in a round. Collective over the team.
 uint32_t lines_of_mailbox(int team, int channel);
 
 /// Each thread puts a word to the next member's `inbox[step][thread]`, and after the barrier copies that of

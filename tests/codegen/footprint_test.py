@@ -59,13 +59,14 @@ def calls_of(classes: list[tuple[dict[str, str], Registers]]) -> dict[str, str]:
 CALLS = calls_of([each for classes in FILES for each in classes])
 
 
-def working_kernel(name: str, call: str, attribute: str = "") -> str:
+def working_kernel(name: str, call: str, attribute: str = "", first: str = "") -> str:
     """Eight values, their addresses and a loop stay live across the call."""
     each = '_Pragma("unroll") for (int k = 0; k < 8; ++k)'
     return f"""extern "C" __global__ void {attribute}
     k_{name}(float* a, float* b, size_t n, int pe, int steps) {{
       const int i = blockIdx.x * blockDim.x + threadIdx.x;
       float v[8];
+      {first};
       {each} v[k] = a[i + k * 4096];
       _Pragma("unroll 1") for (int step = 0; step < steps; ++step) {{
         {each} v[k] = v[k] * v[(k + 1) % 8] + b[i + step];
@@ -95,6 +96,17 @@ class RegisterUse(CodegenTest):
                 for name in calls:
                     with self.subTest(name):
                         self.assert_within(registers[f"k_{name}"], bound.relocatable)
+
+    def test_values_on_an_open_channel(self) -> None:
+        channels = {group: f"Channel channel({group}{{}}, Team::world())" for group in GROUPS}
+        channels["Grid"] = "GridChannel channel(Grid{}, Team::world())"
+        call = "v[0] += channel.all_reduce(v[1])"
+        lines = PREAMBLE + [working_kernel(name, call, first=opens) for name, opens in channels.items()]
+        module, linked = assemble(lines, "sm_90"), linked_registers(lines, "sm_90")
+        for name in channels:
+            with self.subTest(name):
+                self.assert_within(module.usage(f"k_{name}").registers, COLLECTIVE.whole)
+                self.assert_within(linked[f"k_{name}"], COLLECTIVE.relocatable)
 
     def test_relocatable_code_links_under_launch_bounds(self) -> None:
         """A file for each bound, since the tightest one in a file holds for all functions that they share."""

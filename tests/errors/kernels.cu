@@ -99,6 +99,8 @@ __global__ void call(Arguments a) {
       return reduce(Grid{}, a.team, dst, src, a.count, Sum{}, Policy<Direct, Routes<route::peer>>{});
     case Call::mapped_barrier:
       return heddle::barrier(Block{}, a.team, Routes<route::mapped>{});
+    case Call::mapped_values:
+      return static_cast<void>(Channel(Block{}, a.team, Routes<route::mapped>{}).all_reduce(1));
     case Call::alltoalls:
       return heddle::alltoalls(Block{}, a.team, dst, src, a.option, a.option, a.count);
     case Call::alltoallv:

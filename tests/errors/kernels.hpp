@@ -9,7 +9,7 @@ namespace heddle::test {
 // clang-format off
 enum class Call : uint8_t {
   barrier, broadcast, fcollect, float_sum, float_max, int_sum, float_sum_by_thread, sync_on_channel,
-  one_shot_sum, pull_sum, grid_sum, mapped_barrier, alltoalls, alltoallv,
+  one_shot_sum, pull_sum, grid_sum, mapped_barrier, mapped_values, alltoalls, alltoallv,
   abandon, sum_and_hold, wait_first, arrive_twice, send_past_the_end, send,
   put, get, put_at_heap_start, put_at_heap_end, atomic_add, signal, wait, global_exit, pause
 };

@@ -238,6 +238,7 @@ constexpr Mistake kMistakes[] = {
      }},
 
     {"named: routes", [] { odd_kernel({Call::mapped_barrier}); }},
+    {"named: routes of values", [] { odd_kernel({Call::mapped_values}); }},
     {"named: one shot", [] { odd_kernel({Call::one_shot_sum, kWorld, a, b}); }},
 
     {"host: pe", [] { if (odd) nvshmem_putmem(a, b, 4, 3); }},

@@ -15,6 +15,8 @@ heddle_test(NAME fused.bulk COMMAND fused_test --gtest_filter=*.OnStreams PES 3 
 heddle_test(NAME fused.fabric COMMAND fused_test --gtest_filter=Norm.OnStreams PES 3 FULL_ONLY EMULATOR_ONLY TIMEOUT 400
             ENV HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric HEDDLE_MAP_PEERS=off HEDDLE_TEST_SEED=4)
 if(TARGET heddle_ucx)
+  heddle_test(NAME fused.network.grid COMMAND fused_test --gtest_filter=GridChannel.* PES 5
+              ENV HEDDLE_DOMAINS=2,1,2 UCX_TLS=tcp UCX_NET_DEVICES=lo HEDDLE_FLAG_BITS=3)
   foreach(domains 3,1 2,2)
     string(REPLACE "," "_" label ${domains})
     heddle_test(NAME fused.network.${label} COMMAND fused_test --gtest_filter=Norm.OnStreams:Experts.* PES 4 FULL_ONLY

@@ -66,17 +66,18 @@ uint64_t soak_for(uint64_t wanted) {
 
   Random random(seed());
   uint64_t made = 0;
-  const auto turn = [&](auto kernel, unsigned grid, uint64_t calls) {
+  const auto turn = [&](auto kernel, unsigned grid, uint64_t calls, bool whole_warps = false) {
     soak.seed = random.next();
     soak.calls = static_cast<uint32_t>(calls);
-    kernel(soak, grid, slow ? 33 + random.below(8) : 33 + random.below(160));
+    const uint64_t threads = 33 + random.below(slow ? 8 : 160);
+    kernel(soak, grid, whole_warps ? (threads + 31) / 32 * 32 : threads);
     end_job_if_wrong(mistake.read()[0]);
     nvshmem_barrier_all();  // the next kernel counts its barriers from zero again
   };
-  while (made < wanted) {
+  for (bool whole_warps = true; made < wanted; whole_warps = !whole_warps) {
     const uint64_t calls = std::clamp<uint64_t>((wanted - made) / blocks, 20, slow ? 150 : 20000);
     turn(soak_blocks, blocks, calls);
-    turn(soak_grid, 3, calls / (slow ? 8 : 20));
+    turn(soak_grid, 3, calls / (slow ? 8 : 20), whole_warps);  // as a GridChannel needs
     made += calls * blocks + soak.calls;
   }
   for (const Buffer<uint32_t>& buffer : buffers)

@@ -40,7 +40,7 @@ struct Soak {
   uint64_t seed;
   uint32_t calls;  ///< per lane
   uint32_t most_delay_us;
-  bool puts;  ///< whether puts reach every PE
+  bool puts;  ///< whether puts reach every PE, as values in registers then do
   Mistake* mistake;
 };
 

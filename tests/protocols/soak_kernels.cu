@@ -33,6 +33,7 @@ struct Draw {
     dst_offset = below(2) == 0 ? src_offset : below(4);
     in_place = kind == Kind::reduce && below(3) == 0;
     local = kind == Kind::broadcast && below(2) == 0;
+    in_registers = soak.puts && !scatters() && kind != Kind::sync && kind != Kind::barrier && below(5) == 0;
     random = Random(~call);
     late_rank = static_cast<int>(below(4 * members));
     late_thread = below(1U << 30);
@@ -54,7 +55,7 @@ struct Draw {
   Kind kind;
   int team_index, members, root, late_rank;
   uint32_t count, src_offset, dst_offset, late_thread, delay_us;
-  bool in_place, local;
+  bool in_place, local, in_registers;
 };
 
 __device__ uint32_t expected_after_alltoallv(const Draw& d, int rank, size_t index, uint32_t untouched) {
@@ -163,6 +164,35 @@ __device__ void check_data_call(Group group, Team team, const Soak& soak, const 
   });
 }
 
+/// Twice, since opening and closing the channel sync the group.
+template <class Group>
+__device__ __noinline__ void check_values(Group group, Team team, const Soak& soak, const Draw& d) {
+  Channel channel(group, team, Routes < route::mapped | route::network > {});
+  for (const uint32_t index : {group.rank(), group.rank() + group.size()}) {
+    const uint32_t mine = d.input(team.rank(), index);
+    bool right = true;
+    if (d.kind == Kind::fcollect) {
+      channel.all_gather(mine, [&](int member, uint32_t value) { right &= value == d.input(member, index); });
+    } else {
+      const uint32_t result =
+          d.kind == Kind::reduce ? channel.all_reduce(mine) : channel.broadcast(mine, d.root);
+      right = result == expected(d, team.rank(), index, 0);
+    }
+    if (!right) report(soak, d, Group::scope, index);
+  }
+}
+
+__device__ __noinline__ void check_values(Grid grid, Team team, const Soak& soak, const Draw& d) {
+  if (Block::size() % kWarpSize != 0) return;
+  GridChannel channel(grid, team);
+  for (const uint32_t first : {0U, grid.blocks()}) {
+    uint32_t sum = channel.all_reduce_blocks(d.input(team.rank(), first + grid.block()));
+    for (uint32_t i = 0; i < grid.blocks() * d.members; ++i)
+      sum -= d.input(static_cast<int>(i / grid.blocks()), first + i % grid.blocks());
+    if (sum != 0) report(soak, d, Grid::scope, first);
+  }
+}
+
 /// Makes calls [first, end) of the program that `program` seeds.
 template <class Group>
 __device__ __noinline__ void run_calls(Group group, const Soak& soak, int channel, uint64_t program,
@@ -176,6 +206,8 @@ __device__ __noinline__ void run_calls(Group group, const Soak& soak, int channe
     if (team.rank() == d.late_rank && group.rank() == d.late_thread % group.size()) delay(d.delay_us);
     if (d.kind == Kind::sync || d.kind == Kind::barrier) {
       check_barrier(group, team, soak, lane, d, rounds[d.team_index]);
+    } else if (d.in_registers) {
+      check_values(group, team, soak, d);
     } else {
       check_data_call(group, team, soak, lane, d);
     }

@@ -1,7 +1,7 @@
 // An open channel: a barrier that can be split, a mailbox, and collectives of values in registers.
 #pragma once
 
-#include <heddle/channel/rounds.cuh>
+#include <heddle/channel/network_mailbox.cuh>
 #include <heddle/channel/seat.cuh>
 
 namespace heddle {
@@ -157,38 +157,48 @@ class Channel {
 
   /// Synchronises the group and starts a round of the mailbox. The members must map each other.
   [[nodiscard]] HEDDLE_DEVICE Round<Rounds> round() {
-    begin_mailbox(call(abi::Kind::round), abi::Algorithm::one_shot, 0);
+    abi::Call round = call(abi::Kind::round);
+    round.algorithm = abi::Algorithm::one_shot;
+    round.route = detail::mapped_route<RouteSet>(rounds_.members(), {});
+    detail::require_mapped(rounds_.members(), round);
+    begin(round);
     return {rounds_, under_way_};
   }
 
   // Collectives of values in registers, of any trivially copyable type. Each thread has a value of its own,
   // and deals with the threads of the same rank on the other members, so the groups are of one size. They
-  // cost one round while the group's values fit the mailbox.
+  // cost one round while the group's values fit the mailbox, and over the network one trip.
 
   /// The members' values, combined in rank order. Built-ins combine narrow floats in fp32, and round once.
   template <class T, class Op = Sum>
   HEDDLE_DEVICE T all_reduce(const T& mine, Op op = {}) {
     const auto own = instr::bit_cast<detail::Values<T, 1>>(mine);
-    auto result = own;
-    exchange<T>(abi::Kind::reduce, operator_of<Op>, kEveryMember, own,
-                [&](const detail::Mailbox& mailbox, uint32_t index) {
-                  result = mailbox.reduce<T>(index, {rank()}, own, 1, op).result();
-                });
-    return instr::bit_cast<T>(result);
+    detail::Accumulator<T, Op, detail::Values<T, 1>> total{};
+    exchange<T>(
+        abi::Kind::reduce, operator_of<Op>, kEveryMember, own,
+        [&](const detail::Mailbox& mailbox, uint32_t index) {
+          total = mailbox.reduce<T>(index, {rank()}, own, 1, op);
+        },
+        [&](int member, const detail::Values<T, 1>& bits) {
+          member == 0 ? total.start(bits) : total.add(op, bits, 1);
+        });
+    return instr::bit_cast<T>(total.result());
   }
   /// Calls `take(member, value)` for every member, in rank order.
   template <class T, class Take>
   HEDDLE_DEVICE void all_gather(const T& mine, Take take) {
     using Bits = detail::Values<T, 1>;
     const auto own = instr::bit_cast<Bits>(mine);
-    exchange<T>(abi::Kind::fcollect, abi::Operator::none, kEveryMember, own,
-                [&](const detail::Mailbox& mailbox, uint32_t index) {
-                  mailbox.receive_each(index, {rank()}, own, sizeof own, [&](int first) {
-                    return [&, member = first](const Bits& bits, bool exists) mutable {
-                      if (exists) take(member++, instr::bit_cast<T>(bits));
-                    };
-                  });
-                });
+    exchange<T>(
+        abi::Kind::fcollect, abi::Operator::none, kEveryMember, own,
+        [&](const detail::Mailbox& mailbox, uint32_t index) {
+          mailbox.receive_each(index, {rank()}, own, sizeof own, [&](int first) {
+            return [&, member = first](const Bits& bits, bool exists) mutable {
+              if (exists) take(member++, instr::bit_cast<T>(bits));
+            };
+          });
+        },
+        [&](int member, const Bits& bits) { take(member, instr::bit_cast<T>(bits)); });
   }
   /// The value of team rank `root`.
   template <class T>
@@ -196,10 +206,12 @@ class Channel {
     if (kChecks && HEDDLE_UNLIKELY(static_cast<uint32_t>(root) >= static_cast<uint32_t>(size())))
       detail::fail(abi::Fault::pe_out_of_range, call(abi::Kind::broadcast, root), team().handle(), size());
     auto bits = instr::bit_cast<detail::Values<T, 1>>(mine);
-    exchange<T>(abi::Kind::broadcast, abi::Operator::none, root, bits,
-                [&](const detail::Mailbox& mailbox, uint32_t index) {
-                  bits = mailbox.receive(root, index, root != rank(), bits);
-                });
+    exchange<T>(
+        abi::Kind::broadcast, abi::Operator::none, root, bits,
+        [&](const detail::Mailbox& mailbox, uint32_t index) {
+          bits = mailbox.receive(root, index, root != rank(), bits);
+        },
+        [&](int /*member*/, const detail::Values<T, 1>& of_root) { bits = of_root; });
     return instr::bit_cast<T>(bits);
   }
 
@@ -213,7 +225,8 @@ class Channel {
   HEDDLE_DEVICE void retake_seat() { seat_ = detail::Seat(group(), rounds_.members()).kept(); }
 
  private:
-  static constexpr int kEveryMember = -1;
+  using Slots = detail::network::Slots;
+  static constexpr int kEveryMember = Slots::kEveryMember;
 
   struct TimeLimit {
     uint64_t since;
@@ -242,42 +255,66 @@ class Channel {
     group().sync();  // every thread has come, and its accesses are before any flag or message
   }
 
-  HEDDLE_DEVICE void begin_mailbox(abi::Call call, abi::Algorithm algorithm, uint32_t element_bytes) {
-    call.algorithm = algorithm;
-    call.route = detail::mapped_route<RouteSet>(rounds_.members(), {});
-    detail::require_mapped(rounds_.members(), call);
-    begin(call, element_bytes);
-  }
-
-  /// The threads of `sender` send `own` to the other members, and all call `receive(mailbox, index)`.
-  template <class T, class Bits, class Receive>
-  HEDDLE_DEVICE void exchange(abi::Kind kind, abi::Operator op, int sender, Bits own, Receive receive) {
-    abi::Call values = call(kind, sender == kEveryMember ? 0 : sender);
-    values.type = type_of<T>;
-    values.op = op;
-    values.count = group().size();
-    begin_mailbox(values, abi::Algorithm::values, sizeof(T));
-    const uint32_t capacity = detail::lines_of(rounds_.members()) / detail::kLinesOf<T>;
-    if (detail::kLinesOf<T> > detail::kCellLines && HEDDLE_UNLIKELY(capacity == 0)) {
-      values.count = detail::lines_of(rounds_.members());
-      detail::fail(abi::Fault::mailbox_too_small, values, team().handle(), detail::kLinesOf<T>);
-    }
+  /// The threads of `sender` send `own` to the other members. All then call `receive(mailbox, index)`, or
+  /// over the network `take(member, value)` for each sender in rank order.
+  template <class T, class Bits, class Receive, class Take>
+  HEDDLE_DEVICE void exchange(abi::Kind kind, abi::Operator op, int sender, Bits own, Receive receive,
+                              Take take) {
+    const uint32_t capacity = begin_values<T>(kind, op, sender == kEveryMember ? 0 : sender);
+    const bool sends = sender == kEveryMember || sender == rank();
     uint32_t first = 0;
     HEDDLE_NO_UNROLL
     do {
       const detail::Mailbox mailbox = rounds_.next_round();
       const uint32_t index = group().rank() - first;
-      if (index < capacity && (sender == kEveryMember || sender == rank()))
-        mailbox.send_all(index, own, {rank()});
-      if (sender != kEveryMember) rounds_.signal(false);  // so that all hear from all
-      rounds_.record_call();
-      if (index < capacity) receive(mailbox, index);
-      if (sender != kEveryMember) rounds_.await(false);
+      if (rounds_.by_network()) {
+        shoot(detail::least(capacity, group().size() - first), index, sender, own, take);
+      } else {
+        if (index < capacity && sends) mailbox.send_all(index, own, {rank()});
+        if (sender != kEveryMember) rounds_.signal(false);  // so that all hear from all
+        rounds_.record_call();
+        if (index < capacity) receive(mailbox, index);
+        if (sender != kEveryMember) rounds_.await(false);
+      }
       group().sync();  // all of this round has been read before the next begins
       first += capacity;
     } while (first < group().size());
     rounds_.end_call();
     under_way_ = false;
+  }
+
+  /// Gives the values that a round takes from each member.
+  template <class T>
+  HEDDLE_DEVICE uint32_t begin_values(abi::Kind kind, abi::Operator op, int root) {
+    const detail::Members& members = rounds_.members();
+    abi::Call values = call(kind, root);
+    values.type = type_of<T>;
+    values.op = op;
+    values.count = group().size();
+    values.algorithm = abi::Algorithm::values;
+    values.route = detail::route_of_values<RouteSet>(members, values);
+    begin(values, sizeof(T));
+    const uint32_t lines = rounds_.by_network() ? Slots::lines(members) : detail::lines_of(members);
+    if (detail::kLinesOf<T> > detail::kCellLines && HEDDLE_UNLIKELY(lines < detail::kLinesOf<T>)) {
+      values.count = lines;
+      detail::fail(abi::Fault::mailbox_too_small, values, team().handle(), detail::kLinesOf<T>);
+    }
+    return lines / detail::kLinesOf<T>;
+  }
+
+  /// A round of `exchange` over the network, for the threads whose `index` is below `count`.
+  template <class Bits, class Take>
+  HEDDLE_DEVICE void shoot(uint32_t count, uint32_t index, int sender, const Bits& own, Take& take) {
+    if constexpr (RouteSet::kNetwork) {
+      const Slots slots(rounds_.members(), rounds_.progress().epoch, count * sizeof own);
+      if (index < count) slots.write(rank(), index, own);
+      rounds_.record_call();
+      slots.share(rounds_, sender);
+      const int end = sender == kEveryMember ? size() : sender + 1;
+      HEDDLE_NO_UNROLL
+      for (int member = detail::greatest(sender, 0); index < count && member < end; ++member)
+        take(member, slots.read<Bits>(member, index));
+    }
   }
 
   Rounds rounds_;

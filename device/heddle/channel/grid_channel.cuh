@@ -2,22 +2,27 @@
 #pragma once
 
 #include <heddle/channel/grid_meeting.cuh>
-#include <heddle/channel/rounds.cuh>
+#include <heddle/channel/network_mailbox.cuh>
 
 namespace heddle {
 
 /// Every block sends its value to every member, and polls for the values of all blocks of all members. So a
 /// call costs one trip between the members, with no fence and no barrier of the grid. It orders no other
-/// memory.
+/// memory. Over the network, block 0 sends the values of all blocks at once, between two barriers of the
+/// grid.
 ///
 /// All threads of the grid open it, make every call and close it. Opening and closing are barriers of the
-/// grid, whose blocks must be resident together and made of whole warps. The members map each other, and have
-/// grids of one shape. A value of each block must fit the channel's mailbox.
+/// grid, whose blocks must be resident together and made of whole warps. The members have grids of one shape.
+/// A value of each block must fit the channel's mailbox.
+template <class RouteSet = FileRoutes>
 class GridChannel {
-  using Rounds = detail::Rounds<Block, Routes<route::peer, NoStaging>>;
+  using OwnRoutes = Routes<route::peer | (RouteSet::kNamed & route::network), NoStaging>;
+  using Rounds = detail::Rounds<Block, OwnRoutes>;
+  using Slots = detail::network::Slots;
 
  public:
-  HEDDLE_DEVICE GridChannel(Grid grid, Team team) : grid_(grid), rounds_(open(grid, team)) {}
+  HEDDLE_DEVICE GridChannel(Grid grid, Team team, RouteSet /*routes*/ = {})
+      : grid_(grid), rounds_(open(grid, team)) {}
   HEDDLE_DEVICE ~GridChannel() {
     detail::meet_blocks(grid_, rounds_.team());  // all have loaded the progress, and read the last round
     if (grid_.block() == 0) rounds_.close();
@@ -43,7 +48,6 @@ class GridChannel {
   HEDDLE_DEVICE static Rounds open(Grid grid, Team team) {
     const abi::Call call = detail::call_of(abi::Kind::reduce, abi::Scope::grid);
     const detail::Members members = detail::members_of(team, call);
-    detail::require_mapped(members, call);
     detail::require_whole_warps(call, team);
     detail::meet_blocks(grid, team);  // any block may have had the channel last
     Rounds rounds(Block{}, members, {}, detail::progress_if_any(team));
@@ -76,22 +80,48 @@ class GridChannel {
     const uint32_t blocks = grid_.blocks();
     const detail::Mailbox mailbox = begin<T, Wide, Op>();
     const auto own = instr::bit_cast<Bits>(of_block);
-    HEDDLE_NO_UNROLL
-    for (const int member : share_of(Block{}, rounds_.size())) mailbox.send(member, grid_.block(), own);
-    if (grid_.block() == 0) rounds_.record_call();
+    if (rounds_.by_network()) {
+      shoot(own);
+    } else {
+      HEDDLE_NO_UNROLL
+      for (const int member : share_of(Block{}, rounds_.size())) mailbox.send(member, grid_.block(), own);
+      if (grid_.block() == 0) rounds_.record_call();
+    }
 
     const uint32_t values = blocks * rounds_.size();
     Wide total = of_block;
     HEDDLE_NO_UNROLL
     for (uint32_t i = Block::rank(); i / kWarpSize * kWarpSize < values; i += Block::size()) {
-      const Bits bits = mailbox.in_step(true, detail::Sharers::none())
-                            .receive(static_cast<int>(i / blocks), i % blocks, i < values, own);
+      const auto member = static_cast<int>(i / blocks);
+      Bits bits = own;
+      if (!rounds_.by_network()) {
+        bits = mailbox.in_step(true, detail::Sharers::none()).receive(member, i % blocks, i < values, own);
+      } else if (i < values) {
+        bits = slots_of<Bits>().template read<Bits>(member, i % blocks);
+      }
       const auto value = instr::bit_cast<Wide>(bits);
       if (i < values) total = i < Block::size() ? value : static_cast<Wide>(op(total, value));
     }
     total = combine_threads<1>(total, detail::least(values, Block::size()), op);
     rounds_.end_call();
     return T(total);
+  }
+
+  template <class Bits>
+  HEDDLE_DEVICE Slots slots_of() {
+    return {rounds_.members(), rounds_.progress().epoch, grid_.blocks() * uint32_t{sizeof(Bits)}};
+  }
+
+  /// Fills the slots with the values of all blocks of all members.
+  template <class Bits>
+  HEDDLE_DEVICE void shoot(const Bits& own) {
+    if constexpr (RouteSet::kNetwork) {
+      if (Block::rank() == 0) slots_of<Bits>().write(rounds_.rank(), grid_.block(), own);
+      if (grid_.block() == 0) rounds_.record_call();
+      detail::meet_blocks(grid_, rounds_.team());  // this member's slot is whole, and the last round read
+      if (grid_.block() == 0) slots_of<Bits>().share(rounds_);
+      detail::meet_blocks(grid_, rounds_.team());  // hands the other slots to every block
+    }
   }
 
   template <class T, class Wide, class Op>
@@ -102,17 +132,20 @@ class GridChannel {
     call.algorithm = abi::Algorithm::values;
     call.last_block = static_cast<uint8_t>(detail::least<uint32_t>(grid_.blocks(), abi::kChannels) - 1);
     call.count = grid_.blocks();
+    const detail::Members& members = rounds_.members();
+    call.route = detail::route_of_values<OwnRoutes>(members, call);
+    rounds_.begin_call(call, sizeof(T));
+    const uint32_t room = rounds_.by_network() ? Slots::lines(members) : detail::lines_of(members);
     const uint32_t lines = grid_.blocks() * detail::kLinesOf<Wide>;
-    if (HEDDLE_UNLIKELY(lines > detail::lines_of(rounds_.members()))) {
-      call.count = detail::lines_of(rounds_.members());
+    if (HEDDLE_UNLIKELY(lines > room)) {
+      call.count = room;
       detail::fail(abi::Fault::mailbox_too_small, call, rounds_.team().handle(), lines);
     }
-    rounds_.begin_call(call, sizeof(T));
-    if (HEDDLE_UNLIKELY(rounds_.scrub_is_due())) {
+    if (HEDDLE_UNLIKELY(rounds_.scrub_is_due()) && !rounds_.by_network()) {
       if (grid_.block() == 0) detail::scrub_anew(Block{}, rounds_.team(), rounds_.progress().epoch + 1);
       detail::meet_blocks(grid_, rounds_.team());  // the zeros before every block's lines
     }
-    return rounds_.next_round<false>();
+    return rounds_.template next_round<false>();
   }
 
   Grid grid_;

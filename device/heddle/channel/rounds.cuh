@@ -64,6 +64,10 @@ class Rounds {
   HEDDLE_DEVICE Mover<Group, RouteSet, kBuild> mover() const {
     return {group_, members_, routes_, call_.route};
   }
+  /// Whether the proxies carry the flags; see network_domains.cuh.
+  HEDDLE_DEVICE bool by_network() const {
+    return RouteSet::kNetwork && HEDDLE_UNLIKELY(call_.route == abi::Route::network);
+  }
 
   /// Makes the next rounds those of `call`: they take its route, and pair only with the same call.
   HEDDLE_DEVICE void begin_call(abi::Call call, uint32_t element_bytes = 0) {
@@ -294,10 +298,6 @@ class Rounds {
   HEDDLE_DEVICE static void send_flags(const Rounds* self, bool release) { self->signal(release); }
   HEDDLE_DEVICE static void await_flags(const Rounds* self) { self->await(true); }
 
-  /// Whether the proxies carry the flags; see network_domains.cuh.
-  HEDDLE_DEVICE bool by_network() const {
-    return RouteSet::kNetwork && HEDDLE_UNLIKELY(call_.route == abi::Route::network);
-  }
   HEDDLE_DEVICE bool signals() const { return static_cast<int>(group_.rank()) < size(); }
 
   /// One multicast add to the counter of the round's parity. The addend holds the flag, so the counter

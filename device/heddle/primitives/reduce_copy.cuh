@@ -102,6 +102,21 @@ HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const
   } while (source < sources.size());
 }
 
+/// Sources that are known to be two, so that no total outlives their loads.
+template <class Sources>
+struct Two {
+  const Sources& sides;
+};
+template <uint32_t kStride, class L, class T, class Op, class P, int kUnroll, class Sources>
+HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const Two<Sources>& sources,
+                                 uint64_t at, uint32_t left, Op& op) {
+  P packs[2][kUnroll] = {};
+  load_packs<kStride, Op>(packs[0], sources.sides[0], at, left);
+  load_packs<kStride, Op>(packs[1], sources.sides[1], at, left);
+  HEDDLE_UNROLL
+  for (int u = 0; u < kUnroll; ++u) totals[u].start(packs[0][u]), totals[u].add(op, packs[1][u]);
+}
+
 /// Hands the pack that starts `at` bytes in to a function, element by element.
 template <class Function, class T, class Op, class P>
 HEDDLE_DEVICE void consume(const FunctionSide<Function>& consumer, uint64_t at,
@@ -231,6 +246,12 @@ inline constexpr int kUnrollFor<L, T, Sum, P, Single<Multicast<const T>>> = L::k
 template <class T, class P, int kAsked, class L, class Sources, class Destinations, class Op>
 HEDDLE_DEVICE void move_as(L lanes, const Sources& sources, const Destinations& destinations, uint64_t begin,
                            uint64_t end, Op& op) {
+  // A wide total leaves room for one pack of four sources. A pair fills that with a second pack.
+  if constexpr (kAsked == 0 && !kIsSingle<Sources> && is_builtin<Op> && sizeof(P) == 16 &&
+                kUnrollFor<L, T, Op, P, Sources> < L::kMostCombinedPacks) {
+    if (sources.size() == 2)
+      return move_packs<T, P, 2>(lanes, Two<Sources>{sources}, destinations, begin, end, op);
+  }
   move_packs<T, P, (kAsked > 0 ? kAsked : kUnrollFor<L, T, Op, P, Sources>)>(lanes, sources, destinations,
                                                                              begin, end, op);
 }

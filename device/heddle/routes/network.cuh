@@ -40,7 +40,10 @@ HEDDLE_LEAN_OUTLINE bool gather_next(Gather& gather, Piece& piece) {
   const Crew crew = gather.crew;
   const int members = gather.team.size();
   const Turns own_members = share_of(crew, static_cast<uint32_t>(members));
-  const uint32_t elements = kGatherBytes / static_cast<uint32_t>(members) / gather.element_bytes;
+  // Smaller pieces than a put's, since each of a crew's loads from the ring waits for the bus.
+  const uint32_t most =
+      least(kGatherBytes / static_cast<uint32_t>(members), crew.chunk_bytes<8U << 10>(gather.bytes));
+  const uint32_t elements = most / gather.element_bytes;
   const uint32_t step =
       (elements > 16 ? elements / 16 * 16 : (elements > 0 ? elements : 1)) * gather.element_bytes;
   if (gather.length != 0) {

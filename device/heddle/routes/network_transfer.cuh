@@ -35,9 +35,9 @@ class Crew {
     return size() > 1 ? instr::from_first_lane(lanes(), value) : value;
   }
 
-  /// A chunk size that gives every crew a part of `bytes`, unless that would not be worth a message.
+  /// A chunk size that gives every crew a part of `bytes`, in steps that are worth a message.
+  template <uint32_t kStep = 32U << 10>
   HEDDLE_DEVICE uint32_t chunk_bytes(uint64_t bytes) const {
-    constexpr uint32_t kStep = 32U << 10;
     const uint32_t whole = abi::kChunkBytes * crews();
     return bytes >= whole ? abi::kChunkBytes : (static_cast<uint32_t>(bytes) / crews() / kStep + 1) * kStep;
   }

@@ -109,6 +109,13 @@ HEDDLE_DEVICE void require_mapped(const Members& members, const abi::Call& call)
     fail(abi::Fault::needs_mapping, call, members.team().handle(), 0);
 }
 
+/// The route of values in registers, which no staged route carries.
+template <class RouteSet>
+HEDDLE_DEVICE abi::Route route_of_values(const Members& members, const abi::Call& call) {
+  if (!members.has(abi::kNetwork)) require_mapped(members, call);
+  return choose_route(Routes<RouteSet::kNamed, NoStaging>{}, members, {}, call);
+}
+
 /// A call's last argument as a set of routes: it is one, or it is staging for the default set.
 template <unsigned kDefault, unsigned kSet, class Stage>
 HEDDLE_DEVICE Routes<kSet, Stage> routes_of(Routes<kSet, Stage> routes) {
