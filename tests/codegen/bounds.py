@@ -25,6 +25,8 @@ STORE = Registers(whole=Bound(40, for_now=46), relocatable=Bound(32, for_now=40)
 TRANSFER = Registers(whole=Bound(40, for_now=48), relocatable=Bound(32))
 BARRIER = Registers(whole=Bound(40, for_now=46), relocatable=Bound(32, for_now=40))
 COLLECTIVE = Registers(whole=Bound(64), relocatable=Bound(64))
+TILE_TRANSFER = Registers(whole=Bound(40, for_now=64), relocatable=Bound(32, for_now=48))
+TILE_COLLECTIVE = Registers(whole=Bound(64, for_now=80), relocatable=Bound(64))
 ONE_SHOT_INSTRUCTIONS = Bound(1000)
 
 # Above CUDA's default, a launch makes the driver resize the local memory of the whole GPU.

@@ -8,6 +8,8 @@ from bounds import (
     COLLECTIVE,
     ONE_SHOT_INSTRUCTIONS,
     STORE,
+    TILE_COLLECTIVE,
+    TILE_TRANSFER,
     TRANSFER,
     WAIT,
     WORD,
@@ -39,6 +41,17 @@ OTHER_COLLECTIVE_CALLS = {
     kind: f"{kind}(Block{{}}, Team::world(), a, b, n{', pe' if kind == 'broadcast' else ''})"
     for kind in ("broadcast", "alltoall", "reducescatter")
 }
+TILES = "Tile(a, pe, (int)n, n), Tile(b, pe, (int)n, n)"
+TILE_CALLS = {
+    **{kind: f"{kind}(Block{{}}, {TILES}, pe)" for kind in ("put_tile", "get_tile")},
+    **{
+        kind: f"{kind}(Block{{}}, Team::world(), {TILES})" for kind in ("put_tile_to_all", "get_reduced_tile")
+    },
+}
+TILE_COLLECTIVE_CALLS = {
+    kind: f"{kind}(Block{{}}, Team::world(), {TILES}{', pe' if kind == 'broadcast_tile' else ''})"
+    for kind in ("broadcast_tile", "reduce_tile")
+}
 SAMPLE = [
     (WAIT_CALLS, WAIT),
     (STORE_CALLS, STORE),
@@ -49,7 +62,12 @@ SAMPLE = [
     (COLLECTIVE_CALLS, COLLECTIVE),
 ]
 # A kernel's count depends on what else its file holds, so the full run keeps the sample's file as it is.
-FILES = [SAMPLE, [(OTHER_COLLECTIVE_CALLS, COLLECTIVE)]] if FULL else [SAMPLE]
+OTHERS = [
+    (OTHER_COLLECTIVE_CALLS, COLLECTIVE),
+    (TILE_CALLS, TILE_TRANSFER),
+    (TILE_COLLECTIVE_CALLS, TILE_COLLECTIVE),
+]
+FILES = [SAMPLE, OTHERS] if FULL else [SAMPLE]
 
 
 def calls_of(classes: list[tuple[dict[str, str], Registers]]) -> dict[str, str]:

@@ -2,13 +2,13 @@
 #include <nvshmem_host.h>
 
 #include <algorithm>
-#include <fstream>
 #include <heddle/abi/collectives.hpp>
 #include <set>
 #include <sstream>
 #include <thread>
 
 #include "tests/network/kernels.hpp"
+#include "tests/network/loopback.hpp"
 #include "tests/streams/trial.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/job.hpp"
@@ -168,23 +168,13 @@ TEST(TwoLevels, AMemberThatHasArrivedNeedNotWaitForOthersToPass) {
   }
 }
 
-int64_t bytes_on_loopback() {
-  std::ifstream table("/proc/net/dev");
-  int64_t bytes = -1;
-  for (std::string word; table >> word && word != "lo:";) continue;
-  table >> bytes;
-  return bytes;
-}
-
 /// Of one call, flags, receipts and TCP's headers included.
 double messages_on_loopback(const TestTeam& team, Kind kind, Type type, int root) {
   constexpr size_t kBytes = 1 << 20;
   const Buffer<char> src(Memory::symmetric, kBytes);
   const Buffer<char> dst(Memory::symmetric, kBytes);
-  nvshmem_barrier_all();
-  const int64_t before = bytes_on_loopback();
-  nvshmem_barrier_all();
-  if (team.rank() >= 0) {
+  const int64_t bytes = loopback_bytes_of([&] {
+    if (team.rank() < 0) return;
     const size_t count = kBytes / size_of(type) / (has_blocks(kind) ? team.size() : 1);
     const bool copies = kind == Kind::broadcast || kind == Kind::fcollect;
     host::calls::collective("the counted call",
@@ -199,9 +189,8 @@ double messages_on_loopback(const TestTeam& team, Kind kind, Type type, int root
                              root},
                             {nullptr});
     check(cudaStreamSynchronize(nullptr), "a collective");
-  }
-  nvshmem_barrier_all();
-  return static_cast<double>(bytes_on_loopback() - before) / kBytes;
+  });
+  return static_cast<double>(bytes) / kBytes;
 }
 
 TEST(Loopback, AMessageEntersEachOtherDomainOnceAndASumTwice) {

@@ -12,6 +12,8 @@ namespace {
 
 using abi::Kind;
 
+constexpr int kTileRows = 5;
+
 /// One call, drawn alike by every thread on every PE.
 struct Draw {
   __device__ Draw(const Soak& soak, uint64_t call, size_t most) : id(call) {
@@ -33,7 +35,11 @@ struct Draw {
     dst_offset = below(2) == 0 ? src_offset : below(4);
     in_place = kind == Kind::reduce && below(3) == 0;
     local = kind == Kind::broadcast && below(2) == 0;
-    in_registers = soak.puts && !scatters() && kind != Kind::sync && kind != Kind::barrier && below(5) == 0;
+    const uint32_t form =
+        kind == Kind::reduce || kind == Kind::broadcast || kind == Kind::fcollect ? below(6) : 5;
+    in_registers = soak.puts && form == 0;
+    as_tiles = form == 1;
+    if (as_tiles) count -= count % kTileRows;
     random = Random(~call);
     late_rank = static_cast<int>(below(4 * members));
     late_thread = below(1U << 30);
@@ -55,7 +61,7 @@ struct Draw {
   Kind kind;
   int team_index, members, root, late_rank;
   uint32_t count, src_offset, dst_offset, late_thread, delay_us;
-  bool in_place, local, in_registers;
+  bool in_place, local, in_registers, as_tiles;
 };
 
 __device__ uint32_t expected_after_alltoallv(const Draw& d, int rank, size_t index, uint32_t untouched) {
@@ -120,6 +126,17 @@ __device__ void check_barrier(Group group, Team team, const Soak& soak, const La
 }
 
 template <class Group>
+__device__ __noinline__ void call_on_tiles(Group group, Team team, const Draw& d, uint32_t* to,
+                                           const uint32_t* from) {
+  const auto columns = static_cast<int>(d.count / kTileRows);
+  const Tile dst(to, kTileRows * (d.gathers() ? d.members : 1), columns, columns);
+  const Tile src(from, kTileRows, columns, columns);
+  if (d.kind == Kind::reduce) reduce_tile(group, team, dst, src);
+  if (d.kind == Kind::broadcast) broadcast_tile(group, team, dst, src, d.root);
+  if (d.kind == Kind::fcollect) fcollect_tile(group, team, dst, src);
+}
+
+template <class Group>
 __device__ void check_data_call(Group group, Team team, const Soak& soak, const Lane& lane, const Draw& d) {
   const int rank = team.rank();
   const uint32_t src_count = d.count * (d.scatters() ? d.members : 1);
@@ -134,7 +151,10 @@ __device__ void check_data_call(Group group, Team team, const Soak& soak, const 
   if (d.kind == Kind::alltoallv) {
     for_own(group, 0, d.members, [&](uint32_t to) { lane.counts[to] = d.sent(rank, static_cast<int>(to)); });
   }
-  switch (d.kind) {
+  switch (d.as_tiles ? Kind::none : d.kind) {
+    case Kind::none:
+      call_on_tiles(group, team, d, dst, src);
+      break;
     case Kind::alltoall:
       alltoall(group, team, dst, src, d.count);
       break;

@@ -15,5 +15,20 @@ heddle_test(NAME tiles.fabric COMMAND tiles_test --gtest_filter=StagedTiles.* PE
 if(TARGET heddle_ucx)
   heddle_test(NAME tiles.network COMMAND tiles_test PES 3 TIMEOUT 300
               ENV HEDDLE_DOMAINS=2,1 UCX_TLS=tcp UCX_NET_DEVICES=lo HEDDLE_TEST_ROUTE=network)
+  set(loopback UCX_TLS=tcp UCX_NET_DEVICES=lo)
+  set(launch_alone "${PROJECT_SOURCE_DIR}/tests/network/alone" "${PROJECT_SOURCE_DIR}/tests/launch" cpu 8 280)
+  foreach(domains 4,4 3,2,3)
+    string(REPLACE "," "_" label ${domains})
+    set(when "")
+    if(domains STREQUAL "3,2,3")
+      set(when FULL_ONLY)
+    endif()
+    heddle_test(NAME tiles.network.${label} COMMAND tiles_test --gtest_filter=Tiles.* PES 8 ${when} TIMEOUT 300
+                ENV HEDDLE_DOMAINS=${domains} ${loopback})
+    heddle_test(NAME tiles.network.crossings.${label} ${when} EMULATOR_ONLY TIMEOUT 300 ENV HEDDLE_DOMAINS=${domains} ${loopback}
+                COMMAND ${launch_alone} $<TARGET_FILE:tiles_test> --gtest_filter=TilesOnLoopback.*)
+  endforeach()
+  heddle_test(NAME tiles.network.cyclic PES 4 FULL_ONLY EMULATOR_ONLY TIMEOUT 300 ENV HEDDLE_DOMAINS=4 ${loopback}
+              COMMAND "${PROJECT_SOURCE_DIR}/tests/network/cyclic" $<TARGET_FILE:tiles_test> --gtest_filter=Tiles.*)
 endif()
 heddle_test(NAME tiles.refusals COMMAND tile_refusals)

@@ -6,6 +6,7 @@
 #include <heddle/host.hpp>
 #include <span>
 
+#include "tests/network/loopback.hpp"
 #include "tests/support/buffers.hpp"
 #include "tests/support/data.hpp"
 #include "tests/support/job.hpp"
@@ -97,6 +98,9 @@ class Trial {
       }
     }
 
+    // Only the root's own tile counts.
+    if (!is_root && verb == TileVerb::broadcast && round_ % 3 != 0) src = {};
+    if (!is_root && verb == TileVerb::reduce_to_root && round_ % 3 != 0) dst = {};
     nvshmem_barrier_all();
     const bool with_one_pe = verb <= TileVerb::get;
     if (with_one_pe || (verb == TileVerb::put_to_all ? is_root : team.rank() >= 0))
@@ -153,6 +157,39 @@ TEST(Tiles, AGridSpreadsALargeOneOverItsBlocks) {
   Trial<Affine> trial(by_grid, placed.at(placed.rows, 0));
   for (const TileVerb verb : {TileVerb::broadcast, TileVerb::reduce, TileVerb::reduce_to_root}) {
     trial.check(world, verb, placed, placed, world.size() - 1, 64);
+  }
+}
+
+/// Over the network, that takes several bands of columns, and several pieces in each.
+TEST(Tiles, AWideOneIsReduced) {
+  const TestTeam world = TestTeam::world();
+  const Placement placed{3, full() ? 70 : 5, 1043, 1048};
+  Trial<float> floats(by_block, placed.at(placed.rows, 0));
+  Trial<__nv_bfloat16> narrow(by_warp, placed.at(placed.rows, 0));
+  for (const TileVerb verb : {TileVerb::reduce, TileVerb::reduce_to_root}) {
+    floats.check(world, verb, placed, placed, 0, 70);
+    narrow.check(world, verb, placed, placed, world.size() - 1, 31);
+  }
+}
+
+TEST(TilesOnLoopback, OneEntersEachOtherDomainOnceAndASumTwice) {
+  if (variable("HEDDLE_TEST_OWN_NAMESPACE").empty()) GTEST_SKIP() << "needs a network of its own";
+  constexpr double kWithFlags = 1.1;
+  const int others = static_cast<int>(std::ranges::count(variable("HEDDLE_DOMAINS"), ','));
+  const Placement whole{0, 48, 4096, 4100};
+  const Buffer<float> src(Memory::symmetric, whole.at(whole.rows, 0));
+  const Buffer<float> dst(Memory::symmetric, src.size());
+  for (const TileVerb verb : std::span(kVerbs).subspan(4)) {
+    Placement own = whole;
+    if (verb == TileVerb::fcollect) own.rows /= nvshmem_n_pes();
+    const int64_t bytes =
+        loopback_bytes_of([&] { by_block({verb, dst.data(), src.data(), whole, own, 0, 0, 64}); });
+    const double messages = static_cast<double>(bytes) / whole.rows / whole.columns / sizeof(float);
+    // The root is in the first domain, and the chain ends in the last.
+    const int least =
+        verb == TileVerb::reduce ? 2 * others : others + (verb == TileVerb::reduce_to_root ? 1 : 0);
+    EXPECT_GE(messages, least) << "verb " << static_cast<int>(verb);
+    EXPECT_LE(messages, kWithFlags * least) << "verb " << static_cast<int>(verb);
   }
 }
 

@@ -143,14 +143,7 @@ HEDDLE_DEVICE bool go_on(Distribution& d) {
   if (!d.in_job && !next_delivery(d)) return false;
   Transfer write{Crew(d.lanes), 0, 0, nullptr, 0};
   d.in_job = next_write(d, write);
-  if (!d.in_job) return true;
-  if (is_mapped(write.pe)) {
-    call<Build::lean, copy_bytes<false>>(d.lanes,
-                                         static_cast<void*>(on_pe(state().local + write.offset, write.pe)),
-                                         static_cast<const void*>(write.local), write.bytes);
-  } else {
-    carry_out<abi::Opcode::put>(write);
-  }
+  if (d.in_job) write_anywhere(d.lanes, write);
   return true;
 }
 

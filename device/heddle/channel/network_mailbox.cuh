@@ -211,7 +211,7 @@ class Slots {
 
   /// Gives every member the slot of `sender`. The whole group calls it, and it ends with a sync. It is
   /// inline, since a call would cost more registers while an open channel's are live.
-  template <class Rounds>
+  template <Build kBuild = Build::in_line, class Rounds>
   HEDDLE_DEVICE void share(Rounds& rounds, int sender = kEveryMember) const {
     const uint8_t traits = sender == kEveryMember ? Shot::Row::kReduces : Shot::Row::kRooted;
     Shot shot{rounds.mailbox().site(),
@@ -222,7 +222,7 @@ class Slots {
               slot_bytes_,
               sender,
               traits};
-    shoot<Build::in_line>(rounds, shot);
+    shoot<kBuild>(rounds, shot);
     rounds.group().sync();  // the values fall to other threads than loaded them
   }
 

@@ -110,13 +110,9 @@ HEDDLE_DEVICE uint32_t run_long(Group group, Team team, C c, RouteSet routes,
     return inline_late<open_and_run_any<Algorithm, kOccasion, Build::in_line, Group, C, RouteSet>>(
         group, team, c, routes, held);
   } else {
-    using Op = typename C::Operator;
     using Near = Routes<RouteSet::kNamed & ~route::network, decltype(routes.staging)>;
     using FarAlgorithm = meta::conditional_t<kIsAutomatic<Algorithm>, Direct, Algorithm>;
-    // A lean function may call only lean ones.
-    constexpr Build kFar = !RouteSet::kStaged && (is_builtin<Op> || meta::is_same_v<Op, NoOperator>)
-                               ? Build::lean
-                               : Build::apart;
+    constexpr Build kFar = kApartFor<RouteSet, typename C::Operator>;
     if (HEDDLE_UNLIKELY(!members_if_any(team).has(abi::kMapped) ||
                         Rounds<Group, RouteSet>::completes_puts(C::kKind))) {
       return call_waiting<Group::scope, kFar,

@@ -2,21 +2,15 @@
 //
 // A shared tile is symmetric, with the same extents and strides on every member. The two tiles of a call
 // share no element, unless that element is its own source. Each call costs two trips and up to two system
-// fences.
+// fences; over the network, more.
 #pragma once
 
+#include <heddle/algorithms/tiles_in_two_levels.cuh>
 #include <heddle/collectives/operands.cuh>
 #include <heddle/routes/tile_mover.cuh>
 
 namespace heddle {
 namespace detail {
-
-/// `count` is that of the tile on whose extents the members agree.
-template <abi::Kind kKind, class T, class Op>
-struct OnTiles : Collective<kKind, T, T*, const T*, Op> {
-  Tile<T> dst;
-  Tile<const T> src;
-};
 
 /// No bytes, since TileMove checks the extents.
 template <abi::Kind kKind, class T, class Op>
@@ -30,16 +24,14 @@ struct DirectOnTiles : Unnamed {
   template <class Group, class RouteSet, Build kBuild, abi::Kind kKind, class T, class Op>
   HEDDLE_DEVICE static void run(Rounds<Group, RouteSet, kBuild>& rounds, const OnTiles<kKind, T, Op>& c) {
     constexpr bool kToAll = kHas<kKind, Row::kDirectWritesDst>;
-    const int64_t first_row = kKind == abi::Kind::fcollect ? int64_t{c.src.rows} * rounds.rank() : 0;
-    const Tile<T> dst = c.dst.part(first_row, 0, c.src.rows, c.src.columns);
-    TileMove<kToAll, T, Op> move{pair_of<(kToAll ? Remote::dst : Remote::src)>(dst, c.src), c.op};
+    TileMove<kToAll, T, Op> move{tiles_from(rounds.rank(), kKind, c.dst, c.src), c.op};
     const abi::Route route = move.route_among(rounds.members(), rounds.routes(), rounds.call());
-
-    constexpr uint32_t kWholeRows = 128;  // as the size of an element, so that `cut` does not round
-    Range rows = c.share.cut({0, static_cast<uint64_t>(move.tiles.dst.rows)}, kWholeRows);
+    if constexpr (RouteSet::kNetwork) {
+      if (rounds.mover().is_network()) return network::run_tiles_in_two_levels(rounds, c);
+    }
+    move.tiles = rows_of(move.tiles, c.share);
     if constexpr (kKind == abi::Kind::reduce)
-      rows = slice_of(rounds.rank(), rounds.size()).cut(rows, kWholeRows);
-    move.tiles = move.tiles.rows_from(static_cast<int>(rows.first), static_cast<int>(rows.count));
+      move.tiles = rows_of(move.tiles, slice_of(rounds.rank(), rounds.size()));
 
     rounds.enter();
     if (!kHas<kKind, Row::kRooted> || rounds.rank() == c.root)

@@ -85,21 +85,25 @@ struct TilePair {
   Tile<T> dst;
   Tile<const T> src;
 
-  HEDDLE_DEVICE bool has_dense_rows() const { return all_of(dst.column_stride == 1, src.column_stride == 1); }
-  HEDDLE_DEVICE TilePair rows_from(int first, int count) const {
-    return {dst.part(first, 0, count, dst.columns), src.part(first, 0, count, src.columns)};
+  HEDDLE_DEVICE bool has_dense_rows(uint32_t adjacent = 1) const {
+    return all_of(dst.column_stride == adjacent, src.column_stride == adjacent);
+  }
+  HEDDLE_DEVICE TilePair part(int64_t row, int64_t column, int height, int width) const {
+    return {dst.part(row, column, height, width), src.part(row, column, height, width)};
   }
 };
 
 enum class Remote : bool { dst, src };
 
 /// What both tiles have, turned so that neighbouring threads reach neighbouring elements on the remote side.
-template <Remote kRemote, class T>
-HEDDLE_DEVICE TilePair<T> pair_of(Tile<T> dst, Tile<const T> src) {
+/// Those are the stride `adjacent` apart.
+template <class T>
+HEDDLE_DEVICE TilePair<T> pair_of(Remote side, Tile<T> dst, Tile<const T> src, uint32_t adjacent = 1) {
   dst.rows = src.rows = least(dst.rows, src.rows);
   dst.columns = src.columns = least(dst.columns, src.columns);
-  const Tile<const T> remote = kRemote == Remote::dst ? dst : src;
-  if (remote.column_stride != 1 && remote.row_stride == 1) return {dst.transposed(), src.transposed()};
+  const Tile<const T> remote = side == Remote::dst ? dst : src;
+  if (remote.column_stride != adjacent && remote.row_stride == adjacent)
+    return {dst.transposed(), src.transposed()};
   return {dst, src};
 }
 
@@ -172,35 +176,6 @@ struct PlainStore {
 /// Each row in flight takes registers for its addresses too, which only a load from a peer is worth.
 inline constexpr int kSentAtOnce = 8;
 inline constexpr int kFetchedAtOnce = 32;
-
-/// The threads that move one run of a tile: the caller's warp, or the caller alone.
-struct RunCrew {
-  static constexpr abi::Scope scope = abi::Scope::warp;
-  bool alone;
-
-  HEDDLE_DEVICE uint32_t rank() const { return alone ? 0 : Warp::rank(); }
-  HEDDLE_DEVICE uint32_t size() const { return alone ? 1 : Warp::size(); }
-  HEDDLE_DEVICE void sync() const {
-    if (!alone) Warp::sync();
-  }
-};
-
-/// Calls `move(crew, dst, src, count)` for each run of adjacent elements. Warps take the rows in turn, and
-/// their threads the elements if those lie apart.
-template <class Group, class T, class Move>
-HEDDLE_DEVICE void for_each_run(Group group, const TilePair<T>& tiles, Move move) {
-  const RunCrew warp{Group::scope == abi::Scope::thread};
-  const bool dense = tiles.has_dense_rows();
-  const auto columns = static_cast<uint32_t>(tiles.dst.columns);
-  const uint32_t warps = (group.size() + kWarpSize - 1) / kWarpSize;
-  HEDDLE_NO_UNROLL
-  for (const uint32_t row : Turns(group.rank() / kWarpSize, warps, tiles.dst.rows)) {
-    HEDDLE_NO_UNROLL
-    for (const uint32_t column : dense ? Turns(0, 1, 1) : share_of(warp, columns))
-      move(dense ? warp : RunCrew{true}, tiles.dst.at(row, column), tiles.src.at(row, column),
-           dense ? columns : 1);
-  }
-}
 
 }  // namespace detail
 }  // namespace heddle

@@ -24,10 +24,8 @@ HEDDLE_DEVICE void transfer_any_tile(TilePair<T> tiles, int pe) {
   if (remote.bytes == 0) return;
   if (is_mapped(pe)) return transfer_mapped_tile<kKind>(Group{}, tiles, pe);
   require_network<RouteSet>(kKind, Group::scope, pe);
-  for_each_run(Group{}, tiles, [&](RunCrew crew, T* dst, const T* src, uint32_t count) {
-    if constexpr (kGet) network::get(crew, pe, offset_of(src), dst, count * sizeof(T));
-    if constexpr (!kGet) network::put(crew, pe, offset_of(dst), src, count * sizeof(T));
-  });
+  network::Runs runs = network::runs_of(Group{}, tiles.dst, tiles.src);
+  kGet ? network::get_runs(runs, pe) : network::put_runs(runs, pe);
 }
 
 /// As for a word: the one inline test. It passes rising rows of adjacent elements, in the heap of a near PE.
@@ -47,7 +45,7 @@ template <abi::Kind kKind, class RouteSet, class Group, class T>
 HEDDLE_DEVICE void transfer_tile(Group group, Tile<T> dst, Tile<const T> src, int pe) {
   constexpr bool kGet = kKind == abi::Kind::get;
   require_synchronising_group<Group>();
-  const TilePair<T> tiles = pair_of<(kGet ? Remote::src : Remote::dst)>(dst, src);
+  const TilePair<T> tiles = pair_of(kGet ? Remote::src : Remote::dst, dst, src);
   const bool usual = is_usual<T>(kGet ? tiles.src : tiles.dst, pe);
   if constexpr (kGet) enter_get(group);
   if constexpr (!kGet) group.sync();  // any thread may have written the source
@@ -65,7 +63,7 @@ HEDDLE_DEVICE void transfer_tile_with_team(Group group, Team team, Tile<T> dst, 
   require_synchronising_group<Group>();
   group.sync();  // any thread may have written the source
   const abi::Call call = call_of(kToAll ? abi::Kind::put : abi::Kind::get, Group::scope, kWholeTeam);
-  const TileMove<kToAll, T, Op> move{pair_of<(kToAll ? Remote::dst : Remote::src)>(dst, src), op};
+  const TileMove<kToAll, T, Op> move{pair_of(kToAll ? Remote::dst : Remote::src, dst, src), op};
   const Members members = members_of(team, call);
   move.run(group, members, routes, move.route_among(members, routes, call));
   group.sync();  // any thread may use the local side, or fence for all

@@ -21,6 +21,11 @@ HEDDLE_DEVICE Multicast<const T> combined_by(Multicast<const T> address, const O
   return address;
 }
 
+/// How a call's rare routes are built. A lean function may call only lean ones.
+template <class RouteSet, class Op>
+inline constexpr Build kApartFor =
+    !RouteSet::kStaged && (is_builtin<Op> || meta::is_same_v<Op, NoOperator>) ? Build::lean : Build::apart;
+
 /// Every thread of the group makes each call, with equal arguments. Remote memory is named by a team rank and
 /// a symmetric address. Moves take any size and alignment, and any memory that the caller can reach on the
 /// local side. They need to be complete only at the group's next release.
@@ -103,12 +108,13 @@ struct Mover {
     }
   }
 
+  // The network has neither of these two: a collective takes two levels there.
+
   /// To every member, from the right-hand neighbour on, so that the members' stores spread over the links.
   HEDDLE_DEVICE void put_all(void* dst, const void* src, uint64_t bytes) const {
     if constexpr (kStaged) {
       if (is_staged()) return staged().put_all(group, members, dst, src, bytes, dst == src);
     }
-    if (is_network()) return put_all_over_network(dst, src, bytes);
     auto* to = static_cast<char*>(dst);
     const auto* from = static_cast<const char*>(src);
     if constexpr (RouteSet::kMultimem) {
@@ -123,16 +129,6 @@ struct Mover {
   HEDDLE_DEVICE void reduce(T* dst, const T* src, uint64_t count, Op op) const {
     if constexpr (kStaged) {
       if (is_staged()) return staged().reduce(group, members, kToAll, dst, src, count, op);
-    }
-    if constexpr (RouteSet::kNetwork) {
-      if (is_network()) {
-        network::reduce(group, members.team(), dst, src, count, op);
-        if constexpr (kToAll) {
-          group.sync();  // the puts divide the result among the threads in another way
-          put_all_over_network(dst, dst, count * sizeof(T));
-        }
-        return;
-      }
     }
     if constexpr (RouteSet::kMultimem && kSwitchReduces<T, Op>) {
       if (is_multimem()) {
@@ -151,18 +147,6 @@ struct Mover {
   /// This member comes last, and is left out if its bytes are in place.
   HEDDLE_DEVICE int receivers(const void* dst, const void* src) const {
     return members.size() - (dst == src ? 1 : 0);
-  }
-
-  HEDDLE_DEVICE void put_all_over_network(void* dst, const void* src, uint64_t bytes) const {
-    HEDDLE_NO_UNROLL
-    for (int turn = 1; turn <= receivers(dst, src); ++turn) {
-      const int pe = members.pe(members.after(turn));
-      if (is_mapped(pe)) {
-        call<Build::lean, copy_bytes<kAlone>>(lanes_of(group), on_pe(dst, pe), src, bytes);
-      } else {
-        network::put(group, pe, offset_of(dst), src, bytes);
-      }
-    }
   }
 };
 

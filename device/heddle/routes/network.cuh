@@ -97,11 +97,4 @@ HEDDLE_DEVICE Gather gather_for(Group group, Team team, T* local, const T* src, 
       reinterpret_cast<char*>(local)};
 }
 
-/// local[i] = the members' src[i], combined in rank order.
-template <class Group, class T, class Op>
-HEDDLE_DEVICE void reduce(Group group, Team team, T* local, const T* src, uint64_t count, Op op) {
-  Gather gather = gather_for(group, team, local, src, count);
-  for (Piece piece; gather_next(gather, piece);) combine<T>(piece, op);
-}
-
 }  // namespace heddle::detail::network

@@ -52,7 +52,8 @@ HEDDLE_DEVICE void combine(const Piece& piece, Op& op) {
   uint32_t packed = 0;
   if constexpr (kFitsOneWord<T>) {
     constexpr uint32_t kInPack = 16 / sizeof(T);
-    const bool aligned = (low_bits(piece.first_operand) | low_bits(piece.result)) % 16 == 0;
+    const bool aligned =
+        (low_bits(piece.first_operand) | low_bits(piece.partials) | low_bits(piece.result)) % 16 == 0;
     packed = aligned ? piece.elements / kInPack * kInPack : 0;
     combine_packs_of<T, Pack<16>>(piece, 0, packed / kInPack, op);
   }

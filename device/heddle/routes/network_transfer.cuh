@@ -147,6 +147,17 @@ HEDDLE_LEAN_OUTLINE void carry_out(Transfer& rest) {
   }
 }
 
+/// A put by `lanes`, to a PE that may be mapped.
+HEDDLE_DEVICE void write_anywhere(const Lanes<false>& lanes, Transfer& write) {
+  if (is_mapped(write.pe)) {
+    call<Build::lean, copy_bytes<false>>(lanes,
+                                         static_cast<void*>(on_pe(state().local + write.offset, write.pe)),
+                                         static_cast<const void*>(write.local), write.bytes);
+  } else {
+    carry_out<abi::Opcode::put>(write);
+  }
+}
+
 // Every thread of `group` calls these two. Neither syncs the group, which the caller does before and after.
 
 /// The source is then free again, and `quiet` completes the put.

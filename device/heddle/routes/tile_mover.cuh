@@ -1,8 +1,8 @@
 // Moves of a tile between one member and its whole team, on any route. They meet nobody.
 #pragma once
 
-#include <heddle/primitives/tile.cuh>
 #include <heddle/routes/mover.cuh>
+#include <heddle/routes/network_tiles.cuh>
 
 namespace heddle::detail {
 
@@ -63,33 +63,37 @@ struct TileMove {
     }
   }
 
-  template <class Group, class RouteSet>
-  HEDDLE_DEVICE void move_run(Mover<Group, RouteSet, Build::lean> mover, T* dst, const T* src,
-                              uint32_t count) const {
-    if constexpr (kReduces) mover.template reduce<kToAll>(dst, src, count, op);
-    if constexpr (!kReduces) mover.put_all(dst, src, count * sizeof(T));
+  /// A collective takes tiles_in_two_levels.cuh instead.
+  template <class Group>
+  HEDDLE_DEVICE void over_network(Team team) const {
+    network::Runs runs = network::runs_of(Group{}, tiles.dst, tiles.src);
+    if constexpr (kReduces) network::reduce_runs<T>(runs, team, op);
+    if constexpr (kReduces && kToAll) {
+      runs.warp.sync();  // the puts divide a run among the lanes in another way
+      runs.tiles.src = runs.tiles.dst;
+    }
+    HEDDLE_NO_UNROLL
+    for (int turn = 1; kToAll && turn <= team.size() - (kReduces ? 1 : 0); ++turn)
+      network::put_runs(runs, team.pe(Members(team).after(turn)));
   }
 
   /// The engines and the network take a run of adjacent elements at a time.
   template <class Group, class RouteSet>
   HEDDLE_DEVICE static void by_runs(TileMove move, Team team, [[maybe_unused]] RouteSet routes,
                                     [[maybe_unused]] abi::Route route) {
-    [[maybe_unused]] const Members members(team);
-    [[maybe_unused]] const TilePair<T>& tiles = move.tiles;
     if constexpr (RouteSet::kNetwork) {
-      if (route == abi::Route::network) {
-        using Network = Routes<route::network, NoStaging>;
-        return for_each_run(Group{}, tiles, [&](RunCrew crew, T* dst, const T* src, uint32_t count) {
-          move.template move_run<RunCrew, Network>({crew, members, Network{}, route}, dst, src, count);
-        });
-      }
+      if (route == abi::Route::network) return move.template over_network<Group>(team);
     }
     if constexpr (RouteSet::kStaged) {
+      const Members members(team);
+      const Mover<Group, RouteSet, Build::lean> mover{Group{}, members, routes, route};
+      const TilePair<T>& tiles = move.tiles;
       const int run = tiles.has_dense_rows() ? tiles.dst.columns : 1;
       for (int row = 0; row < tiles.dst.rows; ++row) {
         for (int column = 0; column < tiles.dst.columns; column += run) {
-          move.template move_run<Group, RouteSet>({Group{}, members, routes, route},
-                                                  tiles.dst.at(row, column), tiles.src.at(row, column), run);
+          T* const dst = tiles.dst.at(row, column);
+          if constexpr (kReduces) mover.template reduce<kToAll>(dst, tiles.src.at(row, column), run, move.op);
+          if constexpr (!kReduces) mover.put_all(dst, tiles.src.at(row, column), run * sizeof(T));
         }
       }
     }
@@ -121,8 +125,8 @@ struct TileMove {
     } else {
       if constexpr (RouteSet::kNetwork || RouteSet::kStaged) {
         if (HEDDLE_UNLIKELY(route != abi::Route::peer && route != abi::Route::multimem))
-          return call_waiting<Group::scope, Build::apart, by_runs<Group, RouteSet>>(*this, members.team(),
-                                                                                    routes, route);
+          return call_waiting<Group::scope, kApartFor<RouteSet, Op>, by_runs<Group, RouteSet>>(
+              *this, members.team(), routes, route);
       }
       by_pointers<RouteSet>(group, members, route == abi::Route::multimem);
     }
