@@ -14,9 +14,9 @@ else()
   heddle_test(NAME example.gemm_reducescatter COMMAND example_gemm_reducescatter PES 1 3 4 SAMPLE_PES 4)
 endif()
 
-# Most other examples use peer pointers, the mailbox or the fabric API, which end at a domain's edge.
+# Most other examples use peer pointers, a round of the mailbox or the fabric API, which end at a domain's edge.
 if(TARGET heddle_ucx)
-  foreach(name all_reduce_norm collectives jacobi moe)
+  foreach(name all_reduce_norm cg collectives jacobi moe)
     foreach(domains 2,2 3,1 1,1,1,1)
       string(REPLACE "," "_" label ${domains})
       heddle_test(NAME network.example.${name}.${label} COMMAND example_${name} PES 4 FULL_ONLY

@@ -131,6 +131,9 @@ IN_REGISTERS: Cases = {
 
 ON_A_CHANNEL = f"Channel c(Block{{}}, team, Routes<route::all>{{}}); *(int*)a = 1; reduce(c, {BUFFERS});"
 FROM_A_ROOT = f"Channel c(Block{{}}, team, {MAPPED}); *(int*)a = c.broadcast(team, 0);"
+OF_GRID = [
+    f"*(int*)a = GridChannel(Grid{{}}, team).{call}(team);" for call in ("all_reduce", "all_reduce_blocks")
+]
 BY_ENGINE = "barrier(Block{}, team, Routes<route::bulk, Staging>{Staging{b, 8192}});"
 BARRIER_BY_NETWORK = "barrier(Block{}, team, Routes<route::network>{});"
 COUNTS_BY_NETWORK = (
@@ -152,7 +155,7 @@ class Fences(CodegenTest):
     def setUpClass(cls) -> None:
         bodies = [*BARRIERS, *BETWEEN_BUFFERS, *ONE_SIDED, *NAMED_MAILBOX, *DEFAULT_POLICY, *IN_REGISTERS]
         bodies += [OPEN, ON_A_CHANNEL, FROM_A_ROOT, BY_ENGINE, BY_NETWORK, FROM_NETWORK, BARRIER_BY_NETWORK]
-        bodies += [COUNTS_BY_NETWORK, GET_BY_NETWORK, SUM_BY_NETWORK, QUIET]
+        bodies += [COUNTS_BY_NETWORK, GET_BY_NETWORK, SUM_BY_NETWORK, QUIET, *OF_GRID]
         cls.names = {body: f"k{i}" for i, body in enumerate(bodies)}
         lines = PREAMBLE + [kernel(name, body) for body, name in cls.names.items()]
         cls.module = translate(lines, "sm_90", *OPTIONS)
@@ -223,6 +226,10 @@ class Fences(CodegenTest):
     def test_opening_a_channel_synchronises_before_and_after_its_loads(self) -> None:
         """Counted, since a trace drops repeats. The third is that of closing."""
         self.assertEqual(self.module.bodies[self.names[OPEN]].count("bar.sync"), 3)
+
+    def test_a_grids_sum_of_blocks_synchronises_first_as_that_of_threads_does(self) -> None:
+        of_threads, of_blocks = (self.module.bodies[self.names[body]].count("bar.sync") for body in OF_GRID)
+        self.assertEqual(of_blocks, of_threads)
 
     def test_values_in_registers_need_no_fence(self) -> None:
         self.assert_traces(IN_REGISTERS)

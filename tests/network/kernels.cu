@@ -1,8 +1,11 @@
 #include <heddle/channel/channel.cuh>
+#include <heddle/collectives/reduce.cuh>
+#include <heddle/collectives/tiles.cuh>
 #include <heddle/rma/rma.cuh>
 
 #include "tests/network/kernels.hpp"
 #include "tests/support/launch.hpp"
+#include "tests/support/skew.cuh"
 
 namespace heddle::test {
 namespace {
@@ -54,6 +57,25 @@ __global__ void busy_member_kernel(uint64_t* passed, int busy) {
   if (channel.rank() != busy) send_signal(Signal::add(passed, 1), busy);
 }
 
+struct SlowSum {
+  uint32_t slow;
+  __device__ uint32_t operator()(uint32_t a, uint32_t b) const {
+    if (Block::rank() == slow) delay(100);
+    return a + b;
+  }
+};
+
+__global__ void slow_sum_kernel(uint32_t* dst, const uint32_t* src, int rows, int columns, bool as_tile,
+                                SlowSum op) {
+  const Routes<route::network> routes;
+  if (as_tile) {
+    reduce_tile(Block{}, Team::world(), Tile(dst, rows, columns, columns), Tile(src, rows, columns, columns),
+                op, routes);
+  } else {
+    reduce(Block{}, Team::world(), dst, src, static_cast<size_t>(rows) * columns, op, routes);
+  }
+}
+
 __global__ void unloaded_kernel() {}
 
 __global__ void await_kernel(uint64_t* signal, uint64_t least) { wait_until(signal, Compare::ge, least); }
@@ -100,6 +122,10 @@ void count(uint64_t* counter, uint64_t* seen, uint32_t threads, int pe) {
   launch({.blocks = threads / kBlockThreads, .threads = kBlockThreads}, count_kernel, counter, seen, pe);
 }
 void pass_a_busy_member(uint64_t* passed, int busy) { launch({}, busy_member_kernel, passed, busy); }
+void sum_with_a_slow_thread(uint32_t* dst, const uint32_t* src, int rows, int columns, bool as_tile,
+                            uint32_t slow) {
+  launch({.threads = 3 * kWarpSize}, slow_sum_kernel, dst, src, rows, columns, as_tile, SlowSum{slow});
+}
 void launch_for_the_first_time() { launch({}, unloaded_kernel); }
 void await_signal(uint64_t* signal, uint64_t least) { launch({}, await_kernel, signal, least); }
 void play(const Rally& rally) {

@@ -158,6 +158,24 @@ TEST(TwoLevels, OneBlockTakesSeveralBatchesOfPieces) {
   EXPECT_TRUE(values.read() == row(0, values.size(), pes, pes * (pes - 1) / 2));
 }
 
+TEST(TwoLevels, NoThreadSendsASumThatAnotherHasYetToWrite) {
+  constexpr int kRows = 50;
+  constexpr int kColumns = 43;
+  const auto pes = static_cast<uint32_t>(nvshmem_n_pes());
+  const Buffer<uint32_t> src(Memory::symmetric, size_t{kRows} * kColumns);
+  const Buffer<uint32_t> dst(Memory::symmetric, src.size());
+  uint32_t value = 0;
+  for (const bool as_tile : {false, true}) {
+    for (const uint32_t slow : {1U, 33U, 66U}) {
+      src.write(std::vector(src.size(), ++value));
+      sum_with_a_slow_thread(dst.data(), src.data(), kRows, kColumns, as_tile, slow);
+      check(cudaStreamSynchronize(nullptr), "a sum");
+      EXPECT_TRUE(dst.read() == std::vector(src.size(), value * pes))
+          << "thread " << slow << ", tile " << as_tile;
+    }
+  }
+}
+
 TEST(TwoLevels, AMemberThatHasArrivedNeedNotWaitForOthersToPass) {
   const Buffer<uint64_t> passed(Memory::symmetric, 1);
   for (int busy = 0; busy < nvshmem_n_pes(); ++busy) {
