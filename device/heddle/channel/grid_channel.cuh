@@ -48,6 +48,7 @@ class GridChannel {
   HEDDLE_DEVICE static Rounds open(Grid grid, Team team) {
     const abi::Call call = detail::call_of(abi::Kind::reduce, abi::Scope::grid);
     const detail::Members members = detail::members_of(team, call);
+    detail::route_of_values<OwnRoutes>(members, call);  // fails if there is none
     detail::require_whole_warps(call, team);
     detail::meet_blocks(grid, team);  // any block may have had the channel last
     Rounds rounds(Block{}, members, {}, detail::progress_if_any(team));
@@ -76,76 +77,85 @@ class GridChannel {
 
   template <class T, class Wide, class Op>
   HEDDLE_DEVICE T exchange(const Wide& of_block, Op& op) {
-    using Bits = detail::Values<Wide, 1>;
-    const uint32_t blocks = grid_.blocks();
-    const detail::Mailbox mailbox = begin<T, Wide, Op>();
-    const auto own = instr::bit_cast<Bits>(of_block);
-    if (rounds_.by_network()) {
-      shoot(own);
-    } else {
-      HEDDLE_NO_UNROLL
-      for (const int member : share_of(Block{}, rounds_.size())) mailbox.send(member, grid_.block(), own);
-      if (grid_.block() == 0) rounds_.record_call();
-    }
-
-    const uint32_t values = blocks * rounds_.size();
-    Wide total = of_block;
-    HEDDLE_NO_UNROLL
-    for (uint32_t i = Block::rank(); i / kWarpSize * kWarpSize < values; i += Block::size()) {
-      const auto member = static_cast<int>(i / blocks);
-      Bits bits = own;
-      if (!rounds_.by_network()) {
-        bits = mailbox.in_step(true, detail::Sharers::none()).receive(member, i % blocks, i < values, own);
-      } else if (i < values) {
-        bits = slots_of<Bits>().template read<Bits>(member, i % blocks);
-      }
-      const auto value = instr::bit_cast<Wide>(bits);
-      if (i < values) total = i < Block::size() ? value : static_cast<Wide>(op(total, value));
-    }
-    total = combine_threads<1>(total, detail::least(values, Block::size()), op);
+    // The only test of the route, since each adds to the latency between members that map each other.
+    const bool by_network = RouteSet::kNetwork && HEDDLE_UNLIKELY(rounds_.members().has(abi::kNetwork));
+    Wide total = by_network ? by_shot<T>(of_block, op) : by_lines<T>(of_block, op);
+    total = combine_threads<1>(total, detail::least(values(), Block::size()), op);
     rounds_.end_call();
     return T(total);
   }
 
-  template <class Bits>
-  HEDDLE_DEVICE Slots slots_of() {
-    return {rounds_.members(), rounds_.progress().epoch, grid_.blocks() * uint32_t{sizeof(Bits)}};
-  }
+  HEDDLE_DEVICE uint32_t values() const { return grid_.blocks() * rounds_.size(); }
 
-  /// Fills the slots with the values of all blocks of all members.
-  template <class Bits>
-  HEDDLE_DEVICE void shoot(const Bits& own) {
-    if constexpr (RouteSet::kNetwork) {
-      if (Block::rank() == 0) slots_of<Bits>().write(rounds_.rank(), grid_.block(), own);
-      if (grid_.block() == 0) rounds_.record_call();
-      detail::meet_blocks(grid_, rounds_.team());  // this member's slot is whole, and the last round read
-      if (grid_.block() == 0) slots_of<Bits>().share(rounds_);
-      detail::meet_blocks(grid_, rounds_.team());  // hands the other slots to every block
+  /// This thread's share of the values, combined. `receive(member, block, exists)` is called by whole warps.
+  template <class Wide, class Op, class Receive>
+  HEDDLE_DEVICE Wide combine_share(Wide total, Op& op, Receive receive) const {
+    const uint32_t blocks = grid_.blocks();
+    HEDDLE_NO_UNROLL
+    for (uint32_t i = Block::rank(); i / kWarpSize * kWarpSize < values(); i += Block::size()) {
+      const auto value =
+          instr::bit_cast<Wide>(receive(static_cast<int>(i / blocks), i % blocks, i < values()));
+      if (i < values()) total = i < Block::size() ? value : static_cast<Wide>(op(total, value));
     }
+    return total;
   }
 
   template <class T, class Wide, class Op>
-  HEDDLE_DEVICE detail::Mailbox begin() {
+  HEDDLE_DEVICE Wide by_lines(const Wide& of_block, Op& op) {
+    const auto own = instr::bit_cast<detail::Values<Wide, 1>>(of_block);
+    begin<T, Wide, Op>(abi::Route::peer, detail::lines_of(rounds_.members()));
+    if (HEDDLE_UNLIKELY(rounds_.scrub_is_due())) {
+      if (grid_.block() == 0) detail::scrub_anew(Block{}, rounds_.team(), rounds_.progress().epoch + 1);
+      detail::meet_blocks(grid_, rounds_.team());  // the zeros before every block's lines
+    }
+    const detail::Mailbox mailbox = rounds_.template next_round<false>();
+    HEDDLE_NO_UNROLL
+    for (const int member : share_of(Block{}, rounds_.size())) mailbox.send(member, grid_.block(), own);
+    if (grid_.block() == 0) rounds_.record_call();
+    return combine_share(of_block, op, [&](int member, uint32_t block, bool exists) {
+      return mailbox.in_step(true, detail::Sharers::none()).receive(member, block, exists, own);
+    });
+  }
+
+  template <class T, class Wide, class Op>
+  HEDDLE_DEVICE Wide by_shot(const Wide& of_block, [[maybe_unused]] Op& op) {
+    if constexpr (!RouteSet::kNetwork) {
+      return of_block;
+    } else {
+      using Bits = detail::Values<Wide, 1>;
+      const auto own = instr::bit_cast<Bits>(of_block);
+      begin<T, Wide, Op>(abi::Route::network, Slots::lines(rounds_.members()));
+      rounds_.template next_round<false>();
+      const auto slots = [&] {  // not held across the shot
+        return Slots(rounds_.members(), rounds_.progress().epoch, grid_.blocks() * uint32_t{sizeof(Bits)});
+      };
+      if (Block::rank() == 0) slots().write(rounds_.rank(), grid_.block(), own);
+      if (grid_.block() == 0) rounds_.record_call();
+      detail::meet_blocks(grid_, rounds_.team());  // this member's slot is whole, and the last round read
+      if (grid_.block() == 0) slots().share(rounds_);
+      detail::meet_blocks(grid_, rounds_.team());  // hands the other slots to every block
+      return combine_share(of_block, op, [&](int member, uint32_t block, bool exists) {
+        return exists ? slots().template read<Bits>(member, block) : own;
+      });
+    }
+  }
+
+  /// `room` is in lines.
+  template <class T, class Wide, class Op>
+  HEDDLE_DEVICE void begin(abi::Route route, uint32_t room) {
     abi::Call call = detail::call_of(abi::Kind::reduce, abi::Scope::grid);
     call.type = type_of<T>;
     call.op = operator_of<Op>;
     call.algorithm = abi::Algorithm::values;
+    call.route = route;
     call.last_block = static_cast<uint8_t>(detail::least<uint32_t>(grid_.blocks(), abi::kChannels) - 1);
     call.count = grid_.blocks();
-    const detail::Members& members = rounds_.members();
-    call.route = detail::route_of_values<OwnRoutes>(members, call);
-    rounds_.begin_call(call, sizeof(T));
-    const uint32_t room = rounds_.by_network() ? Slots::lines(members) : detail::lines_of(members);
     const uint32_t lines = grid_.blocks() * detail::kLinesOf<Wide>;
     if (HEDDLE_UNLIKELY(lines > room)) {
       call.count = room;
       detail::fail(abi::Fault::mailbox_too_small, call, rounds_.team().handle(), lines);
     }
-    if (HEDDLE_UNLIKELY(rounds_.scrub_is_due()) && !rounds_.by_network()) {
-      if (grid_.block() == 0) detail::scrub_anew(Block{}, rounds_.team(), rounds_.progress().epoch + 1);
-      detail::meet_blocks(grid_, rounds_.team());  // the zeros before every block's lines
-    }
-    return rounds_.template next_round<false>();
+    rounds_.begin_call(call, sizeof(T));
   }
 
   Grid grid_;
