@@ -159,9 +159,9 @@ std::string explain(const abi::FailureReport& report, const abi::State& state) {
           "to HEDDLE_FILE_ROUTES.",
           name_of(static_cast<abi::Route>(value)));
     case Fault::needs_mapping:
-      return "the mailbox and the pull algorithm need members that map each other's heaps, and this team's "
-             "do not. Pass symmetric buffers and name no algorithm, or use a team within "
-             "NVSHMEM_TEAM_SHARED.";
+      return "OneShot, TwoShot, Pull and rounds need members that map each other's heaps, and this team's do "
+             "not. Functions as sides and values in registers need that or the network route. Name no "
+             "algorithm and keep all routes, or use a team within NVSHMEM_TEAM_SHARED.";
     case Fault::channel_in_use:
       if (call.scope == abi::Scope::stream) {
         return "two calls overlap on this team: a graph, a kernel or another host thread of this PE is using "

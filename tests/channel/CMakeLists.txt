@@ -20,9 +20,9 @@ heddle_test(NAME channel.bulk COMMAND channel_test --gtest_filter=Staged.* PES 2
 heddle_test(NAME channel.fabric COMMAND channel_test --gtest_filter=Staged.* PES 2 3 SAMPLE_PES 3 EMULATOR_ONLY
             ENV HEDDLE_EMULATE=nvl72 HEDDLE_ROUTE=fabric HEDDLE_MAP_PEERS=off)
 if(TARGET heddle_ucx)
-  heddle_test(NAME channel.network COMMAND channel_test --gtest_filter=SplitBarrier.*:Values.*:ReduceToRoot.* PES 3
+  heddle_test(NAME channel.network COMMAND channel_test --gtest_filter=SplitBarrier.*:Values.*:ReduceToRoot.*:AnyMemory.*:Held.* PES 3
               ENV HEDDLE_DOMAINS=2,1 UCX_TLS=tcp UCX_NET_DEVICES=lo)
-  heddle_test(NAME channel.network.least_mailbox COMMAND channel_test --gtest_filter=Values.* PES 6
+  heddle_test(NAME channel.network.least_mailbox COMMAND channel_test --gtest_filter=Values.*:AnyMemory.* PES 6
               ENV HEDDLE_DOMAINS=3,1,2 UCX_TLS=tcp UCX_NET_DEVICES=lo HEDDLE_FLAG_BITS=3 HEDDLE_WORLD_MAILBOX=0
                   HEDDLE_TEAM_MAILBOX=0)
 endif()

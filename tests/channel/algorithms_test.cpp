@@ -178,6 +178,15 @@ TEST_F(Named, TwoShot) { expect_named(two_shot, Algorithm::two_shot, kFourKinds)
 TEST_F(Named, Pull) { expect_named(pull, Algorithm::pull, kEveryKind); }
 TEST_F(Named, Direct) { expect_named(direct, Algorithm::direct, kEveryKind); }
 
+TEST_F(Named, TwoShotAndPullOnAnyMemory) {
+  for (const Kind kind : kFourKinds) {
+    for (const auto& [dst, src] : {std::pair{Where::local, Where::shared}, {Where::shared, Where::local}}) {
+      EXPECT_TRUE(passes({two_shot, kind, small(), 0, dst, src}));
+      EXPECT_TRUE(passes({pull, kind, small(), 0, dst, Where::heap}));
+    }
+  }
+}
+
 TEST_F(Named, ByAFileForItsOwnCallsOnly) {
   for (const bool by_nvshmem : {false, true}) {
     EXPECT_TRUE(
@@ -194,8 +203,7 @@ using AnyMemory = Calls;
 TEST_F(AnyMemory, OnBothSidesOfASmallCall) {
   for (const Kind kind : kFourKinds) {
     for (const auto& [dst, src] : {std::pair{Where::local, Where::shared}, {Where::shared, Where::local}}) {
-      for (Form* form : {automatic, two_shot}) EXPECT_TRUE(passes({form, kind, small(), 0, dst, src}));
-      EXPECT_TRUE(passes({pull, kind, small(), 0, dst, Where::heap}));
+      EXPECT_TRUE(passes({automatic, kind, small(), 0, dst, src}));
     }
   }
 }
@@ -211,16 +219,29 @@ TEST_F(AnyMemory, OnBothSidesOfALargeCall) {
 }
 
 TEST_F(AnyMemory, FunctionsOnBothSidesAndTheSinkIsCalledOnce) {
-  for (const Kind kind : {Kind::reduce, Kind::broadcast, Kind::alltoall}) {
+  for (const Kind kind :
+       {Kind::reduce, Kind::broadcast, Kind::fcollect, Kind::alltoall, Kind::reducescatter}) {
     EXPECT_TRUE(passes({with_functions, kind, small(), narrow_channel()}));
     EXPECT_TRUE(passes({with_functions, kind, large(kind)}));
+  }
+}
+
+TEST_F(AnyMemory, MembersMayDifferInWhichSideIsAFunction) {
+  for (const Kind kind : {Kind::reduce_to_root, Kind::alltoall}) {
+    EXPECT_TRUE(passes({with_mixed_sides, kind, 0}));
+    EXPECT_TRUE(passes({with_mixed_sides, kind, 1 + random.below(4)}));
+    EXPECT_TRUE(passes({with_mixed_sides, kind, small(), narrow_channel(), Where::local, Where::local}));
+    EXPECT_TRUE(passes({with_mixed_sides, kind, large(kind), 0, Where::local, Where::local}));
   }
 }
 
 TEST_F(AnyMemory, AnEpilogueSeesTheSumBeforeItIsRounded) {
   // Above 256, bfloat16 has no odd numbers.
   const auto element = [](int rank, size_t i) { return rank == 0 ? 256.0F : value<float>(rank, i); };
-  for (const Algorithm algorithm : {Algorithm::one_shot, Algorithm::two_shot, Algorithm::pull}) {
+  std::vector algorithms{Algorithm::other};
+  if (variable("HEDDLE_DOMAINS").empty())
+    algorithms.insert(algorithms.end(), {Algorithm::one_shot, Algorithm::two_shot, Algorithm::pull});
+  for (const Algorithm algorithm : algorithms) {
     for (const int channel : {0, narrow_channel()}) {
       const size_t count = channel == 0 ? small() : 9 * lines_of_mailbox(team.handle(), channel) + 1;
       std::vector<uint16_t> mine(count);

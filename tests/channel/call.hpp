@@ -45,14 +45,17 @@ Form automatic;
 Form with_file_policy;
 /// Three sums and a barrier.
 Form repeated_sum;
-/// Reduce, broadcast and alltoall from a function to a function, which adds to what the destination holds.
+/// All but reduce_to_root from a function to a function, which adds to what the destination holds.
 Form with_functions;
+/// reduce_to_root and alltoall, with a function as one member's source, another's sink, and a third's
+/// neither.
+Form with_mixed_sides;
 Form grid_sum;
 Form staged_sum_to_root;
 /// Reduces ThreeBytes with InOrder.
 Form staged_three_bytes;
 
-/// Sums bfloat16 values, and writes what the sink is given.
+/// Sums bfloat16 values, and writes what the sink is given. With `other` the policy chooses.
 void sum_with_epilogue(abi::Algorithm algorithm, int channel, float* sums, const uint16_t* src, size_t count);
 
 }  // namespace heddle::test

@@ -49,7 +49,23 @@ struct Functions {
     Channel channel(Block{}, team);
     if (c.kind == Kind::reduce) reduce(channel, sink, source, c.count);
     if (c.kind == Kind::broadcast) broadcast(channel, sink, source, c.count, c.root);
+    if (c.kind == Kind::fcollect) fcollect(channel, sink, source, c.count);
     if (c.kind == Kind::alltoall) alltoall(channel, sink, source, c.count);
+    if (c.kind == Kind::reducescatter) reducescatter(channel, sink, source, c.count);
+  }
+};
+
+struct MixedSides {
+  __device__ static void make(const Call& c, Team team, uint32_t* dst, const uint32_t* src) {
+    Channel channel(Block{}, team);
+    const auto call = [&](auto sink, auto source) {
+      if (c.kind == Kind::reduce_to_root) reduce_to_root(channel, sink, source, c.count, c.root);
+      if (c.kind == Kind::alltoall) alltoall(channel, sink, source, c.count);
+    };
+    const int form = (team.rank() + c.root) % 3;
+    if (form == 0) call(dst, [=](size_t i) { return src[i]; });
+    if (form == 1) call([=](size_t i, uint32_t value) { dst[i] = value; }, src);
+    if (form == 2) call(dst, src);
   }
 };
 
@@ -74,6 +90,7 @@ struct WithStaging {
 void automatic(const Call& c) { run_call<Unnamed>(c); }
 void repeated_sum(const Call& c) { run_call<Repeated>(c); }
 void with_functions(const Call& c) { run_call<Functions>(c); }
+void with_mixed_sides(const Call& c) { run_call<MixedSides>(c); }
 void grid_sum(const Call& c) { run_call<OnGrid, Grid>(c); }
 void staged_sum_to_root(const Call& c) { run_call<WithStaging>(c); }
 void staged_three_bytes(const Call& c) { run_call<WithStaging, Block, ThreeBytes>(c); }

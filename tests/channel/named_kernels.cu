@@ -42,7 +42,8 @@ void direct(const Call& c) { run_call<Named<Policy<Direct, Routes<route::mapped>
 
 void sum_with_epilogue(abi::Algorithm algorithm, int channel, float* sums, const uint16_t* src,
                        size_t count) {
-  auto* kernel = &epilogue_kernel<OneShot>;
+  auto* kernel = &epilogue_kernel<Automatic>;
+  if (algorithm == abi::Algorithm::one_shot) kernel = &epilogue_kernel<OneShot>;
   if (algorithm == abi::Algorithm::two_shot) kernel = &epilogue_kernel<TwoShot>;
   if (algorithm == abi::Algorithm::pull) kernel = &epilogue_kernel<Pull>;
   run({.threads = 64}, kernel, Team::world().on_channel(channel), sums,

@@ -2,11 +2,9 @@
 //   1. Meet: every source is written, and every destination free.
 //   2. Move. A message that all members get is cut into a slice for each.
 //   3. Meet: every destination is whole, and no member still reads a source.
-// Over the network, a short call is a shot (network_shot.cuh). A longer one takes step 2 of two_levels.cuh,
-// unless it is an alltoall.
+// Over the network, all but an alltoall take step 2 of two_levels.cuh.
 #pragma once
 
-#include <heddle/algorithms/network_shot.cuh>
 #include <heddle/algorithms/two_levels.cuh>
 
 namespace heddle {
@@ -18,9 +16,6 @@ struct Direct {
 
   template <class Rounds, class Collective>
   HEDDLE_DEVICE static void run(Rounds& rounds, const Collective& c) {
-    if constexpr (Rounds::kHasNetwork) {
-      if (detail::network::suits_shot(rounds, c)) return detail::network::run_shot(rounds, c);
-    }
     if constexpr (Rounds::kHasNetwork && Collective::kKind != abi::Kind::alltoall) {
       if (rounds.mover().is_network()) return detail::network::run_in_two_levels(rounds, c);
     }

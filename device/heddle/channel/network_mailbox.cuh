@@ -3,7 +3,7 @@
 //   2. It sends that, with a flag behind it, to its *slot* in the mailbox of one member there, its *carrier*.
 //      In its own domain, a member is its own carrier.
 //   3. It waits for every member's flag, at that member's carrier,
-//   4. and loads what is meant for it from there. The operands of a reduction go to its own slots.
+//   4. and loads what is meant for it from there, into its sink or else its own slots.
 #pragma once
 
 #include <heddle/abi/collectives.hpp>
@@ -17,7 +17,7 @@ struct Shot {
 
   WaitFor<abi::Awaited::member> site;
   const char* source;
-  char* sink;
+  char* sink;       ///< null for this member's slots
   uint64_t stride;  ///< between the blocks of a side
   uint32_t bytes;   ///< of the message, or of each member's block
   uint32_t slot_bytes;
@@ -69,6 +69,13 @@ struct Shot {
   HEDDLE_DEVICE uint32_t data_for(int domain) const {
     return data_at(instr::load_relaxed(&position())) + units_before(domain) * abi::kUnitBytes;
   }
+
+  /// Where this member packs the part for the member at `place` of `domain`.
+  HEDDLE_DEVICE char* outgoing(int domain, int place) const {
+    return (domain == domains().own_group ? slot_of(rank) : ring().data + data_for(domain)) + part_at(place);
+  }
+  /// Where its slots hold what `sender` has for it. That is free, unless this member is the carrier.
+  HEDDLE_DEVICE char* incoming(int sender) const { return slot_of(sender) + part_at(domains().own_place); }
 };
 
 /// By one thread.
@@ -104,14 +111,12 @@ HEDDLE_DEVICE void copy_parts(const Shot* of, bool packs) {
     if (packs) {
       const int domain = by_domain ? part : domains.group_of[domains.ranks[part]];
       if (!by_domain) src += shot.stride * domains.ranks[part];
-      dst = domain == domains.own_group ? shot.slot_of(shot.rank) : ring().data + shot.data_for(domain);
-      dst += shot.part_at(part - domains.starts[domain]);
+      dst = shot.outgoing(domain, part - domains.starts[domain]);
     } else {
       const int sender = shot.is_broadcast() ? shot.root : part;
-      char* const own = shot.slot_of(sender) + shot.part_at(domains.own_place);
+      char* const own = shot.incoming(sender);
       src = on_pe(own, shot.carrier_of(sender, domains.own_group));
-      if (shot.has(Shot::Row::kDstPerMember)) dst += shot.stride * sender;
-      if (shot.has(Shot::Row::kReduces)) dst = own;  // free, unless this member is the carrier
+      dst = dst == nullptr ? own : dst + (shot.has(Shot::Row::kDstPerMember) ? shot.stride * sender : 0);
     }
     if (dst == src) continue;
     const uint32_t low = low_bits(dst) | low_bits(src);
@@ -160,9 +165,9 @@ HEDDLE_DEVICE uint32_t slots_cell_of(const Members& members, uint32_t epoch) {
 }
 
 /// Makes the shot of the round that has begun. The group has synced since the last one, and syncs
-/// before it reads the sink.
-template <Build kBuild, class Rounds>
-HEDDLE_DEVICE void shoot(Rounds& rounds, Shot& shot) {
+/// before it reads the sink. If this member sends, all its threads call `pack()` for step 1.
+template <Build kBuild, class Rounds, class Pack>
+HEDDLE_DEVICE void shoot(Rounds& rounds, Shot& shot, Pack pack) {
   const auto group = rounds.group();
   const Members& members = rounds.members();
   // The flags take the two buffers by a count of their own. So every second shot rewrites them, and an old
@@ -180,7 +185,7 @@ HEDDLE_DEVICE void shoot(Rounds& rounds, Shot& shot) {
   }
   group.sync();  // hands the ring's units, and a source in the slot, to the other threads
   if (shot.lanes.rank == 0) instr::store(&shots, earlier + 1);
-  if (shot.sends()) call<kBuild, copy_parts>(&shot, true);
+  if (shot.sends()) pack();
   group.sync();  // every thread's copies before the release that follows
   call_waiting<decltype(group)::scope, kBuild, send_and_await>(&shot);
   group.sync();  // hands what the waiting threads acquired to the others
@@ -213,16 +218,16 @@ class Slots {
   /// inline, since a call would cost more registers while an open channel's are live.
   template <Build kBuild = Build::in_line, class Rounds>
   HEDDLE_DEVICE void share(Rounds& rounds, int sender = kEveryMember) const {
-    const uint8_t traits = sender == kEveryMember ? Shot::Row::kReduces : Shot::Row::kRooted;
+    const uint8_t traits = sender == kEveryMember ? 0 : Shot::Row::kRooted;
     Shot shot{rounds.mailbox().site(),
               slot_of(rounds.rank()),
-              slot_of(greatest(sender, 0)),
+              nullptr,
               0,
               slot_bytes_,
               slot_bytes_,
               sender,
               traits};
-    shoot<kBuild>(rounds, shot);
+    shoot<kBuild>(rounds, shot, [&] { call<kBuild, copy_parts>(&shot, true); });
     rounds.group().sync();  // the values fall to other threads than loaded them
   }
 

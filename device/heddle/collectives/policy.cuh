@@ -6,6 +6,7 @@
 #include <heddle/algorithms/direct.cuh>
 #include <heddle/algorithms/flags.cuh>
 #include <heddle/algorithms/lane_shot.cuh>
+#include <heddle/algorithms/network_shot.cuh>
 #include <heddle/algorithms/pull.cuh>
 #include <heddle/algorithms/two_shot.cuh>
 
@@ -87,6 +88,11 @@ HEDDLE_DEVICE bool is_staged(const Arguments& a, abi::Scope scope, const Members
   return staged_route(routes, members, inline_late<demand_of<T, Op>>(a, members.size(), scope)) !=
          abi::Route::peer;
 }
+
+/// Across the network, shots stand in for the direct algorithm where that is slower or cannot reach a buffer.
+template <class Algorithm, class RouteSet>
+inline constexpr bool kMayShoot =
+    RouteSet::kNetwork && (kIsAutomatic<Algorithm> || meta::is_same_v<Algorithm, Direct>);
 
 /// The choice of `Automatic`. It rests on what all members share: the team and the channel, the kind, the
 /// scope and the size, and for a large message whether the buffers are symmetric.

@@ -23,6 +23,13 @@ HEDDLE_DEVICE abi::Algorithm algorithm_for(const C& c, const Members& members, c
   }
 }
 
+/// Two levels would take longer, or could not reach a side.
+template <class C>
+HEDDLE_DEVICE bool takes_shots(const Members& members, const C& c) {
+  return members.has(abi::kNetwork) &&
+         (has_private_buffer(arguments_of(c)) || network::Shots::is_short(members, c));
+}
+
 /// `run` may be overloaded, and then has no address.
 template <class Algorithm, class Rounds, class C>
 HEDDLE_DEVICE void run_as_function(Rounds& rounds, const C& c) {
@@ -36,6 +43,13 @@ HEDDLE_DEVICE void run_algorithm(Rounds& rounds, const C& c) {
 /// Makes any call.
 template <class Algorithm, class Rounds, class C>
 HEDDLE_DEVICE void run_any(Rounds& rounds, const C& c) {
+  if constexpr (kMayShoot<Algorithm, meta::decay_t<decltype(rounds.routes())>>) {
+    if (HEDDLE_UNLIKELY(takes_shots(rounds.members(), c))) {
+      check_arguments(c, rounds.members(), network::Shots::id, call_of(c, network::Shots::id));
+      begin_on(abi::Route::network, rounds, c, network::Shots::id);
+      return run_algorithm<network::Shots>(rounds, c);
+    }
+  }
   const abi::Algorithm chosen = algorithm_for<Algorithm>(c, rounds.members(), rounds.routes());
   begin(rounds, c, chosen);
   rounds.record_call();  // at once, so that the call holds no registers meanwhile
@@ -57,8 +71,8 @@ HEDDLE_DEVICE void run_any(Rounds& rounds, const C& c) {
   }
 }
 
-/// Members that do not map each other have no mailbox for a source outside the heap. So a reduce copies that
-/// to its destination, and goes on in place.
+/// Between members that do not map each other, a reduce copies a source outside the heap to a symmetric
+/// destination, and goes on in place.
 template <class Group, class C>
 HEDDLE_DEVICE void share_source(Group group, C& c) {
   constexpr uint64_t kSize = sizeof(typename C::Element);

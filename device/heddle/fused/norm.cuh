@@ -71,7 +71,7 @@ HEDDLE_DEVICE bool input_is_in_eights(const NormRows<T>& rows, int token) {
 /// whole warps. Up to 8 mapped members take one round of the mailbox, if the row fits; others a `reduce`.
 /// It is fastest if no thread has more than 16 elements of the row.
 ///
-/// `sums` is room for a row: best in shared memory, and symmetric if the members do not map each other. If
+/// `sums` is room for a row: best in shared memory, and symmetric on a team with only fabric endpoints. If
 /// both it and `rows.in` are symmetric, that `reduce` may sum in the switch, and so in another order.
 template <class RouteSet, class T>
 HEDDLE_DEVICE void all_reduce_norm(Channel<Block, RouteSet>& channel, const NormRows<T>& rows, int token,

@@ -100,10 +100,18 @@ HEDDLE_DEVICE void run_mapped(const KernelCall& call) {
 /// `Algorithm` is direct or pull, and goes through scratch if the host has given some.
 template <class Algorithm, class RouteSet, class C>
 HEDDLE_DEVICE void run_direct(const KernelCall& call, RouteSet routes, const C& c) {
-  const auto algorithm = call.scratch_bytes != 0 ? abi::Algorithm::through_scratch : abi::Algorithm::direct;
-  on_channel(call, routes, c, algorithm, [&](auto& rounds) {
+  on_open_channel(call, routes, [&](auto& rounds) {
+    Scratch scratch{call.scratch + uint64_t{call.scratch_bytes} * c.share.index, call.scratch_bytes};
+    auto algorithm = scratch.bytes != 0 ? abi::Algorithm::through_scratch : abi::Algorithm::direct;
+    const abi::Route route = route_of(rounds, c, algorithm);
+    if constexpr (detail::kMayShoot<Algorithm, RouteSet>) {
+      if (route == abi::Route::network && detail::network::Shots::is_short(rounds.members(), c)) {
+        algorithm = detail::network::Shots::id;
+        if (call.op != abi::Operator::premultiplied_sum) scratch.bytes = 0;  // a shot takes any buffers
+      }
+    }
+    begin_on(route, rounds, c, algorithm);
     if constexpr (!RouteSet::kAll) rounds.assume_regular();
-    const Scratch scratch{call.scratch + uint64_t{call.scratch_bytes} * c.share.index, call.scratch_bytes};
     through_scratch<Algorithm>(rounds, c, scratch, call.factor);
   });
 }

@@ -42,16 +42,12 @@ HEDDLE_DEVICE void multiply(T* elements, uint32_t count, double factor) {
   }
 }
 
-/// A shot over the network reaches no member's buffers but the caller's own.
 template <class Algorithm, class Rounds, class C>
-HEDDLE_DEVICE bool needs_scratch([[maybe_unused]] const Rounds& rounds, [[maybe_unused]] const C& c) {
-  if constexpr (meta::is_same_v<Algorithm, Direct> && Rounds::kHasNetwork) {
-    if constexpr (meta::is_same_v<typename C::Operator, detail::AnyOperator>) {
-      if (c.op.id == abi::Operator::premultiplied_sum) return true;
-    }
-    return !detail::network::suits_shot(rounds, c);
+HEDDLE_DEVICE void run_or_shoot(Rounds& rounds, const C& c) {
+  if constexpr (detail::kMayShoot<Algorithm, meta::decay_t<decltype(rounds.routes())>>) {
+    if (rounds.call().algorithm == detail::network::Shots::id) return detail::network::Shots::run(rounds, c);
   }
-  return true;
+  Algorithm::run(rounds, c);
 }
 
 template <class Algorithm, class Rounds, class C>
@@ -63,7 +59,7 @@ HEDDLE_DEVICE void through_scratch(Rounds& rounds, const C& c, Scratch scratch, 
   constexpr bool kCopiesOut = kKind != abi::Kind::reducescatter && Algorithm::id != abi::Algorithm::pull;
   constexpr bool kOneMessage = abi::row_of(kKind).has_one_message();
   const int blocks = kOneMessage ? 1 : rounds.size();
-  const bool copies = scratch.bytes != 0 && needs_scratch<Algorithm>(rounds, c);
+  const bool copies = scratch.bytes != 0;
   const uint64_t most = copies ? scratch.bytes_for_each(blocks) / sizeof(T) : c.part.count;
   T* const memory = reinterpret_cast<T*>(scratch.memory);
 
@@ -102,7 +98,7 @@ HEDDLE_DEVICE void through_scratch(Rounds& rounds, const C& c, Scratch scratch, 
       rounds.note_writes();
     }
 
-    Algorithm::run(rounds, piece);
+    run_or_shoot<Algorithm>(rounds, piece);
 
     if (kCopiesOut && copies && (kKind != abi::Kind::reduce_to_root || rounds.rank() == c.root)) {
       HEDDLE_NO_UNROLL
