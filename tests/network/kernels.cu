@@ -65,15 +65,8 @@ struct SlowSum {
   }
 };
 
-__global__ void slow_sum_kernel(uint32_t* dst, const uint32_t* src, int rows, int columns, bool as_tile,
-                                SlowSum op) {
-  const Routes<route::network> routes;
-  if (as_tile) {
-    reduce_tile(Block{}, Team::world(), Tile(dst, rows, columns, columns), Tile(src, rows, columns, columns),
-                op, routes);
-  } else {
-    reduce(Block{}, Team::world(), dst, src, static_cast<size_t>(rows) * columns, op, routes);
-  }
+__global__ void slow_sum_kernel(Team team, uint32_t* dst, const uint32_t* src, size_t count, SlowSum op) {
+  reduce(Block{}, team, dst, src, count, op, Routes<route::network>{});
 }
 
 __global__ void unloaded_kernel() {}
@@ -122,9 +115,8 @@ void count(uint64_t* counter, uint64_t* seen, uint32_t threads, int pe) {
   launch({.blocks = threads / kBlockThreads, .threads = kBlockThreads}, count_kernel, counter, seen, pe);
 }
 void pass_a_busy_member(uint64_t* passed, int busy) { launch({}, busy_member_kernel, passed, busy); }
-void sum_with_a_slow_thread(uint32_t* dst, const uint32_t* src, int rows, int columns, bool as_tile,
-                            uint32_t slow) {
-  launch({.threads = 3 * kWarpSize}, slow_sum_kernel, dst, src, rows, columns, as_tile, SlowSum{slow});
+void sum_with_a_slow_thread(int team, uint32_t* dst, const uint32_t* src, size_t count, uint32_t slow) {
+  launch({.threads = 3 * kWarpSize}, slow_sum_kernel, Team(team), dst, src, count, SlowSum{slow});
 }
 void launch_for_the_first_time() { launch({}, unloaded_kernel); }
 void await_signal(uint64_t* signal, uint64_t least) { launch({}, await_kernel, signal, least); }

@@ -42,9 +42,8 @@ void play(const Rally& rally);
 /// they count in its `passed`.
 void pass_a_busy_member(uint64_t* passed, int busy);
 
-/// The world's sum of a matrix, as a tile or as a buffer, by a block whose thread `slow` adds late.
-void sum_with_a_slow_thread(uint32_t* dst, const uint32_t* src, int rows, int columns, bool as_tile,
-                            uint32_t slow);
+/// A team's sum, by a block whose thread `slow` adds late.
+void sum_with_a_slow_thread(int team, uint32_t* dst, const uint32_t* src, size_t count, uint32_t slow);
 
 /// Only the emulator's can be read on the host.
 const abi::State& state_of_kernels();

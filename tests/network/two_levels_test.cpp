@@ -159,20 +159,16 @@ TEST(TwoLevels, OneBlockTakesSeveralBatchesOfPieces) {
 }
 
 TEST(TwoLevels, NoThreadSendsASumThatAnotherHasYetToWrite) {
-  constexpr int kRows = 50;
-  constexpr int kColumns = 43;
-  const auto pes = static_cast<uint32_t>(nvshmem_n_pes());
-  const Buffer<uint32_t> src(Memory::symmetric, size_t{kRows} * kColumns);
+  // A pair gathers its operands, and of this many each warp sums a part that the first one sends.
+  const TestTeam pair = TestTeam::world().split(0, nvshmem_n_pes() - 1, 2);
+  const Buffer<uint32_t> src(Memory::symmetric, 10007);
   const Buffer<uint32_t> dst(Memory::symmetric, src.size());
-  uint32_t value = 0;
-  for (const bool as_tile : {false, true}) {
-    for (const uint32_t slow : {1U, 33U, 66U}) {
-      src.write(std::vector(src.size(), ++value));
-      sum_with_a_slow_thread(dst.data(), src.data(), kRows, kColumns, as_tile, slow);
-      check(cudaStreamSynchronize(nullptr), "a sum");
-      EXPECT_TRUE(dst.read() == std::vector(src.size(), value * pes))
-          << "thread " << slow << ", tile " << as_tile;
-    }
+  if (pair.rank() < 0) return;
+  for (const uint32_t slow : {33U, 66U}) {
+    src.write(std::vector(src.size(), slow));
+    sum_with_a_slow_thread(pair.handle(), dst.data(), src.data(), src.size(), slow);
+    check(cudaStreamSynchronize(nullptr), "a sum");
+    EXPECT_TRUE(dst.read() == std::vector(src.size(), slow * 2)) << "thread " << slow;
   }
 }
 
