@@ -99,7 +99,7 @@ bool Proxy::turn() {
   busy |= setup_.direct.finish(messages_);
   busy |= origin_.retire();
   if (const std::optional<abi::Position> room = origin_.take_new_room())
-    target_.store_now(offsetof(abi::AreaHead, ring_room), bootstrap::bytes_of(*room));
+    target_.store_now(offsetof(abi::AreaHead, ring_room), bootstrap::bytes_of(abi::RingRoom{*room, *room}));
   return reply() || busy;
 }
 

@@ -6,6 +6,7 @@ import unittest
 from bounds import (
     BARRIER,
     COLLECTIVE,
+    HELD_COLLECTIVE,
     ONE_SHOT_INSTRUCTIONS,
     STORE,
     TILE_COLLECTIVE,
@@ -125,6 +126,18 @@ class RegisterUse(CodegenTest):
             with self.subTest(name):
                 self.assert_within(module.usage(f"k_{name}").registers, COLLECTIVE.whole)
                 self.assert_within(linked[f"k_{name}"], COLLECTIVE.relocatable)
+
+    @unittest.skipUnless(FULL, "only the full run has time for it")
+    def test_collectives_on_an_open_channel(self) -> None:
+        sink, source = "[=](size_t j, float x) { a[j] += x; }", "[=](size_t j) { return 2 * b[j]; }"
+        calls = {"pointers": "reduce(channel, a, b, n)", "functions": f"reduce(channel, {sink}, {source}, n)"}
+        opens = "Channel channel(Block{}, Team::world())"
+        lines = PREAMBLE + [working_kernel(name, call, first=opens) for name, call in calls.items()]
+        module, linked = assemble(lines, "sm_90"), linked_registers(lines, "sm_90")
+        for name in calls:
+            with self.subTest(name):
+                self.assert_within(module.usage(f"k_{name}").registers, HELD_COLLECTIVE.whole)
+                self.assert_within(linked[f"k_{name}"], HELD_COLLECTIVE.relocatable)
 
     def test_relocatable_code_links_under_launch_bounds(self) -> None:
         """A file for each bound, since the tightest one in a file holds for all functions that they share."""

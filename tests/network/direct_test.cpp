@@ -27,13 +27,13 @@ std::vector<char> bytes_of(int pe, size_t count) {
 template <class Launch>
 size_t staged_bytes(Launch launch) {
   nvshmem_barrier_all();
-  const abi::Network& network = *state_of_kernels().network;
+  const abi::Network& network = *state_of_kernels()->network;
   abi::Position position = network.reserved;
   launch();
   check(cudaStreamSynchronize(nullptr), "kernel");
   size_t bytes = 0;
   while (position != network.reserved) {
-    const abi::Request request = abi::request_of(state_of_kernels().ring->entry_at(position).request);
+    const abi::Request request = abi::request_of(state_of_kernels()->ring->entry_at(position).request);
     position += request.units;
     bytes += abi::is_direct(request.opcode) ? 0 : request.bytes;
   }

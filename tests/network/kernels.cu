@@ -105,9 +105,13 @@ void get_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t thread
 void put_then_get_and_put(char* dst, const char* early, char* back, const char* late, size_t bytes, int pe) {
   launch({.threads = kWarpSize}, put_get_put_kernel, dst, early, back, late, bytes, pe);
 }
+const abi::State* state_of_kernels() {
 #ifdef HEDDLE_EMULATOR
-const abi::State& state_of_kernels() { return detail::state(); }
+  return &detail::state();
+#else
+  return nullptr;
 #endif
+}
 void put_from_shared_and_stack(char* dst, int pe) {
   launch({.threads = 100}, shared_and_stack_kernel, dst, pe);
 }

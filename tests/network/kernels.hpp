@@ -45,8 +45,8 @@ void pass_a_busy_member(uint64_t* passed, int busy);
 /// A team's sum, by a block whose thread `slow` adds late.
 void sum_with_a_slow_thread(int team, uint32_t* dst, const uint32_t* src, size_t count, uint32_t slow);
 
-/// Only the emulator's can be read on the host.
-const abi::State& state_of_kernels();
+/// Null on a GPU, since only the emulator's can be read on the host.
+const abi::State* state_of_kernels();
 
 /// An empty kernel that nothing else launches, so that CUDA has yet to load it.
 void launch_for_the_first_time();

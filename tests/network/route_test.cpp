@@ -4,7 +4,9 @@
 #include <nvshmem_host.h>
 
 #include <algorithm>
+#include <atomic>
 #include <heddle/abi/network.hpp>
+#include <heddle/abi/state.hpp>
 #include <numeric>
 #include <random>
 
@@ -59,6 +61,20 @@ TEST(Ring, LosesNoRequestWhenItIsFull) {
   std::iota(expected.begin(), expected.end(), 1);
   EXPECT_TRUE(nvshmem_my_pe() != kFar || words.read() == expected);
   EXPECT_TRUE(words.guards_intact());
+}
+
+TEST(Ring, KeepsTheCountOfQuietFromFallingSoFarBehindThatItSeemsAhead) {
+  if (!emulated()) GTEST_SKIP() << "only the emulator's state can be written on the host";
+  const Buffer<char> buffer(Memory::symmetric, 2 * kRingBytes);
+  if (nvshmem_my_pe() == 0) {
+    const abi::State& state = *state_of_kernels();
+    const std::atomic_ref recent(reinterpret_cast<abi::AreaHead*>(state.local)->ring_room.recent);
+    recent -= 3U << 30;  // as after 768 GiB of puts
+    put_bytes(buffer.data(), buffer.data(), buffer.size(), kFar, 64);
+    check(cudaStreamSynchronize(nullptr), "a put");
+    EXPECT_TRUE(abi::has_reached(state.network->reserved + abi::kRingUnits, recent));
+  }
+  nvshmem_barrier_all();
 }
 
 TEST(Ring, CarriesAnySizeAtAnyAlignment) {

@@ -159,11 +159,9 @@ TEST(Protocol, PinsTheLayoutOfEveryStruct) {
                        {&Ring::is_awaited, 64},
                        {&Ring::entries, 128},
                        {&Ring::data, 1048832}});
-  expect_layout<Network>("Network", 24,
-                         {{&Network::reserved, 0},
-                          {&Network::retired, 4},
-                          {&Network::refreshing, 8},
-                          {&Network::direct_end, 16}});
+  expect_layout<Network>("Network", 16,
+                         {{&Network::reserved, 0}, {&Network::refreshing, 4}, {&Network::direct_end, 8}});
+  expect_layout<RingRoom>("RingRoom", 8, {{&RingRoom::announced, 0}, {&RingRoom::recent, 4}});
 }
 
 TEST(Protocol, PinsTheNumbersThatKernelsWrite) {

@@ -131,8 +131,7 @@ struct Ring {
 /// In device memory, where atomics work on every bus.
 struct Network {
   Position reserved = kFirstPosition;  ///< the next that is free
-  Position retired = kFirstPosition;   ///< a recent value of Ring::retired, for `quiet` to poll
-  uint32_t refreshing = 0;             ///< held by the thread that reads the original
+  uint32_t refreshing = 0;             ///< held by the thread that reads Ring::retired
   uint64_t direct_end = 0;             ///< the span offset below which every PE's adapter can access the heap
 };
 

@@ -75,6 +75,14 @@ struct DomainTables {
 
 inline constexpr int kMostRowParts = 64;
 
+/// Where the free positions of the network's ring end: a lap after the oldest request that is not complete.
+struct alignas(8) RingRoom {
+  uint32_t announced;  ///< by the proxy, in steps
+  /// For `quiet`, which brings it up to date. The proxy sets it too, or without a `quiet` it would fall 2^31
+  /// behind, and then seem ahead.
+  uint32_t recent;
+};
+
 /// How a team's area starts. The channels' mailboxes follow, zeroed before any member learns of the team.
 struct AreaHead {
   ChannelState channels[kChannels + kStreamChannels];
@@ -82,7 +90,7 @@ struct AreaHead {
   /// Through these, the blocks of a stream call that share a row of a norm add it up. Zero between calls.
   uint64_t row_parts[kStreamChannels][kMostRowParts];
   DomainTables across;  ///< zero unless the team has kNetwork
-  uint32_t ring_room;   ///< in the world's area: where the free positions of the network's ring end
+  RingRoom ring_room;   ///< in the world's area
 };
 
 /// A mailbox is two buffers of *rows*, and a row has one cell for each sender. The first row holds flags.

@@ -10,6 +10,7 @@
 namespace heddle::detail::network {
 
 HEDDLE_DEVICE abi::Ring& ring() { return *state().ring; }
+HEDDLE_DEVICE abi::RingRoom& ring_room() { return Team::world().area().ring_room; }
 
 /// What a wait for the proxy does now and then. It only shows that it waits: the host sees in the ring for
 /// whom and how long. Tells whether the job is ending.
@@ -43,7 +44,7 @@ HEDDLE_DEVICE void await_word(const Word* word, Test test) {
 /// The caller must hold no other units, or it might wait for itself.
 HEDDLE_DEVICE abi::Position reserve(uint32_t units) {
   const abi::Position position = instr::atomic<instr::Atomic::add>(&state().network->reserved, units);
-  await_word(&Team::world().area().ring_room,
+  await_word(&ring_room().announced,
              [&](abi::Position room) { return abi::has_reached(room - units, position); });
   return position;
 }
@@ -104,18 +105,18 @@ HEDDLE_DEVICE uint64_t atomic(int pe, void* word, abi::Update update, uint32_t b
                       expected);
 }
 
-/// Copies the proxy's count to device memory if it is past `seen`. One thread at a time does so: reads of one
+/// Copies the proxy's room to device memory if it is not `seen`. One thread at a time does so: reads of one
 /// host address cross the bus one after the other, so many pollers would hold up the proxy's own copies.
-HEDDLE_DEVICE void refresh_retired(abi::Position seen) {
+HEDDLE_DEVICE void refresh_room(abi::Position seen) {
   constexpr uint32_t kTaken = 1;
   constexpr uint32_t kEnding = 2;
   const uint32_t lock = instr::load_relaxed(&state().network->refreshing);
   instr::exit_if(lock >= kEnding);
   if (lock != 0 || instr::atomic<instr::Atomic::bit_or>(&state().network->refreshing, kTaken) != 0) return;
-  const abi::Position retired = instr::load_relaxed(&ring().retired);
-  if (retired != seen) {
+  const abi::Position room = instr::load_relaxed(&ring().retired) + abi::kRingUnits;
+  if (room != seen) {
     instr::fence_acq_rel();  // passes the proxy's release on to those who read the copy
-    instr::store_relaxed(&state().network->retired, retired);
+    instr::store_relaxed(&ring_room().recent, room);
   }
   const bool ends = HEDDLE_UNLIKELY(instr::check_is_due()) && tend_ring();
   instr::store_relaxed(&state().network->refreshing, ends ? kEnding : 0);
@@ -123,11 +124,11 @@ HEDDLE_DEVICE void refresh_retired(abi::Position seen) {
 
 /// Returns once all that this PE has posted so far, from any kernel, is complete at its target.
 HEDDLE_DEVICE void quiet() {
-  const abi::Position posted = instr::load_relaxed(&state().network->reserved);
+  const abi::Position wanted = instr::load_relaxed(&state().network->reserved) + abi::kRingUnits;
   await_proxy([&] {
-    const abi::Position seen = instr::load_relaxed(&state().network->retired);
-    if (abi::has_reached(seen, posted)) return true;
-    refresh_retired(seen);
+    const abi::Position seen = instr::load_relaxed(&ring_room().recent);
+    if (abi::has_reached(seen, wanted)) return true;
+    refresh_room(seen);
     return false;
   });
 }
