@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from bounds import BARE_FABRIC, BARE_FABRIC_FROM_CUDA_13_5
+from bounds import BARE_FABRIC
 from collectives_test import FLAG_ROUNDS, KINDS, kernel_for, name_of, of_floats
 from lending_test import INCLUDE, LEND
 from toolchain import NVCC, ROOT, CodegenTest, assemble, kernel, main, nvcc_version
@@ -227,8 +227,7 @@ class Fabric(CodegenTest):
                 else:
                     self.assertEqual(pulls, set())
                 usage = module.usage(name_of(call))
-                bound = BARE_FABRIC if nvcc_version() < (13, 5) else BARE_FABRIC_FROM_CUDA_13_5
-                self.assert_within(usage.registers, bound)
+                self.assert_within(usage.registers, BARE_FABRIC)
                 self.assertEqual(usage.spilled_bytes, 0)
 
     def test_the_endpoint_abi_is_that_of_cuda_h(self) -> None:
