@@ -162,6 +162,13 @@ bool uses_mailbox(const abi::Call& call) {
   return call.route == abi::Route::peer || call.route == abi::Route::multimem;
 }
 
+/// On any other route. The network has a block's limit at every scope.
+abi::Algorithm algorithm_beyond_peers(Case c, abi::Route route) {
+  c.form = Form::block;
+  const bool is_shot = route == abi::Route::network && c.count * size_of(c.type) <= one_shot_limit(c);
+  return is_shot ? abi::Algorithm::one_shot : abi::Algorithm::direct;
+}
+
 TEST(Algorithms, ChangeAtTheLimits) {
   if (!variable("HEDDLE_ALGORITHM").empty()) GTEST_SKIP() << "the algorithm is forced";
   const TestTeam team = TestTeam::world().duplicate();  // the driver's own barriers leave it alone
@@ -179,8 +186,8 @@ TEST(Algorithms, ChangeAtTheLimits) {
           const abi::Call call = host::last_call(team.handle());
           ASSERT_EQ(call.kind, kind);
           const size_t blocks = form == Form::stream ? abi::kStreamChannels : 1;
-          EXPECT_EQ(call.algorithm,
-                    uses_mailbox(call) ? algorithm_for(c, capacity * blocks) : abi::Algorithm::direct)
+          EXPECT_EQ(call.algorithm, uses_mailbox(call) ? algorithm_for(c, capacity * blocks)
+                                                       : algorithm_beyond_peers(c, call.route))
               << describe(c);
         }
       }

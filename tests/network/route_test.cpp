@@ -66,11 +66,12 @@ TEST(Ring, LosesNoRequestWhenItIsFull) {
 TEST(Ring, KeepsTheCountOfQuietFromFallingSoFarBehindThatItSeemsAhead) {
   if (!emulated()) GTEST_SKIP() << "only the emulator's state can be written on the host";
   const Buffer<char> buffer(Memory::symmetric, 2 * kRingBytes);
+  const Buffer<char> source(Memory::local, buffer.size());  // so that it goes through the ring
   if (nvshmem_my_pe() == 0) {
     const abi::State& state = *state_of_kernels();
     const std::atomic_ref recent(reinterpret_cast<abi::AreaHead*>(state.local)->ring_room.recent);
     recent -= 3U << 30;  // as after 768 GiB of puts
-    put_bytes(buffer.data(), buffer.data(), buffer.size(), kFar, 64);
+    put_bytes(buffer.data(), source.data(), buffer.size(), kFar, 64);
     check(cudaStreamSynchronize(nullptr), "a put");
     EXPECT_TRUE(abi::has_reached(state.network->reserved + abi::kRingUnits, recent));
   }
