@@ -25,7 +25,9 @@ namespace heddle {
 /// The calls go round in the order below, in one kernel or several; a combine may be left out. A send waits
 /// for no member. The grid must have synchronised since a send's input was written. After a receive it must
 /// do so before the output is read, and before the next send.
-template <class RouteSet = FileRoutes>
+///
+/// `kOnStream` is for the library's own kernels.
+template <class RouteSet = FileRoutes, bool kOnStream = false>
 class Experts {
   using Phase = abi::ExpertPhase;
 
@@ -34,6 +36,7 @@ class Experts {
       : grid_(grid), view_(view), routes_(routes) {
     detail::require_whole_warps(call(abi::Kind::dispatch), view.team);
     progress_ = view.state->progress;
+    pe_of_lane_ = instr::load_if(static_cast<int>(Warp::rank()) < view.members, &view.links[Warp::rank()].pe);
     Block::sync();
     if (Block::rank() != Block::size() - 1) return;
     instr::fence_device();  // this block has the progress before the last to open replaces it
@@ -143,22 +146,18 @@ class Experts {
     constexpr abi::Kind kKind = abi::Kind::combine;
     enter(kKind, progress_.phase == Phase::combining, Phase::idle);
     if (progress_.tokens != 0) require_rows(kKind, out, weights != nullptr);
+    const uint32_t runs = (shape().hidden + detail::kRun - 1) / detail::kRun;
+    const detail::Turns turns = detail::share_of_warp(grid_, progress_.tokens * runs);
+    // The first is looked up while the members' signals travel.
+    Choice choice = turns != detail::Turns::end() ? choice_of_lane(*turns / runs, weights) : Choice{};
     await_members(kKind);
 
-    const uint32_t runs = (shape().hidden + detail::kRun - 1) / detail::kRun;
-    const bool has_choice = static_cast<int>(Warp::rank()) < shape().top_k;
     HEDDLE_NO_UNROLL
-    for (const uint32_t work : detail::share_of_warp(grid_, progress_.tokens * runs)) {
-      const uint32_t choice = work / runs * shape().top_k + (has_choice ? Warp::rank() : 0);
-      const int expert = instr::load(view_.chosen + choice);
-      const int place = instr::load(view_.places + choice);
-      const float weight = instr::load(weights + choice);
-      const __nv_bfloat16* row = nullptr;
-      if (has_choice && expert >= 0) {
-        const __nv_bfloat16* const results = view_.links[expert / shape().experts_per_member].results;
-        row = results != nullptr ? row_of(results, place) : row_of(view_.returned, choice);
-      }
-      detail::weigh_run(row_of(out, work / runs), row, weight, shape().top_k, shape().hidden, work % runs);
+    for (const uint32_t work : turns) {
+      if (work != *turns) choice = choice_of_lane(work / runs, weights);
+      const int place = instr::load_if(choice.place != nullptr, choice.place);
+      detail::weigh_run(row_of(out, work / runs), row_of(choice.rows, place), choice.weight, shape().top_k,
+                        shape().hidden, work % runs);
     }
   }
 
@@ -173,6 +172,13 @@ class Experts {
   }
 
  private:
+  /// Where the result of a choice lies.
+  struct Choice {
+    const __nv_bfloat16* rows = nullptr;  ///< null if it was dropped
+    const int* place = nullptr;           ///< which of those, or null for the first
+    float weight = 0;
+  };
+
   HEDDLE_DEVICE const ExpertShape& shape() const { return view_.shape; }
   HEDDLE_DEVICE bool spans_domains() const { return RouteSet::kNetwork && view_.spans_domains; }
   HEDDLE_DEVICE int all_experts() const { return shape().experts_per_member * view_.members; }
@@ -214,6 +220,14 @@ class Experts {
     progress_.phase = next;
   }
 
+  /// One word of the exchange's own memory on a member. It needs no check, whose load would add its latency.
+  template <class Word>
+  HEDDLE_DEVICE void store_on(int pe, Word* word, Word value) const {
+    // Also without the network route, whose lack the call then names.
+    if (view_.spans_domains) return put_value(word, value, pe, routes_);
+    instr::store_relaxed(detail::on_pe(word, pe), value);
+  }
+
   /// By a warp, in the order of the choices. That of expert 0 also checks them, and keeps them for the
   /// combine.
   HEDDLE_DEVICE void list_choices(const RoutedTokens& tokens, int expert) const {
@@ -248,10 +262,10 @@ class Experts {
         listed += __popc(lanes);
         if (HEDDLE_UNLIKELY(listed > shape().max_tokens))
           refuse(abi::Fault::repeated_expert, abi::Kind::dispatch, expert);
-        if ((matches >> i & 1) != 0) put_value(list + 1 + slot, static_cast<int>(choice_at(i)), pe, routes_);
+        if ((matches >> i & 1) != 0) store_on(pe, list + 1 + slot, static_cast<int>(choice_at(i)));
       }
     }
-    if (Warp::rank() == 0) put_value(list, listed, pe, routes_);
+    if (Warp::rank() == 0) store_on(pe, list, listed);
   }
 
   /// Some pieces of a token, by a warp.
@@ -281,6 +295,8 @@ class Experts {
   /// One piece of a packed row, by a warp. The first also takes the scales, and tells the row's place.
   HEDDLE_DEVICE void fetch(const ExpertInput& input, int row, uint32_t piece, int sender, int choice) const {
     const abi::ExpertLink& link = view_.links[sender];
+    const int pe = link.pe;
+    const bool is_mapped = link.gateway < 0;
     const char* const token = link.outbox + offset_of_token(choice / shape().top_k);
     const uint32_t scales = shape().fp8 && piece == 0 ? shape().hidden / ExpertShape::kScaledElements : 0;
     const auto* const scale = reinterpret_cast<const float*>(token + shape().hidden);
@@ -298,8 +314,20 @@ class Experts {
           i < kWarpSize ? ahead[0] : (i < 2 * kWarpSize ? ahead[1] : instr::load(scale + i));
 
     if (piece != 0 || Warp::rank() != 0) return;
-    if (link.gateway < 0) put_value(view_.places + choice, row, link.pe, routes_);
+    if (is_mapped) store_on(pe, view_.places + choice, row);
     if (spans_domains()) view_.origins[2 * row] = sender, view_.origins[2 * row + 1] = choice;
+  }
+
+  /// Lane k gets choice k of `token`.
+  HEDDLE_DEVICE Choice choice_of_lane(uint32_t token, const float* weights) const {
+    if (static_cast<int>(Warp::rank()) >= shape().top_k) return {};
+    const uint32_t choice = token * shape().top_k + Warp::rank();
+    const int expert = instr::load(view_.chosen + choice);
+    const float weight = instr::load(weights + choice);
+    if (expert < 0) return {};
+    const __nv_bfloat16* const results = view_.links[expert / shape().experts_per_member].results;
+    return results != nullptr ? Choice{results, view_.places + choice, weight}
+                              : Choice{row_of(view_.returned, choice), nullptr, weight};
   }
 
   /// A signal counts the sends, and its lowest bit tells a combine from a dispatch.
@@ -326,27 +354,24 @@ class Experts {
     return true;
   }
 
+  /// `member` is the caller's lane, plus any number of warps.
+  HEDDLE_DEVICE int pe_of(uint32_t member) const {
+    return member < kWarpSize ? pe_of_lane_ : view_.links[member].pe;
+  }
+
   /// By a block's first warp.
   HEDDLE_DEVICE void signal_members(abi::Kind kind) const {
     if (Block::rank() >= kWarpSize) return;
-    // Behind the fence, which empties L1, a load or a check would add its whole latency.
-    int pe = instr::load_if(static_cast<int>(Warp::rank()) < view_.members, &view_.links[Warp::rank()].pe);
     instr::fence_acq_rel();  // every block's writes before the signals
     HEDDLE_NO_UNROLL
-    for (const uint32_t member : share_of(Warp{}, view_.members)) {
-      if (member >= kWarpSize) pe = view_.links[member].pe;
-      if (view_.spans_domains) {  // also without the network route, whose lack this call then names
-        send_signal(Signal::set(signals() + view_.rank, signal_of(kind)), pe, routes_);
-      } else {
-        instr::store_relaxed(detail::on_pe(signals() + view_.rank, pe), signal_of(kind));
-      }
-    }
+    for (const uint32_t member : share_of(Warp{}, view_.members))
+      store_on(pe_of(member), signals() + view_.rank, signal_of(kind));
   }
 
   HEDDLE_DEVICE void await_members(abi::Kind kind) const {
     HEDDLE_NO_UNROLL
     for (const uint32_t member : share_of(Block{}, view_.members)) {
-      const int pe = view_.links[member].pe;
+      const int pe = pe_of(member);
       uint64_t seen = 0;
       detail::wait_until(
           [&] { return (seen = instr::load_relaxed(signals() + member)) >= progress_.sends * 2; },
@@ -355,12 +380,15 @@ class Experts {
       instr::fence_acquire();  // pairs with the member's release
     }
     Block::sync();
+    // Any sooner, and blocks that wait for this kernel could take the room that a member needs.
+    if constexpr (kOnStream) instr::admit_next_kernel();
   }
 
   Grid grid_;
   const ExpertView& view_;
   RouteSet routes_;
   abi::ExpertProgress progress_;
+  int pe_of_lane_;  ///< of the member with this lane's number, loaded while the progress is
   bool opened_last_ = false;
 };
 

@@ -16,7 +16,7 @@ __global__ void __launch_bounds__(runtime::kStreamThreads, 2)
   detail::assume_initialized();
   instr::await_earlier_kernels();
   if (!call.step.receives) instr::admit_next_kernel();  // a send soon makes room, since it waits for nobody
-  Experts<Routes<kRoutes, NoStaging>> experts(Grid{}, call.view);
+  Experts<Routes<kRoutes, NoStaging>, true> experts(Grid{}, call.view);
   const calls::ExpertStep& step = call.step;
   if constexpr (kKind == abi::Kind::dispatch) {
     if (step.sends) experts.send_tokens(step.tokens);
