@@ -1,6 +1,8 @@
 #include "runtime/network/copy_engine.hpp"
 
+#include <atomic>
 #include <cstring>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
@@ -12,13 +14,10 @@ namespace {
 
 /// From this size on, a plain copy goes to the copy engine anyway.
 constexpr size_t kLongCopy = 64 << 10;
-
-template <class Word>
-Word word_at(const char* bytes) {
-  Word word = 0;
-  std::memcpy(&word, bytes, sizeof word);
-  return word;
-}
+/// So many written values land sooner than a copy: on an H200 each takes 0.8 us, and the copy 6.
+constexpr size_t kFewWords = 6;
+/// Of cuStreamBatchMemOp.
+constexpr size_t kLongestBatch = 255;
 
 void copy_as_two_rows(CUdeviceptr device, const char* host, size_t bytes, CUstream stream) {
   CUDA_MEMCPY2D rows{};
@@ -71,22 +70,21 @@ void CopyEngine::adopt() const {
 // The driver gives a short, plain copy to the compute engine. Without MPS that means waiting for a time slice
 // while the program's kernel runs: 2.4 ms on an H200, against 10 us for a copy of two rows or a written
 // value.
-void CopyEngine::to_device(char* device, const char* host, size_t bytes) const {
+void CopyEngine::to_device(char* device, const char* host, size_t bytes) {
+  is_marked_ = false;
   while (bytes != 0) {
     const CUdeviceptr address = as_address(device);
     size_t done = bytes;
-    // Two written values land sooner than two rows.
-    const bool is_few_words = bytes < 16 || (bytes == 16 && address % 8 == 0);
-    if (!is_few_words && bytes < kLongCopy) {
+    const bool is_few_words = bytes < 16 || (bytes <= kFewWords * 8 && address % 8 == 0);
+    if (is_few_words && bytes >= 4 && address % 4 == 0) {
+      done = bytes >= 8 && address % 8 == 0 ? 8 : 4;
+      write_word(address, host, done);
+    } else if (!is_few_words && bytes < kLongCopy) {
       done = bytes / 16 * 16;  // the rows part no word
+      submit_words();
       copy_as_two_rows(address, host, done, stream_);
-    } else if (is_few_words && bytes >= 8 && address % 8 == 0) {
-      done = 8;
-      HEDDLE_CU(StreamWriteValue64, stream_, address, word_at<uint64_t>(host), CU_STREAM_WRITE_VALUE_DEFAULT);
-    } else if (is_few_words && bytes >= 4 && address % 4 == 0) {
-      done = 4;
-      HEDDLE_CU(StreamWriteValue32, stream_, address, word_at<uint32_t>(host), CU_STREAM_WRITE_VALUE_DEFAULT);
     } else {
+      submit_words();
       HEDDLE_CU(MemcpyAsync, address, as_address(host), bytes, stream_);
     }
     device += done;
@@ -95,16 +93,41 @@ void CopyEngine::to_device(char* device, const char* host, size_t bytes) const {
   }
 }
 
-void CopyEngine::to_host(char* host, const char* device, size_t bytes) const {
+void CopyEngine::to_host(char* host, const char* device, size_t bytes) {
+  is_marked_ = false;
+  submit_words();
   HEDDLE_CU(MemcpyAsync, as_address(host), as_address(device), bytes, stream_);
 }
 
-bool CopyEngine::is_done() const {
-  const CUresult result = driver().StreamQuery(stream_);
-  if (result != CUDA_ERROR_NOT_READY) check(result, "cuStreamQuery");
-  return result == CUDA_SUCCESS;
+void CopyEngine::write_word(CUdeviceptr address, const void* word, size_t bytes) {
+  if (words_.size() == kLongestBatch) submit_words();
+  auto& write = words_.emplace_back().writeValue;
+  write.operation = bytes == 8 ? CU_STREAM_MEM_OP_WRITE_VALUE_64 : CU_STREAM_MEM_OP_WRITE_VALUE_32;
+  write.address = address;
+  write.flags = CU_STREAM_WRITE_VALUE_DEFAULT;  // a fence comes before it
+  std::memcpy(&write.value64, word, bytes);
 }
 
-void CopyEngine::finish() const { HEDDLE_CU(StreamSynchronize, stream_); }
+void CopyEngine::submit_words() {
+  if (words_.empty()) return;
+  HEDDLE_CU(StreamBatchMemOp, stream_, static_cast<unsigned>(words_.size()), words_.data(), 0);
+  words_.clear();
+}
+
+// The cuStreamQuery that finds a stream idle takes over a microsecond, just when a kernel's reply is due.
+bool CopyEngine::try_finish() {
+  if (!std::exchange(is_marked_, true)) {
+    ++marks_;
+    write_word(last_mark_->start, &marks_, sizeof marks_);
+    submit_words();
+  }
+  const std::atomic_ref last(*reinterpret_cast<uint64_t*>(as_pointer(last_mark_->start)));
+  return last.load(std::memory_order_acquire) == marks_;
+}
+
+void CopyEngine::finish() {
+  submit_words();
+  HEDDLE_CU(StreamSynchronize, stream_);
+}
 
 }  // namespace heddle::runtime::network

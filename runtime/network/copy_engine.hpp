@@ -5,7 +5,9 @@
 // The heap is mapped per device, so both contexts reach it.
 #pragma once
 
-#include "runtime/cuda/virtual_memory.hpp"
+#include <vector>
+
+#include "runtime/cuda/pinned_memory.hpp"
 
 namespace heddle::runtime::network {
 
@@ -19,13 +21,22 @@ class CopyEngine {
 
   /// For the thread that is to use it.
   void adopt() const;
-  /// The host side is pinned memory, made portable.
-  void to_device(char* device, const char* host, size_t bytes) const;
-  void to_host(char* host, const char* device, size_t bytes) const;
-  [[nodiscard]] bool is_done() const;
-  void finish() const;
+  /// The host side is pinned memory, made portable. A copy may not start before one of the next two calls.
+  void to_device(char* device, const char* host, size_t bytes);
+  void to_host(char* host, const char* device, size_t bytes);
+  /// Says whether all copies are done. Only `finish` reports one that has failed.
+  [[nodiscard]] bool try_finish();
+  void finish();
 
  private:
+  void write_word(CUdeviceptr address, const void* word, size_t bytes);
+  void submit_words();
+
+  std::vector<CUstreamBatchMemOpParams> words_;  ///< to be written by one call, which costs less than several
+  /// A *mark* is a number that the stream writes to the host behind its copies.
+  PinnedMemory last_mark_ = pin_memory(sizeof(uint64_t));
+  uint64_t marks_ = 0;
+  bool is_marked_ = true;  ///< no copy has been added since the last mark
   Owned<CUcontext, destroy_context> own_context_;
   CUcontext context_ = nullptr;  ///< that, or the program's where the GPU allows only one
   CUstream stream_ = nullptr;

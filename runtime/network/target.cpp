@@ -155,7 +155,7 @@ void Target::store_now(uint64_t offset, std::string_view word) {
 
 void Target::try_finish() {
   write_word_back();
-  if (staged_ == 0 || copies_.is_done()) reply();
+  if (staged_ == 0 || copies_.try_finish()) reply();
 }
 
 void Target::finish() {

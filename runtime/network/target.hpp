@@ -17,7 +17,7 @@ inline constexpr size_t kStagingBytes = size_t{16} * abi::kChunkBytes;
 class Target {
  public:
   /// `staging` is kStagingBytes of pinned memory.
-  Target(OrderedMessages& messages, char* local, uint64_t span, char* staging, const CopyEngine& copies)
+  Target(OrderedMessages& messages, char* local, uint64_t span, char* staging, CopyEngine& copies)
       : messages_(messages), local_(local), span_(span), staging_(staging), copies_(copies) {}
 
   void start(const Message& request, std::string_view data);
@@ -60,7 +60,7 @@ class Target {
   char* local_;
   uint64_t span_;
   char* staging_;
-  const CopyEngine& copies_;
+  CopyEngine& copies_;
   size_t staged_ = 0;
   std::optional<Word> word_;
   std::vector<Answer> answers_;

@@ -93,6 +93,7 @@ std::span<const EntryPoint> entry_points() {
       HEDDLE_ENTRY(cuMemcpyDtoD, 3020),
       HEDDLE_ENTRY(cuMemcpyAsync, 4000),
       HEDDLE_ENTRY(cuMemcpy2DAsync, 3020),
+      HEDDLE_ENTRY(cuStreamBatchMemOp, 11070),
       HEDDLE_ENTRY(cuStreamWriteValue32, 11070),
       HEDDLE_ENTRY(cuStreamWriteValue64, 11070),
       HEDDLE_ENTRY(cuMemcpyHtoDAsync, 3020),

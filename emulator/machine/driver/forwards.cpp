@@ -43,7 +43,7 @@ template <class Word>
 CUresult write_value(const char* name, CUdeviceptr to, Word value, CUstream stream) {
   return forward(name, [&] {
     require(to % sizeof value == 0, "the address is not aligned to the value");
-    return cudaMemcpyAsync(pointer(to), &value, sizeof value, cudaMemcpyHostToDevice, stream);
+    return cudaMemcpyAsync(pointer(to), &value, sizeof value, cudaMemcpyDefault, stream);
   });
 }
 
@@ -216,6 +216,22 @@ CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr to, cuuint32_t value,
 
 CUresult cuStreamWriteValue64(CUstream stream, CUdeviceptr to, cuuint64_t value, unsigned /*flags*/) {
   return write_value("cuStreamWriteValue64", to, value, stream);
+}
+
+CUresult cuStreamBatchMemOp(CUstream stream, unsigned count, CUstreamBatchMemOpParams* operations,
+                            unsigned flags) {
+  constexpr const char* kName = "cuStreamBatchMemOp";
+  if (count >= 256 || flags != 0) return CUDA_ERROR_INVALID_VALUE;
+  CUresult status = CUDA_SUCCESS;
+  for (unsigned i = 0; i < count && status == CUDA_SUCCESS; ++i) {
+    const auto& write = operations[i].writeValue;
+    status = write.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64
+                 ? write_value(kName, write.address, write.value64, stream)
+             : write.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32
+                 ? write_value(kName, write.address, write.value, stream)
+                 : CUDA_ERROR_NOT_SUPPORTED;
+  }
+  return status;
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
