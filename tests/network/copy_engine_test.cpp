@@ -67,6 +67,16 @@ TEST_F(CopyEngineTest, OverlappingCopiesOfAnySizeKeepTheirOrder) {
   }
 }
 
+TEST_F(CopyEngineTest, AwaitsAReadWithNoWriteBesideIt) {
+  for (int round = 0; round < 20; ++round) {
+    write(0, 8);
+    poll_until_done();
+    read();
+    poll_until_done();
+    expect_all_done();
+  }
+}
+
 TEST_F(CopyEngineTest, TakesMoreWordsThanOneBatchHolds) {
   for (size_t step = 0; step < kSteps; ++step) write(step * 8 % kWindowBytes, 8);
   poll_until_done();
