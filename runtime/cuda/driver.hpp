@@ -45,6 +45,7 @@
   X(MemHostUnregister, 4000)                     \
   X(MemcpyAsync, 4000)                           \
   X(Memcpy2DAsync, 3020)                         \
+  X(StreamQuery, 2000)                           \
   X(StreamBatchMemOp, 11070)                     \
   X(StreamWriteValue32, 11070)                   \
   X(StreamWriteValue64, 11070)                   \

@@ -1,8 +1,6 @@
 #include "runtime/network/copy_engine.hpp"
 
-#include <atomic>
 #include <cstring>
-#include <utility>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
@@ -71,7 +69,6 @@ void CopyEngine::adopt() const {
 // while the program's kernel runs: 2.4 ms on an H200, against 10 us for a copy of two rows or a written
 // value.
 void CopyEngine::to_device(char* device, const char* host, size_t bytes) {
-  is_marked_ = false;
   while (bytes != 0) {
     const CUdeviceptr address = as_address(device);
     size_t done = bytes;
@@ -94,7 +91,6 @@ void CopyEngine::to_device(char* device, const char* host, size_t bytes) {
 }
 
 void CopyEngine::to_host(char* host, const char* device, size_t bytes) {
-  is_marked_ = false;
   submit_words();
   HEDDLE_CU(MemcpyAsync, as_address(host), as_address(device), bytes, stream_);
 }
@@ -114,15 +110,11 @@ void CopyEngine::submit_words() {
   words_.clear();
 }
 
-// The cuStreamQuery that finds a stream idle takes over a microsecond, just when a kernel's reply is due.
 bool CopyEngine::try_finish() {
-  if (!std::exchange(is_marked_, true)) {
-    ++marks_;
-    write_word(last_mark_->start, &marks_, sizeof marks_);
-    submit_words();
-  }
-  const std::atomic_ref last(*reinterpret_cast<uint64_t*>(as_pointer(last_mark_->start)));
-  return last.load(std::memory_order_acquire) == marks_;
+  submit_words();
+  const CUresult result = driver().StreamQuery(stream_);
+  if (result != CUDA_ERROR_NOT_READY) check(result, "cuStreamQuery");
+  return result == CUDA_SUCCESS;
 }
 
 void CopyEngine::finish() {

@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "runtime/cuda/pinned_memory.hpp"
+#include "runtime/cuda/virtual_memory.hpp"
 
 namespace heddle::runtime::network {
 
@@ -24,7 +24,7 @@ class CopyEngine {
   /// The host side is pinned memory, made portable. A copy may not start before one of the next two calls.
   void to_device(char* device, const char* host, size_t bytes);
   void to_host(char* host, const char* device, size_t bytes);
-  /// Says whether all copies are done. Only `finish` reports one that has failed.
+  /// Says whether all copies are done.
   [[nodiscard]] bool try_finish();
   void finish();
 
@@ -33,10 +33,6 @@ class CopyEngine {
   void submit_words();
 
   std::vector<CUstreamBatchMemOpParams> words_;  ///< to be written by one call, which costs less than several
-  /// A *mark* is a number that the stream writes to the host behind its copies.
-  PinnedMemory last_mark_ = pin_memory(sizeof(uint64_t));
-  uint64_t marks_ = 0;
-  bool is_marked_ = true;  ///< no copy has been added since the last mark
   Owned<CUcontext, destroy_context> own_context_;
   CUcontext context_ = nullptr;  ///< that, or the program's where the GPU allows only one
   CUstream stream_ = nullptr;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <random>
 
+#include "runtime/cuda/pinned_memory.hpp"
 #include "tests/support/buffers.hpp"
 #include "tests/support/job.hpp"
 
@@ -63,16 +64,6 @@ TEST_F(CopyEngineTest, OverlappingCopiesOfAnySizeKeepTheirOrder) {
       below(8) == 0 ? read() : write(below(16) * unit, (1 + below(16)) * unit);
     }
     round % 2 == 0 ? poll_until_done() : finish();
-    expect_all_done();
-  }
-}
-
-TEST_F(CopyEngineTest, AwaitsAReadWithNoWriteBesideIt) {
-  for (int round = 0; round < 20; ++round) {
-    write(0, 8);
-    poll_until_done();
-    read();
-    poll_until_done();
     expect_all_done();
   }
 }

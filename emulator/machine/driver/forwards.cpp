@@ -43,7 +43,7 @@ template <class Word>
 CUresult write_value(const char* name, CUdeviceptr to, Word value, CUstream stream) {
   return forward(name, [&] {
     require(to % sizeof value == 0, "the address is not aligned to the value");
-    return cudaMemcpyAsync(pointer(to), &value, sizeof value, cudaMemcpyDefault, stream);
+    return cudaMemcpyAsync(pointer(to), &value, sizeof value, cudaMemcpyHostToDevice, stream);
   });
 }
 
