@@ -8,6 +8,7 @@ from bounds import (
     COLLECTIVE,
     HELD_COLLECTIVE,
     ONE_SHOT_INSTRUCTIONS,
+    OTHER_SUM,
     STORE,
     TILE_COLLECTIVE,
     TILE_TRANSFER,
@@ -138,6 +139,19 @@ class RegisterUse(CodegenTest):
             with self.subTest(name):
                 self.assert_within(module.usage(f"k_{name}").registers, HELD_COLLECTIVE.whole)
                 self.assert_within(linked[f"k_{name}"], HELD_COLLECTIVE.relocatable)
+
+    @unittest.skipUnless(FULL, "only the full run has time for it")
+    def test_sums_of_other_types_and_groups(self) -> None:
+        calls = {
+            name: f"reduce(Block{{}}, Team::world(), ({name}*)a, ({name}*)b, n)"
+            for name in ("int32_t", "double", "__nv_bfloat16")
+        }
+        calls |= {group: f"reduce({group}{{}}, Team::world(), a, b, n)" for group in ("Thread", "Warp")}
+        module, linked = assemble(source(calls), "sm_90"), linked_registers(source(calls), "sm_90")
+        for name in calls:
+            with self.subTest(name):
+                self.assert_within(module.usage(f"k_{name}").registers, OTHER_SUM.whole)
+                self.assert_within(linked[f"k_{name}"], OTHER_SUM.relocatable)
 
     def test_relocatable_code_links_under_launch_bounds(self) -> None:
         """A file for each bound, since the tightest one in a file holds for all functions that they share."""

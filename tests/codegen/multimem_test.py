@@ -1,8 +1,11 @@
 """Every multimem wrapper assembles, to its own instruction, and the missing forms are refused in words."""
 
-from toolchain import CodegenTest, assemble, kernel, main
+import re
+
+from toolchain import CodegenTest, assemble, kernel, main, translate
 
 PREAMBLE = ["#include <cuda_fp8.h>", "#include <heddle/primitives/multimem.cuh>", "using namespace heddle;"]
+DEVICE = ["#include <heddle/device.cuh>", "using namespace heddle;"]
 ORDERING = {"Min": "min", "Max": "max"}
 BITWISE = {"And": "and", "Or": "or", "Xor": "xor"}
 VECTORS = {4: "", 8: ".v2", 16: ".v4"}
@@ -97,14 +100,23 @@ class Multimem(CodegenTest):
                     }
                     self.assertEqual(found, {f"multimem.{instruction}"})
 
-    def test_what_the_switch_reduces_singly_moves_in_adjacent_words_with_64_bytes_in_flight(self) -> None:
-        for name, loads in {"int32_t": 16, "uint64_t": 8, "double": 8}.items():
+    def test_what_the_switch_reduces_singly_moves_in_adjacent_words(self) -> None:
+        for name in ("int32_t", "uint64_t", "double"):
             with self.subTest(name):
                 move = f"reduce_copy(Block{{}}, Multicast((const {name}*)a), ({name}*)b, n, Sum{{}});"
-                lines = ["#include <heddle/device.cuh>", "using namespace heddle;", kernel("k", move)]
-                module = assemble(lines, "sm_90")
+                module = assemble([*DEVICE, kernel("k", move)], "sm_90")
                 self.assertFalse({opcode for opcode in module.opcodes("k") if ".v" in opcode})
-                self.assertGreaterEqual(module.bodies["k"].count("multimem.ld_reduce"), loads)
+
+    def test_a_thread_of_a_collective_keeps_its_loads_from_the_switch_in_flight(self) -> None:
+        """128 bytes, or 96 in loads of 4."""
+        loads = {"float": 8, "__nv_bfloat16": 8, "double": 16, "int32_t": 24}
+        call = "reduce(Block{{}}, team, ({0}*)a, ({0}*)b, n, Sum{{}}, Policy<Direct, Routes<route::mapped>>{{}});"
+        kernels = [kernel(f"k_{name}", call.format(name)) for name in loads]
+        bodies = translate(DEVICE + kernels, "sm_90").bodies
+        for name, wanted in loads.items():
+            with self.subTest(name):
+                runs = re.split(r"multimem\.(?:st|red)", bodies[f"k_{name}"])
+                self.assertEqual(max(run.count("multimem.ld_reduce") for run in runs), wanted)
 
     def test_generic_code_compiles_below_sm_90(self) -> None:
         claim = "static_assert(!instr::kHasMultimem && !multimem_load_reduce_supported<float, Sum>);"

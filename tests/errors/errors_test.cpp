@@ -80,7 +80,11 @@ TEST(Channels, MisuseIsNamed) {
   expect_all({
       {"channel: two blocks", kAllFail, {"PE 1: in a kernel, reduce(", "two calls overlap on channel 0"}},
       {"channel: abandoned", kAllFail, {"PE 1: in a kernel, barrier(", "an arrive that no wait completed"}},
-      // On a team of one, so that no wait notices. Neither block would ever close the channel.
+      // On a team of one, so that no wait notices.
+      {"channel: abandoned, long",
+       kAllFail,
+       {"PE 1: in a kernel, reduce(", "an arrive that no wait completed"}},
+      // Neither block would ever close the channel.
       {"channel: held twice", kAllFail, {"PE 1: in a kernel, reduce(", "two calls overlap on channel 0"}},
       {"channel: held twice, long",
        kAllFail,

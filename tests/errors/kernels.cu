@@ -42,7 +42,8 @@ __device__ void call_on_channel(const Arguments& a) {
   switch (a.call) {
     case Call::abandon:
       channel.arrive();
-      return static_cast<void>(channel.wait_for(1000));
+      if (channel.size() > 1) static_cast<void>(channel.wait_for(1000));  // which runs out
+      return;
     case Call::sum_and_hold:
       heddle::reduce(channel, static_cast<float*>(a.dst), static_cast<const float*>(a.src), a.count);
       return delay(60'000'000);

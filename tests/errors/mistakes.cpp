@@ -211,6 +211,10 @@ constexpr Mistake kMistakes[] = {
     // The others stay away, so that neither block can finish before the other starts.
     {"channel: two blocks", [] { odd ? kernel({.call = Call::float_sum, .dst = a, .src = b, .blocks = 2}) : pause_for(60000); }},
     {"channel: abandoned", [] { odd ? (kernel({Call::abandon}), kernel({Call::barrier})) : pause_for(60000); }},
+    {"channel: abandoned, long", [] {
+       odd_kernel({Call::abandon, NVSHMEMX_TEAM_SAME_MYPE_NODE});
+       odd_kernel({Call::float_sum, NVSHMEMX_TEAM_SAME_MYPE_NODE, a, b, 1 << 13});
+     }},
     {"channel: held twice", [] { odd_kernel({Call::sum_and_hold, NVSHMEMX_TEAM_SAME_MYPE_NODE, a, b, 4, 0, 0, 2}); }},
     {"channel: held twice, long", [] { odd_kernel({Call::sum_and_hold, NVSHMEMX_TEAM_SAME_MYPE_NODE, a, b, 1 << 13, 0, 0, 2}); }},
     {"channel: wait first", [] { odd_kernel({Call::wait_first}); }},

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 #include <nvshmem_host.h>
 
-#include <heddle/primitives/multimem.cuh>
+#include <heddle/primitives/reduce_copy.cuh>
 
 #include "tests/multimem/operands.hpp"
 #include "tests/support/buffers.hpp"
@@ -185,6 +185,28 @@ TEST_F(Multimem, NarrowSumsAccumulateInFloatUnlessAsked) {
   if (emulated()) {
     EXPECT_NE(local.read(), rounded_once);
   }
+}
+
+/// The threads from `kFirst` on of a grid of 2^28.
+template <uint32_t kFirst>
+struct PartOfHugeGrid {
+  static constexpr abi::Scope scope = abi::Scope::grid;
+  __device__ static uint32_t rank() { return kFirst + threadIdx.x; }
+  __device__ static uint32_t size() { return 1U << 28; }
+};
+
+template <uint32_t kFirst>
+__global__ void sum_in_huge_grid(unsigned char* multicast, unsigned char* local, int* /*ran*/) {
+  reduce_to<8>(PartOfHugeGrid<kFirst>{}, Multicast(reinterpret_cast<const int*>(multicast)),
+               reinterpret_cast<int*>(local), kBytes / sizeof(int));
+}
+
+TEST_F(Multimem, OnlyTheFirstThreadsOfAHugeGridMoveAShortMessage) {
+  replica.write(bytes_of(std::vector<int>(kBytes / sizeof(int), 1)));
+  run_form(sum_in_huge_grid<1U << 27>, sizeof(int));
+  EXPECT_EQ(local.read(), Bytes(kBytes, kPoison));
+  run_form(sum_in_huge_grid<0>, sizeof(int));
+  EXPECT_EQ(local.read(), bytes_of(std::vector<int>(kBytes / sizeof(int), pes)));
 }
 
 static_assert(std::is_convertible_v<Multicast<float>, Multicast<const float>>);

@@ -248,7 +248,12 @@ class Rounds {
   /// The group has written what the members are about to read.
   HEDDLE_DEVICE void note_writes() { has_written_ = kOnStream; }
   /// The meetings before a call's first move and behind its last.
-  HEDDLE_DEVICE void enter() { meet_at(Edge::entry, releases_on_entry()); }
+  HEDDLE_DEVICE void enter() {
+    meet_at(Edge::entry, releases_on_entry());
+    // The claim's answer has come by now, and the move can use its register.
+    confirm_claim();
+    found_ = opens() - abi::kOneOpen;
+  }
   HEDDLE_DEVICE void leave(bool release) { meet_at(Edge::exit, release); }
 
   /// Makes this the group's own opening of the channel. `record_call` then claims it.

@@ -95,10 +95,11 @@ struct ShortMailbox {
   template <class Rounds, int kCount, class Address, class Wanted>
   HEDDLE_DEVICE void receive_at(const Rounds& rounds, Unit (&values)[kCount], Address address, Wanted wanted,
                                 bool whole) const {
-    Line seen[kCount][2];  // those that are not loaded look as if they had come
-    HEDDLE_UNROLL
-    for (auto& lines : seen) lines[0] = lines[1] = flagged(0, flag);
+    Line seen[kCount][2];
     rounds.wait_in_step([&] {
+      // Those that are not loaded look as if they had come. Set only once, they would cost a copy each.
+      HEDDLE_UNROLL
+      for (auto& lines : seen) lines[0] = lines[1] = flagged(0, flag);
       HEDDLE_UNROLL
       for (int i = 0; i < kCount; ++i) instr::load_relaxed_if<2>(wanted(i), seen[i], address(i));
       uint32_t stale[2] = {};

@@ -6,7 +6,7 @@
 
 #include <heddle/core/apart.cuh>
 #include <heddle/core/groups.cuh>
-#include <heddle/primitives/pack_access.cuh>
+#include <heddle/primitives/rows.cuh>
 #include <heddle/primitives/sides.cuh>
 
 namespace heddle {
@@ -20,7 +20,6 @@ struct Lanes {
   static constexpr int kDataRegisters = 24;
   static constexpr int kMostSourcesAtOnce = 4;
   static constexpr int kMostCombinedPacks = 2;
-  static constexpr int kSummedInSwitch = 4;
   uint32_t rank;
   uint32_t size;
 };
@@ -31,7 +30,6 @@ struct StreamLanes : Lanes<false> {
   static constexpr int kDataRegisters = 40;
   static constexpr int kMostSourcesAtOnce = abi::kSmallTeam;
   static constexpr int kMostCombinedPacks = 1;
-  static constexpr int kSummedInSwitch = 8;
 };
 HEDDLE_DEVICE StreamLanes lanes_of(StreamBlock block) { return {{block.rank(), block.size()}}; }
 
@@ -240,8 +238,15 @@ inline constexpr int kUnrollFor =
         : (kIsSingle<Sources>
                ? 4
                : (Accumulator<T, Op, P>::kRegisters > 4 ? 1 : (sizeof(P) < 16 ? 2 : L::kMostCombinedPacks)));
-template <class L, class T, class P>
-inline constexpr int kUnrollFor<L, T, Sum, P, Single<Multicast<const T>>> = L::kSummedInSwitch;
+
+/// From the switch to one address. A load there takes longest, and needs no registers for a total.
+template <class Sources, class Destinations>
+inline constexpr bool kDrainsSwitch = false;
+template <class T, class Address>
+inline constexpr bool kDrainsSwitch<Single<Multicast<T>>, Single<Address>> = true;
+/// Of 16 bytes. Loaded in words, 8 would take a kernel beyond 64 registers.
+template <int kLoadBytes>
+inline constexpr int kPacksFromSwitch = kLoadBytes == 4 ? 6 : 8;
 
 template <class T, class P, int kAsked, class L, class Sources, class Destinations, class Op>
 HEDDLE_DEVICE void move_as(L lanes, const Sources& sources, const Destinations& destinations, uint64_t begin,
@@ -271,7 +276,10 @@ HEDDLE_DEVICE void reduce_copy_on(L lanes, const Sources& sources, const Destina
     const uint32_t first = low_bits(sources[0]);
     const uint32_t skew = skew_of(sources, first) | skew_of(destinations, first) | (first % sizeof(T));
     constexpr uint32_t kNarrow = sizeof(T) < 4 ? 4 : sizeof(T);
-    const uint32_t width = skew % 16 == 0 ? 16 : kNarrow;
+    constexpr int kLoad = kWidestLoad<Sources, Op>;
+    constexpr bool kInRows = kDrainsSwitch<Sources, Destinations>;
+    const bool may_be_wide = !kInRows || all_of(lanes.size >= L::kAbreast, bytes < kRowBytesEnd<Pack<kLoad>>);
+    const uint32_t width = skew % 16 == 0 && may_be_wide ? 16 : kNarrow;
     const uint32_t head = (0 - first) & (width - 1);
     if (skew % width == 0 && width > alignof(T) && head + width <= bytes) {
       const uint32_t tail = static_cast<uint32_t>(bytes - head) & (width - 1);
@@ -284,10 +292,16 @@ HEDDLE_DEVICE void reduce_copy_on(L lanes, const Sources& sources, const Destina
         if (width != 16)
           return move_as<T, Pack<kNarrow>, kUnroll>(lanes, sources, destinations, head, end, op);
       }
-      constexpr int kLoad = kWidestLoad<Sources, Op>;
-      constexpr int kLoads =
-          (kUnroll > 0 || kLoad == 16 ? kUnroll : kUnrollFor<L, T, Op, Pack<16>, Sources>)*16 / kLoad;
-      return move_as<T, Pack<kLoad>, kLoads>(lanes, sources, destinations, head, end, op);
+      if constexpr (kInRows) {
+        lanes.size -= lanes.size % L::kAbreast;
+        if (lanes.rank >= lanes.size) return;
+        return move_rows<Pack<kLoad>, (kUnroll > 0 ? kUnroll : kPacksFromSwitch<kLoad>)*16 / kLoad, Op>(
+            lanes, advanced(sources[0], head), advanced(destinations[0], head), end - head);
+      } else {
+        constexpr int kLoads =
+            (kUnroll > 0 || kLoad == 16 ? kUnroll : kUnrollFor<L, T, Op, Pack<16>, Sources>)*16 / kLoad;
+        return move_as<T, Pack<kLoad>, kLoads>(lanes, sources, destinations, head, end, op);
+      }
     }
   }
   if constexpr (meta::is_same_v<Destinations, Single<Multicast<T>>> && sizeof(T) < 4 &&
@@ -316,6 +330,10 @@ template <int kUnroll = 0, class Group, class Sources, class Destinations, class
 HEDDLE_DEVICE void reduce_copy(Group group, Sources sources, Destinations destinations, size_t count, Op op) {
   HEDDLE_REQUIRE_GROUP(Group);
   auto lanes = detail::lanes_of(group);
+  if constexpr (Group::scope == abi::Scope::grid) {
+    lanes.size = detail::least(lanes.size, detail::kMostRowThreads);
+    if (lanes.rank >= lanes.size) return;
+  }
   auto from = detail::as_side(sources);
   auto to = detail::as_side(destinations);
   detail::inline_late<detail::reduce_copy_on<kUnroll, decltype(lanes), decltype(from), decltype(to), Op>>(

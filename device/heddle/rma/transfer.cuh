@@ -38,34 +38,18 @@ HEDDLE_DEVICE auto movers_of(Group group, uint64_t work) {
   return lanes;
 }
 
-/// The usual message: whole aligned packs, for a PE that is near. This loop fits the 32 registers of a call,
+/// The usual message: whole aligned packs, for a PE that is near. Its loop fits the 32 registers of a call,
 /// which reduce-copy does not. Moves nothing and returns false for any other message, and for a faulty one.
 template <bool kGet, class Lanes>
 HEDDLE_DEVICE bool move_aligned(Lanes lanes, void* dst, const void* src, uint64_t bytes, int pe) {
-  using Pack = instr::Word16;
-  constexpr int kRow = Lanes::kAbreast;
-  const bool aligned = (number_of(dst) | number_of(src) | bytes) % sizeof(Pack) == 0;
+  const bool aligned = (number_of(dst) | number_of(src) | bytes) % sizeof(Pack<16>) == 0;
   const bool apart = any_of(pe != state().my_pe, !abi::overlap(number_of(dst), bytes, number_of(src), bytes));
-  const bool usual = all_of(aligned, bytes >> 34 == 0, lanes.size % kRow == 0, is_near(pe));
+  const bool usual =
+      all_of(aligned, bytes < kRowBytesEnd<Pack<16>>, lanes.size % Lanes::kAbreast == 0, is_near(pe));
   if (kChecks ? heap_end(kGet ? src : dst, bytes, all_of(usual, apart)) > known_heap_bytes() : !usual)
     return false;
-
-  const uint32_t first = lanes.rank / kRow * kRow * (kMovedPacks - 1) + lanes.rank;
-  const Pack* from = static_cast<const Pack*>(kGet ? on_pe(src, pe) : src) + first;
-  Pack* to = static_cast<Pack*>(kGet ? dst : on_pe(dst, pe)) + first;
-  const auto turn = static_cast<int>(lanes.size * kMovedPacks);
-  HEDDLE_NO_UNROLL
-  for (auto left = static_cast<int>(bytes / sizeof(Pack) - first); left > 0; left -= turn) {
-    Pack packs[kMovedPacks];
-    HEDDLE_UNROLL
-    for (int i = 0; i < kMovedPacks; ++i) packs[i] = left > i * kRow ? instr::load(from + i * kRow) : Pack{};
-    HEDDLE_UNROLL
-    for (int i = 0; i < kMovedPacks; ++i) {
-      if (left > i * kRow) instr::store(to + i * kRow, packs[i]);
-    }
-    from = instr::as_base(from + turn);
-    to = instr::as_base(to + turn);
-  }
+  move_rows<Pack<16>, kMovedPacks, NoOperator>(lanes, static_cast<const char*>(kGet ? on_pe(src, pe) : src),
+                                               static_cast<char*>(kGet ? dst : on_pe(dst, pe)), bytes);
   return true;
 }
 
