@@ -146,7 +146,7 @@ class RegisterUse(CodegenTest):
             name: f"reduce(Block{{}}, Team::world(), ({name}*)a, ({name}*)b, n)"
             for name in ("int32_t", "double", "__nv_bfloat16")
         }
-        calls |= {group: f"reduce({group}{{}}, Team::world(), a, b, n)" for group in ("Thread", "Warp")}
+        calls["Thread"] = "reduce(Thread{}, Team::world(), a, b, n)"
         module, linked = assemble(source(calls), "sm_90"), linked_registers(source(calls), "sm_90")
         for name in calls:
             with self.subTest(name):

@@ -95,11 +95,16 @@ struct ShortMailbox {
   template <class Rounds, int kCount, class Address, class Wanted>
   HEDDLE_DEVICE void receive_at(const Rounds& rounds, Unit (&values)[kCount], Address address, Wanted wanted,
                                 bool whole) const {
-    Line seen[kCount][2];
-    rounds.wait_in_step([&] {
-      // Those that are not loaded look as if they had come. Set only once, they would cost a copy each.
+    Line seen[kCount][2];  // those that are not loaded look as if they had come
+    const auto preset = [&] {
       HEDDLE_UNROLL
       for (auto& lines : seen) lines[0] = lines[1] = flagged(0, flag);
+    };
+    // In each poll, that spares a block up to 10 registers. A warp on its own would be slower for it.
+    constexpr bool kInEachPoll = decltype(rounds.group())::scope == abi::Scope::block;
+    if constexpr (!kInEachPoll) preset();
+    rounds.wait_in_step([&] {
+      if constexpr (kInEachPoll) preset();
       HEDDLE_UNROLL
       for (int i = 0; i < kCount; ++i) instr::load_relaxed_if<2>(wanted(i), seen[i], address(i));
       uint32_t stale[2] = {};

@@ -160,13 +160,15 @@ HEDDLE_DEVICE Attempt open_and_try(Group group, Team team, C c, RouteSet routes)
 template <class Algorithm, Occasion kOccasion, class Group, class C, class RouteSet>
 HEDDLE_DEVICE void open_and_run(Group group, Team team, C c, RouteSet routes) {
   if constexpr (kOccasion == Occasion::lone && kMayBeShort<Algorithm, C, RouteSet>) {
-    C tried = c;  // a long call starts from the caller's own values, so the short way need not keep these
+    C tried = c;
     if constexpr (C::kPointers && kHas<C::kKind, Row::kPayload>) tried.begin_step();
     Attempt attempt{true, no_progress()};
     if (is_busy(group, {group, members_if_any(team)}, tried))
       attempt = inline_late<open_and_try<Group, C, RouteSet>>(group, team, tried, routes);
     if (!HEDDLE_UNLIKELY(!sync_and(group, attempt.is_done)))
       return close_channel(group, team, attempt.progress);
+    // A block's reduction has no registers to keep these through the short way, and starts from the caller's.
+    if constexpr (!kHas<C::kKind, Row::kReduces> || Group::scope != abi::Scope::block) c = tried;
   }
   run_long<Algorithm, kOccasion>(group, team, c, routes);
 }
