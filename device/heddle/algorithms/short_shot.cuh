@@ -23,6 +23,7 @@ struct ShortShot {
     const auto group = rounds.group();
     const auto mailbox = rounds.short_mailbox();
     constexpr int kMost = decltype(mailbox)::kMostMembers;
+    constexpr bool kInBlock = decltype(group)::scope == abi::Scope::block;  // whose other warps fill the time
     const Piece<T> piece{0, count};
     const bool is_root = mailbox.rank == c.root;
 
@@ -58,7 +59,7 @@ struct ShortShot {
       if constexpr (kKind == abi::Kind::broadcast) {
         Piece<T>::template write<T>(sink, left, mailbox.receive(rounds, c.root, polled, whole));
       } else if constexpr (kHas<kKind, Row::kReduces>) {
-        mailbox.receive_all(rounds, values, polled, whole);
+        mailbox.template receive_all<kInBlock>(rounds, values, polled, whole);
         Accumulator<T, Op, Unit> total;
         mailbox.for_members([&](int member, bool any) {
           if (member == 0) total.start(values[0]);
@@ -66,7 +67,7 @@ struct ShortShot {
         });
         Piece<T>::template write<Result>(sink, left, total.template result_as<Result>());
       } else {
-        mailbox.receive_all(rounds, values, polled, whole);
+        mailbox.template receive_all<kInBlock>(rounds, values, polled, whole);
         mailbox.for_members([&](int member, bool any) {
           Piece<T>::template write<T>(step_on(sink, c.count), any ? left : 0, values[member]);
         });

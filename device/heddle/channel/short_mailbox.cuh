@@ -92,7 +92,8 @@ struct ShortMailbox {
     return receive_from(rounds, place(buffer, sender, index), whole, true);
   }
   /// The unit at each `address(i)` that is `wanted(i)`, in one wait. The others are zeros.
-  template <class Rounds, int kCount, class Address, class Wanted>
+  /// `kSparesRegisters`: up to 10, by keeping nothing from one poll to the next, which makes each longer.
+  template <bool kSparesRegisters = false, class Rounds, int kCount, class Address, class Wanted>
   HEDDLE_DEVICE void receive_at(const Rounds& rounds, Unit (&values)[kCount], Address address, Wanted wanted,
                                 bool whole) const {
     Line seen[kCount][2];  // those that are not loaded look as if they had come
@@ -100,11 +101,9 @@ struct ShortMailbox {
       HEDDLE_UNROLL
       for (auto& lines : seen) lines[0] = lines[1] = flagged(0, flag);
     };
-    // In each poll, that spares a block up to 10 registers. A warp on its own would be slower for it.
-    constexpr bool kInEachPoll = decltype(rounds.group())::scope == abi::Scope::block;
-    if constexpr (!kInEachPoll) preset();
+    if constexpr (!kSparesRegisters) preset();
     rounds.wait_in_step([&] {
-      if constexpr (kInEachPoll) preset();
+      if constexpr (kSparesRegisters) preset();
       HEDDLE_UNROLL
       for (int i = 0; i < kCount; ++i) instr::load_relaxed_if<2>(wanted(i), seen[i], address(i));
       uint32_t stale[2] = {};
@@ -116,11 +115,11 @@ struct ShortMailbox {
     HEDDLE_UNROLL
     for (int i = 0; i < kCount; ++i) values[i] = unit_of(seen[i][0], seen[i][1]);
   }
-  template <class Rounds>
+  template <bool kSparesRegisters = false, class Rounds>
   HEDDLE_DEVICE void receive_all(const Rounds& rounds, Unit (&values)[kMost], uint32_t index,
                                  bool whole) const {
     const Line* const first = instr::as_base(place(buffer, 0, index));
-    receive_at(
+    receive_at<kSparesRegisters>(
         rounds, values, [&](int member) { return first + member * kCellLines; },
         [&](int member) { return has(member); }, whole);
   }
