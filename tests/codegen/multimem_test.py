@@ -110,8 +110,11 @@ class Multimem(CodegenTest):
     def test_a_thread_of_a_collective_keeps_its_loads_from_the_switch_in_flight(self) -> None:
         """128 bytes, or 96 in loads of 4."""
         loads = {"float": 8, "__nv_bfloat16": 8, "double": 16, "int32_t": 24}
-        call = "reduce(Block{{}}, team, ({0}*)a, ({0}*)b, n, Sum{{}}, Policy<Direct, Routes<route::mapped>>{{}});"
-        kernels = [kernel(f"k_{name}", call.format(name)) for name in loads]
+        options = "Sum{}, Policy<Direct, Routes<route::mapped>>{}"
+        kernels = [
+            kernel(f"k_{name}", f"reduce(Block{{}}, team, ({name}*)a, ({name}*)b, n, {options});")
+            for name in loads
+        ]
         bodies = translate(DEVICE + kernels, "sm_90").bodies
         for name, wanted in loads.items():
             with self.subTest(name):
