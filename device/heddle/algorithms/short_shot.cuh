@@ -23,7 +23,8 @@ struct ShortShot {
     const auto group = rounds.group();
     const auto mailbox = rounds.short_mailbox();
     constexpr int kMost = decltype(mailbox)::kMostMembers;
-    constexpr bool kInBlock = decltype(group)::scope == abi::Scope::block;  // whose other warps fill the time
+    // A block's other warps fill the time that sparing registers costs.
+    [[maybe_unused]] constexpr bool kInBlock = decltype(group)::scope == abi::Scope::block;
     const Piece<T> piece{0, count};
     const bool is_root = mailbox.rank == c.root;
 
