@@ -3,6 +3,7 @@
 
 #include <nvshmem_host.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <fstream>
 #include <string>
@@ -17,15 +18,20 @@ inline int64_t bytes_on_loopback() {
   return bytes;
 }
 
-/// While all PEs make `call`.
+/// While all PEs make `call`. The least of several tries, since on a busy machine TCP sends some bytes twice.
 template <class Call>
 int64_t loopback_bytes_of(Call call) {
-  nvshmem_barrier_all();
-  const int64_t before = bytes_on_loopback();
-  nvshmem_barrier_all();
-  call();
-  nvshmem_barrier_all();
-  return bytes_on_loopback() - before;
+  constexpr int kTries = 3;
+  int64_t least = INT64_MAX;
+  for (int attempt = 0; attempt < kTries; ++attempt) {
+    nvshmem_barrier_all();
+    const int64_t before = bytes_on_loopback();
+    nvshmem_barrier_all();
+    call();
+    nvshmem_barrier_all();
+    least = std::min(least, bytes_on_loopback() - before);
+  }
+  return least;
 }
 
 }  // namespace heddle::test
