@@ -21,7 +21,7 @@ class CopyEngine {
 
   /// For the thread that is to use it.
   void adopt() const;
-  /// The host side is pinned memory, made portable. A copy may not start before one of the next two calls.
+  /// The host side is pinned memory, made portable. A copy may wait to start until a finish is asked for.
   void to_device(char* device, const char* host, size_t bytes);
   void to_host(char* host, const char* device, size_t bytes);
   /// Says whether all copies are done.

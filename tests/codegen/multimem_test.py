@@ -101,11 +101,12 @@ class Multimem(CodegenTest):
                     self.assertEqual(found, {f"multimem.{instruction}"})
 
     def test_what_the_switch_reduces_singly_moves_in_adjacent_words(self) -> None:
-        for name in ("int32_t", "uint64_t", "double"):
+        for name, loads in {"int32_t": 24, "uint64_t": 16, "double": 16}.items():
             with self.subTest(name):
                 move = f"reduce_copy(Block{{}}, Multicast((const {name}*)a), ({name}*)b, n, Sum{{}});"
                 module = assemble([*DEVICE, kernel("k", move)], "sm_90")
                 self.assertFalse({opcode for opcode in module.opcodes("k") if ".v" in opcode})
+                self.assertGreaterEqual(module.bodies["k"].count("multimem.ld_reduce"), loads)
 
     def test_a_thread_of_a_collective_keeps_its_loads_from_the_switch_in_flight(self) -> None:
         """128 bytes, or 96 in loads of 4."""

@@ -31,7 +31,7 @@ class CopyEngineTest : public testing::Test {
     reads_.emplace_back(next_room(), model_);
     engine_.to_host(reads_.back().first, window_.data(), kWindowBytes);
   }
-  /// The reads come first, so that nothing but the engine's word says that they are done.
+  /// The reads come first, since reading the window would give late ones time to land.
   void expect_all_done() {
     for (const auto& [seen, wanted] : std::exchange(reads_, {}))
       EXPECT_EQ(std::vector(seen, seen + kWindowBytes), wanted);
