@@ -1,9 +1,10 @@
 """What each collective compiles to: its multimem instructions, its fences, and its registers."""
 
+import re
 from typing import ClassVar
 
 import bounds
-from toolchain import FULL, CodegenTest, Module, assemble, kernel, main
+from toolchain import FULL, CodegenTest, Module, assemble, kernel, main, translate
 
 PREAMBLE = ["#include <heddle/device.cuh>", "using namespace heddle;"]
 FLAG_ROUNDS = ("sync", "barrier")
@@ -127,6 +128,23 @@ class Collectives(CodegenTest):
             with self.subTest(kind):
                 usage = self.modules[of_floats(kind)].usage(name_of(of_floats(kind)))
                 self.assert_within(usage.registers, bounds.BARE_BLOCK_OF_FLOATS)
+
+
+class LoadsFromPeers(CodegenTest):
+    def test_a_thread_keeps_128_bytes_in_flight(self) -> None:
+        """In the loops for 2, up to 4 and up to 8 members. The one for other teams keeps 64."""
+        options = "Sum{}, Policy<Direct, Routes<route::peer>>{}"
+        elements = ("float", "__nv_bfloat16", "int64_t")
+        kernels = [
+            kernel(f"k_{name}", f"reduce(Block{{}}, team, ({name}*)a, ({name}*)b, n, {options});")
+            for name in elements
+        ]
+        bodies = translate(PREAMBLE + kernels, "sm_90").bodies
+        for name in elements:
+            with self.subTest(name):
+                runs = re.split(r"\bst\.|\badd\.(?:rn\.)?f32", bodies[f"k_{name}"])
+                loads = [len(re.findall(r"\bld\.(?:v2\.[ub]64|v4\.[ubf]32)", run)) for run in runs]
+                self.assertEqual(sorted(count for count in loads if count > 1), [4, 8, 8, 8])
 
 
 class CallsInALoop(CodegenTest):

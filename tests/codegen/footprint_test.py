@@ -5,7 +5,6 @@ import unittest
 
 from bounds import (
     BARRIER,
-    BF16_SUM,
     COLLECTIVE,
     HELD_COLLECTIVE,
     ONE_SHOT_INSTRUCTIONS,
@@ -150,9 +149,8 @@ class RegisterUse(CodegenTest):
         module, linked = assemble(source(calls), "sm_90"), linked_registers(source(calls), "sm_90")
         for name in calls:
             with self.subTest(name):
-                bound = BF16_SUM if name == "__nv_bfloat16" else COLLECTIVE
-                self.assert_within(module.usage(f"k_{name}").registers, bound.whole)
-                self.assert_within(linked[f"k_{name}"], bound.relocatable)
+                self.assert_within(module.usage(f"k_{name}").registers, COLLECTIVE.whole)
+                self.assert_within(linked[f"k_{name}"], COLLECTIVE.relocatable)
 
     def test_relocatable_code_links_under_launch_bounds(self) -> None:
         """A file for each bound, since the tightest one in a file holds for all functions that they share."""

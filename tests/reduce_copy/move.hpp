@@ -40,6 +40,8 @@ struct Mover {
 std::span<const Mover> side_movers();
 /// Types and operators, between addresses that are aligned independently.
 std::span<const Mover> type_movers();
+/// From a team's members, by one thread or whole warps.
+std::span<const Mover> member_movers();
 std::span<const Mover> multicast_movers();
 
 }  // namespace heddle::test

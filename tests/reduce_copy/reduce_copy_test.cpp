@@ -57,6 +57,34 @@ TEST(ReduceCopy, SourceAndDestinationTeamsDiffer) {
   }
 }
 
+/// Messages that end within a warp's first row, within a later one, and behind several turns.
+void expect_rows(const Mover& mover, const TestTeam& sources, const TestTeam& destinations) {
+  Random random(seed());
+  Batch batch(mover, sources, destinations);
+  if (is_floating(mover.type)) batch.input = [&](uint64_t bits) { return rounding_input(mover.type, bits); };
+  for (const size_t packs : {1, 2, 3, 31, 33, 64, 97, 130, 515}) {
+    const size_t shift = random.one_in(2) ? 0 : random.below(16);
+    batch.add((packs * 16 + random.below(2) * random.below(16)) / mover.element_bytes, {shift}, {shift});
+  }
+  EXPECT_TRUE(batch.passes()) << "from " << sources.size() << " members to " << destinations.size();
+}
+
+TEST(ReduceCopy, MembersCombineInRankOrderInTeamsOfEverySize) {
+  const int pes = nvshmem_n_pes();
+  const TestTeam world = TestTeam::world();
+  const TestTeam even = world.split(0, 2, (pes + 1) / 2);
+  for (int size = 1; size <= pes; ++size) {
+    const TestTeam reversed = world.split(size - 1, -1, size);
+    for (const Mover& mover : member_movers()) expect_rows(mover, reversed, even);
+  }
+  const TestTeam irregular = pes < 3 ? world : TestTeam::of({2, 0, 1});
+  for (const Mover& mover : member_movers()) {
+    expect_rows(mover, even, world);
+    expect_rows(mover, irregular, world);
+    expect_rows(mover, world, irregular);
+  }
+}
+
 TEST(ReduceCopy, EveryType) {
   for (const Mover& mover : type_movers()) EXPECT_TRUE(with_random_moves(Batch(mover)).passes());
 }

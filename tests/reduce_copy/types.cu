@@ -46,4 +46,15 @@ std::span<const Mover> type_movers() {
   return kMovers;
 }
 
+std::span<const Mover> member_movers() {
+  using enum SideKind;
+  static const Mover kMovers[] = {
+      MOVER(f32, sum, float, Sum, team, team, Warpgroup),
+      MOVER(bf16, sum, __nv_bfloat16, Sum, team, pointer, Warpgroup),
+      MOVER(e4m3, sum, __nv_fp8_e4m3, Sum, team, team, Thread),
+      MOVER(i16, prod, int16_t, Prod, team, pointer, Thread),
+  };
+  return kMovers;
+}
+
 }  // namespace heddle::test

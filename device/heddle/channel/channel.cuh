@@ -221,8 +221,12 @@ class Channel {
     return rounds_;
   }
   HEDDLE_DEVICE const detail::Seat& seat() const { return seat_; }
-  /// After a long call, which has had the seat's registers for its own work.
-  HEDDLE_DEVICE void retake_seat() { seat_ = detail::Seat(group(), rounds_.members()).kept(); }
+  /// After a call that has had the seat's registers for its own work.
+  HEDDLE_DEVICE void retake_seat() {
+    detail::Members members = rounds_.members();
+    members.begin_step();
+    seat_ = detail::Seat(group(), members).kept();
+  }
 
  private:
   using Slots = detail::network::Slots;

@@ -61,13 +61,12 @@ struct Shot {
 
   // The messages for the other domains lie side by side in the ring, from the next domain's on.
   HEDDLE_DEVICE uint32_t units() const { return sends() && slot_bytes != 0 ? units_for(slot_bytes) : 1; }
-  HEDDLE_DEVICE abi::Position& position() const { return site.team.channel_state().position; }
   HEDDLE_DEVICE uint32_t units_before(int domain) const {
     const int ahead = domain - domains().own_group;
     return (ahead - 1 + (ahead < 0 ? domains().groups : 0)) * units();
   }
   HEDDLE_DEVICE uint32_t data_for(int domain) const {
-    return data_at(instr::load_relaxed(&position())) + units_before(domain) * abi::kUnitBytes;
+    return data_at(position_of_group(site.team)) + units_before(domain) * abi::kUnitBytes;
   }
 
   /// Where this member packs the part for the member at `place` of `domain`.
@@ -81,7 +80,7 @@ struct Shot {
 /// By one thread.
 HEDDLE_DEVICE void reserve_messages(const Shot* of) {
   const Shot& shot = *of;
-  instr::store_relaxed(&shot.position(), reserve(shot.units() * (shot.domains().groups - 1)));
+  reserve_for_group(shot.site.team, shot.units() * (shot.domains().groups - 1));
 }
 
 /// Copies whole words from byte `first` on, and gives where they end.
@@ -144,7 +143,7 @@ HEDDLE_DEVICE void send_and_await(const Shot* of) {
                                             shot.data_for(domain), shot.sends() ? bytes : 0);
     request.expected = offset_of(shot.flag_of(shot.rank));
     request.value = shot.flag;
-    post(instr::load_relaxed(&shot.position()) + shot.units_before(domain), request);
+    post(position_of_group(shot.site.team) + shot.units_before(domain), request);
   }
   HEDDLE_NO_UNROLL
   for (const int sender : Turns(shot.lanes.rank, shot.lanes.size, shot.members())) {

@@ -68,8 +68,9 @@ HEDDLE_DEVICE uint32_t last_unit_of(const C& c) {
 }
 
 /// `kHasLanes`: the caller's warp has lanes for the message.
-template <bool kHasLanes, class Rounds, class C>
-HEDDLE_DEVICE void run_short_shot(Rounds& rounds, const Seat& seat, const C& given) {
+template <bool kHasLanes, class Rounds, class C, class RetakeSeat>
+HEDDLE_DEVICE void run_short_shot(Rounds& rounds, const Seat& seat, const C& given,
+                                  [[maybe_unused]] RetakeSeat retake_seat) {
   using Group = decltype(rounds.group());
   C c = narrowed(given);
   const auto count = static_cast<uint32_t>(c.count);
@@ -90,6 +91,7 @@ HEDDLE_DEVICE void run_short_shot(Rounds& rounds, const Seat& seat, const C& giv
         last_unit_of(given) < seat.lane_units)
       return rounds.record_call();
     ShortShot::run(rounds, c, count, after_sending);
+    if constexpr (C::kKind != abi::Kind::broadcast) retake_seat();
   }
 }
 
@@ -110,16 +112,17 @@ HEDDLE_DEVICE bool is_busy(Group group, const Seat& seat, const C& c) {
 }
 
 /// Makes the call if it is short, and tells whether it was. The caller syncs the group next.
-/// `kAllWarps`: those that are not busy call too.
-template <bool kAllWarps, class Rounds, class C>
-HEDDLE_DEVICE bool try_short(Rounds& rounds, const Seat& seat, const C& c) {
+/// `kAllWarps`: those that are not busy call too. `retake_seat()` follows a wait for all members at once,
+/// which needs the seat's registers.
+template <bool kAllWarps, class Rounds, class C, class RetakeSeat>
+HEDDLE_DEVICE bool try_short(Rounds& rounds, const Seat& seat, const C& c, RetakeSeat retake_seat) {
   constexpr bool kPayload = kHas<C::kKind, Row::kPayload>;
   const bool fits = is_short(rounds, seat, c);
   if constexpr (kPayload && LaneShot::kServes<decltype(rounds.group()), C>) {
     // The shortest calls take just this branch.
     if (all_of(fits, seat.has_lanes_for(last_unit_of(c)))) {
       assume_initialized();
-      run_short_shot<true>(rounds, seat, c);
+      run_short_shot<true>(rounds, seat, c, retake_seat);
       rounds.end_call();
       return true;
     }
@@ -128,7 +131,7 @@ HEDDLE_DEVICE bool try_short(Rounds& rounds, const Seat& seat, const C& c) {
   if (kAllWarps && !is_busy(rounds.group(), seat, c)) return true;
   assume_initialized();
   if constexpr (kPayload) {
-    run_short_shot<false>(rounds, seat, c);
+    run_short_shot<false>(rounds, seat, c, retake_seat);
   } else {
     run_short_flags(rounds, c);
   }

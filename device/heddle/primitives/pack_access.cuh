@@ -1,8 +1,9 @@
-// Loads and stores one pack at an ordinary or a multicast address, `at` bytes further on.
+// Loads and stores one pack at an ordinary or a multicast address, `at` bytes further on, or hands it to a
+// function.
 #pragma once
 
-#include <heddle/primitives/multimem.cuh>
 #include <heddle/primitives/pack.cuh>
+#include <heddle/primitives/sides.cuh>
 
 namespace heddle::detail {
 
@@ -24,6 +25,37 @@ template <class P, class T>
 HEDDLE_DEVICE void store_pack(T* address, uint64_t at, const P& pack) {
   HEDDLE_UNROLL
   for (int i = 0; i < P::kWords; ++i) instr::store(word_at<typename P::Word>(address, at) + i, pack.words[i]);
+}
+
+/// `number`, known only once all of `packs` have arrived. To save registers, ptxas would otherwise combine
+/// some before it loads the rest, and so wait twice.
+template <class Packs>
+HEDDLE_DEVICE int after_all(const Packs& packs, int number) {
+  uint32_t all = 0;
+  HEDDLE_UNROLL
+  for (uint32_t at = 0; at < sizeof packs; at += sizeof(instr::Word16)) {
+    uint32_t word;
+    memcpy(&word, reinterpret_cast<const char*>(&packs) + at, sizeof word);
+    all |= word;
+  }
+  return static_cast<int>(instr::only_after(all, number));
+}
+
+/// True, in the same way.
+template <class Packs>
+HEDDLE_DEVICE bool all_loaded(const Packs& packs) {
+  return after_all(packs, 1) != 0;
+}
+
+/// Hands the pack that starts `at` bytes in to a function, element by element.
+template <class Function, class T, class Op, class P>
+HEDDLE_DEVICE void consume(const FunctionSide<Function>& consumer, uint64_t at,
+                           const Accumulator<T, Op, P>& total) {
+  const auto results = total.template result_as<Wide<T, Op>>();
+  Function function = consumer.function;
+  HEDDLE_UNROLL
+  for (uint32_t e = 0; e < sizeof(P) / sizeof(T); ++e)
+    function(consumer.first + at / sizeof(T) + e, element_of<Wide<T, Op>>(results, e));
 }
 
 /// The widest load-reduce of T, up to `kBytes`. At least 4, where an unsupported one explains itself.

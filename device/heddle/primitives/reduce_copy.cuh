@@ -6,8 +6,7 @@
 
 #include <heddle/core/apart.cuh>
 #include <heddle/core/groups.cuh>
-#include <heddle/primitives/rows.cuh>
-#include <heddle/primitives/sides.cuh>
+#include <heddle/primitives/member_rows.cuh>
 
 namespace heddle {
 namespace detail {
@@ -20,6 +19,7 @@ struct Lanes {
   static constexpr int kDataRegisters = 24;
   static constexpr int kMostSourcesAtOnce = 4;
   static constexpr int kMostCombinedPacks = 2;
+  static constexpr bool kTakesMemberRows = true;
   uint32_t rank;
   uint32_t size;
 };
@@ -30,6 +30,7 @@ struct StreamLanes : Lanes<false> {
   static constexpr int kDataRegisters = 40;
   static constexpr int kMostSourcesAtOnce = abi::kSmallTeam;
   static constexpr int kMostCombinedPacks = 1;
+  static constexpr bool kTakesMemberRows = false;
 };
 HEDDLE_DEVICE StreamLanes lanes_of(StreamBlock block) { return {{block.rank(), block.size()}}; }
 
@@ -40,19 +41,6 @@ HEDDLE_DEVICE Lanes<kAlone> lanes_of(Lanes<kAlone> lanes) {
 template <class Group>
 HEDDLE_DEVICE auto lanes_of(Group group) {
   return Lanes<Group::scope == abi::Scope::thread>{group.rank(), group.size()};
-}
-
-/// A word that is known only once all of `packs` have arrived.
-template <class Packs>
-HEDDLE_DEVICE uint32_t word_of_each(const Packs& packs) {
-  uint32_t all = 0;
-  HEDDLE_UNROLL
-  for (uint32_t at = 0; at < sizeof packs; at += sizeof(instr::Word16)) {
-    uint32_t word;
-    memcpy(&word, reinterpret_cast<const char*>(&packs) + at, sizeof word);
-    all |= word;
-  }
-  return all;
 }
 
 /// Loads `kUnroll` packs, `kStride` bytes apart, as far as `left` bytes reach.
@@ -82,8 +70,7 @@ HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const
       const bool exists = b == 0 || source + b < sources.size();
       load_packs<kStride, Op>(batch[b], sources[exists ? source + b : 0], at, exists ? left : 0);
     }
-    // To save registers, ptxas would combine the first source before it loads the next, and so wait twice.
-    if constexpr (kBatch > 1) source = static_cast<int>(instr::only_after(word_of_each(batch), source));
+    if constexpr (kBatch > 1) source = after_all(batch, source);
     HEDDLE_UNROLL
     for (int b = 0; b < kBatch; ++b) {
       if (b != 0 && source + b >= sources.size()) break;
@@ -98,32 +85,6 @@ HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const
     }
     source += kBatch;
   } while (source < sources.size());
-}
-
-/// Sources that are known to be two, so that no total outlives their loads.
-template <class Sources>
-struct Two {
-  const Sources& sides;
-};
-template <uint32_t kStride, class L, class T, class Op, class P, int kUnroll, class Sources>
-HEDDLE_DEVICE void combine_packs(Accumulator<T, Op, P> (&totals)[kUnroll], const Two<Sources>& sources,
-                                 uint64_t at, uint32_t left, Op& op) {
-  P packs[2][kUnroll] = {};
-  load_packs<kStride, Op>(packs[0], sources.sides[0], at, left);
-  load_packs<kStride, Op>(packs[1], sources.sides[1], at, left);
-  HEDDLE_UNROLL
-  for (int u = 0; u < kUnroll; ++u) totals[u].start(packs[0][u]), totals[u].add(op, packs[1][u]);
-}
-
-/// Hands the pack that starts `at` bytes in to a function, element by element.
-template <class Function, class T, class Op, class P>
-HEDDLE_DEVICE void consume(const FunctionSide<Function>& consumer, uint64_t at,
-                           const Accumulator<T, Op, P>& total) {
-  const auto results = total.template result_as<Wide<T, Op>>();
-  Function function = consumer.function;
-  HEDDLE_UNROLL
-  for (uint32_t e = 0; e < sizeof(P) / sizeof(T); ++e)
-    function(consumer.first + at / sizeof(T) + e, element_of<Wide<T, Op>>(results, e));
 }
 
 /// Moves bytes [begin, end) in packs of type P. Each run of 32 threads takes `kUnroll` rows of 32 packs, so
@@ -251,12 +212,6 @@ inline constexpr int kPacksFromSwitch = kLoadBytes == 4 ? 6 : 8;
 template <class T, class P, int kAsked, class L, class Sources, class Destinations, class Op>
 HEDDLE_DEVICE void move_as(L lanes, const Sources& sources, const Destinations& destinations, uint64_t begin,
                            uint64_t end, Op& op) {
-  // A wide total leaves room for one pack of four sources. A pair fills that with a second pack.
-  if constexpr (kAsked == 0 && !kIsSingle<Sources> && is_builtin<Op> && sizeof(P) == 16 &&
-                kUnrollFor<L, T, Op, P, Sources> < L::kMostCombinedPacks) {
-    if (sources.size() == 2)
-      return move_packs<T, P, 2>(lanes, Two<Sources>{sources}, destinations, begin, end, op);
-  }
   move_packs<T, P, (kAsked > 0 ? kAsked : kUnrollFor<L, T, Op, P, Sources>)>(lanes, sources, destinations,
                                                                              begin, end, op);
 }
@@ -291,6 +246,9 @@ HEDDLE_DEVICE void reduce_copy_on(L lanes, const Sources& sources, const Destina
       if constexpr (alignof(T) < kNarrow && kNarrow < 16) {
         if (width != 16)
           return move_as<T, Pack<kNarrow>, kUnroll>(lanes, sources, destinations, head, end, op);
+      }
+      if constexpr (kUnroll == 0 && L::kTakesMemberRows && kCombinesMembers<Sources, Destinations, Op>) {
+        if (combine_members<T>(lanes, sources, destinations, head, end, op)) return;
       }
       if constexpr (kInRows) {
         lanes.size -= lanes.size % L::kAbreast;

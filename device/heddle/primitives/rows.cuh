@@ -3,7 +3,6 @@
 #pragma once
 
 #include <heddle/primitives/pack_access.cuh>
-#include <heddle/primitives/sides.cuh>
 
 namespace heddle::detail {
 
@@ -38,12 +37,17 @@ HEDDLE_DEVICE void move_column(From from, To to, int left) {
   }
 }
 
-/// A warp takes `kRows` rows of 32 packs in a turn, so that a thread's packs lie at constant offsets. The
-/// switch applies `Op` to a multicast source.
+/// A warp takes `kRows` rows of 32 packs in a turn, so that a thread's packs lie at constant offsets.
+template <int kRows, class Lanes>
+HEDDLE_DEVICE uint32_t first_pack_of(Lanes lanes) {
+  return lanes.rank / Lanes::kAbreast * Lanes::kAbreast * (kRows - 1) + lanes.rank;
+}
+
+/// The switch applies `Op` to a multicast source.
 template <class P, int kRows, class Op, class Lanes, class From, class To>
 HEDDLE_DEVICE void move_rows(Lanes lanes, From from, To to, uint64_t bytes) {
   constexpr int kRow = Lanes::kAbreast;
-  const uint32_t first = lanes.rank / kRow * kRow * (kRows - 1) + lanes.rank;
+  const uint32_t first = first_pack_of<kRows>(lanes);
   from = advanced(from, uint64_t{first} * sizeof(P));
   to = advanced(to, uint64_t{first} * sizeof(P));
   const auto turn = static_cast<int>(lanes.size * kRows);

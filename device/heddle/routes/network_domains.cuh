@@ -33,6 +33,17 @@ HEDDLE_DEVICE int keeper_of_rail(Team team, int rail) {
   return domains.pes[domains.starts[domains.own_group] + rail];
 }
 
+/// Reserves units of the ring for the group that has the channel. By one thread.
+HEDDLE_DEVICE abi::Position reserve_for_group(Team team, uint32_t units) {
+  const abi::Position position = reserve(units);
+  instr::store_relaxed(&team.channel_state().position, position);
+  return position;
+}
+/// Where those lie, once the group has synced.
+HEDDLE_DEVICE abi::Position position_of_group(Team team) {
+  return instr::load_relaxed(&team.channel_state().position);
+}
+
 /// By one thread. `word` is symmetric.
 HEDDLE_DEVICE void arrive(Team team, const uint64_t* word, uint64_t flag) {
   const abi::DomainTables& tables = tables_of(team);

@@ -29,9 +29,8 @@ struct Relay {
   HEDDLE_DEVICE ParcelCounts& counts_of(int member) const {
     return *reinterpret_cast<ParcelCounts*>(cell_at(first_cell + member) + abi::kCellBytes / 2);
   }
-  /// These two are valid once the group has synced behind `open_relay`.
-  HEDDLE_DEVICE abi::Position position() const { return instr::load_relaxed(&team.channel_state().position); }
-  HEDDLE_DEVICE char* data() const { return ring().data + data_at(position()); }
+  /// Valid once the group has synced behind `open_relay`.
+  HEDDLE_DEVICE char* data() const { return ring().data + data_at(position_of_group(team)); }
 };
 
 /// By one thread. The data then holds the next parcel of `from`.
@@ -43,8 +42,7 @@ HEDDLE_LEAN_OUTLINE void open_relay(const Relay& relay) {
     wait_until([&] { return instr::load_relaxed(&counts.arrived) != taken; },
                [&] { return WaitFor<abi::Awaited::network>{Team::world(), pe_of(relay.team, relay.from)}; });
   }
-  const abi::Position position = reserve(units_for(relay.bytes));
-  instr::store_relaxed(&relay.team.channel_state().position, position);
+  const abi::Position position = reserve_for_group(relay.team, units_for(relay.bytes));
   const bool sends = relay.to != kNobody;
   abi::Request request =
       request_for_data(abi::Opcode::relay, pe_of(relay.team, sends ? relay.to : relay.from),
@@ -57,6 +55,6 @@ HEDDLE_LEAN_OUTLINE void open_relay(const Relay& relay) {
 }
 
 /// By the same thread. Sends the data to `to`.
-HEDDLE_LEAN_OUTLINE void close_relay(const Relay& relay) { give_up(relay.position()); }
+HEDDLE_LEAN_OUTLINE void close_relay(const Relay& relay) { give_up(position_of_group(relay.team)); }
 
 }  // namespace heddle::detail::network

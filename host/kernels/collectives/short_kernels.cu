@@ -100,7 +100,7 @@ HEDDLE_SHORT_KERNEL sum_kernel(const __grid_constant__ ShortCall call) {
       packs[member] = minus_zeros<T>();
       if (exists) packs[member] = detail::load_pack<Pack, Sum>(team.on(member, call.src), at);
     });
-    if (kMost > 4 && !all_loaded(packs)) return;
+    if (kMost > 4 && !detail::all_loaded(packs)) return;
     const Pack result = sum_of<T>(packs);
     if (!call.writes_to_all) return detail::store_pack(call.dst, at, result);
     team.for_members([&](int member, bool exists) {

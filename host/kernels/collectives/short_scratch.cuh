@@ -95,7 +95,7 @@ class ScratchSteps {
             packs[u][member] = load(offered(member, me * shares.length, shares.of(me)) + at);
         }
       }
-      if (!all_loaded(packs)) return;
+      if (!detail::all_loaded(packs)) return;
       HEDDLE_UNROLL
       for (int u = 0; u < kUnroll; ++u) {
         if (u == 0 || shares.has(me, first + u * step())) take(first + u * step(), sum_of<T>(packs[u]));

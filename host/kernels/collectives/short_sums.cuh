@@ -15,12 +15,6 @@ HEDDLE_DEVICE detail::Pack<kPackBytes> minus_zeros() {
   return instr::bit_cast<detail::Pack<kPackBytes>>(words);
 }
 
-/// True. To save registers, ptxas would otherwise add some packs before it loads the rest, and wait twice.
-template <class Packs>
-HEDDLE_DEVICE bool all_loaded(const Packs& packs) {
-  return instr::only_after(detail::word_of_each(packs), 1) != 0;
-}
-
 template <class T, int kCount>
 HEDDLE_DEVICE detail::Pack<kPackBytes> sum_of(const detail::Pack<kPackBytes> (&packs)[kCount]) {
   Sum sum;

@@ -1,0 +1,177 @@
+// The usual reduction over peers: aligned packs from every member of a small team, by whole warps. A thread
+// has 128 bytes in flight: the fewer the members, the more rows from each. As in rows.cuh it holds little
+// else, and so fits 64 registers, which the general loop of reduce-copy would not.
+#pragma once
+
+#include <heddle/primitives/rows.cuh>
+
+namespace heddle::detail {
+
+/// The copies of a regular team's members, in rank order. Their addresses differ in the upper half only.
+struct EvenCopies {
+  char* first;
+  uint32_t distance;
+  int copies;
+
+  HEDDLE_DEVICE void drop_first() { first = instr::add_to_upper_half(first, distance); }
+};
+
+/// The sides that `as_even` takes, if `is_even` holds.
+template <class Side>
+inline constexpr bool kMayBeEven = kIsFunction<Side>;
+template <class T>
+inline constexpr bool kMayBeEven<Single<T*>> = true;
+template <class T>
+inline constexpr bool kMayBeEven<MemberCopies<T>> = true;
+
+template <class T>
+HEDDLE_DEVICE bool is_even(const MemberCopies<T>& side) {
+  return all_of(side.members.is_regular(), side.first == 0);
+}
+template <class Side>
+HEDDLE_DEVICE bool is_even(const Side& /*single*/) {
+  return true;
+}
+
+template <class T>
+HEDDLE_DEVICE EvenCopies as_even(const MemberCopies<T>& side) {
+  return {word_at<char>(side[0], 0), side.members.pe_stride() * state().pe_distance, side.size()};
+}
+template <class T>
+HEDDLE_DEVICE EvenCopies as_even(Single<T*> side) {
+  return {word_at<char>(side.address, 0), 0, 1};
+}
+template <class Function>
+HEDDLE_DEVICE FunctionSide<Function> as_even(const FunctionSide<Function>& side) {
+  return side;
+}
+
+template <class T>
+HEDDLE_DEVICE void advance(EvenCopies& side, uint64_t bytes) {
+  side.first = instr::as_base(side.first + bytes);
+}
+template <class T, class Function>
+HEDDLE_DEVICE void advance(FunctionSide<Function>& side, uint64_t bytes) {
+  side.first += bytes / sizeof(T);
+}
+
+/// What a thread has in flight: its pack of each row from each source. There are more than half of `kMost`
+/// sources, and the rows lie `kRow` packs apart as far as `left` packs reach.
+template <class T, int kMost, int kRow, class Op>
+class Column {
+ public:
+  using P = Pack<16>;
+  static constexpr int kRows = abi::kSmallTeam / kMost;
+
+  HEDDLE_DEVICE Column(EvenCopies sources, int left) : left_(left), sources_(sources.copies) {
+    HEDDLE_UNROLL
+    for (int s = 0; s < kMost; ++s) {
+      HEDDLE_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        packs_[s][row].words[0] = {0, 0};  // as an initializer, this would under -rdc be a weak symbol
+        if (has_source(s) && has_row(row)) packs_[s][row] = load_pack<P, Op>(sources.first, bytes_to(row));
+      }
+      sources.drop_first();
+    }
+  }
+  HEDDLE_DEVICE bool has_arrived() const { return all_loaded(packs_); }
+
+  HEDDLE_DEVICE void combine_into(EvenCopies destinations, Op& op) const {
+    Part results[kRows][kParts];
+    for_totals(op, [&](int row, int part, const Total& total) { results[row][part] = total.result(); });
+    HEDDLE_NO_UNROLL
+    do {
+      HEDDLE_UNROLL
+      for (int row = 0; row < kRows; ++row) {
+        if (has_row(row)) store_pack(destinations.first, bytes_to(row), instr::bit_cast<P>(results[row]));
+      }
+      destinations.drop_first();
+    } while (--destinations.copies > 0);
+  }
+  template <class Function>
+  HEDDLE_DEVICE void combine_into(const FunctionSide<Function>& consumer, Op& op) const {
+    for_totals(op, [&](int row, int part, const Total& total) {
+      if (has_row(row)) consume(consumer, bytes_to(row) + part * sizeof(Part), total);
+    });
+  }
+
+ private:
+  /// Narrow floats are combined word by word, since their totals take more registers than they do.
+  static constexpr int kParts = sizeof(Wide<T, Op>) > sizeof(T) ? 4 : 1;
+  using Part = Pack<sizeof(P) / kParts>;
+  using Total = Accumulator<T, Op, Part>;
+
+  HEDDLE_DEVICE static uint32_t bytes_to(int row) { return row * kRow * sizeof(P); }
+  HEDDLE_DEVICE bool has_row(int row) const { return row == 0 || left_ > row * kRow; }
+  HEDDLE_DEVICE bool has_source(int s) const { return s <= kMost / 2 || s < sources_; }
+
+  template <class Visit>
+  HEDDLE_DEVICE void for_totals(Op& op, Visit visit) const {
+    HEDDLE_UNROLL
+    for (int i = 0; i < kRows * kParts; ++i) {
+      const int row = i / kParts;
+      const int part = i % kParts;
+      Total total;
+      total.start(element_of<Part>(packs_[0][row], part));
+      HEDDLE_UNROLL
+      for (int s = 1; s < kMost; ++s) {
+        if (has_source(s)) total.add(op, element_of<Part>(packs_[s][row], part));
+      }
+      visit(row, part, total);
+    }
+  }
+
+  P packs_[kMost][kRows];
+  int left_;
+  int sources_;
+};
+
+template <class T, int kMost, class Lanes, class Destinations, class Op>
+HEDDLE_DEVICE void combine_rows(Lanes lanes, EvenCopies sources, Destinations destinations, uint64_t bytes,
+                                Op& op) {
+  using InFlight = Column<T, kMost, Lanes::kAbreast, Op>;
+  constexpr uint64_t kPackBytes = sizeof(typename InFlight::P);
+  const uint32_t first = first_pack_of<InFlight::kRows>(lanes);
+  const auto turn = static_cast<int>(lanes.size * InFlight::kRows);
+  advance<T>(sources, first * kPackBytes);
+  advance<T>(destinations, first * kPackBytes);
+  HEDDLE_NO_UNROLL
+  for (auto left = static_cast<int>(bytes / kPackBytes - first); left > 0; left -= turn) {
+    const InFlight column(sources, left);
+    if (column.has_arrived()) column.combine_into(destinations, op);
+    advance<T>(sources, turn * kPackBytes);
+    advance<T>(destinations, turn * kPackBytes);
+  }
+}
+
+/// Built-in operators only, since a program's own must not see the packs of missing rows.
+template <class Sources, class Destinations, class Op>
+inline constexpr bool kCombinesMembers = false;
+template <class T, class Destinations, class Op>
+inline constexpr bool kCombinesMembers<MemberCopies<T>, Destinations, Op> =
+    is_builtin<Op> && kMayBeEven<Destinations>;
+
+/// Combines bytes [begin, end), which are whole aligned packs. In an unusual case it does nothing, and gives
+/// false.
+template <class T, class Lanes, class Sources, class Destinations, class Op>
+HEDDLE_DEVICE bool combine_members(Lanes lanes, const Sources& sources, const Destinations& destinations,
+                                   uint64_t begin, uint64_t end, Op& op) {
+  const bool usual =
+      all_of(is_even(sources), is_even(destinations), sources.size() > 1, sources.size() <= abi::kSmallTeam,
+             lanes.size % Lanes::kAbreast == 0, end < kRowBytesEnd<Pack<16>>);
+  if (HEDDLE_UNLIKELY(!usual)) return false;
+  EvenCopies from = as_even(sources);
+  auto to = as_even(destinations);
+  advance<T>(from, begin);
+  advance<T>(to, begin);
+  if (from.copies > 4) {
+    combine_rows<T, 8>(lanes, from, to, end - begin, op);
+  } else if (from.copies > 2) {
+    combine_rows<T, 4>(lanes, from, to, end - begin, op);
+  } else {
+    combine_rows<T, 2>(lanes, from, to, end - begin, op);
+  }
+  return true;
+}
+
+}  // namespace heddle::detail
