@@ -1,10 +1,10 @@
 // Reductions through shared memory. The message is cut into tiles, and in each step, side by side:
-//   the engine fetches the members' copies for the next steps into the other stages,
+//   the engine fetches the members' copies for the next step into the other stage,
 //   the threads combine this stage's copies, in rank order, and
 //   the engine sends the last tile from the output slot.
 // Where a stage cannot hold a copy from every member, a tile takes several steps and is small enough for its
 // running result to stay with the threads. A step is far shorter than a fetch, so each stage has an mbarrier
-// of its own, and all but one are always in flight. The last warp fetches, and in a wide group does nothing
+// of its own, and both are mostly in flight. The last warp fetches, and in a wide group does nothing
 // else.
 #pragma once
 
@@ -13,10 +13,8 @@
 
 namespace heddle::detail::engine {
 
-inline constexpr uint32_t kMostStages = 3;
-/// A warp is slower than the engine, so it gains more from long steps than from a third in flight.
-template <class Group>
-inline constexpr uint32_t kStagesOf = Group::scope > abi::Scope::warp ? kMostStages : 2;
+/// Each step has a fixed cost, so longer steps gain more than a third stage would.
+inline constexpr uint32_t kStages = 2;
 
 /// A part of the message. Past the end, its length is 0.
 struct Stretch {
@@ -44,11 +42,11 @@ struct Reduction {
 /// How the staging starts. The output slot follows, and then the stages, of `batch` slots each.
 struct ReductionHead {
   fabric::Workspace sends;
-  uint64_t fetched[kMostStages];  ///< an mbarrier for each stage
+  uint64_t fetched[kStages];  ///< an mbarrier for each stage
   Reduction job;
   char before_output[16];  ///< a shifted unit may reach here
 };
-static_assert(sizeof(ReductionHead) + (kMostStages + 1) * 32 <= kLeastStagingBytes);
+static_assert(sizeof(ReductionHead) + (kStages + 1) * 32 <= kLeastStagingBytes);
 
 HEDDLE_DEVICE ReductionHead& head_of(char* staging) {
   return *reinterpret_cast<ReductionHead*>(instr::as_shared(staging));
@@ -58,7 +56,6 @@ HEDDLE_DEVICE ReductionHead& head_of(char* staging) {
 /// also a third slower from a slot that is not aligned to 128 bytes. A thread combines `unit` bytes at once.
 template <class Group>
 HEDDLE_DEVICE void choose_tiles(Group group, Reduction& job, const Link& link, uint32_t unit) {
-  constexpr uint32_t kStages = kStagesOf<Group>;
   constexpr uint32_t kLongestSlot = 0xffff;  // its size has 16 bits
   const uint32_t last_warp = (group.size() - 1) % kWarpSize + 1;
   const uint32_t threads = group.size() - (group.size() > 2 * kWarpSize ? last_warp : 0);  // that combine
@@ -121,7 +118,8 @@ HEDDLE_OUTLINE void deliver(Group group, Link link, uint64_t start, uint32_t len
 }
 
 /// A thread's part in that. The engine idles until a tile is sent, so the usual case is worked out ahead:
-/// whole packs, and a thread for each receiver.
+/// whole packs, and a thread for each receiver. Those threads spread their writes over the next tile's first
+/// steps, or that tile's fetches would wait behind them all.
 template <class Group>
 class Sender {
  public:
@@ -130,25 +128,42 @@ class Sender {
         link_(link),
         has_thread_for_each_(to.count != 0 && to.writes() <= group.size()),
         sends_(first_turn(group) < to.writes()),
-        port_(port_in_turn(link, to, sends_ ? first_turn(group) : 0)) {}
+        port_(port_in_turn(link, to, sends_ ? first_turn(group) : 0)),
+        turn_(job().copies) {
+    // In the last step but one the slot must be read, since the last writes it again.
+    const uint32_t steps = (job().copies - 1) / job().batch;
+    if (sends_) turn_ -= static_cast<int>(first_turn(group) * steps / to.writes()) * job().batch;
+  }
 
   /// The group has synced since it wrote `staged`.
-  HEDDLE_DEVICE void pass_on(Stretch tile, const char* staged) const {
-    const Reduction& job = head_of(link_.staging).job;
+  HEDDLE_DEVICE void pass_on(Stretch tile, const char* staged) {
     if (!all_of(has_thread_for_each_, phase_of(staged) == 0, tile.length % 16 == 0))
       return deliver(group_, link_, tile.start, tile.length);
     if (!sends_) return;
-    instr::fence_async_shared();  // the threads' writes to `staged` before the engine reads it
-    issue_write(link_.tracker(), Overwrite{}, port_, job.dst + tile.start, staged, tile.length);
+    const uint64_t end = tile.start + tile.length;
+    unsent_ = tile.length;
+    send_in_turn(end, end == job().bytes ? turn_ : job().copies);
+  }
+  /// Before a step of the tile that begins at `start`, which has `copies_left` to combine.
+  HEDDLE_DEVICE void send_in_turn(uint64_t start, int copies_left) {
+    if (!all_of(unsent_ != 0, copies_left == turn_)) return;
+    instr::fence_async_shared();  // the threads' writes to the slot before the engine reads it
+    issue_write(link_.tracker(), Overwrite{}, port_, job().dst + (start - unsent_),
+                instr::as_shared(link_.staging) + job().output, unsent_);
     submit_operations();
+    unsent_ = 0;
   }
 
  private:
+  HEDDLE_DEVICE const Reduction& job() const { return head_of(link_.staging).job; }
+
   Group group_;
   const Link& link_;
   bool has_thread_for_each_;
   bool sends_;
   Port port_;
+  int turn_;             ///< the copies that are left when this thread writes
+  uint32_t unsent_ = 0;  ///< bytes of the tile before
 };
 
 /// Until the output slot has been read. The bulk engine's writes need no mbarrier.
@@ -182,11 +197,11 @@ HEDDLE_DEVICE void store_unit(char* to, const Unit& unit) {
 /// Readies the staging for `job`.
 template <class Group>
 HEDDLE_OUTLINE void start_reduction(Group group, Link link, Reduction job, uint32_t unit) {
-  claim(group, link, sizeof(ReductionHead) + (kStagesOf<Group> + 1) * (round_up_16(unit) + 16));
+  claim(group, link, sizeof(ReductionHead) + (kStages + 1) * (round_up_16(unit) + 16));
   if (group.rank() == 0) {
     choose_tiles(group, job, link, unit);
     head_of(link.staging).job = job;
-    for (uint32_t i = 0; i < kStagesOf<Group>; ++i) instr::mbarrier_init(&head_of(link.staging).fetched[i]);
+    for (uint32_t i = 0; i < kStages; ++i) instr::mbarrier_init(&head_of(link.staging).fetched[i]);
   }
   open_workspace(group, link.space());
 }
@@ -194,8 +209,7 @@ HEDDLE_OUTLINE void start_reduction(Group group, Link link, Reduction job, uint3
 template <class Group>
 HEDDLE_OUTLINE void finish_reduction(Group group, Link link) {
   if (group.rank() == 0) {
-    for (uint32_t i = 0; i < kStagesOf<Group>; ++i)
-      instr::mbarrier_invalidate(&head_of(link.staging).fetched[i]);
+    for (uint32_t i = 0; i < kStages; ++i) instr::mbarrier_invalidate(&head_of(link.staging).fetched[i]);
   }
   finish(group, link);
 }
@@ -204,8 +218,6 @@ HEDDLE_OUTLINE void finish_reduction(Group group, Link link) {
 /// in registers.
 template <Pulls kPulls, class Group>
 class Stages {
-  static constexpr uint32_t kStages = kStagesOf<Group>;
-
  public:
   HEDDLE_DEVICE Stages(Group group, const Link& link, Pulled pulled, Stretch first)
       : group_(group),
@@ -215,12 +227,11 @@ class Stages {
         copies_(job().copies),
         batch_(job().batch),
         slot_bytes_(job().slot_bytes),
-        first_pe_(link.team.shape().first_pe),
-        pe_stride_(link.team.shape().pe_stride),
         lane_(static_cast<int>(group.rank() - (group.size() - 1) / kWarpSize * kWarpSize)),
         slots_(job().output + slot_bytes_),
         fetch_(Fetch::of(job(), first)),
-        fetched_end_(first.start + first.length) {
+        fetched_end_(first.start + first.length),
+        next_pe_(pe_of(lane_)) {
     HEDDLE_NO_UNROLL
     for (uint32_t stage = 0; stage < kStages; ++stage) refill();
     parity_ = 0;
@@ -245,6 +256,7 @@ class Stages {
         fetch_ = Fetch::of(job(), next);
         fetched_end_ += next.length;
       }
+      next_pe_ = pe_of(lane_);
     }
     const uint32_t stage_bytes = batch_ * slot_bytes_;
     slots_ += stage_bytes;
@@ -262,22 +274,26 @@ class Stages {
     return kPulls != Pulls::nothing && pulled_.type != instr::Operand::none;
   }
 
+  /// Of copy `i` in the next stage, or any member's if there is no such copy.
+  HEDDLE_DEVICE int pe_of(int i) const {
+    return link_.team.pe(greatest(least(fetch_.copy + i, copies_ - 1), 0));
+  }
+
   /// By the group's last warp, with a lane for each copy.
   HEDDLE_DEVICE void fetch_copies() const {
     const int copies = least(batch_, copies_ - fetch_.copy);
     if constexpr (Group::scope == abi::Scope::thread) {
       HEDDLE_NO_UNROLL
-      for (int i = 0; i < copies; ++i) fetch_copy(i);
+      for (int i = 0; i < copies; ++i) fetch_copy(i, pe_of(i));
     } else {
-      if (lane_ < copies) fetch_copy(lane_);
+      if (lane_ < copies) fetch_copy(lane_, next_pe_);
       if constexpr (instr::kHasFabric) Warp::sync();  // all have submitted before the phase can end
     }
     if (lane_ == 0) instr::mbarrier_arrive(barrier(), copies * fetch_.bytes);
   }
-  HEDDLE_DEVICE void fetch_copy(int i) const {
-    const Port port = port_of(link_.team.pe(first_pe_, pe_stride_, fetch_.copy + i), link_.by_endpoint);
+  HEDDLE_DEVICE void fetch_copy(int i, int pe) const {
     instr::fence_async_shared();  // the threads have read the stage before the engine writes it
-    get_on(barrier(), slot(i), port, fetch_.src, fetch_.bytes);
+    get_on(barrier(), slot(i), port_of(pe, link_.by_endpoint), fetch_.src, fetch_.bytes);
     submit_fabric_operations();
   }
 
@@ -288,14 +304,13 @@ class Stages {
   int copies_;
   int batch_;
   uint32_t slot_bytes_;
-  int first_pe_;
-  int pe_stride_;
   int lane_;  ///< in the last warp; negative in the others
   uint32_t stage_ = 0;
   uint32_t parity_ = 0;
   uint32_t slots_;  ///< where those of the stage start in the staging
   Fetch fetch_;
   uint64_t fetched_end_;  ///< of its tile
+  int next_pe_;           ///< this lane's, found ahead, since a stage lies idle until its fetch is issued
 };
 
 /// `given` has the buffers and the receivers; `on_switch` tells whether the team has a multicast endpoint.
@@ -320,7 +335,7 @@ HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction given, bool 
   // a stream kernel's stack over 1 KiB.
   constexpr bool kWorksAhead = !instr::kHasFabric || (Group::scope > abi::Scope::warp &&
                                                       !(instr::kPullsAreHeavy && kPulls != Pulls::nothing));
-  const Sender<Group> sender(group, link, kWorksAhead ? job.receivers : Receivers{0, 0, false});
+  Sender<Group> sender(group, link, kWorksAhead ? job.receivers : Receivers{0, 0, false});
   HEDDLE_NO_UNROLL
   for (; tile.length != 0; tile = job.tile_at(tile.start + tile.length)) {
     const uint32_t phase = phase_of(job.src + tile.start);
@@ -334,8 +349,9 @@ HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction given, bool 
       };
       if (starts) total.start(copy(0));
       if (!starts) total.add(op, copy(0));
+      if (copies > 1) total.add(op, copy(1));  // apart from the loop, so that two loads are in flight
       HEDDLE_NO_UNROLL
-      for (int i = 1; i < copies; ++i) total.add(op, copy(i));
+      for (int i = 2; i < copies; ++i) total.add(op, copy(i));
     };
     // Where a tile has steps before its last, a thread has one unit at most.
     int left = stages.copies();
@@ -348,6 +364,7 @@ HEDDLE_OUTLINE void staged_reduce(Group group, Link link, Reduction given, bool 
       if (left <= 2 * stages.batch()) instr::bulk_wait_reads();  // which spares `await_sends` and its sync
       group.sync();  // the stage is read before it is filled again
       stages.refill();
+      sender.send_in_turn(tile.start, left - stages.batch());
     }
     if (tile.start != 0 && (left == stages.copies() || link.is_fabric())) await_sends(group, link);
     if (own < end) stages.await();
