@@ -7,6 +7,7 @@ from bounds import (
     BARRIER,
     COLLECTIVE,
     HELD_COLLECTIVE,
+    NAMED_TRANSFER,
     ONE_SHOT_INSTRUCTIONS,
     STORE,
     TILE_COLLECTIVE,
@@ -21,6 +22,7 @@ from toolchain import FULL, ROOT, CodegenTest, Module, assemble, kernel, linked_
 PREAMBLE = ["#include <heddle/device.cuh>", "using namespace heddle;"]
 GROUPS = ("Thread", "Warp", "Block")
 SIGNAL = "Signal::add((uint64_t*)b, 1)"
+MAPPED = "Routes<route::mapped>{}"
 
 WAIT_CALLS = {"none": "", "wait": "wait_until((uint64_t*)b, Compare::ge, step)"}
 STORE_CALLS = {"p": "put_value(a + i, v[0], pe)"}
@@ -115,6 +117,16 @@ class RegisterUse(CodegenTest):
                 for name in calls:
                     with self.subTest(name):
                         self.assert_within(registers[f"k_{name}"], bound.relocatable)
+
+    def test_puts_that_name_their_routes(self) -> None:
+        calls = {group: f"put({group}{{}}, a, b, n, pe, {MAPPED})" for group in GROUPS}
+        calls["p"] = f"put_value(a + i, v[0], pe, {MAPPED})"
+        module, linked = assemble(source(calls), "sm_90"), linked_registers(source(calls), "sm_90")
+        for name in calls:
+            with self.subTest(name):
+                bound = WORD if name == "p" else NAMED_TRANSFER
+                self.assert_within(module.usage(f"k_{name}").registers, bound.whole)
+                self.assert_within(linked[f"k_{name}"], bound.relocatable)
 
     def test_values_on_an_open_channel(self) -> None:
         channels = {group: f"Channel channel({group}{{}}, Team::world())" for group in GROUPS}
@@ -245,7 +257,6 @@ class Tracing(CodegenTest):
                 self.assertEqual(takes_a_place, bool(asks), name)
 
 
-MAPPED = "Routes<route::mapped>{}"
 MMA = """#define MMA(d, x, y) asm volatile( \\
   "wgmma.mma_async.sync.aligned.m64n8k16.f32.bf16.bf16 {%0, %1, %2, %3}, %4, %5, 1, 1, 1, 0, 0;" \\
   : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(x), "l"(y))"""
