@@ -81,17 +81,25 @@ class Rounds {
 
   HEDDLE_DEVICE void end_call() const { trace_.end(group_.rank(), call_, members_); }
 
+  /// Takes the channel ahead of `record_call`, which gives the answer more time to come.
+  HEDDLE_DEVICE void claim_early() {
+    if (claim_ != Claim::due) return;
+    found_ =
+        instr::add_on_device_if(keeps_records(group_), &team().channel_state().opens, abi::kOneOpen, found_);
+    claim_ = Claim::made;
+  }
+
   /// Takes the channel if that is still to do, and tells the host of the call. An algorithm does so before it
   /// first waits, but after it has sent: until then every instruction adds to the latency.
   HEDDLE_DEVICE void record_call() {
     if (kChecks && !recorded_ && keeps_records(group_)) {
-      if (claims_) found_ = add_own_open();
+      if (claim_ == Claim::due) found_ = add_own_open();
       team().last_call() = call_;
-      if (!claims_) confirm_claim();  // an open channel's, whose answer has had time to come
+      if (claim_ == Claim::none) confirm_claim();  // an open channel's, whose answer has had time to come
     }
     if (!recorded_) trace_.begin(group_.rank());
     recorded_ = true;
-    claims_ = false;
+    claim_ = Claim::none;
   }
 
   HEDDLE_DEVICE bool scrub_is_due() const { return scrubs_after(progress_.epoch, state().epoch_mask); }
@@ -258,7 +266,7 @@ class Rounds {
 
   /// Makes this the group's own opening of the channel. `record_call` then claims it.
   HEDDLE_DEVICE void open() {
-    claims_ = kChecks;
+    claim_ = kChecks ? Claim::due : Claim::none;
     if (kChecks) progress_.opens += abi::kOneOpen;
     found_ = progress_.opens - abi::kOneOpen;
   }
@@ -281,6 +289,8 @@ class Rounds {
 
  private:
   enum class Edge : uint8_t { none, entry, exit };
+  /// Of a call that has opened the channel for itself, until it is recorded.
+  enum class Claim : uint8_t { none, due, made };
 
   HEDDLE_DEVICE uint32_t add_own_open() const {
     return instr::add_on_device(&team().channel_state().opens, abi::kOneOpen);
@@ -327,7 +337,7 @@ class Rounds {
   uint32_t hash_ = 0;
   abi::Call call_ = call_of(abi::Kind::none);
   bool recorded_ = false;
-  bool claims_ = false;
+  Claim claim_ = Claim::none;
   bool claimed_at_once_ = false;
   bool has_written_ = false;
   Edge edge_ = Edge::none;

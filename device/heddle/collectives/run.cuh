@@ -151,7 +151,8 @@ HEDDLE_DEVICE Attempt open_and_try(Group group, Team team, C c, RouteSet routes)
   if constexpr (kHas<C::kKind, Row::kPayload>) members.begin_step();
   Rounds<Group, RouteSet> rounds(group, members, routes, progress_if_any(team));
   rounds.open();
-  if (HEDDLE_UNLIKELY(!try_short<false>(rounds, {group, members}, c, [] {}))) return {false, no_progress()};
+  NoChannel none;
+  if (HEDDLE_UNLIKELY(!try_short(rounds, {group, members}, c, none))) return {false, no_progress()};
   rounds.confirm_claim();
   return {true, rounds.progress()};
 }
@@ -229,7 +230,7 @@ HEDDLE_DEVICE void run_collective(Channel<Group, RouteSet>& channel, C c) {
   if constexpr (kMayBeShort<Algorithm, C, RouteSet>) {
     // Unlike in a lone call, every warp knows the epoch, and so can tell by itself.
     auto own_rounds = rounds;  // the idle warps leave theirs alone
-    if (!HEDDLE_UNLIKELY(!try_short<true>(own_rounds, channel.seat(), c, [&] { channel.retake_seat(); }))) {
+    if (!HEDDLE_UNLIKELY(!try_short(own_rounds, channel.seat(), c, channel))) {
       group.sync();  // the sink is whole, and the round read, for every thread
       ++rounds.progress().epoch;
       return;

@@ -67,10 +67,15 @@ HEDDLE_DEVICE uint32_t last_unit_of(const C& c) {
   return (static_cast<uint32_t>(narrowed(c).count) - 1) / ShortShot::Piece<typename C::Element>::kElements;
 }
 
+/// Stands in a lone call for the Channel that the caller would hold.
+struct NoChannel {
+  HEDDLE_DEVICE static void retake_seat() {}
+};
+
 /// `kHasLanes`: the caller's warp has lanes for the message.
-template <bool kHasLanes, class Rounds, class C, class RetakeSeat>
+template <bool kHasLanes, class Rounds, class C, class Held>
 HEDDLE_DEVICE void run_short_shot(Rounds& rounds, const Seat& seat, const C& given,
-                                  [[maybe_unused]] RetakeSeat retake_seat) {
+                                  [[maybe_unused]] Held& held) {
   using Group = decltype(rounds.group());
   C c = narrowed(given);
   const auto count = static_cast<uint32_t>(c.count);
@@ -80,6 +85,8 @@ HEDDLE_DEVICE void run_short_shot(Rounds& rounds, const Seat& seat, const C& giv
   rounds.template next_round<false>();
   const auto after_sending = [&] {
     if (count - 1 >= Seat::kTooMany) __builtin_unreachable();  // which shortens the checks
+    // In a block, that falls to the last warp, which has the least to do.
+    if constexpr (Group::scope <= abi::Scope::warp) rounds.claim_early();
     check_arguments(c, rounds.members(), OneShot::id, rounds.call());
     rounds.record_call();
   };
@@ -91,7 +98,8 @@ HEDDLE_DEVICE void run_short_shot(Rounds& rounds, const Seat& seat, const C& giv
         last_unit_of(given) < seat.lane_units)
       return rounds.record_call();
     ShortShot::run(rounds, c, count, after_sending);
-    if constexpr (C::kKind != abi::Kind::broadcast) retake_seat();
+    // A wait for all members at once has had the seat's registers.
+    if constexpr (C::kKind != abi::Kind::broadcast) held.retake_seat();
   }
 }
 
@@ -112,26 +120,25 @@ HEDDLE_DEVICE bool is_busy(Group group, const Seat& seat, const C& c) {
 }
 
 /// Makes the call if it is short, and tells whether it was. The caller syncs the group next.
-/// `kAllWarps`: those that are not busy call too. `retake_seat()` follows a wait for all members at once,
-/// which needs the seat's registers.
-template <bool kAllWarps, class Rounds, class C, class RetakeSeat>
-HEDDLE_DEVICE bool try_short(Rounds& rounds, const Seat& seat, const C& c, RetakeSeat retake_seat) {
+/// On a `held` channel all warps call this, and else only the busy ones.
+template <class Rounds, class C, class Held>
+HEDDLE_DEVICE bool try_short(Rounds& rounds, const Seat& seat, const C& c, Held& held) {
   constexpr bool kPayload = kHas<C::kKind, Row::kPayload>;
   const bool fits = is_short(rounds, seat, c);
   if constexpr (kPayload && LaneShot::kServes<decltype(rounds.group()), C>) {
     // The shortest calls take just this branch.
     if (all_of(fits, seat.has_lanes_for(last_unit_of(c)))) {
       assume_initialized();
-      run_short_shot<true>(rounds, seat, c, retake_seat);
+      run_short_shot<true>(rounds, seat, c, held);
       rounds.end_call();
       return true;
     }
   }
   if (HEDDLE_UNLIKELY(!fits)) return false;
-  if (kAllWarps && !is_busy(rounds.group(), seat, c)) return true;
+  if (!meta::is_same_v<Held, NoChannel> && !is_busy(rounds.group(), seat, c)) return true;
   assume_initialized();
   if constexpr (kPayload) {
-    run_short_shot<false>(rounds, seat, c, retake_seat);
+    run_short_shot<false>(rounds, seat, c, held);
   } else {
     run_short_flags(rounds, c);
   }

@@ -98,6 +98,9 @@ template <class Bits>
 HEDDLE_DEVICE Bits add_on_device(Bits* address, Bits value) {
   return atomic<Atomic::add>(address, value);
 }
+HEDDLE_DEVICE uint32_t add_on_device_if(bool wanted, uint32_t* address, uint32_t value, uint32_t otherwise) {
+  return wanted ? add_on_device(address, value) : otherwise;
+}
 
 HEDDLE_DEVICE uint32_t zero_by_lane() { return 0; }
 
@@ -220,6 +223,14 @@ HEDDLE_DEVICE uint64_t add_on_device(uint64_t* address, uint64_t value) {
                : "l"(unmerged(address))
                : "memory");
   return value;
+}
+/// The same without a branch around it.
+HEDDLE_DEVICE uint32_t add_on_device_if(bool wanted, uint32_t* address, uint32_t value, uint32_t otherwise) {
+  asm volatile(HEDDLE_IF("atom.relaxed.gpu.global.add.u32 %0, [%2], %3")
+               : "+r"(otherwise)
+               : "r"(uint32_t{wanted}), "l"(unmerged(address)), "r"(value)
+               : "memory");
+  return otherwise;
 }
 /// Up to 8 bytes in any address space. Zero unless wanted.
 template <class Bits>
