@@ -27,6 +27,8 @@ NAMED_TRANSFER = Registers(whole=Bound(40, for_now=48), relocatable=Bound(32, fo
 BARRIER = Registers(whole=Bound(40, for_now=46), relocatable=Bound(32, for_now=40))
 COLLECTIVE = Registers(whole=Bound(64), relocatable=Bound(64))
 HELD_COLLECTIVE = Registers(whole=Bound(64, for_now=72), relocatable=Bound(64))
+HEAVY_COLLECTIVE = Registers(whole=Bound(64, for_now=72), relocatable=Bound(64, for_now=72))
+FP8_SUM = Registers(whole=Bound(64, for_now=72), relocatable=Bound(64, for_now=80))
 TILE_TRANSFER = Registers(whole=Bound(40, for_now=64), relocatable=Bound(32, for_now=48))
 TILE_COLLECTIVE = Registers(whole=Bound(64, for_now=80), relocatable=Bound(64))
 ONE_SHOT_INSTRUCTIONS = Bound(1000)

@@ -6,6 +6,8 @@ import unittest
 from bounds import (
     BARRIER,
     COLLECTIVE,
+    FP8_SUM,
+    HEAVY_COLLECTIVE,
     HELD_COLLECTIVE,
     NAMED_TRANSFER,
     ONE_SHOT_INSTRUCTIONS,
@@ -142,7 +144,12 @@ class RegisterUse(CodegenTest):
     @unittest.skipUnless(FULL, "only the full run has time for it")
     def test_collectives_on_an_open_channel(self) -> None:
         sink, source = "[=](size_t j, float x) { a[j] += x; }", "[=](size_t j) { return 2 * b[j]; }"
-        calls = {"pointers": "reduce(channel, a, b, n)", "functions": f"reduce(channel, {sink}, {source}, n)"}
+        calls = {
+            "pointers": "reduce(channel, a, b, n)",
+            "functions": f"reduce(channel, {sink}, {source}, n)",
+            "bf16": "reduce(channel, (__nv_bfloat16*)a, (__nv_bfloat16*)b, n)",
+            "broadcast": "broadcast(channel, a, b, n, pe)",
+        }
         opens = "Channel channel(Block{}, Team::world())"
         lines = PREAMBLE + [working_kernel(name, call, first=opens) for name, call in calls.items()]
         module, linked = assemble(lines, "sm_90"), linked_registers(lines, "sm_90")
@@ -155,7 +162,7 @@ class RegisterUse(CodegenTest):
     def test_sums_of_other_types_and_groups(self) -> None:
         calls = {
             name: f"reduce(Block{{}}, Team::world(), ({name}*)a, ({name}*)b, n)"
-            for name in ("int32_t", "double", "__nv_bfloat16")
+            for name in ("int32_t", "double", "__nv_bfloat16", "__half")
         }
         calls["Thread"] = "reduce(Thread{}, Team::world(), a, b, n)"
         module, linked = assemble(source(calls), "sm_90"), linked_registers(source(calls), "sm_90")
@@ -163,6 +170,26 @@ class RegisterUse(CodegenTest):
             with self.subTest(name):
                 self.assert_within(module.usage(f"k_{name}").registers, COLLECTIVE.whole)
                 self.assert_within(linked[f"k_{name}"], COLLECTIVE.relocatable)
+
+    @unittest.skipUnless(FULL, "only the full run has time for it")
+    def test_the_heavier_collectives(self) -> None:
+        world = "Block{}, Team::world()"
+        cases = {
+            "other_team": ("reduce(Block{}, Team(pe), a, b, n)", HEAVY_COLLECTIVE),
+            "warp": ("reduce(Warp{}, Team::world(), a, b, n)", HEAVY_COLLECTIVE),
+            "warp_broadcast": ("broadcast(Warp{}, Team::world(), a, b, n, pe)", HEAVY_COLLECTIVE),
+            "to_root": (
+                f"reduce_to_root({world}, (__nv_bfloat16*)a, (__nv_bfloat16*)b, n, pe)",
+                HEAVY_COLLECTIVE,
+            ),
+            "fp8": (f"reduce({world}, (__nv_fp8_e4m3*)a, (__nv_fp8_e4m3*)b, n)", FP8_SUM),
+        }
+        lines = ["#include <cuda_fp8.h>", *source({name: call for name, (call, _) in cases.items()})]
+        module, linked = assemble(lines, "sm_90"), linked_registers(lines, "sm_90")
+        for name, (_, bound) in cases.items():
+            with self.subTest(name):
+                self.assert_within(module.usage(f"k_{name}").registers, bound.whole)
+                self.assert_within(linked[f"k_{name}"], bound.relocatable)
 
     def test_relocatable_code_links_under_launch_bounds(self) -> None:
         """A file for each bound, since the tightest one in a file holds for all functions that they share."""

@@ -56,7 +56,18 @@ HEDDLE_DEVICE T* add_to_upper_half(T* address, uint32_t steps) {
 HEDDLE_DEVICE uint32_t thread_in_block() {
   return opaque(threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z));
 }
-HEDDLE_DEVICE uint32_t threads_in_block() { return blockDim.x * blockDim.y * blockDim.z; }
+/// In one piece. Else the compiler folds the last product into each use, and holds its factors in registers.
+HEDDLE_DEVICE uint32_t threads_in_block() {
+#ifdef HEDDLE_EMULATOR
+  return blockDim.x * blockDim.y * blockDim.z;
+#else
+  uint32_t threads;
+  asm("{ .reg .u32 x, y, z; mov.u32 x, %%ntid.x; mov.u32 y, %%ntid.y; mov.u32 z, %%ntid.z;"
+      "  mul.lo.u32 x, x, y; mul.lo.u32 %0, x, z; }"
+      : "=r"(threads));
+  return threads;
+#endif
+}
 HEDDLE_DEVICE uint32_t block_in_grid() {
   return blockIdx.x + gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
 }

@@ -73,6 +73,29 @@ struct PairCodec {
   }
 };
 
+/// fp8, a register of them at a time. The compiler would keep pairs in half registers, and take those to be
+/// in use all through the kernel.
+template <class T>
+struct QuadCodec {
+  using Pairs = PairCodec<T, 2>;
+  using Stored = uint32_t;
+  struct Wide {
+    float2 low;
+    float2 high;
+  };
+  HEDDLE_DEVICE static Wide widen(Stored stored) {
+    stored = instr::opaque(stored);
+    return {Pairs::widen(static_cast<uint16_t>(stored)), Pairs::widen(static_cast<uint16_t>(stored >> 16))};
+  }
+  HEDDLE_DEVICE static Stored narrow(Wide wide) {
+    return instr::opaque(Pairs::narrow(wide.low) | Stored{Pairs::narrow(wide.high)} << 16);
+  }
+  template <class Op>
+  HEDDLE_DEVICE static Wide combine(Op& op, Wide a, Wide b) {
+    return {Pairs::combine(op, a.low, b.low), Pairs::combine(op, a.high, b.high)};
+  }
+};
+
 /// 8- and 16-bit integers, a register of them at a time.
 template <class T, int kBytes>
 struct WordCodec {
@@ -93,9 +116,11 @@ struct WordCodec {
 template <class T>
 inline constexpr bool kIsSmallInteger = meta::is_integral_v<T> && sizeof(T) < 4 && !meta::is_same_v<T, bool>;
 
+template <class T, int kBytes>
+using FloatCodec = meta::conditional_t<sizeof(T) == 1 && kBytes >= 4, QuadCodec<T>, PairCodec<T, kBytes>>;
 template <class T, class Op, int kBytes>
 using CodecFor = meta::conditional_t<
-    is_builtin<Op> && is_narrow_float<T>, PairCodec<T, kBytes>,
+    is_builtin<Op> && is_narrow_float<T>, FloatCodec<T, kBytes>,
     meta::conditional_t<is_builtin<Op> && kIsSmallInteger<T>, WordCodec<T, kBytes>, PlainCodec<T>>>;
 
 /// The elements of pack P as their Wide type.
