@@ -130,6 +130,12 @@ class Collectives(CodegenTest):
                 self.assert_within(usage.registers, bounds.BARE_BLOCK_OF_FLOATS)
 
 
+def wide_loads_in_a_row(ptx: str) -> list[int]:
+    """The loads of 16 bytes between one store or addition and the next."""
+    runs = re.split(r"\bst\.|\badd\.(?:rn\.)?f32", ptx)
+    return [len(re.findall(r"\bld\.(?:v2\.[ub]64|v4\.[ubf]32)", run)) for run in runs]
+
+
 class LoadsFromPeers(CodegenTest):
     def test_a_thread_keeps_128_bytes_in_flight(self) -> None:
         """In the loops for 2, up to 4 and up to 8 members. The one for other teams keeps 64."""
@@ -142,9 +148,21 @@ class LoadsFromPeers(CodegenTest):
         bodies = translate(PREAMBLE + kernels, "sm_90").bodies
         for name in elements:
             with self.subTest(name):
-                runs = re.split(r"\bst\.|\badd\.(?:rn\.)?f32", bodies[f"k_{name}"])
-                loads = [len(re.findall(r"\bld\.(?:v2\.[ub]64|v4\.[ubf]32)", run)) for run in runs]
+                loads = wide_loads_in_a_row(bodies[f"k_{name}"])
                 self.assertEqual(sorted(count for count in loads if count > 1), [4, 8, 8, 8])
+
+    def test_so_does_a_copy(self) -> None:
+        calls = {
+            "broadcast": "broadcast(Block{}, team, a, b, n, 1, Policy<Direct, Routes<route::peer>>{});",
+            "pull": "fcollect(Warp{}, team, a, b, n, Pull{});",
+            "copy_to": "copy_to(Block{}, peer_pointer((float*)b, 1), (float*)a, n);",
+        }
+        bodies = translate(
+            PREAMBLE + [kernel(f"k_{name}", call) for name, call in calls.items()], "sm_90"
+        ).bodies
+        for name in calls:
+            with self.subTest(name):
+                self.assertEqual(max(wide_loads_in_a_row(bodies[f"k_{name}"])), 8)
 
 
 class CallsInALoop(CodegenTest):

@@ -42,6 +42,8 @@ std::span<const Mover> side_movers();
 std::span<const Mover> type_movers();
 /// From a team's members, by one thread or whole warps.
 std::span<const Mover> member_movers();
+/// From one pointer, by whole warps, by ragged groups and by less than a warp.
+std::span<const Mover> row_copiers();
 std::span<const Mover> multicast_movers();
 
 }  // namespace heddle::test

@@ -62,7 +62,7 @@ void expect_rows(const Mover& mover, const TestTeam& sources, const TestTeam& de
   Random random(seed());
   Batch batch(mover, sources, destinations);
   if (is_floating(mover.type)) batch.input = [&](uint64_t bits) { return rounding_input(mover.type, bits); };
-  for (const size_t packs : {1, 2, 3, 31, 33, 64, 97, 130, 515}) {
+  for (const size_t packs : {1, 2, 3, 31, 33, 64, 97, 130, 250, 515}) {
     const size_t shift = random.one_in(2) ? 0 : random.below(16);
     batch.add((packs * 16 + random.below(2) * random.below(16)) / mover.element_bytes, {shift}, {shift});
   }
@@ -82,6 +82,16 @@ TEST(ReduceCopy, MembersCombineInRankOrderInTeamsOfEverySize) {
     expect_rows(mover, even, world);
     expect_rows(mover, irregular, world);
     expect_rows(mover, world, irregular);
+  }
+}
+
+TEST(ReduceCopy, CopiesReachEveryRowOfEveryMember) {
+  const int pes = nvshmem_n_pes();
+  const TestTeam world = TestTeam::world();
+  const TestTeam other = pes < 3 ? world.split(pes - 1, -1, pes) : TestTeam::of({2, 0, 1});
+  for (const Mover& mover : row_copiers()) {
+    expect_rows(mover, world, world);
+    expect_rows(mover, world, other);
   }
 }
 

@@ -57,4 +57,15 @@ std::span<const Mover> member_movers() {
   return kMovers;
 }
 
+std::span<const Mover> row_copiers() {
+  using enum SideKind;
+  static const Mover kMovers[] = {
+      MOVER(u8, none, uint8_t, Copy, pointer, team),
+      MOVER(u16, none, uint16_t, Copy, pointer, team, Warp),
+      MOVER(u32, none, uint32_t, Copy, pointer, team, Thread),
+      MOVER(u64, none, uint64_t, Copy, pointer, pointer, Grid),
+  };
+  return kMovers;
+}
+
 }  // namespace heddle::test

@@ -1,6 +1,7 @@
-// The usual reduction over peers: aligned packs from every member of a small team, by whole warps. A thread
-// has 128 bytes in flight: the fewer the members, the more rows from each. As in rows.cuh it holds little
-// else, and so fits 64 registers, which the general loop of reduce-copy would not.
+// The usual moves among peers, of aligned packs by whole warps: a reduction from every member of a small
+// team, and a copy from one source. A thread has 128 bytes in flight: the fewer the sources, the more rows
+// from each. As in rows.cuh it holds little else, and so fits 64 registers, which the general loop of
+// reduce-copy would not.
 #pragma once
 
 #include <heddle/primitives/rows.cuh>
@@ -13,7 +14,7 @@ struct EvenCopies {
   uint32_t distance;
   int copies;
 
-  HEDDLE_DEVICE void drop_first() { first = instr::add_to_upper_half(first, distance); }
+  HEDDLE_DEVICE char* after(char* copy) const { return instr::add_to_upper_half(copy, distance); }
 };
 
 /// The sides that `as_even` takes, if `is_even` holds.
@@ -50,6 +51,14 @@ template <class T>
 HEDDLE_DEVICE void advance(EvenCopies& side, uint64_t bytes) {
   side.first = instr::as_base(side.first + bytes);
 }
+template <class T>
+HEDDLE_DEVICE void advance(MemberCopies<T>& side, uint64_t bytes) {
+  side.symmetric = instr::as_base(advanced(side.symmetric, bytes));
+}
+template <class T, class Address>
+HEDDLE_DEVICE void advance(Single<Address>& side, uint64_t bytes) {
+  side.address = Address(instr::as_base(raw(advanced(side.address, bytes))));
+}
 template <class T, class Function>
 HEDDLE_DEVICE void advance(FunctionSide<Function>& side, uint64_t bytes) {
   side.first += bytes / sizeof(T);
@@ -64,29 +73,37 @@ class Column {
   static constexpr int kRows = abi::kSmallTeam / kMost;
 
   HEDDLE_DEVICE Column(EvenCopies sources, int left) : left_(left), sources_(sources.copies) {
+    char* source = sources.first;
     HEDDLE_UNROLL
-    for (int s = 0; s < kMost; ++s) {
+    for (int s = 0; s < kMost; ++s, source = sources.after(source)) {
       HEDDLE_UNROLL
       for (int row = 0; row < kRows; ++row) {
         packs_[s][row].words[0] = {0, 0};  // as an initializer, this would under -rdc be a weak symbol
-        if (has_source(s) && has_row(row)) packs_[s][row] = load_pack<P, Op>(sources.first, bytes_to(row));
+        if (has_source(s) && has_row(row)) packs_[s][row] = load_pack<P, Op>(source, bytes_to(row));
       }
-      sources.drop_first();
     }
   }
-  HEDDLE_DEVICE bool has_arrived() const { return all_loaded(packs_); }
+  HEDDLE_DEVICE bool has_arrived() const { return kMost == 1 || all_loaded(packs_); }
 
   HEDDLE_DEVICE void combine_into(EvenCopies destinations, Op& op) const {
     Part results[kRows][kParts];
     for_totals(op, [&](int row, int part, const Total& total) { results[row][part] = total.result(); });
+    char* destination = destinations.first;
     HEDDLE_NO_UNROLL
     do {
-      HEDDLE_UNROLL
-      for (int row = 0; row < kRows; ++row) {
-        if (has_row(row)) store_pack(destinations.first, bytes_to(row), instr::bit_cast<P>(results[row]));
-      }
-      destinations.drop_first();
+      store_rows(destination, results);
+      destination = destinations.after(destination);
     } while (--destinations.copies > 0);
+  }
+  /// Of a lone source, whose bits stay as they are. The members may lie anywhere.
+  template <class Destinations>
+  HEDDLE_DEVICE void combine_into(const Destinations& destinations, Op& /*op*/) const {
+    static_assert(kMost == 1);
+    int d = 0;
+    HEDDLE_NO_UNROLL
+    do {
+      store_rows(destinations[d], packs_[0]);
+    } while (++d < destinations.size());
   }
   template <class Function>
   HEDDLE_DEVICE void combine_into(const FunctionSide<Function>& consumer, Op& op) const {
@@ -104,6 +121,14 @@ class Column {
   HEDDLE_DEVICE static uint32_t bytes_to(int row) { return row * kRow * sizeof(P); }
   HEDDLE_DEVICE bool has_row(int row) const { return row == 0 || left_ > row * kRow; }
   HEDDLE_DEVICE bool has_source(int s) const { return s <= kMost / 2 || s < sources_; }
+
+  template <class Address, class Row>
+  HEDDLE_DEVICE void store_rows(Address destination, const Row (&rows)[kRows]) const {
+    HEDDLE_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      if (has_row(row)) store_pack(destination, bytes_to(row), instr::bit_cast<P>(rows[row]));
+    }
+  }
 
   template <class Visit>
   HEDDLE_DEVICE void for_totals(Op& op, Visit visit) const {
@@ -142,6 +167,16 @@ HEDDLE_DEVICE void combine_rows(Lanes lanes, EvenCopies sources, Destinations de
     advance<T>(sources, turn * kPackBytes);
     advance<T>(destinations, turn * kPackBytes);
   }
+}
+
+/// Copies bytes [begin, end), which are whole aligned packs, to one address or to members. By whole warps.
+template <class T, class Lanes, class Source, class Destinations>
+HEDDLE_DEVICE void copy_rows(Lanes lanes, Source source, Destinations to, uint64_t begin, uint64_t end) {
+  EvenCopies from = as_even(source);
+  advance<T>(from, begin);
+  advance<T>(to, begin);
+  NoOperator none;
+  combine_rows<T, 1>(lanes, from, to, end - begin, none);
 }
 
 /// Built-in operators only, since a program's own must not see the packs of missing rows.

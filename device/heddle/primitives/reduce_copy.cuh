@@ -19,7 +19,7 @@ struct Lanes {
   static constexpr int kDataRegisters = 24;
   static constexpr int kMostSourcesAtOnce = 4;
   static constexpr int kMostCombinedPacks = 2;
-  static constexpr bool kTakesMemberRows = true;
+  static constexpr bool kTakesRows = true;
   uint32_t rank;
   uint32_t size;
 };
@@ -30,7 +30,7 @@ struct StreamLanes : Lanes<false> {
   static constexpr int kDataRegisters = 40;
   static constexpr int kMostSourcesAtOnce = abi::kSmallTeam;
   static constexpr int kMostCombinedPacks = 1;
-  static constexpr bool kTakesMemberRows = false;
+  static constexpr bool kTakesRows = false;
 };
 HEDDLE_DEVICE StreamLanes lanes_of(StreamBlock block) { return {{block.rank(), block.size()}}; }
 
@@ -205,9 +205,16 @@ template <class Sources, class Destinations>
 inline constexpr bool kDrainsSwitch = false;
 template <class T, class Address>
 inline constexpr bool kDrainsSwitch<Single<Multicast<T>>, Single<Address>> = true;
-/// Of 16 bytes. Loaded in words, 8 would take a kernel beyond 64 registers.
+/// From one pointer to one address, or to members.
+template <class Sources, class Destinations>
+inline constexpr bool kIsPlainCopy = false;
+template <class T, class Address>
+inline constexpr bool kIsPlainCopy<Single<T*>, Single<Address>> = true;
+template <class T, class Element>
+inline constexpr bool kIsPlainCopy<Single<T*>, MemberCopies<Element>> = true;
+/// Of 16 bytes, for either. Loaded in words, 8 would take a kernel beyond 64 registers.
 template <int kLoadBytes>
-inline constexpr int kPacksFromSwitch = kLoadBytes == 4 ? 6 : 8;
+inline constexpr int kPacksInRows = kLoadBytes == 4 ? 6 : 8;
 
 template <class T, class P, int kAsked, class L, class Sources, class Destinations, class Op>
 HEDDLE_DEVICE void move_as(L lanes, const Sources& sources, const Destinations& destinations, uint64_t begin,
@@ -232,7 +239,9 @@ HEDDLE_DEVICE void reduce_copy_on(L lanes, const Sources& sources, const Destina
     const uint32_t skew = skew_of(sources, first) | skew_of(destinations, first) | (first % sizeof(T));
     constexpr uint32_t kNarrow = sizeof(T) < 4 ? 4 : sizeof(T);
     constexpr int kLoad = kWidestLoad<Sources, Op>;
-    constexpr bool kInRows = kDrainsSwitch<Sources, Destinations>;
+    constexpr bool kChoosesRows = kUnroll == 0 && L::kTakesRows;
+    constexpr bool kInRows =
+        kDrainsSwitch<Sources, Destinations> || (kChoosesRows && kIsPlainCopy<Sources, Destinations>);
     const bool may_be_wide = !kInRows || all_of(lanes.size >= L::kAbreast, bytes < kRowBytesEnd<Pack<kLoad>>);
     const uint32_t width = skew % 16 == 0 && may_be_wide ? 16 : kNarrow;
     const uint32_t head = (0 - first) & (width - 1);
@@ -247,14 +256,18 @@ HEDDLE_DEVICE void reduce_copy_on(L lanes, const Sources& sources, const Destina
         if (width != 16)
           return move_as<T, Pack<kNarrow>, kUnroll>(lanes, sources, destinations, head, end, op);
       }
-      if constexpr (kUnroll == 0 && L::kTakesMemberRows && kCombinesMembers<Sources, Destinations, Op>) {
+      if constexpr (kChoosesRows && kCombinesMembers<Sources, Destinations, Op>) {
         if (combine_members<T>(lanes, sources, destinations, head, end, op)) return;
       }
       if constexpr (kInRows) {
         lanes.size -= lanes.size % L::kAbreast;
         if (lanes.rank >= lanes.size) return;
-        return move_rows<Pack<kLoad>, (kUnroll > 0 ? kUnroll : kPacksFromSwitch<kLoad>)*16 / kLoad, Op>(
-            lanes, advanced(sources[0], head), advanced(destinations[0], head), end - head);
+        if constexpr (kDrainsSwitch<Sources, Destinations>) {
+          return move_rows<Pack<kLoad>, (kUnroll > 0 ? kUnroll : kPacksInRows<kLoad>)*16 / kLoad, Op>(
+              lanes, advanced(sources[0], head), advanced(destinations[0], head), end - head);
+        } else {
+          return copy_rows<T>(lanes, sources, destinations, head, end);
+        }
       } else {
         constexpr int kLoads =
             (kUnroll > 0 || kLoad == 16 ? kUnroll : kUnrollFor<L, T, Op, Pack<16>, Sources>)*16 / kLoad;
@@ -270,8 +283,11 @@ HEDDLE_DEVICE void reduce_copy_on(L lanes, const Sources& sources, const Destina
   }
 }
 
+/// What a copy keeps in flight where it has 32 registers.
+inline constexpr int kFewPacks = 4;
+
 /// `copy_to` for one destination and any type.
-template <bool kAlone, int kUnroll = 0>
+template <bool kAlone, int kUnroll = kFewPacks>
 HEDDLE_DEVICE void copy_bytes(Lanes<kAlone> lanes, void* dst, const void* src, uint64_t bytes) {
   reduce_copy_on<kUnroll>(lanes, as_side(static_cast<const char*>(src)), as_side(static_cast<char*>(dst)),
                           bytes, NoOperator{});

@@ -66,8 +66,8 @@ HEDDLE_DEVICE void move_any(void* dst, const void* src, uint64_t bytes, int pe) 
   }
   constexpr bool kAlone = Group::scope == abi::Scope::thread;
   // With a fourth pack in flight, a thread's get costs its kernel 7 more registers.
-  copy_bytes<kAlone, kAlone && kGet ? 3 : 0>(lanes, kGet ? dst : on_pe(dst, pe), kGet ? on_pe(src, pe) : src,
-                                             bytes);
+  copy_bytes<kAlone, kAlone && kGet ? 3 : kFewPacks>(lanes, kGet ? dst : on_pe(dst, pe),
+                                                     kGet ? on_pe(src, pe) : src, bytes);
 }
 
 /// Any contiguous put or get, between the group's two synchronisations.
