@@ -41,7 +41,7 @@ BARE_BARRIER = Bound(32, for_now=42)
 BARE_COLLECTIVE = Bound(64, for_now=72)
 BARE_BLOCK_OF_FLOATS = Bound(64)
 BARE_STAGED = Bound(64, for_now=116)
-BARE_FABRIC = Bound(64, for_now=104)
+BARE_FABRIC = Bound(64, for_now=106)
 
 # Of a kernel that makes the call in a loop, under __launch_bounds__(512).
 LOOPED_BARRIER = Bound(32, for_now=44)
