@@ -16,9 +16,14 @@ using abi::Stage;
 /// Replies get their turn after this many requests.
 constexpr int kBurst = 32;
 
-bool may_join_signal(const abi::Request& request) {
-  constexpr uint32_t kLongestJoined = 8 << 10;
-  return request.opcode == Opcode::signalled_put && request.bytes <= kLongestJoined;
+/// The message for the signal or flag behind a put. It carries the put's data.
+Message word_behind(const abi::Request& put) {
+  return {.offset = put.expected,
+          .value = put.value,
+          .data_offset = put.offset,
+          .bytes = sizeof put.value,
+          .opcode = put.opcode == Opcode::signalled_put ? Opcode::update : Opcode::store,
+          .update = put.update};
 }
 
 }  // namespace
@@ -28,11 +33,8 @@ bool Origin::send_posted() {
   for (; count < kBurst; ++count) {
     const std::optional<abi::Request> request = request_at(ring_, next_);
     if (!request) break;
-    if (is_held_for_signal(*request)) return true;
     Sent& sent = take_in(*request);
-    if (may_join_signal(*request)) {
-      send_short_put(sent);
-    } else if (request->opcode == Opcode::relay) {
+    if (request->opcode == Opcode::relay) {
       open_relay(sent);
     } else if (request->opcode != Opcode::hold) {
       sent.sequence = send_request(sent.position);
@@ -41,63 +43,26 @@ bool Origin::send_posted() {
   return send_relays() || count > 0;
 }
 
-// A short put waits for its signal, so that one message carries both. But no longer than it takes to send
-// one, which is all that this can save: microseconds over TCP, and next to nothing with an adapter.
-bool Origin::is_held_for_signal(const abi::Request& request) {
-  if (!may_join_signal(request) || request_at(ring_, next_ + request.units)) return false;
-  const auto now = Clock::now();
-  if (!held_since_) held_since_ = now;
-  return now - *held_since_ < time_to_send_;
-}
-
-void Origin::send_short_put(Sent& put) {
-  const std::optional<abi::Request> next = request_at(ring_, next_);
-  const auto start = Clock::now();
-  if (next && next->opcode == Opcode::update && next->pe == put.pe) {
-    Sent& signal = take_in(*next);
-    put.sequence = signal.sequence = send_with_data(message_for(signal.position), taken_in(put.position));
-  } else {
-    put.sequence = send_request(put.position);
-  }
-  time_to_send_ = std::min(Clock::now() - start, kLongestHold);
-}
-
 Origin::Sent& Origin::take_in(const abi::Request& request) {
-  held_since_.reset();
   taken_in(next_) = request;
   mark_as_read(ring_, next_);
   const uint64_t position = std::exchange(next_, next_ + request.units);
   return sent_.emplace_back(Sent{position, 0, request.pe, abi::is_held(request.opcode)});
 }
 
-Message Origin::message_for(uint64_t position) {
-  const abi::Request& request = taken_in(position);
-  return {.position = position,
-          .offset = request.offset,
-          .value = request.value,
-          .expected = request.expected,
-          .bytes = request.bytes,
-          .opcode = request.opcode,
-          .update = request.update};
-}
-
-uint64_t Origin::send_with_data(Message word, const abi::Request& put) {
-  word.data_offset = put.offset;
-  return messages_.send_request(put.pe, word, {ring_.data + put.data, put.bytes});
-}
-
 uint64_t Origin::send_request(uint64_t position) {
   const abi::Request& request = taken_in(position);
-  if (request.opcode == Opcode::flagged_put) {
-    return send_with_data({.offset = request.expected,
-                           .value = request.value,
-                           .bytes = sizeof request.value,
-                           .opcode = Opcode::store},
-                          request);
-  }
-  Message message = message_for(position);
+  if (request.opcode == Opcode::signalled_put || request.opcode == Opcode::flagged_put)
+    return messages_.send_request(request.pe, word_behind(request),
+                                  {ring_.data + request.data, request.bytes});
+  Message message{.position = position,
+                  .offset = request.offset,
+                  .value = request.value,
+                  .expected = request.expected,
+                  .bytes = request.bytes,
+                  .opcode = request.opcode,
+                  .update = request.update};
   if (request.opcode == Opcode::relay) message.opcode = Opcode::deposit;
-  if (request.opcode == Opcode::signalled_put) message.opcode = Opcode::put;
   std::string_view data;
   if (message.opcode == Opcode::put || message.opcode == Opcode::deposit)
     data = {ring_.data + request.data, request.bytes};

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <optional>
 
 #include "runtime/network/direct_moves.hpp"
@@ -36,9 +35,6 @@ class Origin {
   [[nodiscard]] std::optional<Debt> oldest_debt() const;
 
  private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr Clock::duration kLongestHold = std::chrono::microseconds(20);
-
   struct Sent {
     uint64_t position;
     uint64_t sequence;  ///< 0 if nothing was sent
@@ -47,14 +43,9 @@ class Origin {
   };
 
   abi::Request& taken_in(uint64_t position) { return requests_[position % abi::kRingUnits]; }
-  /// These two take the next request.
-  bool is_held_for_signal(const abi::Request& request);
+  /// Takes the next request.
   Sent& take_in(const abi::Request& request);
-  /// With the next request, if that is a signal for the same PE.
-  void send_short_put(Sent& put);
-  Message message_for(uint64_t position);
-  /// These two give the message's sequence.
-  uint64_t send_with_data(Message word, const abi::Request& put);
+  /// Gives the message's sequence.
   uint64_t send_request(uint64_t position);
   void open_relay(Sent& sent);
   bool send_relays();
@@ -71,8 +62,6 @@ class Origin {
   uint64_t next_ = abi::kFirstPosition;            ///< of the next request
   abi::Position announced_ = abi::kFirstPosition;  ///< what was retired when kernels last learnt of room
   std::vector<abi::Request> requests_ = std::vector<abi::Request>(abi::kRingUnits);  ///< by their entries
-  std::optional<Clock::time_point> held_since_;  ///< of the next request, while it waits for its signal
-  Clock::duration time_to_send_ = kLongestHold;  ///< of the last short put
   std::deque<Sent> sent_;
   std::vector<Sent*> relays_;                     ///< those that have yet to send, oldest first
   std::multimap<uint64_t, std::string> parcels_;  ///< by queue, and then oldest first

@@ -142,6 +142,7 @@ COUNTS_BY_NETWORK = (
 BY_NETWORK = "put_value((int*)a, 1, team, Routes<route::network>{});"
 SUM_BY_NETWORK = f"reduce(Block{{}}, team, {BUFFERS}, Sum{{}}, Routes<route::network>{{}});"
 GET_BY_NETWORK = f"get(Warp{{}}, {BUFFERS}, team, Routes<route::network>{{}});"
+SIGNAL_BY_NETWORK = f"put_signal(Block{{}}, {BUFFERS}, {SIGNAL}, team, Routes<route::network>{{}});"
 QUIET = "quiet(Routes<route::network>{});"
 AWAITS_PROXY = "load atomic load acquire"  # the atomic elects who refreshes the count
 FROM_NETWORK = "*(int*)b = get_value((int*)a, team, Routes<route::network>{});"
@@ -155,7 +156,7 @@ class Fences(CodegenTest):
     def setUpClass(cls) -> None:
         bodies = [*BARRIERS, *BETWEEN_BUFFERS, *ONE_SIDED, *NAMED_MAILBOX, *DEFAULT_POLICY, *IN_REGISTERS]
         bodies += [OPEN, ON_A_CHANNEL, FROM_A_ROOT, BY_ENGINE, BY_NETWORK, FROM_NETWORK, BARRIER_BY_NETWORK]
-        bodies += [COUNTS_BY_NETWORK, GET_BY_NETWORK, SUM_BY_NETWORK, QUIET, *OF_GRID]
+        bodies += [COUNTS_BY_NETWORK, GET_BY_NETWORK, SUM_BY_NETWORK, SIGNAL_BY_NETWORK, QUIET, *OF_GRID]
         cls.names = {body: f"k{i}" for i, body in enumerate(bodies)}
         lines = PREAMBLE + [kernel(name, body) for body, name in cls.names.items()]
         cls.module = translate(lines, "sm_90", *OPTIONS)
@@ -195,6 +196,10 @@ class Fences(CodegenTest):
         """Counted, since it lies in a loop. The second release gives the units up."""
         put_and_get = [body for name, body in self.module.bodies.items() if "carry_out" in name]
         self.assertEqual([body.count("fence.release.sys") for body in put_and_get], [2, 2])
+
+    def test_a_short_put_and_its_signal_go_to_the_network_behind_one_release(self) -> None:
+        wanted = "sync atomic load acquire sync write sync release store sync"
+        self.assertIn(wanted, self.traces_of(SIGNAL_BY_NETWORK))
 
     def test_a_shot_over_the_network_releases_before_its_flags_and_acquires_behind_them(self) -> None:
         sends = next(name for name in self.module.bodies if "send_and_await" in name)

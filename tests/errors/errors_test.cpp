@@ -52,6 +52,16 @@ TEST(Arguments, InKernels) {
   });
 }
 
+TEST(Arguments, OfAPutAndItsSignalAcrossTheNetwork) {
+  if (!has_network()) GTEST_SKIP() << "built without UCX";
+  expect_all({
+      {"put and signal: operator", kAllFail, {"77 is not a signal operator"}, 1, two_domains()},
+      {"put and signal: signal", kAllFail, {"the signal 0x0 is a null pointer"}, 1, two_domains()},
+      {"put and signal: data", kAllFail, {"put_signal(pe=0", "the destination 0x0"}, 1, two_domains()},
+      {"put and signal: pe", kAllFail, {"put_signal(pe=3", "PE 3 is out of range"}, 1, two_domains()},
+  });
+}
+
 TEST(Arguments, ASingleWordIsCheckedToTheByte) {
   expect_all({
       {"kernel: word before the heap", kAllFail, {"put(pe=0", "outside the symmetric heap"}},

@@ -28,6 +28,8 @@ __device__ void call_alone(const Arguments& a) {
       return nvshmem_uint64_atomic_add(word, 1, a.pe);
     case Call::signal:
       return nvshmemx_signal_op(word, a.count, a.option, a.pe);
+    case Call::put_signal:
+      return nvshmem_putmem_signal(a.dst, a.src, a.count, a.signal, 1, a.option, a.pe);
     case Call::wait:
       return nvshmem_uint64_wait_until(word, a.option, a.count);
     case Call::global_exit:

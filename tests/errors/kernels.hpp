@@ -11,7 +11,7 @@ enum class Call : uint8_t {
   barrier, broadcast, fcollect, float_sum, float_max, int_sum, float_sum_by_thread, sync_on_channel,
   one_shot_sum, pull_sum, grid_sum, mapped_barrier, mapped_values, alltoalls, alltoallv,
   abandon, sum_and_hold, wait_first, arrive_twice, send_past_the_end, send,
-  put, get, put_at_heap_start, put_at_heap_end, atomic_add, signal, wait, global_exit, pause
+  put, get, put_at_heap_start, put_at_heap_end, atomic_add, signal, put_signal, wait, global_exit, pause
 };
 // clang-format on
 
@@ -25,6 +25,7 @@ struct Arguments {
   int option =
       0;  ///< a channel, an operator, a comparison, a status, a stride, a capacity, an offset or milliseconds
   unsigned blocks = 1;
+  uint64_t* signal = nullptr;
 };
 
 /// Launches the call on the default stream, and returns at once.

@@ -22,6 +22,10 @@ __global__ void put_kernel(char* dst, const char* src, size_t bytes, int times, 
   if (Block::rank() == 0) quiet();
 }
 
+__global__ void put_signal_kernel(char* dst, const char* src, size_t bytes, Signal signal, int pe) {
+  put_signal(Block{}, dst, src, bytes, signal, pe);
+}
+
 __global__ void get_kernel(char* dst, const char* src, size_t bytes, int pe) {
   get(Block{}, dst, src, bytes, pe);
 }
@@ -98,6 +102,10 @@ void put_words(uint32_t* dst, uint32_t threads, int pe) {
 }
 void put_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t threads) {
   launch({.threads = threads}, put_kernel, dst, src, bytes, 1, pe);
+}
+void put_bytes_and_add(char* dst, const char* src, size_t bytes, uint64_t* signal, uint64_t value, int pe,
+                       uint32_t threads) {
+  launch({.threads = threads}, put_signal_kernel, dst, src, bytes, Signal::add(signal, value), pe);
 }
 void get_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t threads) {
   launch({.threads = threads}, get_kernel, dst, src, bytes, pe);

@@ -13,6 +13,9 @@ void put_words(uint32_t* dst, uint32_t threads, int pe);
 /// One block of `threads` moves the bytes.
 void put_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t threads);
 void get_bytes(char* dst, const char* src, size_t bytes, int pe, uint32_t threads);
+/// One block of `threads` puts the bytes, and adds `value` to the signal.
+void put_bytes_and_add(char* dst, const char* src, size_t bytes, uint64_t* signal, uint64_t value, int pe,
+                       uint32_t threads);
 /// One block puts `early` to `dst`, gets it into `back`, and then puts `early` and `late`. It never quiets.
 void put_then_get_and_put(char* dst, const char* early, char* back, const char* late, size_t bytes, int pe);
 /// Puts 100 bytes i + 1 from shared memory, and behind them 20 more from the stack.

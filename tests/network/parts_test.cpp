@@ -7,7 +7,6 @@
 #include <memory>
 #include <numeric>
 #include <random>
-#include <thread>
 
 #include "bootstrap/transport/wire.hpp"
 #include "runtime/network/origin.hpp"
@@ -94,13 +93,6 @@ class PutWithSignal : public testing::Test {
     ring->entry_at(posted).request = abi::lines_of(request);
     posted += request.units;
   }
-  void post_put() {
-    std::strcpy(ring->data, "data");
-    post({.offset = 64, .bytes = 4, .pe = 1, .opcode = abi::Opcode::signalled_put});
-  }
-  void post_signal(int16_t pe) {
-    post({.offset = 8, .value = 7, .bytes = 8, .pe = pe, .opcode = abi::Opcode::update});
-  }
 
   const std::unique_ptr<abi::Ring> ring = std::make_unique<abi::Ring>();
   abi::Position posted = abi::kFirstPosition;
@@ -134,37 +126,19 @@ TEST_F(Laps, GiveKernelsRoomForEveryRunButNeverOverOneThatIsHeld) {
   }
 }
 
-TEST_F(PutWithSignal, IsOneMessageWhoseReceiptRetiresBoth) {
-  post_put();
-  origin.send_posted();
-  post_signal(1);
+TEST_F(PutWithSignal, IsOneMessageThatItsReceiptRetires) {
+  std::strcpy(ring->data, "data");
+  post({64, 7, 8, 0, 4, 1, 1, abi::Opcode::signalled_put, abi::Update::add});
   origin.send_posted();
   ASSERT_EQ(outbox.letters.size(), 1U);
   const auto& [message, data] = outbox.letters[0];
-  EXPECT_EQ(std::tuple(message.opcode, message.offset, message.value, message.data_offset, data),
-            std::tuple(abi::Opcode::update, 8U, 7U, 64U, "data"));
+  EXPECT_EQ(std::tuple(message.opcode, message.update, message.offset, message.value, message.bytes),
+            std::tuple(abi::Opcode::update, abi::Update::add, 8U, 7U, 8U));
+  EXPECT_EQ(std::tuple(message.data_offset, data), std::tuple(64U, "data"));
   EXPECT_FALSE(origin.retire());
   origin.note_applied(1, message.sequence);
   origin.retire();
   EXPECT_EQ(ring->retired, posted);
-}
-
-TEST_F(PutWithSignal, TakesNoSignalForAnotherPe) {
-  post_put();
-  post_signal(2);
-  origin.send_posted();
-  ASSERT_EQ(outbox.letters.size(), 2U);
-  EXPECT_EQ(std::tuple(outbox.letters[0].first.opcode, outbox.letters[0].second, outbox.letters[1].second),
-            std::tuple(abi::Opcode::put, "data", ""));
-}
-
-TEST_F(PutWithSignal, GoesAloneIfTheSignalIsLate) {
-  post_put();
-  origin.send_posted();
-  std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  origin.send_posted();
-  ASSERT_EQ(outbox.letters.size(), 1U);
-  EXPECT_EQ(outbox.letters[0].first.opcode, abi::Opcode::put);
 }
 
 }  // namespace

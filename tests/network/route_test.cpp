@@ -132,15 +132,51 @@ TEST(Atomics, OwnMappedAndNetworkCallersGetDistinctValues) {
 }
 
 TEST(Signals, NeverOvertakeTheirData) {
-  // Several chunks and then a short message, which the engine may finish first.
-  constexpr size_t kWords = 3 * abi::kChunkBytes / 8 + 1;
-  const auto words = zeros<uint64_t>(2 + 2 * kWords);
-  uint64_t* const base = words.data();
-  const int pe = nvshmem_my_pe();
-  if (pe != 1) play({base, base + 2, base + 2 + kWords, base + 1, kWords, 1, 11, kFar - pe, pe == 0});
-  finish_everywhere();
-  EXPECT_EQ(words.read()[0], pe != 1 ? 10U : 0U);
-  EXPECT_EQ(words.read()[1], 0U);
+  // The longest put that joins its signal. Several chunks and a short one, which the engine may finish first.
+  for (const size_t count : {abi::kLeastDirectBytes / 8 - 1, 3 * abi::kChunkBytes / 8 + 1}) {
+    const auto words = zeros<uint64_t>(2 + 2 * count);
+    uint64_t* const base = words.data();
+    const int pe = nvshmem_my_pe();
+    if (pe != 1) play({base, base + 2, base + 2 + count, base + 1, count, 1, 11, kFar - pe, pe == 0});
+    finish_everywhere();
+    EXPECT_EQ(words.read()[0], pe != 1 ? 10U : 0U) << count;
+    EXPECT_EQ(words.read()[1], 0U) << count;
+  }
+}
+
+TEST(Signals, FollowAPutOfAnySizeAtAnyAlignment) {
+  constexpr uint64_t kValue = 0x8000'0001'8000'0002;
+  std::mt19937 random(seed());
+  std::vector<size_t> sizes{0, 1, abi::kUnitBytes, abi::kLeastDirectBytes - 1, abi::kLeastDirectBytes};
+  for (int i = 0; i < 8; ++i) sizes.push_back(random() % (i % 2 == 0 ? 300 : abi::kLeastDirectBytes));
+  const auto signal = zeros<uint64_t>(1);
+  uint64_t sum = 0;
+  for (const size_t bytes : sizes) {
+    const uint32_t threads = 1 + random() % 100;
+    SCOPED_TRACE(testing::Message() << bytes << " bytes by " << threads << " threads");
+    const Buffer<char> remote(Memory::symmetric, bytes, random() % 64);
+    const Buffer<char> local(Memory::local, bytes, random() % 64);
+    local.write(bytes_of_pe(nvshmem_my_pe(), bytes));
+    put_bytes_and_add(remote.data(), local.data(), bytes, signal.data(), kValue, next_pe(), threads);
+    finish_everywhere();
+    EXPECT_TRUE(remote.read() == bytes_of_pe(previous_pe(), bytes));
+    EXPECT_TRUE(remote.guards_intact());
+    EXPECT_EQ(signal.read()[0], sum += kValue);
+  }
+}
+
+TEST(Signals, ShareTheRequestOfAShortPut) {
+  if (!emulated()) GTEST_SKIP() << "only the emulator's state can be read on the host";
+  const Buffer<char> buffer(Memory::symmetric, 8);
+  const auto signal = zeros<uint64_t>(1);
+  if (nvshmem_my_pe() == 0) {
+    const abi::Position& reserved = state_of_kernels()->network->reserved;
+    const abi::Position before = reserved;
+    put_bytes_and_add(buffer.data(), buffer.data(), buffer.size(), signal.data(), 1, kFar, 64);
+    check(cudaStreamSynchronize(nullptr), "a put");
+    EXPECT_EQ(reserved - before, 1U);
+  }
+  nvshmem_barrier_all();
 }
 
 /// A kernel on the far PE waits for a signal, which comes only once that PE's host is inside `block`.

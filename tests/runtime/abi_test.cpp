@@ -14,7 +14,7 @@
 namespace heddle::abi {
 namespace {
 
-constexpr uint32_t kPinnedProtocol = 14;
+constexpr uint32_t kPinnedProtocol = 15;
 constexpr const char* kRaiseIt =
     " has changed, so object files of this protocol would misread it. Raise abi::kProtocol, and then pin the "
     "new numbers here.";

@@ -33,8 +33,8 @@ inline constexpr uint32_t kLeastDirectBytes = 32U << 10;
 
 enum class Opcode : uint8_t {
   put,            ///< `bytes` from the ring's data
-  signalled_put,  ///< the same; its group is about to post a signal
-  flagged_put,    ///< the same, perhaps of no bytes, and then `value` to the word at offset `expected`
+  signalled_put,  ///< the same, perhaps of no bytes, and then `update` of the signal at offset `expected`
+  flagged_put,    ///< the same, but `value` is stored there as a flag, whose receipt waits for no reply
   store,          ///< `bytes` from `value`
   update,         ///< an atomic on `bytes`
   arrive,   ///< at a meeting: `value` is its flag, `offset` the flag's word, `expected` the team's stamp

@@ -16,7 +16,7 @@ struct TraceLog;
 
 /// Kernels and the library work together only if this is equal. Raise it with any change to a struct of abi/
 /// or to what kernels write to each other.
-inline constexpr uint32_t kProtocol = 14;
+inline constexpr uint32_t kProtocol = 15;
 
 inline constexpr int kMaxPes = 1024;
 inline constexpr int kFirstUserTeam = 9;  ///< NVSHMEM's predefined teams have handles below this

@@ -53,21 +53,25 @@ HEDDLE_DEVICE bool move_aligned(Lanes lanes, void* dst, const void* src, uint64_
   return true;
 }
 
-template <abi::Kind kKind, class Group, class RouteSet>
-HEDDLE_DEVICE void move_any(void* dst, const void* src, uint64_t bytes, int pe) {
-  constexpr bool kGet = kKind == abi::Kind::get;
+/// Any message that has passed its check.
+template <bool kGet, class Group, class RouteSet>
+HEDDLE_DEVICE void move_valid(void* dst, const void* src, uint64_t bytes, int pe) {
   const auto lanes = movers_of(Group{}, work_of(dst, src, bytes));
-  check({kKind, Group::scope, 1, pe, dst, src, bytes});
   if (HEDDLE_UNLIKELY(!is_mapped(pe))) {
-    require_network<RouteSet>(kGet ? kKind : abi::Kind::put, Group::scope, pe);
+    require_network<RouteSet>(kGet ? abi::Kind::get : abi::Kind::put, Group::scope, pe);
     return kGet ? network::get(lanes, pe, offset_of(src), dst, bytes)
-                : network::put(lanes, pe, offset_of(dst), src, bytes,
-                               kKind == abi::Kind::put ? abi::Opcode::put : abi::Opcode::signalled_put);
+                : network::put(lanes, pe, offset_of(dst), src, bytes);
   }
   constexpr bool kAlone = Group::scope == abi::Scope::thread;
   // With a fourth pack in flight, a thread's get costs its kernel 7 more registers.
   copy_bytes<kAlone, kAlone && kGet ? 3 : kFewPacks>(lanes, kGet ? dst : on_pe(dst, pe),
                                                      kGet ? on_pe(src, pe) : src, bytes);
+}
+
+template <abi::Kind kKind, class Group, class RouteSet>
+HEDDLE_DEVICE void move_any(void* dst, const void* src, uint64_t bytes, int pe) {
+  check({kKind, Group::scope, 1, pe, dst, src, bytes});
+  move_valid<kKind == abi::Kind::get, Group, RouteSet>(dst, src, bytes, pe);
 }
 
 /// Any contiguous put or get, between the group's two synchronisations.
@@ -78,20 +82,21 @@ HEDDLE_DEVICE void move(void* dst, const void* src, uint64_t bytes, int pe) {
     call<RouteSet::kUnusual, move_any<kKind, Group, RouteSet>>(dst, src, bytes, pe);
 }
 
-/// The caller holds nothing but the arguments, so that its own values fit the registers that a call keeps.
-/// A warp with nothing to move spares itself the call, which saves those registers on the stack.
-template <abi::Kind kKind, class RouteSet, class Group, class T>
-HEDDLE_DEVICE void transfer(Group group, T* dst, const T* src, uint64_t count, int pe) {
+/// Calls `kMove`, and gives its result. The caller holds nothing but the arguments, so that its own values
+/// fit the registers that a call keeps. A warp with nothing to move spares itself the call, which saves those
+/// registers on the stack.
+template <auto kMove, class RouteSet, class Group, class T, class... Rest>
+HEDDLE_DEVICE auto transfer(Group group, T* dst, const T* src, uint64_t count, int pe, Rest... rest) {
   const uint64_t bytes = saturated_bytes(count, sizeof(T));
-  if (Group::scope > abi::Scope::warp && group.rank() / kWarpSize * kWarpTurnBytes > work_of(dst, src, bytes))
-    return;
   void* const to = dst;
   const void* const from = src;
+  using Result = decltype(kMove(to, from, bytes, pe, rest...));
+  if (Group::scope > abi::Scope::warp && group.rank() / kWarpSize * kWarpTurnBytes > work_of(dst, src, bytes))
+    return Result();
   if constexpr (Group::scope == abi::Scope::thread) {
-    call_waiting<Group::scope, RouteSet::kUnusual, move<kKind, Group, RouteSet>>(to, from, bytes, pe);
+    return call_waiting<Group::scope, RouteSet::kUnusual, kMove>(to, from, bytes, pe, rest...);
   } else {
-    call<RouteSet::kUnusual, move<kKind, Group, RouteSet>>(to, from, bytes,
-                                                           pe);  // a warp syncs behind its waits
+    return call<RouteSet::kUnusual, kMove>(to, from, bytes, pe, rest...);  // a warp syncs behind its waits
   }
 }
 
@@ -151,7 +156,7 @@ template <class Group, class T, class RouteSet = FileRoutes>
 HEDDLE_DEVICE void put(Group group, T* dst, const T* src, size_t count, int pe, RouteSet /*routes*/ = {}) {
   detail::require_synchronising_group<Group>();
   group.sync();  // any thread may have written the source
-  detail::transfer<abi::Kind::put, RouteSet>(group, dst, src, count, pe);
+  detail::transfer<detail::move<abi::Kind::put, Group, RouteSet>, RouteSet>(group, dst, src, count, pe);
   group.sync();  // any thread may reuse the source, or fence for all
 }
 
@@ -159,7 +164,7 @@ template <class Group, class T, class RouteSet = FileRoutes>
 HEDDLE_DEVICE void get(Group group, T* dst, const T* src, size_t count, int pe, RouteSet /*routes*/ = {}) {
   detail::require_synchronising_group<Group>();
   detail::enter_get(group);
-  detail::transfer<abi::Kind::get, RouteSet>(group, dst, src, count, pe);
+  detail::transfer<detail::move<abi::Kind::get, Group, RouteSet>, RouteSet>(group, dst, src, count, pe);
   group.sync();  // any thread may read the destination
 }
 

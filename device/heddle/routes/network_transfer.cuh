@@ -88,7 +88,6 @@ struct Transfer {
   uint32_t length = 0;  ///< this and the next two: of the current chunk
   abi::Position position = 0;
   bool direct = false;
-  abi::Opcode opcode = abi::Opcode::put;  ///< of a put through the ring
 
   /// Moves on to the crew's next chunk. False at the end.
   HEDDLE_DEVICE bool advance() {
@@ -131,8 +130,8 @@ HEDDLE_LEAN_OUTLINE void carry_out(Transfer& rest) {
     if (rest.crew.rank() == 0) {
       if (kPut || rest.direct) instr::fence_release();  // the data, or the heap's last use, before the move
       constexpr abi::Opcode kDirectly = kPut ? abi::Opcode::put_direct : abi::Opcode::get_direct;
-      abi::Request request = request_for_data(rest.direct ? kDirectly : (kPut ? rest.opcode : kOpcode),
-                                              rest.pe, rest.offset, rest.units(), rest.data(), rest.length);
+      abi::Request request = request_for_data(rest.direct ? kDirectly : kOpcode, rest.pe, rest.offset,
+                                              rest.units(), rest.data(), rest.length);
       request.value = offset_of(rest.local);
       post(rest.position, request);
     }
@@ -145,6 +144,19 @@ HEDDLE_LEAN_OUTLINE void carry_out(Transfer& rest) {
     }
     if (rest.crew.rank() == 0) give_up(rest.position);
   }
+}
+
+/// A put too short to cut up or to move directly, and its signal, as one request. `request` lacks only its
+/// place in the ring. That spares a second reservation, and a fence that would wait for the bus.
+HEDDLE_DEVICE void put_with_signal(Crew crew, abi::Request request, const char* src) {
+  request.units = greatest(units_for(skew_of(src) + request.bytes), 1U);
+  const abi::Position position = crew.share_position(crew.rank() == 0 ? reserve(request.units) : 0);
+  request.data = data_at(position) + skew_of(src);
+  copy_packs(crew, ring().data + request.data, src, request.bytes);
+  crew.sync();  // every lane's copy before the release that follows
+  if (crew.rank() != 0) return;
+  instr::fence_release();  // the data, and all that the group wrote earlier, before the request
+  post(position, request);
 }
 
 /// A put by `lanes`, to a PE that may be mapped.
@@ -162,10 +174,8 @@ HEDDLE_DEVICE void write_anywhere(const Lanes<false>& lanes, Transfer& write) {
 
 /// The source is then free again, and `quiet` completes the put.
 template <class Group>
-HEDDLE_DEVICE void put(Group group, int pe, uint64_t offset, const void* src, uint64_t bytes,
-                       abi::Opcode opcode = abi::Opcode::put) {
+HEDDLE_DEVICE void put(Group group, int pe, uint64_t offset, const void* src, uint64_t bytes) {
   Transfer rest{Crew(lanes_of(group)), pe, offset, static_cast<char*>(const_cast<void*>(src)), bytes};
-  rest.opcode = opcode;
   keeping_warp_sync([&] { carry_out<abi::Opcode::put>(rest); });
 }
 
