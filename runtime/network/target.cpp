@@ -3,6 +3,7 @@
 #include <cuda_fp16.h>
 
 #include <bit>
+#include <heddle/abi/overlap.hpp>
 #include <utility>
 
 #include "bootstrap/transport/wire.hpp"
@@ -108,15 +109,25 @@ uint64_t Target::apply(const Message& request) {
 }
 
 void Target::start(const Message& request, std::string_view data) {
-  if (request.opcode != Opcode::put && !data.empty()) {
-    Message put = request;
-    put.opcode = Opcode::put;
-    put.offset = request.data_offset;
-    put.bytes = static_cast<uint32_t>(data.size());
-    carry_out(put, std::exchange(data, {}));
-  }
+  if (request.opcode != Opcode::put && !data.empty()) put_ahead(request, std::exchange(data, {}));
   carry_out(request, data);
   confirm(request);
+}
+
+// The put writes the latest atomic's word back first. But `request` came before any kernel could see that
+// and reset the word, so its value still serves. That spares a stream of signalled puts a read for each.
+void Target::put_ahead(const Message& request, std::string_view data) {
+  const std::optional<Word> before = word_;
+  carry_out({.offset = request.data_offset,
+             .bytes = static_cast<uint32_t>(data.size()),
+             .from = request.from,
+             .opcode = Opcode::put},
+            data);
+  const bool is_same_word = before && before->offset == request.offset && before->bytes == request.bytes;
+  if (request.update == abi::Update::add && is_same_word && before->changed &&
+      !abi::overlap(request.offset, request.bytes, request.data_offset, data.size())) {
+    word_ = before;
+  }
 }
 
 void Target::carry_out(const Message& request, std::string_view data) {

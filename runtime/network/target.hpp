@@ -47,6 +47,8 @@ class Target {
 
   void check(const Message& request, std::string_view data) const;
   void carry_out(const Message& request, std::string_view data);
+  /// The put whose data came with `request`.
+  void put_ahead(const Message& request, std::string_view data);
   void make_room(size_t bytes);
   char* stage(size_t bytes);
   void write(uint64_t offset, std::string_view bytes);

@@ -1,7 +1,8 @@
 heddle_test_program(network_parts_test SOURCES parts_test.cpp LIBRARIES heddle_runtime GTest::gtest_main)
 heddle_test(NAME network.parts COMMAND network_parts_test NO_GPU_NEEDED)
-heddle_test_program(copy_engine_test SOURCES copy_engine_test.cpp LIBRARIES heddle_runtime heddle_test_main)
-heddle_test(NAME network.copy_engine COMMAND copy_engine_test PES 1)
+heddle_test_program(network_memory_test SOURCES copy_engine_test.cpp target_test.cpp
+                    LIBRARIES heddle_runtime heddle_test_main)
+heddle_test(NAME network.gpu_memory COMMAND network_memory_test PES 1)
 
 if(NOT TARGET heddle_ucx)
   heddle_test(NAME network COMMAND sh -c "echo Skipped: built without UCX. && exit 77" NO_GPU_NEEDED)

@@ -8,9 +8,9 @@
 #include <numeric>
 #include <random>
 
-#include "bootstrap/transport/wire.hpp"
 #include "runtime/network/origin.hpp"
 #include "runtime/network/ring_reader.hpp"
+#include "tests/network/outbox.hpp"
 
 namespace heddle::runtime::network {
 namespace {
@@ -46,29 +46,6 @@ TEST(Ring, ARequestIsReadOnlyOnceAllItsLinesHaveComeInAnyOrder) {
     mark_as_read(*ring, position);
   }
 }
-
-/// Keeps what it is given to send.
-struct Outbox : Engine {
-  [[nodiscard]] std::string name() const override { return ""; }
-  [[nodiscard]] std::string address() const override { return ""; }
-  void set_peers(std::vector<std::string> /*addresses*/) override {}
-  void send(int pe, std::string_view header, std::string_view data, bool /*copy_data*/) override {
-    const auto message = bootstrap::Reader(header).value<Message>();
-    sent.emplace_back(pe, message.kind, message.applied);
-    letters.emplace_back(message, data);
-  }
-  bool progress(Receiver& /*receiver*/) override { return false; }
-  void wait(std::chrono::microseconds /*limit*/) override {}
-  [[nodiscard]] bool has_rma() const override { return false; }
-  std::unique_ptr<Registration> register_memory(char* /*start*/, size_t /*bytes*/) override { return {}; }
-  void start_move(const Move& /*move*/) override {}
-  std::vector<uint64_t> take_finished_moves() override { return {}; }
-  [[nodiscard]] const std::vector<Failure>& failures() const override { return none; }
-
-  std::vector<std::tuple<int, Message::Kind, uint64_t>> sent;
-  std::vector<std::pair<Message, std::string>> letters;
-  std::vector<Failure> none;
-};
 
 TEST(Receipts, TakeAMessageOfTheirOwnOnlyIfNoOtherGoesThatWay) {
   Outbox outbox;
