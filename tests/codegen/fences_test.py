@@ -197,9 +197,11 @@ class Fences(CodegenTest):
         put_and_get = [body for name, body in self.module.bodies.items() if "carry_out" in name]
         self.assertEqual([body.count("fence.release.sys") for body in put_and_get], [2, 2])
 
-    def test_a_short_put_and_its_signal_go_to_the_network_behind_one_release(self) -> None:
+    def test_a_short_put_is_released_before_the_request_that_it_shares_with_its_signal(self) -> None:
+        """A trace goes on into the lone signal, since it does not know that the call skips that."""
         wanted = "sync atomic load acquire sync write sync release store sync"
-        self.assertIn(wanted, self.traces_of(SIGNAL_BY_NETWORK))
+        joined = [trace for trace in self.traces_of(SIGNAL_BY_NETWORK) if trace.startswith("sync atomic")]
+        self.assertEqual({trace[: len(wanted)] for trace in joined}, {wanted})
 
     def test_a_shot_over_the_network_releases_before_its_flags_and_acquires_behind_them(self) -> None:
         sends = next(name for name in self.module.bodies if "send_and_await" in name)
