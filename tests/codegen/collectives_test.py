@@ -131,25 +131,26 @@ class Collectives(CodegenTest):
 
 
 def wide_loads_in_a_row(ptx: str) -> list[int]:
-    """The loads of 16 bytes between one store or addition and the next."""
-    runs = re.split(r"\bst\.|\badd\.(?:rn\.)?f32", ptx)
+    """The loads of 16 bytes between one store, addition or `after_all` and the next."""
+    runs = re.split(r"\bst\.|\bor\.b32|\badd\.(?:rn\.)?f32", ptx)
     return [len(re.findall(r"\bld\.(?:v2\.[ub]64|v4\.[ubf]32)", run)) for run in runs]
 
 
 class LoadsFromPeers(CodegenTest):
     def test_a_thread_keeps_128_bytes_in_flight(self) -> None:
-        """In the loops for 2, up to 4 and up to 8 members. The one for other teams keeps 64."""
+        """In the loops for 2, up to 4 and the first 8 members. Further ones share that room with the total,
+        and the loop for irregular teams keeps 64."""
         options = "Sum{}, Policy<Direct, Routes<route::peer>>{}"
-        elements = ("float", "__nv_bfloat16", "int64_t")
+        elements = {"float": 7, "__nv_bfloat16": 5, "int64_t": 7}
         kernels = [
             kernel(f"k_{name}", f"reduce(Block{{}}, team, ({name}*)a, ({name}*)b, n, {options});")
             for name in elements
         ]
         bodies = translate(PREAMBLE + kernels, "sm_90").bodies
-        for name in elements:
+        for name, further in elements.items():
             with self.subTest(name):
                 loads = wide_loads_in_a_row(bodies[f"k_{name}"])
-                self.assertEqual(sorted(count for count in loads if count > 1), [4, 8, 8, 8])
+                self.assertEqual(sorted(count for count in loads if count > 1), [4, further, 8, 8, 8])
 
     def test_so_does_a_copy(self) -> None:
         calls = {

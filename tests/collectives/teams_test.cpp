@@ -8,6 +8,7 @@
 
 #include "tests/collectives/driver/program.hpp"
 #include "tests/collectives/driver/sizes.hpp"
+#include "tests/collectives/payloads.hpp"
 #include "tests/support/data.hpp"
 
 namespace heddle::test {
@@ -68,6 +69,31 @@ TEST(Teams, InALargeOneLanesShareTheMembersOfAShortMessage) {
                        .threads = threads});
     }
     ASSERT_TRUE(passes(cases)) << "batch " << batch;
+  }
+}
+
+// Beyond 8 members a thread loads in batches, and the last may have any length.
+TEST(Teams, InALargeOneALongSumTakesEveryMemberInRankOrder) {
+  const TestTeam world = TestTeam::world();
+  if (world.size() <= abi::kSmallTeam) GTEST_SKIP() << "needs more than 8 PEs";
+  if (!sums_in_rank_order()) GTEST_SKIP() << "the switch adds in its own order";
+  for (int members = abi::kSmallTeam + 1; members <= std::min(world.size(), 16); ++members) {
+    const TestTeam team =
+        members % 2 == 0 ? world.split(0, 1, members) : world.split(world.size() - 1, -1, members);
+    std::vector<Case> cases;
+    for (const Type type : {Type::f32, Type::bf16}) {
+      const Input input = [type](int rank, size_t index, uint64_t round) {
+        return rounding_input(type, noise(rank, index, round));
+      };
+      for (const Kind kind : {Kind::reduce, Kind::reducescatter}) {
+        Case c = sized(
+            {.kind = kind, .form = Form::warp, .type = type, .team = team, .input = input, .threads = 32},
+            Size::large);
+        c.count += 8 - c.count % 8;  // aligns every member's block
+        cases.push_back(c);
+      }
+    }
+    ASSERT_TRUE(passes(cases)) << members << " members";
   }
 }
 

@@ -1,7 +1,7 @@
-// The usual moves among peers, of aligned packs by whole warps: a reduction from every member of a small
+// The usual moves among peers, of aligned packs by whole warps: a reduction from every member of a regular
 // team, and a copy from one source. A thread has 128 bytes in flight: the fewer the sources, the more rows
-// from each. As in rows.cuh it holds little else, and so fits 64 registers, which the general loop of
-// reduce-copy would not.
+// from each. Beyond the eighth source, its running total takes a part of that room. As in rows.cuh it holds
+// little else, and so fits 64 registers, which the general loop of reduce-copy would not.
 #pragma once
 
 #include <heddle/primitives/rows.cuh>
@@ -72,7 +72,7 @@ class Column {
   using P = Pack<16>;
   static constexpr int kRows = abi::kSmallTeam / kMost;
 
-  HEDDLE_DEVICE Column(EvenCopies sources, int left) : left_(left), sources_(sources.copies) {
+  HEDDLE_DEVICE Column(EvenCopies sources, int left) : left_(left), sources_(sources) {
     char* source = sources.first;
     HEDDLE_UNROLL
     for (int s = 0; s < kMost; ++s, source = sources.after(source)) {
@@ -120,7 +120,7 @@ class Column {
 
   HEDDLE_DEVICE static uint32_t bytes_to(int row) { return row * kRow * sizeof(P); }
   HEDDLE_DEVICE bool has_row(int row) const { return row == 0 || left_ > row * kRow; }
-  HEDDLE_DEVICE bool has_source(int s) const { return s <= kMost / 2 || s < sources_; }
+  HEDDLE_DEVICE bool has_source(int s) const { return s <= kMost / 2 || s < sources_.copies; }
 
   template <class Address, class Row>
   HEDDLE_DEVICE void store_rows(Address destination, const Row (&rows)[kRows]) const {
@@ -132,23 +132,50 @@ class Column {
 
   template <class Visit>
   HEDDLE_DEVICE void for_totals(Op& op, Visit visit) const {
+    Total totals[kRows][kParts];
     HEDDLE_UNROLL
     for (int i = 0; i < kRows * kParts; ++i) {
       const int row = i / kParts;
       const int part = i % kParts;
-      Total total;
-      total.start(element_of<Part>(packs_[0][row], part));
+      totals[row][part].start(element_of<Part>(packs_[0][row], part));
       HEDDLE_UNROLL
       for (int s = 1; s < kMost; ++s) {
-        if (has_source(s)) total.add(op, element_of<Part>(packs_[s][row], part));
+        if (has_source(s)) totals[row][part].add(op, element_of<Part>(packs_[s][row], part));
       }
-      visit(row, part, total);
+      if constexpr (kMost < abi::kSmallTeam) visit(row, part, totals[row][part]);
+    }
+    if constexpr (kMost == abi::kSmallTeam) {
+      add_further_sources(totals[0], op);
+      HEDDLE_UNROLL
+      for (int part = 0; part < kParts; ++part) visit(0, part, totals[0][part]);
+    }
+  }
+
+  /// Those beyond `kMost`, as many at a time as fit the registers that the first have left.
+  HEDDLE_DEVICE void add_further_sources(Total (&totals)[kParts], Op& op) const {
+    constexpr int kTaken = kParts * Total::kRegisters + (kParts > 1 ? 4 : 0);  // widening takes some too
+    constexpr int kBatch = kMost - kTaken / 4;
+    char* source = instr::add_to_upper_half(sources_.first, kMost * sources_.distance);
+    HEDDLE_NO_UNROLL
+    for (int further = sources_.copies - kMost; further > 0; further -= kBatch) {
+      P batch[kBatch][1];
+      HEDDLE_UNROLL
+      for (int s = 0; s < kBatch; ++s, source = sources_.after(source)) {
+        batch[s][0].words[0] = {0, 0};
+        if (s < further) batch[s][0] = load_pack<P, Op>(source, 0);
+      }
+      further = after_all(batch, further);
+      HEDDLE_UNROLL
+      for (int i = 0; i < kBatch * kParts; ++i) {
+        if (i / kParts < further)
+          totals[i % kParts].add(op, element_of<Part>(batch[i / kParts][0], i % kParts));
+      }
     }
   }
 
   P packs_[kMost][kRows];
   int left_;
-  int sources_;
+  EvenCopies sources_;
 };
 
 template <class T, int kMost, class Lanes, class Destinations, class Op>
@@ -191,9 +218,8 @@ inline constexpr bool kCombinesMembers<MemberCopies<T>, Destinations, Op> =
 template <class T, class Lanes, class Sources, class Destinations, class Op>
 HEDDLE_DEVICE bool combine_members(Lanes lanes, const Sources& sources, const Destinations& destinations,
                                    uint64_t begin, uint64_t end, Op& op) {
-  const bool usual =
-      all_of(is_even(sources), is_even(destinations), sources.size() > 1, sources.size() <= abi::kSmallTeam,
-             lanes.size % Lanes::kAbreast == 0, end < kRowBytesEnd<Pack<16>>);
+  const bool usual = all_of(is_even(sources), is_even(destinations), sources.size() > 1,
+                            lanes.size % Lanes::kAbreast == 0, end < kRowBytesEnd<Pack<16>>);
   if (HEDDLE_UNLIKELY(!usual)) return false;
   EvenCopies from = as_even(sources);
   auto to = as_even(destinations);
