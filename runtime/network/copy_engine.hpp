@@ -21,16 +21,17 @@ class CopyEngine {
 
   /// For the thread that is to use it.
   void adopt() const;
-  /// The host side is pinned memory, made portable. A copy may wait to start until a finish is asked for.
+  /// The host side is pinned memory, made portable. A copy of a few words waits for others to join it.
   void to_device(char* device, const char* host, size_t bytes);
   void to_host(char* host, const char* device, size_t bytes);
+  /// Starts the copies that wait. So does asking for a finish.
+  void submit_words();
   /// Says whether all copies are done.
   [[nodiscard]] bool try_finish();
   void finish();
 
  private:
   void write_word(CUdeviceptr address, const void* word, size_t bytes);
-  void submit_words();
 
   std::vector<CUstreamBatchMemOpParams> words_;  ///< to be written by one call, which costs less than several
   Owned<CUcontext, destroy_context> own_context_;

@@ -3,6 +3,12 @@
 #include "bootstrap/transport/wire.hpp"
 
 namespace heddle::runtime::network {
+namespace {
+
+/// So much data goes as part of the header. Over TCP, UCX takes 0.7 us longer for a message in two parts.
+constexpr size_t kMostDataInHeader = 256;
+
+}  // namespace
 
 OrderedMessages::OrderedMessages(Engine& engine, int my_pe, int n_pes, uint64_t token, Handler handler)
     : engine_(engine), my_pe_(my_pe), token_(token), handler_(std::move(handler)), peers_(n_pes) {}
@@ -31,6 +37,8 @@ void OrderedMessages::send(int pe, Message& message, std::string_view data) {
   owed_receipts_.erase(pe);
   if (pe == my_pe_) {
     to_self_.push_back({message, std::string(data)});
+  } else if (data.size() <= kMostDataInHeader) {
+    engine_.send(pe, std::string(bootstrap::bytes_of(message)).append(data), "", false);
   } else {
     engine_.send(pe, bootstrap::bytes_of(message), data, message.kind != Message::request);
   }
@@ -43,7 +51,8 @@ bool OrderedMessages::progress() {
 }
 
 void OrderedMessages::receive(std::string_view header, std::string_view data) {
-  if (header.size() != sizeof(Message)) return;
+  if (header.size() < sizeof(Message)) return;
+  if (data.empty()) data = header.substr(sizeof(Message));
   const auto message = bootstrap::Reader(header).value<Message>();
   if (message.token != token_ || static_cast<size_t>(message.from) >= peers_.size()) return;
   if (message.kind != Message::request) return handler_(message, data);

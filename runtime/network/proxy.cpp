@@ -94,7 +94,12 @@ void Proxy::receive(const Message& message, std::string_view data) {
 
 bool Proxy::turn() {
   bool busy = origin_.send_posted();
-  for (int arrivals = 0; arrivals < kBatch && messages_.progress(); ++arrivals) busy = true;
+  const bool was_idle = !target_.has_work();
+  for (int arrivals = 0; arrivals < kBatch && messages_.progress(); ++arrivals) {
+    busy = true;
+    // A lone message need not wait for the next poll, which over TCP is a system call.
+    if (was_idle && arrivals == 0) copies_.submit_words();
+  }
   busy |= setup_.meetings.advance(meeting_actions_);
   busy |= setup_.direct.finish(messages_);
   busy |= origin_.retire();

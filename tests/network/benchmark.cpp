@@ -15,6 +15,7 @@ namespace heddle::test {
 namespace {
 
 constexpr size_t kPutBytes = 4 << 20;
+constexpr size_t kShortPutBytes = 1 << 10;
 constexpr size_t kMessageBytes = 128 << 10;
 
 /// The microseconds of the second of two runs.
@@ -94,6 +95,11 @@ bool measure(int rank, int rounds) {
   const double stream = timed([&] {
     if (rank == 0) stream_puts(target.data(), source.data(), kPutBytes, puts, 1);
   });
+  const double signalled_stream = timed([&] {
+    if (rank == 0)
+      stream_signalled_puts(target.data(), source.data(), kShortPutBytes, word, first, rounds, 1);
+    first += rounds;
+  });
 
   HostMessages host(rank);
   const double host_rally = timed([&] {
@@ -123,9 +129,10 @@ bool measure(int rank, int rounds) {
     std::printf("a put of 8 B with a signal  %9.1f us   %6.2f GB/s\n", put_of_word, kilobytes / stream);
     std::printf("UCX, 8 B from host to host  %9.1f us   %6.2f GB/s\n", host_rally / rounds / 2,
                 kilobytes / host_stream);
+    std::printf("each of a stream of 1 KiB puts with signals: %.1f us\n", signalled_stream / rounds);
   }
-  return words.read()[0] == first - 1 && words.read()[1] == 0 &&
-         (rank == 0 || target.read() == source.read());
+  return words.read()[1] == 0 &&
+         (rank == 0 || (words.read()[0] == first - 1 && target.read() == source.read()));
 }
 
 }  // namespace

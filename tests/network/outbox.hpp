@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tuple>
+#include <utility>
 
 #include "bootstrap/transport/wire.hpp"
 #include "runtime/network/ordered_messages.hpp"
@@ -15,9 +16,14 @@ struct Outbox : Engine {
   void send(int pe, std::string_view header, std::string_view data, bool /*copy_data*/) override {
     const auto message = bootstrap::Reader(header).value<Message>();
     sent.emplace_back(pe, message.kind, message.applied);
-    letters.emplace_back(message, data);
+    letters.emplace_back(message, std::string(header.substr(sizeof message)).append(data));
+    unread.emplace_back(header, data);
   }
-  bool progress(Receiver& /*receiver*/) override { return false; }
+  /// Delivers to the sender itself.
+  bool progress(Receiver& receiver) override {
+    for (const auto& [header, data] : std::exchange(unread, {})) receiver.receive(header, data);
+    return false;
+  }
   void wait(std::chrono::microseconds /*limit*/) override {}
   [[nodiscard]] bool has_rma() const override { return false; }
   std::unique_ptr<Registration> register_memory(char* /*start*/, size_t /*bytes*/) override { return {}; }
@@ -27,6 +33,7 @@ struct Outbox : Engine {
 
   std::vector<std::tuple<int, Message::Kind, uint64_t>> sent;
   std::vector<std::pair<Message, std::string>> letters;
+  std::vector<std::pair<std::string, std::string>> unread;  ///< header and data
   std::vector<Failure> none;
 };
 

@@ -64,6 +64,24 @@ TEST(Receipts, TakeAMessageOfTheirOwnOnlyIfNoOtherGoesThatWay) {
   EXPECT_EQ(outbox.sent, wanted);
 }
 
+TEST(Messages, BringDataOfAnyLengthAndTheShortOnesInOnePart) {
+  Outbox outbox;
+  std::vector<std::string> sent;
+  std::vector<std::string> received;
+  OrderedMessages messages(outbox, 0, 2, 0, [&](const Message& /*message*/, std::string_view data) {
+    received.emplace_back(data);
+  });
+  for (size_t bytes = 0; bytes <= 600; ++bytes) {
+    std::string& data = sent.emplace_back(bytes, '\0');
+    std::iota(data.begin(), data.end(), '\0');
+    messages.send_request(1, {}, data);
+  }
+  EXPECT_EQ(outbox.unread[8].second, "");
+  EXPECT_EQ(outbox.unread[600].second, sent[600]);
+  messages.progress();
+  EXPECT_EQ(received, sent);
+}
+
 class PutWithSignal : public testing::Test {
  protected:
   void post(const abi::Request& request) {
