@@ -82,6 +82,26 @@ want() {
     say "Going on without ${missing[*]}; what needs them is skipped."
 }
 
+# unpack_packages FOLDER [APT OPTION]... PACKAGE...: the files of Debian's packages, and of those that they need
+# and the machine lacks. The machine's own stay as they are. FOLDER appears only once it is whole.
+unpack_packages() {
+  local folder=$1 work=$1.partial apt options=() package
+  shift
+  [[ ! -d $folder ]] || return 0
+  [[ -z ${offline:-} ]] && has_command apt-get || return 1
+  while [[ $1 == -* ]]; do options+=("$1") && shift; done
+  say "Fetching $* into ${folder#"$root/"}"
+  rm -rf "$work"
+  mkdir -p "$work"/{lists,cache/archives}/partial "$work/files"
+  apt=(apt-get -qq "${options[@]}" -o APT::Sandbox::User="$(id -un)" -o Dir::State::Lists="$work/lists"
+    -o Dir::Cache="$work/cache" -o Debug::NoLocking=true)
+  "${apt[@]}" update && "${apt[@]}" install -y --download-only --no-install-recommends "$@" >/dev/null || return
+  for package in "$work"/cache/archives/*.deb; do
+    [[ ! -e $package ]] || dpkg-deb --extract "$package" "$work/files" || return
+  done
+  mv "$work/files" "$folder" && rm -rf "$work"
+}
+
 # pip_install FOLDER REQUIREMENT...: FOLDER appears only once it is whole.
 pip_install() {
   local folder=$1
