@@ -64,6 +64,10 @@ HEDDLE_DEVICE void advance(FunctionSide<Function>& side, uint64_t bytes) {
   side.first += bytes / sizeof(T);
 }
 
+/// The total of fp8 would leave little room for further loads, and cost a kernel 8 registers more.
+template <class T, class Op>
+inline constexpr bool kCombinesLargeTeams = sizeof(Wide<T, Op>) <= 2 * sizeof(T);
+
 /// What a thread has in flight: its pack of each row from each source. There are more than half of `kMost`
 /// sources, and the rows lie `kRow` packs apart as far as `left` packs reach.
 template <class T, int kMost, int kRow, class Op>
@@ -132,6 +136,7 @@ class Column {
 
   template <class Visit>
   HEDDLE_DEVICE void for_totals(Op& op, Visit visit) const {
+    constexpr bool kMayGoOn = kMost == abi::kSmallTeam && kCombinesLargeTeams<T, Op>;
     Total totals[kRows][kParts];
     HEDDLE_UNROLL
     for (int i = 0; i < kRows * kParts; ++i) {
@@ -142,9 +147,9 @@ class Column {
       for (int s = 1; s < kMost; ++s) {
         if (has_source(s)) totals[row][part].add(op, element_of<Part>(packs_[s][row], part));
       }
-      if constexpr (kMost < abi::kSmallTeam) visit(row, part, totals[row][part]);
+      if constexpr (!kMayGoOn) visit(row, part, totals[row][part]);
     }
-    if constexpr (kMost == abi::kSmallTeam) {
+    if constexpr (kMayGoOn) {
       add_further_sources(totals[0], op);
       HEDDLE_UNROLL
       for (int part = 0; part < kParts; ++part) visit(0, part, totals[0][part]);
@@ -219,6 +224,7 @@ template <class T, class Lanes, class Sources, class Destinations, class Op>
 HEDDLE_DEVICE bool combine_members(Lanes lanes, const Sources& sources, const Destinations& destinations,
                                    uint64_t begin, uint64_t end, Op& op) {
   const bool usual = all_of(is_even(sources), is_even(destinations), sources.size() > 1,
+                            kCombinesLargeTeams<T, Op> || sources.size() <= abi::kSmallTeam,
                             lanes.size % Lanes::kAbreast == 0, end < kRowBytesEnd<Pack<16>>);
   if (HEDDLE_UNLIKELY(!usual)) return false;
   EvenCopies from = as_even(sources);
