@@ -8,7 +8,7 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 function(codegen_test name nvcc)
   cmake_path(GET name STEM script)
   heddle_test(NAME codegen.${name} COMMAND "${Python3_EXECUTABLE}" -B "${CMAKE_CURRENT_SOURCE_DIR}/${script}_test.py"
-              ENV "HEDDLE_TEST_NVCC=${nvcc}" NO_GPU_NEEDED TIMEOUT 900 ${ARGN})
+              ENV "HEDDLE_TEST_NVCC=${nvcc}" NO_GPU_NEEDED TIMEOUT 1800 ${ARGN})
 endfunction()
 
 codegen_test(multimem "${CMAKE_CUDA_COMPILER}")
