@@ -74,10 +74,10 @@ class HostMessages : runtime::network::Receiver {
 
 bool measure(int rank, int rounds) {
   const int puts = (rounds + 9) / 10;
-  const Buffer<uint64_t> words(Memory::symmetric, 4);
+  const Buffer<uint64_t> words(Memory::symmetric, 5);
   const Buffer<char> source(Memory::local, kPutBytes);
   const Buffer<char> target(Memory::symmetric, kPutBytes);
-  words.write({0, 0, 0, 0});
+  words.write({0, 0, 0, 0, 0});
   source.write(std::vector<char>(kPutBytes, 1));
   uint64_t* const word = words.data();
 
@@ -96,9 +96,7 @@ bool measure(int rank, int rounds) {
     if (rank == 0) stream_puts(target.data(), source.data(), kPutBytes, puts, 1);
   });
   const double signalled_stream = timed([&] {
-    if (rank == 0)
-      stream_signalled_puts(target.data(), source.data(), kShortPutBytes, word, first, rounds, 1);
-    first += rounds;
+    if (rank == 0) stream_signalled_puts(target.data(), source.data(), kShortPutBytes, word + 4, rounds, 1);
   });
 
   HostMessages host(rank);
@@ -131,8 +129,8 @@ bool measure(int rank, int rounds) {
                 kilobytes / host_stream);
     std::printf("each of a stream of 1 KiB puts with signals: %.1f us\n", signalled_stream / rounds);
   }
-  return words.read()[1] == 0 &&
-         (rank == 0 || (words.read()[0] == first - 1 && target.read() == source.read()));
+  return words.read()[0] == first - 1 && words.read()[1] == 0 &&
+         (rank == 0 || (target.read() == source.read() && words.read()[4] == static_cast<uint64_t>(rounds)));
 }
 
 }  // namespace

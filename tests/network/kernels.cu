@@ -26,9 +26,9 @@ __global__ void put_signal_kernel(char* dst, const char* src, size_t bytes, Sign
   put_signal(Block{}, dst, src, bytes, signal, pe);
 }
 
-__global__ void signalled_puts_kernel(char* dst, const char* src, size_t bytes, uint64_t* signal,
-                                      uint64_t first, int times, int pe) {
-  for (int i = 0; i < times; ++i) put_signal(Block{}, dst, src, bytes, Signal::set(signal, first + i), pe);
+__global__ void signalled_puts_kernel(char* dst, const char* src, size_t bytes, uint64_t* signal, int times,
+                                      int pe) {
+  for (int i = 1; i <= times; ++i) put_signal(Block{}, dst, src, bytes, Signal::set(signal, i), pe);
   if (Block::rank() == 0) quiet();
 }
 
@@ -144,9 +144,8 @@ void play(const Rally& rally) {
 void stream_puts(char* dst, const char* src, size_t bytes, int times, int pe) {
   launch({.threads = 2 * kBlockThreads}, put_kernel, dst, src, bytes, times, pe);
 }
-void stream_signalled_puts(char* dst, const char* src, size_t bytes, uint64_t* signal, uint64_t first,
-                           int times, int pe) {
-  launch({.threads = kBlockThreads}, signalled_puts_kernel, dst, src, bytes, signal, first, times, pe);
+void stream_signalled_puts(char* dst, const char* src, size_t bytes, uint64_t* signal, int times, int pe) {
+  launch({.threads = kBlockThreads}, signalled_puts_kernel, dst, src, bytes, signal, times, pe);
 }
 
 }  // namespace heddle::test

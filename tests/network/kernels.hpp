@@ -56,8 +56,7 @@ void launch_for_the_first_time();
 
 /// `times` puts and then a quiet, by one block.
 void stream_puts(char* dst, const char* src, size_t bytes, int times, int pe);
-/// The same with a signal behind each put, which counts them up from `first`.
-void stream_signalled_puts(char* dst, const char* src, size_t bytes, uint64_t* signal, uint64_t first,
-                           int times, int pe);
+/// The same with a signal behind each put, which is set to their count so far.
+void stream_signalled_puts(char* dst, const char* src, size_t bytes, uint64_t* signal, int times, int pe);
 
 }  // namespace heddle::test
